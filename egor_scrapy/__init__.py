@@ -1,0 +1,1 @@
+"""Egor: a batch web crawler on Scrapy."""

@@ -1,0 +1,1 @@
+"""The `egor` command, with a file for each of its commands."""

@@ -1,0 +1,1 @@
+"""The carriers that take batches to fetchers and bring visits back."""

@@ -1,0 +1,1 @@
+"""Names, connections and HTTP, and the Scrapy download handler built on them."""

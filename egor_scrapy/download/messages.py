@@ -1,0 +1,44 @@
+"""What goes into the HTTP client and what comes out."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from egor_scrapy.rules.outcomes import Reason
+
+HeaderMap = dict[bytes, list[bytes]]  # names in lower case, values in the order sent
+
+
+@dataclass(slots=True)
+class Query:
+    url: str  # sent as it is, never quoted again
+    headers: Sequence[tuple[bytes, bytes]]  # the client adds Host and Content-Length
+    addresses: Sequence[str]  # already judged; tried in order. Unused with a proxy
+    timeout: float  # for everything from connecting to the last byte
+    max_size: int  # of the body, both as sent and unpacked; 0 is no limit
+    method: str = "GET"
+    body: bytes = b""
+    proxy: str | None = None
+    wants_body: Callable[[int, HeaderMap], bool] | None = None  # asked with the status and headers
+
+
+@dataclass(slots=True)
+class Reply:
+    request_head: bytes  # as sent, through the blank line, less any Proxy-Authorization
+    head: bytes  # status line and headers as received, through the blank line
+    status: int
+    headers: HeaderMap
+    payload: bytes  # chunking undone, content encoding kept
+    body: bytes  # content encoding undone too
+    chunked: bool
+    address: str  # of the peer; empty through a proxy
+    latency: float  # seconds from sending the request to the end of the head
+    truncated: Literal["", "length"] = ""
+    skipped: bool = False  # `wants_body` said no, so payload and body are empty
+
+
+class DownloadFailed(Exception):
+    def __init__(self, reason: Reason, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+        self.detail = detail

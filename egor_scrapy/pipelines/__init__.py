@@ -1,0 +1,1 @@
+"""Item pipelines: write a page's records, then report its visit."""

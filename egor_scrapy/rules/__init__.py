@@ -1,0 +1,1 @@
+"""Pure decisions: URL form, scope, traps, robots, politeness, reading a page."""

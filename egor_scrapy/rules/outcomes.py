@@ -1,0 +1,64 @@
+"""What can become of a URL. The numbers are on disk: add to them, never change them."""
+
+from enum import IntEnum
+
+
+class _Labelled(IntEnum):
+    @property
+    def label(self) -> str:
+        """The name that users see."""
+        return self.name.lower().replace("_", "-")
+
+
+class State(_Labelled):
+    PENDING = 0
+    FETCHED = 1
+    FAILED = 2
+    REFUSED = 3
+
+
+class Reason(_Labelled):
+    NONE = 0
+
+    # Fetched, but not stored whole.
+    NOINDEX = 1
+    TRUNCATED = 2
+
+    # Pending, and why it was not fetched yet.
+    DEPTH_LIMIT = 10
+    ROBOTS_UNREACHABLE = 11
+    HOST_FAILING = 12
+    HOST_ASKED_TO_WAIT = 13
+
+    # Failed.
+    HTTP_STATUS = 20
+    DNS = 21
+    CONNECT = 22  # no connection was made
+    TLS = 23  # the handshake failed for another cause than the certificate
+    CERTIFICATE = 24
+    TIMEOUT = 25
+    CONNECTION_LOST = 26  # closed or reset before the reply was whole
+    BAD_REPLY = 27  # not HTTP
+    PROXY = 28
+    INTERNAL_ERROR = 29  # a callback, middleware or pipeline raised
+
+    # Refused from the URL alone.
+    SCOPE = 40
+    ALLOWED_DOMAINS = 41
+    NOT_INCLUDED = 42
+    EXCLUDED = 43
+    EXTENSION = 44
+    TRAP_LONG_URL = 45
+    TRAP_DEEP_PATH = 46
+    TRAP_REPEATING_PATH = 47
+    TRAP_REDIRECTS = 48
+    TRAP_SAME_PAGES = 49
+    HOST_CAP = 50
+
+    # Refused by a fetcher.
+    ROBOTS = 60
+    ADDRESS = 61
+    CONTENT_TYPE = 62
+    IGNORED = 63  # by a downloader middleware
+    DROPPED = 64  # by an item pipeline
+    NO_HTTPS = 65  # a seed with no scheme, which is tried over http instead

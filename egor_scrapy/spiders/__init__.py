@@ -1,0 +1,1 @@
+"""Egor's spiders."""
