@@ -1,0 +1,99 @@
+"""Which kinds of reply a job stores, judged by Content-Type or, before asking, by the URL."""
+
+import re
+from typing import Literal
+
+Types = Literal["html", "documents", "all"]
+HeaderMap = dict[bytes, list[bytes]]  # names in lower case, values in the order sent
+
+
+def _words(text: str, prefix: str = "") -> frozenset[str]:
+    return frozenset(prefix + word for word in text.split())
+
+
+XHTML_TYPES = _words("xhtml+xml vnd.wap.xhtml+xml", "application/")
+HTML_TYPES = XHTML_TYPES | {"text/html"}
+_DOCUMENT_TYPES = _words("plain markdown rtf richtext pdf", "text/") | _words(
+    "pdf x-pdf acrobat postscript rtf x-rtf msword msexcel mspowerpoint x-msexcel vnd.wordperfect",
+    "application/",
+)
+_DOCUMENT_FAMILIES = (
+    "application/vnd.ms-word",
+    "application/vnd.ms-excel",
+    "application/vnd.ms-powerpoint",
+    "application/vnd.openxmlformats-officedocument.",
+    "application/vnd.oasis.opendocument.",
+    "application/vnd.sun.xml.",
+)
+# What servers send when they do not know, or want a download. Office files are zip archives.
+_VAGUE_TYPES = {"binary/octet-stream"} | _words(
+    "octet-stream x-octet-stream binary download x-download force-download zip x-zip-compressed",
+    "application/",
+)
+_NO_TYPES = _words("unknown/unknown application/unknown */*")  # WHATWG MIME Sniffing 7
+
+_HTML_EXTENSIONS = _words("html htm xhtml xht shtml")
+_DOCUMENT_EXTENSIONS = _HTML_EXTENSIONS | _words(
+    "txt text md pdf ps eps rtf wpd doc docx docm dot dotx xls xlsx xlsm ppt pptx pptm pps ppsx"
+    " odt ods odp odg sxw sxc sxi"
+)
+# Left out because names of pages end so too: js, css, com, sh, pl, ts, app, bin, img, ai.
+_SKIPPED_EXTENSIONS = _words(
+    "jpg jpeg png gif webp avif heic bmp ico tif tiff svg svgz psd woff woff2 ttf otf eot"
+    " mp3 m4a aac wav flac ogg oga opus wma aiff mp4 m4v mov avi mkv webm wmv flv mpg mpeg ogv 3gp swf"
+    " zip gz tgz bz2 tbz2 xz txz zst 7z rar tar iso exe msi dmg deb rpm apk jar whl dll"
+)
+# Places where a page about a file carries the file's name: wikis, code browsers, look-ups, and
+# scripts that take the rest of the path as their argument.
+_PAGE_ABOUT_A_FILE = re.compile(
+    r"/(?:wiki|blob|blame|tree|commits?|history|browser?|source|xref|view|viewvc|details?|tags?|topics?"
+    r"|search|package|packages/[^/]*$|projects?/[^/]*$|whois|domains?|src/(?:branch|commit|tag|main|master)"
+    r"|\+)(?:/|$)|\.(?:php|cgi|pl|aspx?|jsp|git)/|(?::|%3a)[^/]*$"
+)
+_FILE_IN_QUERY = re.compile(r"(?:^|&)(?:view|action|page|title|do|preview|dl)=")
+_MEDIA_TYPE = re.compile(rb"""(?:^|,)[\s"']*([\w!#$&^.+*-]+/[\w!#$&^.+*-]+)""")
+_QUOTED_PARAMETER = re.compile(rb'="[^"]*"')
+
+
+def media_type(headers: HeaderMap) -> str:
+    """The type in lower case, without parameters; "" when the reply names none."""
+    values = headers.get(b"content-type")
+    if not values:
+        return ""
+    # WHATWG Fetch, "extract a MIME type": of several, the last that parses counts.
+    for found in reversed(_MEDIA_TYPE.findall(_QUOTED_PARAMETER.sub(b"", b",".join(values)))):
+        media: str = found.decode().lower()
+        if media not in _NO_TYPES:
+            return media
+    return ""
+
+
+def wants_type(media: str, types: Types) -> bool:
+    if types == "all" or not media or media in HTML_TYPES:
+        return True
+    return types == "documents" and (media in _DOCUMENT_TYPES or media.startswith(_DOCUMENT_FAMILIES))
+
+
+def wants_reply(url: str, headers: HeaderMap, types: Types) -> bool:
+    """Whether to read the body. Where the type says nothing, the URL's extension decides."""
+    media = media_type(headers)
+    if wants_type(media, types):
+        return True
+    wanted = _HTML_EXTENSIONS if types == "html" else _DOCUMENT_EXTENSIONS
+    return media in _VAGUE_TYPES and _extension(url.partition("?")[0]) in wanted
+
+
+def skips_extension(url: str, types: Types) -> bool:
+    """Whether the URL is so plainly that of an unwanted file that it is not worth asking."""
+    address, _, query = url.partition("?")
+    if types == "all" or _extension(address) not in _SKIPPED_EXTENSIONS:
+        return False
+    path = address[address.find("/", 8) :].lower()
+    if path.endswith((".ps.gz", ".pdf.gz", ".txt.gz", ".html.gz")):
+        return False  # often served as the document's own type, with Content-Encoding: gzip
+    return not (_PAGE_ABOUT_A_FILE.search(path) or _FILE_IN_QUERY.search(query))
+
+
+def _extension(address: str) -> str:
+    stem, _, extension = address[address.rfind("/") + 1 :].rpartition(".")
+    return extension.lower() if stem else ""
