@@ -1,0 +1,68 @@
+"""What a page needs in order to be replayed: images, scripts, style sheets and media."""
+
+import re
+from collections.abc import Iterator
+
+from selectolax.lexbor import LexborHTMLParser
+
+_URL_ATTRIBUTES = {
+    "img": ("src",),
+    "script": ("src",),
+    "source": ("src",),
+    "audio": ("src",),
+    "video": ("src", "poster"),
+    "track": ("src",),
+    "embed": ("src",),
+    "input": ("src",),
+    "object": ("data",),
+    "image": ("href", "xlink:href"),
+    "use": ("href", "xlink:href"),
+}
+_SELECTOR = ",".join([*_URL_ATTRIBUTES, "link", "style", "[style]", "[background]"])
+_NEEDED_RELS = frozenset(
+    ["stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon", "manifest"]
+) | {"preload", "modulepreload"}
+
+# WHATWG HTML 4.8.4.3.10: a URL may hold commas; one that does not end in a comma has descriptors.
+_CANDIDATE = re.compile(r"([^\s,]\S*+)(?:(?<=,)|[^,]*+)", re.A)
+_STRING = r""""(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?"""
+_CSS_TOKEN = re.compile(
+    rf"(?=[/\"'u@i])(?:/\*.*?(?:\*/|\Z)|{_STRING}|(?:@import|image-set\()\s*+({_STRING})"
+    rf"|(?<![\w-])url\(\s*+({_STRING}|(?:[^)\\]++|\\.)*+))",
+    re.I | re.S,
+)
+_CSS_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})\s?|\n|(.))", re.S)
+_MAX_CSS = 4 << 20
+
+
+def embeds_in_tree(tree: LexborHTMLParser) -> Iterator[str]:
+    """References as written, in document order."""
+    for node in tree.css(_SELECTOR):
+        tag, attributes = node.tag or "", node.attributes
+        for name in (*_URL_ATTRIBUTES.get(tag, ()), "background"):
+            if value := attributes.get(name):
+                yield value
+        if tag == "link" and _NEEDED_RELS.intersection((attributes.get("rel") or "").lower().split()):
+            yield attributes.get("href") or ""
+        if srcset := attributes.get("srcset") or attributes.get("imagesrcset"):
+            yield from (found[1].rstrip(",") for found in _CANDIDATE.finditer(srcset))
+        if style := attributes.get("style"):
+            yield from embeds_in_css(style)
+        if tag == "style":
+            yield from embeds_in_css(node.text(deep=False))
+
+
+def embeds_in_css(css: str) -> Iterator[str]:
+    """The url() and @import references outside comments and strings (CSS Syntax 4.3)."""
+    for found in _CSS_TOKEN.finditer(css, 0, _MAX_CSS):
+        if value := found[1] or found[2]:
+            if value[0] in "\"'":
+                value = value[1:].removesuffix(value[0])
+            yield _CSS_ESCAPE.sub(_unescaped, value)
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    if not found[1]:
+        return found[2] or ""
+    code = int(found[1], 16)
+    return chr(code) if 0 < code <= 0x10FFFF else "\ufffd"

@@ -1,0 +1,145 @@
+"""Whether an HTML tree can be built for a page in bounded time and memory.
+
+The standard's tree builder is quadratic in three ways: each tag may search all open elements, each
+attribute is compared with those before it, and each unclosed formatting element is copied, with its
+attributes, into every later block. These are estimates from above. A wrong "no" costs little, since
+the page's links are then read without a tree.
+"""
+
+import re
+
+_MAX_BYTES = 4 << 20
+_MAX_TAGS = 200_000
+_MAX_SEARCHED = 30_000_000  # open elements looked at, about 6 ns each
+_MAX_COPIED = 500_000  # nodes and attributes copied, about 200 bytes each
+_MAX_ATTRIBUTES = 200
+# Below these, the worst nesting or run of attributes takes a few tenths of a second.
+_FEW_TAGS = 6_000
+_FEW_BYTES = 48 << 10
+
+# WHATWG HTML 13.2.5.32 to 13.2.5.40. A quote that is never closed takes the rest of the page.
+ATTRIBUTE = rb"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?+|'[^']*+'?+|[^\s>]*+))?+"""
+COMMENT = rb"!--(?:-?>|.*?(?:--!?>|\Z))"
+RAW_TEXT_NAMES = (b"script", b"style", b"title", b"textarea", b"xmp", b"iframe", b"noembed", b"noframes")
+
+_FORMATTING = frozenset(b"a b big code em font i nobr s small strike strong tt u".split())
+# These hold nothing, or nest only inside an element that is counted.
+_UNCOUNTED = frozenset(
+    b"area base br col embed frame hr img input link meta param source track wbr"
+    b" p option tbody td tfoot th thead tr head".split()
+)
+_ITEMS = {b"li": (b"li",), b"dd": (b"dd", b"dt"), b"dt": (b"dd", b"dt")}
+_BLOCKS = frozenset(
+    b"article aside blockquote center dd div dl dt figure footer h1 h2 h3 h4 h5 h6 header li main nav ol"
+    b" pre section table ul".split()
+)
+_INLINE = _FORMATTING | {b"span", b"label", b"sub", b"sup"}
+_CLOSED_BY_BLOCK = _INLINE | _BLOCKS - {b"table", b"ol", b"ul"}
+
+_SKIPPED = b"|".join([COMMENT, *(rb"%s(?=[\s>]).*?(?:</%s|\Z)" % (n, n) for n in (b"script", b"style"))])
+_TAG = re.compile(
+    rb"<(?:%s|(/?)([a-z][^\s/>]*+)((?:%s){0,%d}+[\s/]*+)(>|\Z|))" % (_SKIPPED, ATTRIBUTE, _MAX_ATTRIBUTES),
+    re.I | re.S,
+)
+# Reaches the end unless a tag has too many attributes, or would add them to <html> or <body>.
+_SHORT_TAGS = re.compile(
+    rb"(?:[^<]*+<(?:%s|(?!/?[a-z])|(?!body|html)/?[^\s/>]++(?:%s){0,%d}+[\s/]*+(?:>|\Z)))*+[^<]*+"
+    % (_SKIPPED, ATTRIBUTE, _MAX_ATTRIBUTES),
+    re.I | re.S,
+)
+# A formatting element that holds more than text. Classes, since re.I makes the search much slower.
+_LOOSE_FORMATTING = re.compile(
+    rb"<([aAiIuU]|[bB](?i:ig)?|[sS](?i:mall|trike|trong)?|[eE][mM]|[cC](?i:ode)|[fF](?i:ont)|[nN](?i:obr)"
+    rb"""|[tT][tT])(?=[\s/>])(?!(?:[^<>="']*+=(?:"[^"<]*+"|'[^'<]*+'))*+[^<>"']*+>[^<]*+</\1>)"""
+    rb"((?:%s)*+)" % ATTRIBUTE
+)
+
+
+def tree_is_affordable(html: bytes) -> bool:
+    if len(html) > _MAX_BYTES or (tags := html.count(b"<")) > _MAX_TAGS:
+        return False
+    if (
+        tags <= _FEW_TAGS
+        and _loose_weight(html) * tags <= _MAX_COPIED
+        and (len(html) <= _FEW_BYTES or _tags_are_short(html))
+    ):
+        return True
+    return _walk_is_cheap(html)
+
+
+def _weight(attributes: bytes) -> int:
+    """The cost of one copy of an element."""
+    pieces = len(attributes.split(None, 1000)) + attributes.count(b"=") + attributes.count(b"/") // 2
+    return 2 + pieces + len(attributes) // 100
+
+
+def _loose_weight(html: bytes) -> int:
+    link = others = 0
+    for name, attributes in _LOOSE_FORMATTING.findall(html):
+        if name in b"aA":
+            link = max(link, _weight(attributes))  # a new link closes the last
+        else:
+            others += _weight(attributes)
+    return link + others
+
+
+def _tags_are_short(html: bytes) -> bool:
+    at = 0
+    for _ in range(4):  # room for <html> and <body>, and a stray pair
+        at = found.end() if (found := _SHORT_TAGS.match(html, at)) else at
+        if at == len(html):
+            return True
+        tag = _TAG.match(html, at)
+        if not tag or not tag[4]:
+            return False
+        at = tag.end()
+    return False
+
+
+def _walk_is_cheap(html: bytes) -> bool:
+    """Follow the open elements roughly, taking one as closed only where the standard surely does."""
+    stack: list[bytes] = []
+    unclosed: dict[bytes, list[int]] = {name: [] for name in _FORMATTING}
+    searched = copied = weight = roots = 0
+    in_svg = False
+    for closing, name, attributes, end in _TAG.findall(html.lower()):
+        if not name:
+            continue
+        searched += len(stack)
+        if searched > _MAX_SEARCHED or copied > _MAX_COPIED or (not end and len(attributes) > 400):
+            return False
+        if (weights := unclosed.get(name)) is not None:
+            if weights and (closing or name == b"a"):
+                weight -= weights.pop()
+            if not closing:
+                weights.append(_weight(attributes))
+                weight += weights[-1]
+        elif not closing:
+            copied += weight
+        if name in _UNCOUNTED:
+            copied += weight if closing else 0
+        elif closing:
+            in_svg = in_svg and name != b"svg"
+            if stack and stack[-1] == name:
+                stack.pop()
+            else:
+                copied += weight
+                _close(stack, name)
+        elif name in (b"html", b"body"):
+            roots += len(attributes)
+            searched += roots * len(attributes) // 16
+        elif not (in_svg and attributes.endswith(b"/")) or name in _CLOSED_BY_BLOCK:
+            in_svg = name == b"svg" or (in_svg and name not in _CLOSED_BY_BLOCK)
+            if not stack or stack[-1] not in _ITEMS.get(name, ()):
+                stack.append(name)
+    return True
+
+
+def _close(stack: list[bytes], name: bytes) -> None:
+    passed = _CLOSED_BY_BLOCK if name in _BLOCKS else _INLINE
+    for index in range(len(stack) - 1, max(len(stack) - 9, -1), -1):
+        if stack[index] == name:
+            del stack[index:]
+            return
+        if stack[index] not in passed:
+            return

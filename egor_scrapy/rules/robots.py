@@ -1,0 +1,154 @@
+"""robots.txt, by RFC 9309. This picks the agent's rules out of the file; Protego matches them."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from typing import Self
+
+from protego import Protego
+
+from egor_scrapy.rules.directives import product_token
+
+ROBOTS_MAX_BYTES = 500 * 1024  # RFC 9309 2.5
+_BYTES_PER_RULE = 450  # of the objects around its text
+_BYTES_PER_FILE = 1500
+
+_BOM = re.compile(rb"\A\xef(?:\xbb\xbf?)?")  # editors leave parts of one too
+# With the slips that other crawlers forgive: misspelt names, and no colon.
+_LINE = re.compile(
+    rb"\s*+(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?ow|diasllow|disallaw)"
+    rb"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site-?maps?))(?:\s*+:|\s)",
+    re.I,
+)
+_UNPRINTABLE = re.compile(rb"[^\x21-\x7e]")
+_DELAY = re.compile(r"[0-9]*\.?[0-9]+")
+# The start of a pattern that has no other spelling in a URL without escapes.
+_LITERAL_START = re.compile(r"[A-Za-z0-9/._~=?&-]*")
+
+
+class Robots:
+    """The rules of one robots.txt for one agent."""
+
+    __slots__ = ("_disallows", "_matcher", "_starts", "crawl_delay", "sitemaps", "size")
+
+    def __init__(
+        self,
+        *,
+        allows: Iterable[str] = (),
+        disallows: Iterable[str] = (),
+        crawl_delay: float | None = None,
+        sitemaps: Iterable[str] = (),
+    ) -> None:
+        self.crawl_delay = crawl_delay
+        self.sitemaps = list(dict.fromkeys(sitemaps))  # as written, so perhaps relative
+        self._disallows = sorted(dict.fromkeys(disallows), key=len, reverse=True)
+        self._starts = tuple(map(_literal_start, self._disallows))
+        lines = [f"Disallow: {pattern}" for pattern in self._disallows]
+        if lines:
+            lines += [f"Allow: {pattern}" for pattern in dict.fromkeys(allows)]
+        self._matcher = _matcher(lines) if lines else None
+        # Roughly the bytes of memory held, for a cache to add up.
+        self.size: int = (
+            (_BYTES_PER_FILE if lines else 200)
+            + sum(3 * len(line) + _BYTES_PER_RULE for line in lines)
+            + sum(len(sitemap) + 60 for sitemap in self.sitemaps)
+        )
+
+    @classmethod
+    def open(cls) -> Self:
+        """For a site that has no robots.txt."""
+        return cls()
+
+    @classmethod
+    def parse(cls, body: bytes, agent: str) -> Self:
+        token = product_token(agent)
+        groups: dict[str, dict[str, list[str]]] = {}  # only the agent's own and "*"
+        current: set[str] = set()
+        sitemaps = []
+        has_rules = False
+        for key, value in _records(body):
+            if key == "sitemap":
+                sitemaps += [value.decode(errors="replace")] if value else []
+            elif key == "agent":
+                if has_rules:
+                    current, has_rules = set(), False
+                name = "*" if value.split()[:1] == [b"*"] else product_token(value.decode("latin-1"))
+                if name and name in ("*", token):
+                    current.add(name)
+                    groups.setdefault(name, {"allow": [], "disallow": [], "delay": []})
+            else:
+                # RFC 9309 2.2.4: other records, such as Crawl-delay, do not end a list of agents.
+                has_rules = has_rules or key != "delay"
+                for name in current if value else ():
+                    groups[name][key].append(_escaped(value))
+        group = groups.get(token) or groups.get("*")
+        if group is None:
+            return cls(sitemaps=sitemaps)
+        return cls(
+            allows=group["allow"],
+            disallows=group["disallow"],
+            crawl_delay=_longest_delay(group["delay"]),
+            sitemaps=sitemaps,
+        )
+
+    def allows(self, url: str) -> bool:
+        if self._matcher is None:
+            return True
+        if "%" not in url and (at := url.find("/", 8)) > 0 and not url.startswith(self._starts, at):
+            return True
+        return self._matcher.can_fetch(url, "*")
+
+    def refusing_line(self, url: str) -> str:
+        """The longest Disallow line that matches a URL which `allows` has refused."""
+        at = url.find("/", 8)
+        unsure = "%" in url or at < 0
+        patterns = [
+            pattern
+            for pattern, start in zip(self._disallows, self._starts, strict=True)
+            if unsure or url.startswith(start, at)
+        ]
+        for pattern in patterns:
+            if pattern is patterns[-1] or _matches(pattern, url):
+                return f"Disallow: {pattern}"
+        return ""
+
+
+def _records(body: bytes) -> Iterator[tuple[str, bytes]]:
+    if len(body) > ROBOTS_MAX_BYTES:
+        # Half a rule could close far more than the whole one does.
+        body = body[: max(body.rfind(end, 0, ROBOTS_MAX_BYTES + 1) for end in (b"\n", b"\r")) + 1]
+    if body.startswith((b"\xff\xfe", b"\xfe\xff")):
+        body = body.decode("utf-16", "replace").encode()
+    for line in _BOM.sub(b"", body).splitlines():
+        if (found := _LINE.match(line)) and found.lastgroup:
+            yield found.lastgroup, line[found.end() :].partition(b"#")[0].strip()
+
+
+def _escaped(value: bytes) -> str:
+    """RFC 9309 2.2.2: octets beyond ASCII are compared as escapes."""
+    return _UNPRINTABLE.sub(lambda found: b"%%%02X" % found[0][0], value).decode()
+
+
+def _longest_delay(values: list[str]) -> float | None:
+    delays = [float(found[0]) for value in values if (found := _DELAY.match(value[:400]))]
+    return max(filter(math.isfinite, delays), default=None)
+
+
+def _literal_start(pattern: str) -> str:
+    found = _LITERAL_START.match(pattern)
+    return found[0] if found and pattern.startswith("/") else ""
+
+
+def _matcher(lines: list[str]) -> Protego:
+    return Protego.parse("\n".join(["User-agent: *", *lines]))
+
+
+def _matches(pattern: str, url: str) -> bool:
+    one_rule = _short_rule(pattern) if len(pattern) < 500 else _matcher([f"Disallow: {pattern}"])
+    return not one_rule.can_fetch(url, "*")
+
+
+@lru_cache(maxsize=1024)
+def _short_rule(pattern: str) -> Protego:
+    return _matcher([f"Disallow: {pattern}"])
