@@ -1,0 +1,158 @@
+"""The desk hands URLs out as Tasks and takes them back, whatever the order in which they are chosen.
+
+Invariant: a URL is in `ledger.out` from the time it is drawn to its last Visit of the run. Meanwhile
+it is either with a fetcher or waiting here for another try.
+"""
+
+import heapq
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from egor_scrapy.planner.caps import HostCaps
+from egor_scrapy.planner.ledger import Ledger
+from egor_scrapy.planner.messages import Batch, Task
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.politeness import backoff
+from egor_scrapy.rules.urls import host_of, origin_of
+from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, Entry
+from egor_scrapy.store.visit import Visit
+
+_PUT_OFF_ORIGINS = 100_000
+
+
+@dataclass(frozen=True, slots=True)
+class Limits:
+    """The planner's settings for one run."""
+
+    delay: float = 1.0
+    max_lag: float = 10.0
+    round_size: int = 50_000
+    retry_times: int = 2
+    max_pages: int = 0
+    max_bytes: int = 0
+    max_seconds: float = 0.0
+    put_off_seconds: float = 900.0
+
+
+class Desk:
+    def __init__(self, ledger: Ledger, limits: Limits, *, taken_over: float) -> None:
+        self.ledger = ledger
+        self.requests = 0  # of pages, in this run
+        self.with_fetchers: set[str] = set()
+        self.put_off: dict[str, Visit] = {}  # by origin
+        self._limits, self._taken_over = limits, taken_over
+        self._batch: Batch = []
+        self._retries: list[tuple[float, str]] = []
+        self._failures: Counter[str] = Counter()
+        journal, options = ledger.job.journal, ledger.scope.options
+        # A URL is drawn once a run, and one that was put off once more for each `call_back`.
+        self._run_start = self._call_start = journal.next_serial
+        self._caps = HostCaps(options, journal) if any(options.host_caps) else None
+
+    @property
+    def budget_left(self) -> float:
+        budget = self._limits.max_pages
+        return budget - self.requests - len(self.with_fetchers) if budget else float("inf")
+
+    @property
+    def room(self) -> int:
+        return int(min(self._limits.round_size - len(self.ledger.out), self.budget_left))
+
+    @property
+    def next_retry(self) -> float:
+        return self._retries[0][0] if self._retries and self.budget_left > 0 else float("inf")
+
+    def _wanted(self, url: str, entry: Entry) -> bool:
+        start = self._call_start if entry.state == State.PENDING else self._run_start
+        return entry.visit < start and url not in self.ledger.out
+
+    def draw(self, origin: str, max_depth: int, most: int) -> tuple[list[int], bool]:
+        """Hand out URLs of an origin. Gives their depths, and whether it has no more within that depth."""
+        if origin in self.put_off:
+            return [], True
+        depths: list[int] = []
+        room = self._caps.room(host_of(origin)) if self._caps else most
+        while (asked := (most if room is None else min(most, room)) - len(depths)) > 0:
+            drawn = self.ledger.known.draw(origin, max_depth, asked, self._wanted)
+            passed = {url: entry for url, entry in drawn.items() if self._passes(url, entry, room is None)}
+            self.ledger.out.update(passed)
+            self._hand_out(origin, passed)
+            depths += [entry.depth for entry in passed.values()]
+            self.ledger.bound_overlay()
+            if len(drawn) < asked:
+                return depths, True
+        return depths, False
+
+    def _passes(self, url: str, entry: Entry, capped: bool) -> bool:
+        """The rules may have changed since the URL was merged in, so it is judged once more."""
+        reason = self.ledger.scope.refusal(url, hops=entry.hops, seed=bool(entry.flags & SEED))
+        if reason or capped:
+            self.ledger.put(url, entry._replace(state=State.REFUSED, reason=reason or Reason.HOST_CAP), entry)
+        return not (reason or capped)
+
+    def _hand_out(self, origin: str, entries: dict[str, Entry]) -> None:
+        host, ledger = host_of(origin), self.ledger
+        named = ledger.scope.names(host)
+        wait, crawl_delay = ledger.holds.owed(
+            host, now=time.time(), taken_over=self._taken_over, delay=self._limits.delay
+        )
+        for url, entry in entries.items():
+            guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED
+            task = Task(url, entry.depth, named, guessed, again, wait, crawl_delay)
+            if "#" in url:
+                task.request = self._saved_request(url, entry)
+            self._batch.append(task)
+            if self._caps:
+                self._caps.handed_out(host)
+        self.with_fetchers.update(entries)
+
+    def _saved_request(self, url: str, entry: Entry) -> str:
+        return (self.ledger.job.journal.get(entry.parent).requests or {}).get(url, "") if entry.parent else ""
+
+    def take_back(self, visit: Visit, now: float) -> bool:
+        """Gives whether the URL is done with for this run."""
+        url = visit.url
+        self.with_fetchers.remove(url)
+        self.requests += visit.requested
+        if self._caps:
+            self._caps.visited(visit)
+        if visit.state is State.PENDING:
+            if len(self.put_off) >= _PUT_OFF_ORIGINS:
+                del self.put_off[next(iter(self.put_off))]
+            self.put_off[origin_of(url)] = visit
+        elif visit.passing and self._failures[url] < self._limits.retry_times:
+            self._failures[url] += 1
+            heapq.heappush(self._retries, (now + backoff(self._failures[url]), url))
+            return False
+        self._finish(url)
+        return True
+
+    def _finish(self, url: str) -> None:
+        self._failures.pop(url, None)
+        del self.ledger.out[url]
+
+    def retry(self, now: float) -> list[str]:
+        """Hand out the retries whose time has come. Gives those that a host's cap has ruled out."""
+        dropped = []
+        while self.next_retry <= now:
+            url = heapq.heappop(self._retries)[1]
+            room = self._caps.room(host_of(url)) if self._caps else 1
+            if room is None:
+                self._finish(url)
+                dropped.append(url)
+            elif room > 0:
+                self._hand_out(origin_of(url), {url: self.ledger.out[url]})
+            else:
+                heapq.heappush(self._retries, (now + 0.2, url))
+        return dropped
+
+    def call_back(self) -> None:
+        """Give the hosts that were put off another chance."""
+        self.put_off.clear()
+        self._call_start = self.ledger.job.journal.next_serial
+        self.ledger.known.forget_draws()
+
+    def take_batch(self) -> Batch:
+        batch, self._batch = self._batch, []
+        return batch

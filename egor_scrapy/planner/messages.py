@@ -1,0 +1,28 @@
+"""The seam: a batch of Tasks goes to a fetcher, and a Report comes back for each."""
+
+import msgspec
+
+from egor_scrapy.store.visit import Visit
+
+
+class Task(msgspec.Struct, omit_defaults=True, gc=False):
+    """Leave to make at most one request for a URL."""
+
+    url: str
+    depth: int
+    named: bool = False  # a seed names the host, so its address need not be public
+    guessed: bool = False  # a seed that will be tried over http if https cannot connect
+    again: bool = False  # it has failed before
+    wait: float = 0.0  # seconds that the host is still owed
+    crawl_delay: float = 0.0  # the host's, as last seen
+    request: str = ""  # JSON, if this stands for a Scrapy Request that is more than a URL
+
+
+class Report(msgspec.Struct, omit_defaults=True, gc=False):
+    visit: Visit
+    records: bytes = b""  # gzip members for the stream
+    # If given: those of the Visit's links that this fetcher has not lately reported at this depth.
+    fresh: tuple[str, ...] | None = None
+
+
+Batch = list[Task]

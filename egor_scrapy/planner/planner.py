@@ -1,0 +1,138 @@
+"""The planner: one run of a job, as seen from the side that owns the known list."""
+
+import logging
+import time
+from collections import Counter
+from math import inf
+
+from egor_scrapy.planner.desk import Desk, Limits
+from egor_scrapy.planner.ledger import OVERLAY_URLS, Ledger, stays_in_domain
+from egor_scrapy.planner.levels import BreadthFirst
+from egor_scrapy.planner.messages import Batch, Report
+from egor_scrapy.planner.seeding import save, take_inbox
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.urls import normalize, origin_of
+from egor_scrapy.store.entry import GUESSED_HTTPS, SEED
+from egor_scrapy.store.job import JobWriter
+from egor_scrapy.store.visit import Kind, Visit
+
+logger = logging.getLogger(__name__)
+
+_COMMIT_SECONDS = 0.5
+# A journal this long is taken into the known list, which bounds the time to replay it.
+_JOURNAL_VISITS, _JOURNAL_BYTES = 30_000, 24 * 2**20
+_SEED_WARNINGS = 10
+
+
+class Planner:
+    """It has no thread or timer: its caller gives it the time, which is monotonic, and calls at `wake_at`."""
+
+    def __init__(self, job: JobWriter, options: Options, limits: Limits, now: float) -> None:
+        self.job, self._limits = job, limits
+        self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
+        self.received = 0  # bytes
+        self.ledger = Ledger(job)
+        self.ledger.change_options(options)
+        quiet_since = job.manifest.quiet_since
+        self._taken_over = time.time() if quiet_since is None else min(quiet_since, time.time())
+        take_inbox(job, self.ledger)
+        save(job, self.ledger, quiet_since=None)
+        self.desk = Desk(self.ledger, limits, taken_over=self._taken_over)
+        self.order = BreadthFirst(self.desk, limits)
+        self._deadline = now + (limits.max_seconds or inf)
+        self._commit_at = now + _COMMIT_SECONDS
+        self._put_off_seconds = limits.put_off_seconds
+        self._call_back_at = inf
+        self._fetched_at_call = 0
+        self._handed_out = False
+        self._seed_warnings = 0
+
+    def report(self, report: Report, now: float) -> None:
+        visit, fresh = report.visit, report.fresh
+        if is_page := visit.kind is Kind.PAGE:
+            if visit.url not in self.desk.with_fetchers:
+                return  # late: it was settled by another fetcher
+            entry = self.ledger.out[visit.url]
+            if entry.depth != visit.depth:
+                fresh = None
+            visit.depth, visit.hops, visit.flags = entry.depth, entry.hops, entry.flags
+            if entry.flags & SEED:
+                self._mind_seed(visit)
+        self.received += visit.size
+        self.ledger.settle(self.job.record(visit, report.records), visit, fresh)
+        if is_page and self.desk.take_back(visit, now):
+            self.outcomes[visit.state] += 1
+            self.order.done(visit.url)
+        if visit.pause > 2 * _COMMIT_SECONDS and (visit.kind is Kind.ROBOTS or visit.passing):
+            self._commit_at = now  # a kill must not make us forget what the host has just asked for
+
+    def _mind_seed(self, visit: Visit) -> None:
+        if visit.flags & GUESSED_HTTPS and {visit.reason, visit.cause} & {Reason.CONNECT, Reason.TLS}:
+            visit.state, visit.reason, visit.passing = State.REFUSED, Reason.NO_HTTPS, False
+            visit.redirect = normalize("http" + visit.url.removeprefix("https")) or ""
+        elif (
+            visit.redirect
+            and self._seed_warnings < _SEED_WARNINGS
+            and not stays_in_domain(visit.url, visit.redirect)
+            and self.ledger.scope.site_refusal(visit.redirect)
+        ):
+            self._seed_warnings += 1
+            logger.warning(
+                "The seed %s redirects to another site, %s, which is out of scope. "
+                "To crawl that site, use this seed instead: %s",
+                *(visit.url, origin_of(visit.redirect), visit.redirect),
+            )
+
+    def next_batch(self, now: float) -> Batch:
+        if self.cap_reached(now):
+            return []
+        self._call_back(now)
+        for url in self.desk.retry(now):
+            self.order.done(url)
+        self.order.select(now)
+        if self.order.idle and take_inbox(self.job, self.ledger):
+            self.order.select(now)
+        batch = self.desk.take_batch()
+        self._handed_out |= bool(batch)
+        return batch
+
+    def _call_back(self, now: float) -> None:
+        """Hosts that were put off are tried again, ever more rarely, while other hosts give pages."""
+        if self.desk.put_off and self._call_back_at == inf:
+            self._call_back_at = now + self._put_off_seconds
+        if now >= self._call_back_at and self.outcomes[State.FETCHED] > self._fetched_at_call:
+            self._fetched_at_call, self._call_back_at = self.outcomes[State.FETCHED], inf
+            self._put_off_seconds = min(2 * self._put_off_seconds, 32 * self._limits.put_off_seconds)
+            self.desk.call_back()
+
+    def keep_house(self, now: float) -> None:
+        """Commit, look into the inbox, and make a checkpoint, when their time has come."""
+        if now < self._commit_at:
+            return
+        self._commit_at = now + _COMMIT_SECONDS
+        job, journal = self.job, self.job.journal
+        job.commit()
+        if not take_inbox(job, self.ledger) and (
+            journal.next_serial - journal.first > _JOURNAL_VISITS
+            or journal.open_size > _JOURNAL_BYTES
+            or len(job.known.overlay) > OVERLAY_URLS
+            or job.has_spilled
+        ):
+            save(job, self.ledger)
+
+    @property
+    def wake_at(self) -> float:
+        return min(self._commit_at, self.desk.next_retry, self.order.wake_at, self._deadline)
+
+    def cap_reached(self, now: float) -> str | None:
+        """The name of a cap on this run that leaves no more to do."""
+        if 0 < self._limits.max_pages <= self.desk.requests:
+            return "max_pages"
+        if 0 < self._limits.max_bytes <= self.received:
+            return "max_bytes"
+        return "max_time" if now >= self._deadline else None
+
+    def close(self) -> None:
+        """End the run. No fetcher may be at work."""
+        save(self.job, self.ledger, last=True, quiet_since=time.time() if self._handed_out else self._taken_over)

@@ -1,0 +1,37 @@
+"""What a job remembers: everything that says which pages belong to it."""
+
+import msgspec
+
+from egor_scrapy.rules.types import Types
+from egor_scrapy.rules.urls import DEFAULT_DROP_PARAMS
+
+SCOPES = ("prefix", "host", "domain", "web")
+
+
+class Options(msgspec.Struct, frozen=True):
+    """A limit of 0 is no limit, except for the depth."""
+
+    scope: str = ""  # one of SCOPES, if the user chose one
+    allowed_domains: tuple[str, ...] = ()
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    types: Types = "documents"
+    depth_limit: int | None = None
+    drop_params: tuple[str, ...] = DEFAULT_DROP_PARAMS
+    max_url_length: int = 2083
+    max_path_segments: int = 20
+    max_repeats: int = 3
+    max_redirects: int = 10
+    max_same_pages: int = 50
+    host_max_pages: int = 0
+    host_max_bytes: int = 0
+    host_max_seconds: float = 0.0
+
+    @property
+    def scope_in_force(self) -> str:
+        """As in Scrapy, `allowed_domains` alone lets in every domain that it names."""
+        return self.scope or ("web" if self.allowed_domains else "domain")
+
+    @property
+    def host_caps(self) -> tuple[int, int, float]:
+        return self.host_max_pages, self.host_max_bytes, self.host_max_seconds

@@ -1,0 +1,109 @@
+"""Which URLs belong to a job, as far as the URL alone can tell.
+
+Seeds may be millions, so what they bring into scope is a set of short strings, the site marks, that
+can live on disk. A seed leaves a mark for every scope, since a later run may choose another.
+"""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+
+from egor_scrapy.rules.domains import registered_domain
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.rules.traps import url_trap
+from egor_scrapy.rules.types import skips_extension
+from egor_scrapy.rules.urls import host_of, origin_of
+
+_NAMED, _HOST, _DOMAIN, _PREFIX = "n ", "h ", "d ", "p "
+
+# The refusals that `Scope.refusal` gives, and so can take back.
+URL_REFUSALS = frozenset(range(Reason.SCOPE, Reason.TRAP_REDIRECTS + 1))
+
+
+def _folder(url: str) -> str:
+    path = url.partition("?")[0]
+    return path[: path.rfind("/") + 1]
+
+
+def _prefix_mark(folder: str) -> str:
+    return _PREFIX + folder.partition("://")[2]  # http and https are one site
+
+
+def site_marks(urls: Iterable[str], *, named: bool) -> set[str]:
+    """`named` is for URLs that the user gave, whose hosts may have addresses that are not public."""
+    marks, covered, origin = set(), "\0", "\0"
+    for url in urls:
+        if url.startswith(covered):  # most are, when they come sorted
+            continue
+        covered = _folder(url)
+        marks.add(_prefix_mark(covered))
+        if not url.startswith(origin):
+            origin, host = origin_of(url), host_of(url)
+            marks.update((_HOST + host, _DOMAIN + registered_domain(host)))
+            if named:
+                marks.add(_NAMED + host)
+    return marks
+
+
+def _prefix_marks(url: str) -> Iterator[str]:
+    mark = _prefix_mark(_folder(url))
+    return (mark[: slash.end()] for slash in re.finditer("/", mark))
+
+
+class Scope:
+    def __init__(self, options: Options, has_mark: Callable[[str], bool]) -> None:
+        self.options = options
+        self._scope = options.scope_in_force
+        self._include = [re.compile(pattern).search for pattern in options.include]
+        self._exclude = [re.compile(pattern).search for pattern in options.exclude]
+        self._allowed = frozenset(options.allowed_domains)
+        self._has_mark = lru_cache(maxsize=20_000)(has_mark)
+        self._origin_refusal = lru_cache(maxsize=20_000)(self._judge_origin)
+
+    def marks_changed(self) -> None:
+        self._has_mark.cache_clear()
+        self._origin_refusal.cache_clear()
+
+    def names(self, host: str) -> bool:
+        """Whether a seed names this very host."""
+        return self._has_mark(_NAMED + host)
+
+    def _judge_origin(self, origin: str) -> Reason:
+        host = host_of(origin)
+        labels = host.split(".")
+        if self._allowed and self._allowed.isdisjoint(".".join(labels[n:]) for n in range(len(labels))):
+            return Reason.ALLOWED_DOMAINS
+        if self._scope == "web":
+            return Reason.NONE
+        mark = _DOMAIN + registered_domain(host) if self._scope == "domain" else _HOST + host
+        return Reason.NONE if self._has_mark(mark) else Reason.SCOPE
+
+    def site_refusal(self, url: str) -> Reason:
+        if reason := self._origin_refusal(origin_of(url)):
+            return reason
+        if self._scope == "prefix" and not any(map(self._has_mark, _prefix_marks(url))):
+            return Reason.SCOPE
+        return Reason.NONE
+
+    def refusal(self, url: str, *, hops: int, seed: bool) -> Reason:
+        """A seed was asked for by name, so only an exclude pattern keeps it out."""
+        options = self.options
+        if self._exclude and any(search(url) for search in self._exclude):
+            return Reason.EXCLUDED
+        if hops > options.max_redirects:
+            return Reason.TRAP_REDIRECTS
+        if seed:
+            return self._origin_refusal(origin_of(url)) if hops and self._allowed else Reason.NONE
+        if reason := self.site_refusal(url):
+            return reason
+        if self._include and not any(search(url) for search in self._include):
+            return Reason.NOT_INCLUDED
+        if skips_extension(url, options.types):
+            return Reason.EXTENSION
+        return url_trap(
+            url,
+            max_length=options.max_url_length,
+            max_segments=options.max_path_segments,
+            max_repeats=options.max_repeats,
+        )

@@ -1,0 +1,80 @@
+"""What the known list holds about one URL, as a tuple and as packed columns."""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from egor_scrapy.rules.outcomes import Reason, State
+
+SEED = 1  # given by the user, or where such a URL redirected to within its registered domain
+GUESSED_HTTPS = 2  # a seed that was typed with no scheme
+
+NOT_DUE = 2**32 - 1  # stands for a depth, and is greater than any
+
+
+class Entry(NamedTuple):
+    state: int = State.PENDING
+    reason: int = Reason.NONE
+    flags: int = 0
+    hops: int = 0  # links in a row that added no depth: redirects, and what a page embeds
+    status: int = 0  # of the latest reply
+    depth: int = 0
+    visit: int = 0  # serial number of the latest Visit, if any
+    parent: int = 0  # serial number of the Visit that gave the URL its depth, if any
+
+
+# A list file names its columns, so one can be added here: older files give it zeros.
+COLUMNS = np.dtype(list(zip(Entry._fields, ["u1", "u1", "u1", "u1", "<u2", "<u4", "<u8", "<u8"], strict=True)))
+
+Rows = NDArray[np.void]
+Depths = NDArray[np.uint32]
+
+# Only a fetcher can tell whether these refusals still hold, and it can without asking for the page.
+_JUDGED_EACH_RUN = (int(Reason.ROBOTS), int(Reason.ADDRESS), int(Reason.IGNORED))
+_UNFETCHED = (int(State.PENDING), int(State.FAILED))
+
+
+def is_due(state: int, reason: int) -> bool:
+    """Egor's merge rule: a URL is due until it has been fetched without error."""
+    return state in _UNFETCHED or reason in _JUDGED_EACH_RUN
+
+
+_DUE_STATES = np.isin(np.arange(256), _UNFETCHED)
+_DUE_REASONS = np.isin(np.arange(256), _JUDGED_EACH_RUN)
+
+
+def due_depths(rows: Rows) -> Depths:
+    """Each row's depth if it is due, and NOT_DUE if not."""
+    due = _DUE_STATES[rows["state"]] | _DUE_REASONS[rows["reason"]]
+    return np.where(due, rows["depth"], np.uint32(NOT_DUE))
+
+
+def to_rows(entries: Iterable[Entry]) -> Rows:
+    return np.array(list(entries), COLUMNS)
+
+
+def to_entries(rows: Rows) -> list[Entry]:
+    return list(map(Entry._make, rows.tolist()))
+
+
+class Tally(Counter[tuple[int, int, int]]):
+    """Counts of URLs by state, reason and, for those that are due, depth. No count is zero."""
+
+    def count(self, entry: Entry, change: int) -> None:
+        state, reason = entry.state, entry.reason
+        key = (state, reason, entry.depth if is_due(state, reason) else NOT_DUE)
+        if total := self.get(key, 0) + change:
+            self[key] = total
+        else:
+            del self[key]
+
+    def count_rows(self, rows: Rows) -> None:
+        self.update(
+            zip(rows["state"].tolist(), rows["reason"].tolist(), due_depths(rows).tolist(), strict=True)
+        )
+
+    def next_due_depth(self, after: int) -> int:
+        return min((depth for _, _, depth in self if depth > after), default=NOT_DUE)

@@ -1,0 +1,95 @@
+"""Writes that survive a power cut, and the header that every binary file starts with."""
+
+import os
+import struct
+import sys
+from pathlib import Path
+
+from egor_scrapy.errors import Damaged, NewerFormat
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+HEADER = struct.Struct("<8sH")  # magic number, format version
+
+
+def damaged(path: Path, what: str) -> Damaged:
+    return Damaged(f"{path} is damaged: {what}. Run `egor repair` on its job, or restore a copy.")
+
+
+def check_version(path: Path, found: int, known: int) -> None:
+    if found > known:
+        raise NewerFormat(
+            f"{path} has format version {found}, and this Egor reads up to {known}. "
+            "Upgrade Egor to open it."
+        )
+
+
+def check_header(path: Path, data: bytes, magic: bytes, version: int) -> None:
+    if len(data) < HEADER.size or not data.startswith(magic) or not (found := HEADER.unpack_from(data)[1]):
+        raise damaged(path, f"it does not start with {magic.decode()} and a version")
+    check_version(path, found, version)
+
+
+def compress(data: bytes) -> bytes:
+    return zstd.compress(data, level=1)
+
+
+def decompress(data: bytes) -> bytes:
+    return zstd.decompress(data)
+
+
+class Appender:
+    """A new file that grows at its end. It has no buffer, so a failed write is never repeated at close."""
+
+    def __init__(self, path: Path, *, keep: int = 0) -> None:
+        """The first `keep` bytes of an existing file stay."""
+        self.path = path
+        self.size = keep
+        self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)
+        os.ftruncate(self._fd, keep)
+
+    def write(self, data: bytes) -> None:
+        rest = memoryview(data)
+        try:
+            while rest:
+                rest = rest[os.write(self._fd, rest) :]
+        except OSError as error:
+            error.filename = str(self.path)
+            raise
+        self.size += len(data)
+
+    def sync(self) -> None:
+        os.fsync(self._fd)
+
+    def close(self) -> None:
+        if self._fd >= 0:
+            os.close(self._fd)
+            self._fd = -1
+
+
+def sync_folder(folder: Path) -> None:
+    fd = os.open(folder, os.O_RDONLY)
+    try:
+        os.fsync(fd)
+    finally:
+        os.close(fd)
+
+
+def write_synced(path: Path, data: bytes) -> None:
+    file = Appender(path)
+    try:
+        file.write(data)
+        file.sync()
+    finally:
+        file.close()
+
+
+def replace(path: Path, data: bytes) -> None:
+    """After a crash, `path` holds all of its old bytes or all of `data`."""
+    draft = path.with_name(path.name + ".tmp")
+    write_synced(draft, data)
+    draft.replace(path)
+    sync_folder(path.parent)

@@ -1,0 +1,143 @@
+"""The known list: every URL that a job has met, in byte order, each with one entry.
+
+It is a stack of list files, oldest first, under an overlay of recent changes in memory. The topmost
+entry of a URL is the one that counts, and `tally` counts exactly those. The overlay is not durable by
+itself: the journal can rebuild it.
+"""
+
+import heapq
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import groupby
+from pathlib import Path
+
+from egor_scrapy.rules.outcomes import State
+from egor_scrapy.store.due import DueInFile, DueInOverlay
+from egor_scrapy.store.entry import NOT_DUE, Entry, Tally, is_due, to_entries, to_rows
+from egor_scrapy.store.listfile import Block, ListFile, ListWriter
+from egor_scrapy.store.merge import combine, merged
+
+
+class KnownList:
+    def __init__(self, files: Iterable[ListFile] = (), tally: Tally | None = None) -> None:
+        self.tally = tally or Tally()
+        self.overlay: dict[str, Entry] = {}
+        self.least_new_due = NOT_DUE  # the least depth that has become due since a reader reset this
+        self._stack = [DueInFile(file) for file in files]
+        self._due_in_overlay = DueInOverlay()
+
+    @property
+    def files(self) -> list[ListFile]:
+        return [layer.file for layer in self._stack]
+
+    def get(self, url: str) -> Entry | None:
+        return self.overlay.get(url) or self.find([url]).get(url)
+
+    def find(self, urls: Sequence[str], *, above: int = -1) -> dict[str, Entry]:
+        """The entries of those of `urls`, which are sorted, that are known: in a file after `above`."""
+        overlay = self.overlay
+        found = {url: overlay[url] for url in urls if url in overlay} if overlay else {}
+        for layer in reversed(self._stack[above + 1 :]):
+            if found:
+                urls = [url for url in urls if url not in found]
+            found.update(layer.file.find(urls))
+        return found
+
+    def put(self, url: str, entry: Entry, old: Entry | None) -> None:
+        """`old` is the entry that this one replaces. A due entry can be drawn afresh."""
+        if old is not None:
+            self.tally.count(old, -1)
+        self.tally.count(entry, 1)
+        self.overlay[url] = entry
+        if is_due(entry.state, entry.reason):
+            self._due_in_overlay.add(url, entry)
+            if entry.depth < self.least_new_due:
+                self.least_new_due = entry.depth
+
+    def blocks(self) -> Iterator[Block]:
+        """Every URL in order."""
+        urls = sorted(self.overlay)
+        rows, at = to_rows(map(self.overlay.__getitem__, urls)), 0
+        for block in merged(self.files):
+            start, at = at, bisect_right(urls, block.urls[-1], at)
+            yield combine([block, Block(urls[start:at], rows[start:at])]) if start < at else block
+        if at < len(urls):
+            yield Block(urls[at:], rows[at:])
+
+    def refusals(self) -> Iterator[dict[str, Entry]]:
+        """Every refused URL at least once, in groups. The list may be changed between two groups."""
+        recent = sorted(url for url, entry in self.overlay.items() if entry.state == State.REFUSED)
+        blocks = (file.read(n) for file in self.files for n, info in enumerate(file.blocks) if info.refused)
+        yield self._refused_among(recent)
+        for urls, rows in blocks:
+            yield self._refused_among([urls[at] for at in (rows["state"] == State.REFUSED).nonzero()[0]])
+
+    def _refused_among(self, urls: list[str]) -> dict[str, Entry]:
+        return {url: entry for url, entry in self.find(urls).items() if entry.state == State.REFUSED}
+
+    def due_origins(self, after: str, max_depth: int) -> Iterator[str]:
+        """In order, the origins after `after` that may have URLs to draw."""
+        sources = [source.origins(after, max_depth) for source in self._sources()]
+        return (origin for origin, _ in groupby(heapq.merge(*sources)))
+
+    def draw(
+        self, origin: str, max_depth: int, most: int, wanted: Callable[[str, Entry], bool]
+    ) -> dict[str, Entry]:
+        """Up to `most` due URLs of an origin, shallowest first. Those not `wanted` are passed over.
+
+        What is drawn or passed over comes up again only when it is put again, when its file is merged
+        or spilled, and after `forget_draws`.
+        """
+        drawn: dict[str, Entry] = {}
+        sources = self._sources()
+        depths = [source.least_depth(origin, max_depth) for source in sources]
+        while len(drawn) < most and (depth := min(depths)) <= max_depth:
+            place = depths.index(depth)
+            offered = sources[place].draw(origin, depth, most - len(drawn))
+            depths[place] = sources[place].least_depth(origin, max_depth)
+            if place < len(self._stack):
+                stale = set(self.find(list(offered), above=place))
+            else:
+                stale = {url for url, entry in offered.items() if self.overlay[url] is not entry}
+            drawn.update((url, e) for url, e in offered.items() if url not in stale and wanted(url, e))
+        return drawn
+
+    def forget_draws(self) -> None:
+        self.least_new_due = 0
+        self._stack = [DueInFile(file) for file in self.files]
+        for url, entry in self.overlay.items():
+            if is_due(entry.state, entry.reason):
+                self._due_in_overlay.add(url, entry)
+
+    def _sources(self) -> list[DueInFile | DueInOverlay]:
+        return [*self._stack, self._due_in_overlay]
+
+    def spill(self, path: Path) -> None:
+        """Move the overlay to a new file."""
+        urls = sorted(self.overlay)
+        with ListWriter(path) as writer:
+            writer.add(urls, to_rows(map(self.overlay.__getitem__, urls)))
+        self._stack.append(DueInFile(ListFile(path)))
+        self.overlay, self._due_in_overlay = {}, DueInOverlay()
+
+    def take_in(self, blocks: Iterable[Block], path: Path) -> Iterator[dict[str, tuple[Entry, Entry]]]:
+        """Merge sorted URLs in, in one pass, with the new ones going straight to a file at `path`.
+
+        Those already known are left as they are and yielded, with their entry and the one offered.
+        """
+        with ListWriter(path) as writer:
+            for urls, rows in blocks:
+                if known := self.find(urls):
+                    new = [at for at, url in enumerate(urls) if url not in known]
+                    offered = dict(zip(urls, to_entries(rows), strict=True))
+                    yield {url: (entry, offered[url]) for url, entry in known.items()}
+                    urls, rows = [urls[at] for at in new], rows[new]
+                writer.add(urls, rows)
+                self.tally.count_rows(rows)
+        if (file := ListFile(path)).count:
+            self._stack.append(DueInFile(file))
+            self.least_new_due = 0
+
+    def replace_files(self, old: Sequence[ListFile], new: ListFile) -> None:
+        start = self.files.index(old[0])
+        self._stack[start : start + len(old)] = [DueInFile(new)]

@@ -1,0 +1,197 @@
+"""A list file: URLs in byte order, each once, with their entries. It never changes once written.
+
+    header   "EGORLIST", u16 format version
+    blocks   each one zstd frame of: the entries column by column, then the front-coded URLs
+    index    one zstd frame of MessagePack: `Index`
+    trailer  u64 offset of the index, u32 CRC-32 of the header and the index
+
+Numbers are little-endian. The index holds each block's CRC-32, so every byte is under a checksum.
+"""
+
+import os
+import struct
+import weakref
+from bisect import bisect_left, bisect_right
+from collections import OrderedDict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+from zlib import crc32
+
+import msgspec
+import numpy as np
+
+from egor_scrapy.rules.outcomes import State
+from egor_scrapy.rules.urls import URL_FORM_VERSION
+from egor_scrapy.store import files, frontcoding
+from egor_scrapy.store.entry import COLUMNS, Entry, Rows, due_depths, to_entries
+
+MAGIC, VERSION = b"EGORLIST", 1
+BLOCK_URLS = 1024
+_CACHED_BLOCKS = 32
+_TRAILER = struct.Struct("<QI")
+
+
+class Block(NamedTuple):
+    urls: list[str]
+    rows: Rows
+
+
+class BlockInfo(msgspec.Struct, array_like=True, gc=False):
+    first: str
+    last: str
+    count: int
+    offset: int
+    size: int
+    crc: int
+    due_depth: int  # the least depth among its URLs that are due
+    refused: int  # how many of its URLs are
+
+
+class Index(msgspec.Struct):
+    url_form_version: int
+    columns: list[tuple[str, str]]  # name and NumPy type
+    blocks: list[BlockInfo]
+
+
+_OUR_COLUMNS = [(name, COLUMNS[name].str) for name in Entry._fields]
+
+
+class ListWriter:
+    """Takes URLs in rising order. Use it in a `with`: an error leaves no file behind."""
+
+    def __init__(self, path: Path) -> None:
+        self._file = files.Appender(path)
+        self._blocks: list[BlockInfo] = []
+        self._waiting = Block([], np.zeros(0, COLUMNS))
+        self._unwritten = bytearray(files.HEADER.pack(MAGIC, VERSION))
+
+    def __enter__(self) -> "ListWriter":
+        return self
+
+    def __exit__(self, error: type[BaseException] | None, *_: object) -> None:
+        whole = False
+        try:
+            if error is None:
+                self._finish()
+                whole = True
+        finally:
+            self._file.close()
+            if not whole:
+                self._file.path.unlink(missing_ok=True)
+
+    def add(self, urls: Sequence[str], rows: Rows) -> None:
+        urls, rows = [*self._waiting.urls, *urls], np.concatenate([self._waiting.rows, rows])
+        whole = len(urls) - len(urls) % BLOCK_URLS
+        for at in range(0, whole, BLOCK_URLS):
+            self._encode(urls[at : at + BLOCK_URLS], rows[at : at + BLOCK_URLS])
+        self._waiting = Block(urls[whole:], rows[whole:])
+
+    def copy(self, source: "ListFile", number: int) -> None:
+        """Add a whole block of another file, without decoding it where that can be."""
+        info = source.blocks[number]
+        # Blocks that fit in one are joined, or merge after merge would crumble the list.
+        if source.columns != _OUR_COLUMNS or info.count + len(self._waiting.urls) < BLOCK_URLS:
+            self.add(*source.read(number))
+        else:
+            self._encode_waiting()
+            self._append(msgspec.structs.replace(info), source.packed(number))
+
+    def _encode_waiting(self) -> None:
+        urls, rows = self._waiting
+        if urls:
+            self._encode(urls, rows)
+            self._waiting = Block([], rows[:0])
+
+    def _encode(self, urls: list[str], rows: Rows) -> None:
+        columns = [rows[name].tobytes() for name in Entry._fields]
+        packed = files.compress(b"".join([*columns, frontcoding.encode(urls)]))
+        due, refused = int(due_depths(rows).min()), int((rows["state"] == State.REFUSED).sum())
+        self._append(BlockInfo(urls[0], urls[-1], len(urls), 0, len(packed), crc32(packed), due, refused), packed)
+
+    def _append(self, info: BlockInfo, packed: bytes) -> None:
+        info.offset = self._file.size + len(self._unwritten)
+        self._blocks.append(info)
+        self._unwritten += packed
+        if len(self._unwritten) > 2**20:
+            self._file.write(bytes(self._unwritten))
+            self._unwritten.clear()
+
+    def _finish(self) -> None:
+        self._encode_waiting()
+        index = files.compress(msgspec.msgpack.encode(Index(URL_FORM_VERSION, _OUR_COLUMNS, self._blocks)))
+        crc = crc32(files.HEADER.pack(MAGIC, VERSION) + index)
+        trailer = _TRAILER.pack(self._file.size + len(self._unwritten), crc)
+        self._file.write(bytes(self._unwritten) + index + trailer)
+        self._file.sync()
+
+
+class ListFile:
+    """Reads a list file. It stays readable after a merge has removed its name."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._fd = os.open(path, os.O_RDONLY)
+        weakref.finalize(self, os.close, self._fd)
+        index = self._read_index()
+        files.check_version(path, index.url_form_version, URL_FORM_VERSION)
+        self.columns, self.blocks = index.columns, index.blocks
+        self.count = sum(info.count for info in self.blocks)
+        self.lasts = [info.last for info in self.blocks]
+        self._cache: OrderedDict[int, Block] = OrderedDict()
+
+    def _read_index(self) -> Index:
+        header = os.pread(self._fd, files.HEADER.size, 0)
+        files.check_header(self.path, header, MAGIC, VERSION)
+        end = os.fstat(self._fd).st_size - _TRAILER.size
+        if end > len(header):
+            start, crc = _TRAILER.unpack(os.pread(self._fd, _TRAILER.size, end))
+            if start < end and crc32(header + (index := os.pread(self._fd, end - start, start))) == crc:
+                return msgspec.msgpack.decode(files.decompress(index), type=Index)
+        raise files.damaged(self.path, "its index is cut short or fails its checksum")
+
+    def packed(self, number: int) -> bytes:
+        info = self.blocks[number]
+        packed = os.pread(self._fd, info.size, info.offset)
+        if crc32(packed) != info.crc:
+            raise files.damaged(self.path, f"the block at byte {info.offset} fails its checksum")
+        return packed
+
+    def read(self, number: int) -> Block:
+        """Decode a block. Any thread may call this."""
+        data, count = files.decompress(self.packed(number)), self.blocks[number].count
+        rows, at = np.zeros(count, COLUMNS), 0
+        for name, kind in self.columns:
+            column = np.frombuffer(data, kind, count, at)
+            rows[name] = column
+            at += column.nbytes
+        return Block(frontcoding.decode(data[at:]), rows)
+
+    def cached(self, number: int) -> Block:
+        if number in self._cache:
+            self._cache.move_to_end(number)
+        else:
+            self._cache[number] = self.read(number)
+            if len(self._cache) > _CACHED_BLOCKS:
+                self._cache.popitem(last=False)
+        return self._cache[number]
+
+    def __iter__(self) -> Iterator[Block]:
+        return map(self.read, range(len(self.blocks)))
+
+    def find(self, urls: Sequence[str]) -> dict[str, Entry]:
+        """The entries of those of `urls`, which are sorted, that are here."""
+        found: dict[str, Entry] = {}
+        at = number = 0
+        while at < len(urls) and (number := bisect_left(self.lasts, urls[at], number)) < len(self.blocks):
+            info = self.blocks[number]
+            start, at = bisect_left(urls, info.first, at), bisect_right(urls, info.last, at)
+            if start < at:
+                here, rows = self.cached(number)
+                wanted = urls[start:at]
+                if len(wanted) > 64:
+                    wanted = list(set(wanted).intersection(here))
+                places = {url: place for url in wanted if here[place := bisect_left(here, url)] == url}
+                if places:
+                    found.update(zip(places, to_entries(rows[list(places.values())]), strict=True))
+        return found

@@ -1,0 +1,83 @@
+"""job.json: a job's options and the files that count. Replacing it is the commit point of a checkpoint."""
+
+import json
+from pathlib import Path
+from typing import Any
+from zlib import crc32
+
+import msgspec
+
+from egor_scrapy.errors import BadInput
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.urls import URL_FORM_VERSION
+from egor_scrapy.store import files
+
+NAME = "job.json"
+FORMAT_VERSION = 1
+
+
+class Stream(msgspec.Struct, frozen=True):
+    name: str
+    length: int = 0  # committed bytes; the journal may commit more of a stream that is still open
+    closed: bool = False
+
+
+class Hold(msgspec.Struct, frozen=True, array_like=True):
+    """What a host is owed by whoever fetches it next."""
+
+    until: float = 0.0  # no request before this time
+    crawl_delay: float = 0.0
+
+
+class Manifest(msgspec.Struct, frozen=True):
+    format_version: int = FORMAT_VERSION
+    url_form_version: int = URL_FORM_VERSION
+    options: Options = Options()
+    first_seeds: list[str] = []  # to show; the known list has them all
+    known: list[str] = []  # list files in known/, oldest first
+    sites: list[str] = []  # the same for the list of what the seeds bring into scope
+    tally: list[tuple[int, int, int, int]] = []  # of `known`: state, reason, due depth, count
+    journal: int = 1  # first serial of the open segment. `known` reflects every Visit before it
+    links: list[int] = []  # first serials of the closed segments
+    streams: list[Stream] = []
+    holds: dict[str, Hold] = {}
+    # No request was made after this time: 0 before the first run, and None from the start of a run
+    # to its clean end.
+    quiet_since: float | None = 0.0
+
+
+def _checksum(fields: dict[str, Any]) -> int:
+    return crc32(json.dumps(fields, sort_keys=True).encode())
+
+
+def write_manifest(job: Path, manifest: Manifest) -> None:
+    fields = msgspec.to_builtins(manifest)
+    fields["checksum"] = _checksum(fields)
+    lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items())
+    files.replace(job / NAME, f"{{\n{lines}\n}}\n".encode())
+
+
+def is_job(folder: Path) -> bool:
+    """Whether the folder is a job, if perhaps a damaged one."""
+    return (
+        (folder / NAME).exists()
+        or any(any(folder.glob(kept)) for kept in ("known/*.list", "links/*.visits", "streams/*.warc.gz"))
+        or any(path.stat().st_size > files.HEADER.size for path in folder.glob("journal/*.visits"))
+    )
+
+
+def read_manifest(job: Path) -> Manifest:
+    path = job / NAME
+    if not is_job(job):
+        raise BadInput(f"{job} is not a job: it has no {NAME}. Start one with `egor crawl URL --job {job}`.")
+    try:
+        fields = json.loads(path.read_bytes())
+        files.check_version(path, fields["format_version"], FORMAT_VERSION)
+        files.check_version(path, fields["url_form_version"], URL_FORM_VERSION)
+        if fields.pop("checksum") == _checksum(fields):
+            return msgspec.convert(fields, Manifest)
+    except FileNotFoundError:
+        raise files.damaged(path, "it is missing") from None
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError):
+        raise files.damaged(path, "it is not the JSON of a job") from None
+    raise files.damaged(path, "it fails its checksum")
