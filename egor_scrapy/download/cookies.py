@@ -44,8 +44,9 @@ class CookieJars:
             if cookie.expires > now and size <= room and cookie.goes_to(host, path, secure=secure):
                 chosen.append(cookie)
                 room -= size
-        ordered = sorted(reversed(chosen), key=lambda cookie: -len(cookie.path))  # RFC 6265 5.4
-        return b"; ".join(c.name + b"=" + c.value if c.name else c.value for c in ordered) or None
+        chosen.reverse()
+        chosen.sort(key=lambda cookie: -len(cookie.path))  # RFC 6265 5.4: longest path first, then oldest
+        return b"; ".join(c.name + b"=" + c.value if c.name else c.value for c in chosen) or None
 
     def keep(self, url: str, set_cookies: list[bytes], now: float) -> bool:
         """Whether a cookie was added, removed or given another value; a later expiry alone is no change."""

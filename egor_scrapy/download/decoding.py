@@ -59,15 +59,14 @@ def _peel(data: bytes, labelled: Coding, limit: int) -> Unpacked | None:
             return layer
     # Brotli and raw deflate have no magic number, and plain text can pass for the start of
     # either. So a stream that is less than whole counts only if label and bytes both suggest it.
-    for coding in (
-        (Coding.DEFLATE, Coding.BROTLI) if labelled is Coding.DEFLATE else (Coding.BROTLI, Coding.DEFLATE)
-    ):
+    partial = None
+    for coding in sorted((Coding.BROTLI, Coding.DEFLATE), key=lambda each: each is not labelled):
         layer = unpack(coding, data, limit)
         if layer.ending is Ending.WHOLE or (layer.ending is Ending.LIMIT and (binary or coding is labelled)):
             return layer
         if coding is labelled and binary and _is_plausible(layer):
-            return layer
-    return None
+            partial = layer
+    return partial
 
 
 def _is_plausible(layer: Unpacked) -> bool:

@@ -24,6 +24,9 @@ class Head:
     def tokens(self, name: bytes) -> list[bytes]:
         return tokens(self.headers, name)
 
+    def is_redirect(self) -> bool:
+        return 300 <= self.status < 400 and b"location" in self.headers
+
     def keeps_alive(self) -> bool:
         """RFC 9112 9.3."""
         options = self.tokens(b"connection") + self.tokens(b"proxy-connection")
@@ -85,7 +88,7 @@ class HeadReader:
         # other status this cannot be told from a page that was lost.
         if self._buffer.endswith(b"\n"):
             head = self._parse(bytes(self._buffer) + b"\r\n")
-            if head.status >= 400 or (head.status >= 300 and b"location" in head.headers):
+            if head.status >= 400 or head.is_redirect():
                 return head
         raise DownloadFailed(Reason.CONNECTION_LOST, "the connection closed inside the headers")
 

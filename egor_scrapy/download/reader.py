@@ -70,6 +70,8 @@ class ReplyReader:
     def end(self) -> None:
         if self.head is None:
             self.head = self._heads.end()
+        elif self.head.is_redirect():
+            pass  # browsers follow it without reading the body, so faults there go unnoticed
         elif self._chunks is not None:
             self._chunks.end()
         elif self._length is not None:
@@ -104,6 +106,8 @@ class ReplyReader:
     def _feed_plain(self, head: Head, data: bytes) -> None:
         if self._length is None:
             self._payload.write(data)
+            # A redirect that states neither a length nor that it will close may never end.
+            self.done = head.is_redirect() and head.keeps_alive()
             return
         left = self._length - self.size
         self._payload.write(data[:left])
