@@ -49,6 +49,7 @@ def test_every_encoding_and_line_end_gives_the_same_seeds(encoding, end):
         f'- <{A}>\n2. "{B}",\n',
         f"• “{A}”\n* [Café - menu]({B})\n",
         f"{A} {B}\n",
+        f"\t{A}\n\t\t{B}\n",
         f"{A} the first\n{B} - the second\n",
         "A.Example\nHTTPS://b.example:443/café?x=1,2#top\n",
         f"URL\n{A}\n{B}\n",
@@ -80,6 +81,21 @@ def test_lists_tables_and_pages_give_the_same_seeds(content):
 def test_a_list_whose_urls_hold_separators_is_not_a_table(name, paths):
     urls = [A + path for path in paths]
     assert read(saved("\n".join(urls), name)) == (urls, [])
+
+
+def test_a_title_with_a_comma_does_not_make_a_table():
+    assert read(saved(f"Seeds, May 2024\n{B}\n"))[0] == BOTH[1:]
+
+
+def test_a_url_that_may_have_been_cut_at_a_comma_is_reported():
+    urls, warnings = read(saved(f"url,name\n{A},First\n{B},Second\n"))
+    assert urls == [A]
+    assert "line 3: the row has more cells" in warnings[0]
+
+
+def test_urls_that_share_a_line_are_parted_except_in_a_query():
+    urls, _ = read(saved(f"{A}\n{A}\n{A}\n{A}x,{A}y\n{A}?u=1,{A}\n"))
+    assert urls[3:] == [f"{A}x", f"{A}y", f"{A}?u=1,{A}"]
 
 
 def test_a_ranking_of_domains_has_its_schemes_guessed():
@@ -162,6 +178,7 @@ def test_what_cannot_be_read_is_refused_with_the_remedy():
         book.writestr("xl/workbook.xml", "")
     for source, remedy in [
         (".", "is a folder"),
+        (saved(f'["{A}", "{A}"]', "list.json"), "is JSON"),
         ("book.xlsx", "Save it as CSV"),
         (saved(bytes(range(256)), "binary"), "not a text file"),
         (saved(gzip.compress(A.encode())[:-4], "cut.gz"), "damaged or unfinished gzip"),

@@ -22,6 +22,7 @@ _NOT_TEXT = [
     for magic, kind, remedy in [
         (rb"PK\x03\x04.*(?:\[Content_Types\]|xl/|mimetype)", "a spreadsheet or an office document", _SAVE_AS),
         (rb"\xd0\xcf\x11\xe0", "a spreadsheet or an office document", _SAVE_AS),
+        (rb'\s*(?:\{\s*"|\[\s*\{|\[ *")', "JSON", "Take its URLs out, one on each line, as `jq -r` does."),
         (rb"%PDF-", "a PDF document", _SAVE_AS),
         (rb"\{\\rtf", "a rich text document", _SAVE_AS),
         (rb"PK\x03\x04|7z\xbc\xaf|Rar!\x1a|.{257}ustar[\0 ]", "an archive", _UNPACK),
@@ -62,13 +63,13 @@ def read_text(stream: Readable, name: str) -> Iterator[str]:
                 data = stream.read(_PIECE)
         decoder = io.IncrementalNewlineDecoder(_decoder(data, name), translate=True)
         text = _mended(decoder.decode(data)).lstrip("\ufeff")
-        if len(_CONTROLS.findall(text, 0, 4096)) > max(2, min(len(text), 4096) // 50):
+        if len(_CONTROLS.findall(text, 0, 4096)) > max(8, min(len(text), 4096) // 50):
             raise BadInput(f"{name} is not a text file. Give a list with one URL on each line.")
-        while data:
+        while len(data) == _PIECE:  # a terminal would wait for a second Ctrl-D if asked again
             yield text
             data = stream.read(_PIECE)
-            text = _mended(decoder.decode(data, final=not data))
-        yield text
+            text = _mended(decoder.decode(data))
+        yield text + _mended(decoder.decode(b"", final=True))
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise BadInput(f"{name} is a damaged or unfinished gzip file. Copy or pack it again.") from error
 

@@ -24,7 +24,10 @@ def links_of(pieces: Iterable[str], name: str) -> Iterator[tuple[int, str, str |
     """Each link's line number, its text, and the page's base."""
     parser = _Links()
     for piece in pieces:
-        parser.feed(piece)
+        try:
+            parser.feed(piece)
+        except ValueError as error:  # a character reference of thousands of digits
+            raise BadInput(f"{name}, line {parser.getpos()[0]}: the HTML cannot be read. Mend it.") from error
         if len(parser.rawdata) > _LONGEST_TAG:
             raise BadInput(f"{name}, line {parser.getpos()[0]}: a tag or a comment never ends. Close it.")
         for number, href in parser.found:

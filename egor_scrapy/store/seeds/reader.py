@@ -23,7 +23,7 @@ _MOST_REPORTS = 20
 _SAMPLE_LINES = 1000
 _NOT_A_URL = "is not an http or https URL"
 # A line that needs no tidying. Nearly every line of a long list is one.
-_CLEAN = re.compile(r"https?://[a-zA-Z0-9.-]++(?::\d++)?(?:/[!-~]{0,8000}+(?<![,;|]))?")
+_CLEAN = re.compile(r"https?://[a-zA-Z0-9.-]++(?::\d++)?(?:/[!-+\--:<=>@-{}~]*+(?:\?[!-~]*+(?<![,;|]))?)?")
 _NO_PAGE = re.compile(r"#|(?!https?:)[a-z][a-z0-9+.-]*:(?!//)|$", re.IGNORECASE)
 
 
@@ -120,6 +120,8 @@ class SeedReader:
                 if text := tables.url_in(cells, table):
                     if not tables.is_heading(text):
                         yield from self._from_text(text, where)
+                elif text is None:
+                    self._skip(where, "", "the row has more cells than the header (put its URL in quotes)")
                 elif any(map(typed.visible, cells)):
                     self._skip(where, "", f"column {table.column + 1} has no URL")
         except csv.Error as error:

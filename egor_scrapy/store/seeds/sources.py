@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.store.seeds.typed import address, has_scheme, printable, shown, unwrapped
+from egor_scrapy.store.seeds.typed import address, has_scheme, printable, unwrapped
 
 STDIN = "-"
 
 _ANY_SCHEME = re.compile(r"[a-zA-Z][\w+.-]+:[/\\]|mailto:|https?//")
+_HAS_USER = re.compile(r"[^/]*@|[^/]*:.*@")
 # These end host names too, but on a command line a file is the likelier meaning.
 _FILE_ENDINGS = (".md", ".zip", ".py", ".sh", ".data")
 _LIST_NAME = re.compile(r"[^?=&]*\.(?:txt|csv|tsv|gz|lst|list)", re.IGNORECASE)
@@ -44,10 +45,10 @@ def file_of(source: str) -> Path | None:
         raise BadInput(f"{printable(source)} is a folder. Name the seed files in it.")
     if _exists(source):
         return path
-    if is_host or "@" in text:
+    if is_host or _HAS_USER.match(text):
         return None
     raise BadInput(
-        f"{shown(source)}: no such file. Check the name and the current folder; "
+        f"{printable(source[-300:])}: no such file. Check the name and the current folder; "
         "if it is a site, write it with http:// or https://."
     )
 

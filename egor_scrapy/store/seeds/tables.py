@@ -49,12 +49,17 @@ def rows_of(lines: Iterable[str], separator: str) -> Iterator[tuple[int, list[st
         number = reader.line_num + 1
 
 
-def url_in(cells: list[str], table: Table) -> str:
-    if table.width == table.column + 1 and len(cells) > table.width and "?" in cells[table.column]:
-        return unwrapped(table.separator.join(cells[table.column :]))  # its commas were not quoted
+def url_in(cells: list[str], table: Table) -> str | None:
+    """The text of a row's URL; None where unquoted separators leave its end in doubt."""
     if table.column >= len(cells):
         return unwrapped(table.separator.join(cells))
-    return unwrapped(cells[table.column])
+    url = unwrapped(cells[table.column])
+    if table.width and any(cells[table.width :]) and table.separator != "\t":
+        if table.width == table.column + 1 and _has_path(url) and not url.endswith("/"):
+            return unwrapped(table.separator.join(cells[table.column :]))
+        if "?" in url:
+            return None
+    return url
 
 
 def hides_rows(cells: list[str], table: Table) -> bool:
@@ -73,6 +78,8 @@ def find_table(lines: list[str], name: str) -> Table | None:
         if not any(separator in line for line in lines):
             continue
         header, data = _split_header(_sample(lines, separator))
+        if header and f"{separator} " in lines[header.line - 1] and _are_whole_urls(data, separator):
+            header = None  # a title such as "Seeds, May 2024"
         if data and (declared or _is_table(header, data, separator, named=named)):
             score = (header is not None, sum(len(row.cells) > 1 for row in data))
             if best is None or score > best[0]:
@@ -134,6 +141,8 @@ def _is_table(header: _Row | None, data: list[_Row], separator: str, *, named: b
     split = [row for row in data if len(row.cells) > 1]
     if header and split and "url" in map(str.lower, header.cells):
         return True
+    if separator == "\t" and not header and all(sum(map(bool, row.cells)) == 1 for row in data):
+        return False  # an indented list
     if len(split) * 2 <= len(data):
         return False
     if separator == "\t" or sum(row.urls[0] > 0 for row in split) * 2 > len(data):
@@ -147,12 +156,24 @@ def _is_table(header: _Row | None, data: list[_Row], separator: str, *, named: b
     return is_even and (named or header is not None) and not any(map(_may_be_one_url, data))
 
 
+def _are_whole_urls(data: list[_Row], separator: str) -> bool:
+    split = [row for row in data if len(row.cells) > 1]
+    return all(
+        row.urls[0] == 0 and _may_be_one_url(row) and not _is_cut_outside_url(row, separator) for row in split
+    )
+
+
 def _is_cut_outside_url(row: _Row, separator: str) -> bool:
     first, rest = unwrapped(row.cells[0]), separator.join(row.cells[1:]).split(" #")[0].strip(separator)
     if not rest:
         return False
-    has_path = re.search(r"[/?]", first.split("//", 1)[-1]) is not None
-    return not has_path or first.endswith("/") or " " in rest or (has_scheme(rest) and "?" not in first)
+    return (
+        not _has_path(first) or first.endswith("/") or " " in rest or (has_scheme(rest) and "?" not in first)
+    )
+
+
+def _has_path(url: str) -> bool:
+    return re.search(r"[/?]", url.split("//", 1)[-1]) is not None
 
 
 def _may_be_one_url(row: _Row) -> bool:

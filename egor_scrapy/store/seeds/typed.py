@@ -10,6 +10,7 @@ _BULLET = re.compile(r"(?:[-*+>–—]\s+|[•·◦▪‣]\s*|\(?\d{1,7}[.):]?\s
 _LINK = re.compile(r"\[[^\]]*\]\((\S+)(?: \"[^\"]*\")?\)|(?i:=HYPERLINK)\(\"([^\"]+)\".*\)")
 _CLOSERS = {'"': '"', "'": "'", "`": "`", "<": ">", "(": ")", "“": "”", "‘": "’", "„": "“", "«": "»"}
 _NOTE = re.compile(r"\s(?:#|//\s|[-–—]\s)")
+_BETWEEN_URLS = re.compile(r"(\?.*)|[,;|](?=https?://)")  # a query may hold URLs
 _SCHEME = re.compile(r"https?:", re.IGNORECASE)
 _AUTHORITY = re.compile(
     r"(?:(?P<user>[^/?#\\]*)@)?"
@@ -20,9 +21,8 @@ _IPV4 = re.compile(r"(?:0|[1-9]\d{0,2})(?:\.(?:0|[1-9]\d{0,2})){3}")
 _DAMAGED = re.compile("[\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffd]")
 _OTHER_SCHEMES = {"mailto", "tel", "fax", "sms", "sip", "xmpp", "urn", "doi"}
 _PRIVATE_ENDINGS = {"example", "test", "invalid", "localhost", "local", "internal", "lan", "corp", "home"}
-_SECRET = re.compile(
-    r"(?<=//).*(?=@)|^(?!mailto:|.*//.*@)[^:@]*:.*(?=@)|(?<=//)[^/:\s]*:[^/\s]*[^/\s\d].*", re.DOTALL
-)
+_SECRET = re.compile(r"(?<=//).*(?=@)|^(?!mailto:|.*//.*@)[^:@]*:.*(?=@)", re.DOTALL)
+_NOT_A_PORT = re.compile(r"(//[^/:\s\[]*:)[^/\s]*[^/\s\d].*", re.DOTALL)  # a password cut short of its @
 _SHOWN = 100
 
 
@@ -83,7 +83,7 @@ def addresses_on(line: str) -> list[str]:
     if not _LINK.fullmatch(line):
         line = _NOTE.split(line, maxsplit=1)[0]
     text = unwrapped(line)
-    words = [unwrapped(word) for word in text.split()]
+    words = [unwrapped(word) for word in _BETWEEN_URLS.sub(r"\1 ", text).split()]
     if len(words) < 2:
         return [text]
     if all(map(address, words)):
@@ -100,7 +100,7 @@ def addresses_on(line: str) -> list[str]:
 
 def shown(text: str) -> str:
     """The text for a message: short, with no password, and with nothing that a terminal would obey."""
-    text = _SECRET.sub("***", text[:20_000].strip())
+    text = _NOT_A_PORT.sub(r"\1***", _SECRET.sub("***", text[:5000].strip()))
     return '"' + printable(text[:_SHOWN]) + ('..."' if len(text) > _SHOWN else '"')
 
 
