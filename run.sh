@@ -56,7 +56,8 @@ install() {
     [[ ! -e $state/unfinished ]] || again=(--force-reinstall)
     : >"$state/unfinished"
     PIP_USER=0 "$venv/bin/python" -m pip install --quiet --disable-pip-version-check \
-        ${again[@]+"${again[@]}"} "$@" || status=$?
+        ${again[@]+"${again[@]}"} "$@" >"$state/pip.log" 2>&1 || status=$?
+    [[ $status == 0 ]] || tail -n 20 "$state/pip.log"
     [[ $status -ge 128 || ($status != 0 && ${#again[@]} != 0) ]] || rm "$state/unfinished"
     [[ $status == 0 ]] || fail "pip could not install $*. Mend the cause above, and run this again."
 }
@@ -91,7 +92,7 @@ set_up() {
     for file in "${needed[@]}"; do
         if [[ $file != pyproject.toml ]]; then
             ! is_current "$file" || continue
-            say "installing $file"
+            say "installing $file; this can take a minute"
             install -r "$file"
         elif ! has_project || { [[ -f $state/$file ]] && ! is_current "$file"; }; then
             install --no-deps --editable .
