@@ -34,7 +34,7 @@ class Connection(asyncio.Protocol):
         if self._unasked:
             raise not_tls()
         try:
-            if self.closed:
+            if self.closed or self._transport.is_closing():
                 raise ConnectionResetError
             transport = await asyncio.get_running_loop().start_tls(
                 self._transport,
