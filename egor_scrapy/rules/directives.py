@@ -8,7 +8,7 @@ from egor_scrapy.rules.encoding import is_utf8
 _VALUED = frozenset(["unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"])
 _PREFIX = re.compile(r"\s*+([a-z*][\w.*/-]*+)\s*+:")
 _WORD = re.compile(r"[\w-]++(?:\s*+:\s*+[\w-]*+)?")
-_TOKEN = re.compile(r"[A-Za-z_-]*")
+_TOKEN = re.compile(r"[A-Za-z0-9_-]*")
 # WHATWG HTML 4.2.5.3, "shared declarative refresh steps".
 _REFRESH = re.compile(
     r"\s*+(?=[0-9.])([0-9]*+)[0-9.]*+(?:\Z|(?=[;,\s])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.*))", re.I | re.S | re.A

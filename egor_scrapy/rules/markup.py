@@ -24,13 +24,12 @@ _LINK_NAMES = (b"a", b"area", b"frame", b"base", b"meta")
 _EMBED_NAMES = (b"img", b"link", b"source", b"video", b"audio", b"track", b"embed", b"object", b"input")
 _KEPT_ATTRIBUTES = frozenset(b"href rel src srcset poster data name content http-equiv type style".split())
 _ATTRIBUTE = re.compile(ATTRIBUTE)
-_RAW_TEXT_END = {name: re.compile(rb"</%s[\s/>]" % name, re.I) for name in RAW_TEXT_NAMES}
+_RAW_TEXT_END = {name: re.compile(rb"</%s[\s/>]" % name) for name in RAW_TEXT_NAMES}
 
 
 def _start_tags(*names: bytes) -> re.Pattern[bytes]:
-    initials = bytes({name[0] for name in names})
-    pattern = rb"<(?=[!%s])(?:%s|(%s)(?=[\s/>])((?:%s)*+)[\s/]*+(>?))"
-    return re.compile(pattern % (initials, COMMENT, b"|".join(names), ATTRIBUTE), re.I | re.S)
+    pattern = rb"<(?:%s|(%s)(?=[\s/>])((?:%s)*+)[\s/]*+(>?))"
+    return re.compile(pattern % (COMMENT, b"|".join(names), ATTRIBUTE), re.S)
 
 
 _LINK_TAGS = _start_tags(*_LINK_NAMES, *RAW_TEXT_NAMES)
@@ -71,19 +70,19 @@ def _outline(html: bytes, tags: re.Pattern[bytes]) -> bytes:
 
 
 def _elements(html: bytes, tags: re.Pattern[bytes]) -> Iterator[bytes]:
+    lower = html.lower()  # searching this is several times quicker than ignoring case
     at, work = 0, _MAX_OUTLINE_TAGS
-    while work > 0 and (tag := tags.search(html, at)):
+    while work > 0 and (tag := tags.search(lower, at)):
         at, work = tag.end(), work - 1
         if not tag[3]:
             continue  # a comment, or the page ends inside the tag
-        name, attributes, text = tag[1].lower(), tag[2], b""
+        name, attributes, text = tag[1], html[tag.start(2) : tag.end(2)], b""
         if name in _RAW_TEXT_END:
-            end = found.start() if (found := _RAW_TEXT_END[name].search(html, at)) else len(html)
+            end = found.start() if (found := _RAW_TEXT_END[name].search(lower, at)) else len(html)
             text, at = html[at:end] if name == b"style" else b"", end
-        if len(attributes) > 40:
-            pieces = [found[0] for found in islice(_ATTRIBUTE.finditer(attributes), work * 4 + 100)]
-            work -= len(pieces) // 4
-            attributes = b" ".join([b"", *filter(_is_kept, pieces)])
+        pieces = [found[0] for found in islice(_ATTRIBUTE.finditer(attributes), work * 4 + 100)]
+        work -= len(pieces) // 4
+        attributes = b" ".join([b"", *filter(_is_kept, pieces)])
         name = b"iframe" if name == b"frame" else name  # a frame counts only inside a frameset
         yield b"<%s%s>%s</%s>" % (name, attributes, text, name)
 

@@ -2,20 +2,24 @@
 
 The standard's tree builder is quadratic in three ways: each tag may search all open elements, each
 attribute is compared with those before it, and each unclosed formatting element is copied, with its
-attributes, into every later block. These are estimates from above. A wrong "no" costs little, since
+attributes, into every later block. The estimates lean high. A wrong "no" costs little, since
 the page's links are then read without a tree.
 """
 
 import re
+from collections import Counter
 
 _MAX_BYTES = 4 << 20
 _MAX_TAGS = 200_000
 _MAX_SEARCHED = 30_000_000  # open elements looked at, about 6 ns each
 _MAX_COPIED = 500_000  # nodes and attributes copied, about 200 bytes each
-_MAX_ATTRIBUTES = 200
+_MAX_ATTRIBUTES = 200  # of one tag
+_MAX_ALL_ATTRIBUTES = 500_000
+_MAX_NAMES = 20_000  # lexbor keeps tag and attribute names in tables that never grow
 # Below these, the worst nesting or run of attributes takes a few tenths of a second.
 _FEW_TAGS = 6_000
 _FEW_BYTES = 48 << 10
+_FEW_BYTES_IN_SHORT_TAGS = 256 << 10
 
 # WHATWG HTML 13.2.5.32 to 13.2.5.40. A quote that is never closed takes the rest of the page.
 ATTRIBUTE = rb"""[\s/]*+[^\s/>][^\s/>=]*+(?:\s*+=\s*+(?:"[^"]*+"?+|'[^']*+'?+|[^\s>]*+))?+"""
@@ -33,25 +37,28 @@ _BLOCKS = frozenset(
     b"article aside blockquote center dd div dl dt figure footer h1 h2 h3 h4 h5 h6 header li main nav ol"
     b" pre section table ul".split()
 )
+_SCOPES = frozenset(b"table caption object applet marquee template select svg math".split())
 _INLINE = _FORMATTING | {b"span", b"label", b"sub", b"sup"}
 _CLOSED_BY_BLOCK = _INLINE | _BLOCKS - {b"table", b"ol", b"ul"}
 
-_SKIPPED = b"|".join([COMMENT, *(rb"%s(?=[\s>]).*?(?:</%s|\Z)" % (n, n) for n in (b"script", b"style"))])
-_TAG = re.compile(
-    rb"<(?:%s|(/?)([a-z][^\s/>]*+)((?:%s){0,%d}+[\s/]*+)(>|\Z|))" % (_SKIPPED, ATTRIBUTE, _MAX_ATTRIBUTES),
-    re.I | re.S,
+_ATTRIBUTES = rb"(?:%s){0,%d}+[\s/]*+" % (ATTRIBUTE, _MAX_ATTRIBUTES)
+_RAW_TEXT = b"|".join(
+    rb"%s(?=[\s>])%s>(?:[^<]++|<(?!/%s))*+" % (name, _ATTRIBUTES, name) for name in RAW_TEXT_NAMES
 )
+# The next two are for a page in lower case.
+_TAG = re.compile(rb"<(?:%s|(%s)|(/?)([a-z][^\s/>]*+)(%s)(>|\Z|))" % (COMMENT, _RAW_TEXT, _ATTRIBUTES), re.S)
 # Reaches the end unless a tag has too many attributes, or would add them to <html> or <body>.
 _SHORT_TAGS = re.compile(
-    rb"(?:[^<]*+<(?:%s|(?!/?[a-z])|(?!body|html)/?[^\s/>]++(?:%s){0,%d}+[\s/]*+(?:>|\Z)))*+[^<]*+"
-    % (_SKIPPED, ATTRIBUTE, _MAX_ATTRIBUTES),
-    re.I | re.S,
+    rb"(?:[^<]*+<(?:%s|%s|(?!/?[a-z])|(?!body|html)/?[^\s/>]++%s(?:>|\Z)))*+[^<]*+"
+    % (COMMENT, _RAW_TEXT, _ATTRIBUTES),
+    re.S,
 )
-# A formatting element that holds more than text. Classes, since re.I makes the search much slower.
+_ATTRIBUTE_NAME = re.compile(rb"(?=[\s/]*+([^\s/>][^\s/>=]*+))" + ATTRIBUTE)
+# A formatting element that holds more than text. Cases are spelt out, as re.I is much slower.
 _LOOSE_FORMATTING = re.compile(
-    rb"<([aAiIuU]|[bB](?i:ig)?|[sS](?i:mall|trike|trong)?|[eE][mM]|[cC](?i:ode)|[fF](?i:ont)|[nN](?i:obr)"
-    rb"""|[tT][tT])(?=[\s/>])(?!(?:[^<>="']*+=(?:"[^"<]*+"|'[^'<]*+'))*+[^<>"']*+>[^<]*+</\1>)"""
-    rb"((?:%s)*+)" % ATTRIBUTE
+    rb"<([aAiIuU]|[bB](?:[iI][gG]|)|[sS](?:[mMtT](?i:all|rike|rong)|)|[eE][mM]|[cC](?i:ode)|[fF](?i:ont)"
+    rb"|[nN](?i:obr)|[tT][tT])(?=[\s/>])"
+    rb"""(?!(?: [a-z-]++="[^"]*+")*+>[^<]*+</\1>)((?:%s)*+)""" % ATTRIBUTE
 )
 
 
@@ -60,11 +67,13 @@ def tree_is_affordable(html: bytes) -> bool:
         return False
     if (
         tags <= _FEW_TAGS
+        and len(html) <= _FEW_BYTES_IN_SHORT_TAGS
         and _loose_weight(html) * tags <= _MAX_COPIED
-        and (len(html) <= _FEW_BYTES or _tags_are_short(html))
+        and (len(html) <= _FEW_BYTES or _tags_are_short(html.lower()))
     ):
         return True
-    return _walk_is_cheap(html)
+    tokens = _TAG.findall(html.lower())
+    return _names_are_few(tokens) and _walk_is_cheap(tokens)
 
 
 def _weight(attributes: bytes) -> int:
@@ -90,26 +99,41 @@ def _tags_are_short(html: bytes) -> bool:
         if at == len(html):
             return True
         tag = _TAG.match(html, at)
-        if not tag or not tag[4]:
+        if not tag or not tag[5]:
             return False
         at = tag.end()
     return False
 
 
-def _walk_is_cheap(html: bytes) -> bool:
+def _names_are_few(tokens: list[tuple[bytes, ...]]) -> bool:
+    if any(name and not end and len(attributes) > 400 for _, _, name, attributes, end in tokens):
+        return False  # a tag with too many attributes
+    names, total = {token[2] for token in tokens}, 0
+    for attributes, count in Counter(token[3] for token in tokens).items():
+        found = _ATTRIBUTE_NAME.findall(attributes)
+        names.update(found)
+        total += len(found) * count
+        if total > _MAX_ALL_ATTRIBUTES:
+            return False
+    return len(names) <= _MAX_NAMES
+
+
+def _walk_is_cheap(tokens: list[tuple[bytes, ...]]) -> bool:
     """Follow the open elements roughly, taking one as closed only where the standard surely does."""
     stack: list[bytes] = []
     unclosed: dict[bytes, list[int]] = {name: [] for name in _FORMATTING}
     searched = copied = weight = roots = 0
     in_svg = False
-    for closing, name, attributes, end in _TAG.findall(html.lower()):
+    for raw_text, closing, name, attributes, _ in tokens:
+        searched += len(stack)
+        if raw_text.count(b"<") > 50 and (b"svg" in stack or b"math" in stack):
+            return False  # there, a style or script holds markup
+        if searched > _MAX_SEARCHED or copied > _MAX_COPIED:
+            return False
         if not name:
             continue
-        searched += len(stack)
-        if searched > _MAX_SEARCHED or copied > _MAX_COPIED or (not end and len(attributes) > 400):
-            return False
         if (weights := unclosed.get(name)) is not None:
-            if weights and (closing or name == b"a"):
+            if weights and (_in_scope(stack, name) if closing else name == b"a"):
                 weight -= weights.pop()
             if not closing:
                 weights.append(_weight(attributes))
@@ -133,6 +157,11 @@ def _walk_is_cheap(html: bytes) -> bool:
             if not stack or stack[-1] not in _ITEMS.get(name, ()):
                 stack.append(name)
     return True
+
+
+def _in_scope(stack: list[bytes], name: bytes) -> bool:
+    nearest = (other for other in stack[:-33:-1] if other == name or other in _SCOPES)
+    return next(nearest, name) == name
 
 
 def _close(stack: list[bytes], name: bytes) -> None:

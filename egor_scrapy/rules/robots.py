@@ -21,6 +21,8 @@ _LINE = re.compile(
     rb"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site-?maps?))(?:\s*+:|\s)",
     re.I,
 )
+# RFC 9309 2.2.1: a product token has no digits, so "Egor2" and "Egor/2" both address Egor.
+_AGENT = re.compile(rb"[A-Za-z_-]+|\*(?!\S)")
 _UNPRINTABLE = re.compile(rb"[^\x21-\x7e]")
 _DELAY = re.compile(r"[0-9]*\.?[0-9]+")
 # The start of a pattern that has no other spelling in a URL without escapes.
@@ -63,25 +65,9 @@ class Robots:
     @classmethod
     def parse(cls, body: bytes, agent: str) -> Self:
         token = product_token(agent)
-        groups: dict[str, dict[str, list[str]]] = {}  # only the agent's own and "*"
-        current: set[str] = set()
-        sitemaps = []
-        has_rules = False
-        for key, value in _records(body):
-            if key == "sitemap":
-                sitemaps += [value.decode(errors="replace")] if value else []
-            elif key == "agent":
-                if has_rules:
-                    current, has_rules = set(), False
-                name = "*" if value.split()[:1] == [b"*"] else product_token(value.decode("latin-1"))
-                if name and name in ("*", token):
-                    current.add(name)
-                    groups.setdefault(name, {"allow": [], "disallow": [], "delay": []})
-            else:
-                # RFC 9309 2.2.4: other records, such as Crawl-delay, do not end a list of agents.
-                has_rules = has_rules or key != "delay"
-                for name in current if value else ():
-                    groups[name][key].append(_escaped(value))
+        records = list(_records(body))
+        groups = _groups(records, token)
+        sitemaps = [value.decode(errors="replace") for key, value in records if key == "sitemap" and value]
         group = groups.get(token) or groups.get("*")
         if group is None:
             return cls(sitemaps=sitemaps)
@@ -123,6 +109,30 @@ def _records(body: bytes) -> Iterator[tuple[str, bytes]]:
     for line in _BOM.sub(b"", body).splitlines():
         if (found := _LINE.match(line)) and found.lastgroup:
             yield found.lastgroup, line[found.end() :].partition(b"#")[0].strip()
+
+
+def _groups(records: list[tuple[str, bytes]], token: str) -> dict[str, dict[str, list[str]]]:
+    """The values of each kind of line, for the agent and for "*", where the file names them."""
+    groups: dict[str, dict[str, list[str]]] = {}
+    # RFC 9309 2.2.4: other records do not end a list of agents, so rules reach past a Crawl-delay.
+    # The delay itself is meant only for the agents just above it.
+    ruled: set[str] = set()
+    delayed: set[str] = set()
+    has_rules = has_lines = False
+    for key, value in records:
+        if key == "agent":
+            ruled, delayed = set() if has_rules else ruled, set() if has_lines else delayed
+            has_rules = has_lines = False
+            if (found := _AGENT.match(value)) and (name := found[0].decode().lower()) in ("*", token):
+                ruled.add(name)
+                delayed.add(name)
+                groups.setdefault(name, {"allow": [], "disallow": [], "delay": []})
+        elif key != "sitemap":
+            has_rules, has_lines = has_rules or key != "delay", True
+            if value:
+                for name in delayed if key == "delay" else ruled:
+                    groups[name][key].append(_escaped(value))
+    return groups
 
 
 def _escaped(value: bytes) -> str:

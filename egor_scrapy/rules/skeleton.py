@@ -3,6 +3,7 @@
 import re
 import string
 from dataclasses import dataclass
+from itertools import compress, count, filterfalse
 from urllib.parse import unquote
 from zlib import crc32
 
@@ -41,7 +42,7 @@ _DATE_WORDS = frozenset(form.encode() for word in _MONTHS_AND_DAYS.split() for f
 
 _SEPARATORS = bytes.maketrans(string.punctuation.encode(), b" " * len(string.punctuation))
 _DIGITS = re.compile(rb"[0-9]+")
-_UNSAYABLE = re.compile(rb"[b-df-hj-np-tv-xz]{5}")
+_CONSONANTS = bytes.maketrans(b"bcdfghjklmnpqrstvwxz", b"-" * 20)
 # UUIDs, dates and hours, each from its first separator on, since that makes the search quick.
 _STAMP = re.compile(
     rb"[-/:](?<=[0-9a-f].)(?:(?:[0-9a-f]{4}-){3}[0-9a-f]{12}|(?<=[0-9].)(?:[0-3]?[0-9][-/][0-9]{1,4}"
@@ -71,13 +72,13 @@ def skeleton_of(url: str, tree: LexborHTMLParser) -> Skeleton:
     words = _words(text)
     echoes = {*_words(url), *_words(unquote(url))}
     distinct = set(words)
-    varying = {word for word in distinct if (len(word) > 7 or not word.isalpha()) and _is_number(word)}
+    varying = _number_like(distinct)
     varying |= distinct & (echoes | _DATE_WORDS)
 
     # Each number, with its index among all words and the count of lasting words before it.
     numbers: list[tuple[int, int, bytes]] = []
     dates: set[int] = set()
-    for removed, index in enumerate([index for index, word in enumerate(words) if word in varying]):
+    for removed, index in enumerate(list(compress(count(), map(varying.__contains__, words)))):
         word, words[index] = words[index], b""
         if word in _DATE_WORDS:
             dates.add(index)
@@ -108,11 +109,13 @@ def _words(text: str) -> list[bytes]:
     return data.translate(_SEPARATORS).split()
 
 
-def _is_number(word: bytes) -> bool:
-    """A number, or a token that looks random."""
-    if word.isalpha():
-        return len(word) >= 16 or bool(_UNSAYABLE.search(word))
-    return bool(_DIGITS.search(word))
+def _number_like(words: set[bytes]) -> set[bytes]:
+    """Those with a digit, and those that look like random tokens."""
+    long = [word for word in words if len(word) > 7 and word.isalpha()]
+    return {
+        *filter(_DIGITS.search, filterfalse(bytes.isalpha, words)),
+        *(word for word in long if len(word) >= 16 or b"-----" in word.translate(_CONSONANTS)),
+    }
 
 
 def _is_in_date(index: int, word: bytes, dates: set[int]) -> bool:

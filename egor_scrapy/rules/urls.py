@@ -30,6 +30,7 @@ _HOST = rf"(?:(?:[a-z0-9-]++\.)*+[a-z][a-z0-9-]*+|{_OCTET}\.{_OCTET}\.{_OCTET}\.
 _PORT = r"(?::(?!80/|443/)(?:[1-5][0-9]{4}|[1-9][0-9]{0,3}|6[0-4][0-9]{3})|)"
 _plain_url = re.compile(rf"https?://{_HOST}{_PORT}/{_PATH_AND_QUERY}").fullmatch
 _plain_path = re.compile(_PATH_AND_QUERY).fullmatch
+_plain_from_root = re.compile(r"/(?!/)[A-Za-z0-9/._~!$&()*+,=:@-]{0,2000}+").fullmatch
 
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _ESCAPE = re.compile(r"(%[0-9A-Fa-f]?)?%([0-9A-Fa-f]{2})")
@@ -95,7 +96,11 @@ class UrlForm:
         # The folders above the page, nearest first; a page with an odd URL takes the slow path.
         folders = _folders(plain) if plain else []
         found: set[str] = set()
+        root = folders[-1][:-1] if folders and len(folders[-1]) < 2000 else ""
         for href in hrefs:
+            if root and _plain_from_root(href) and "/." not in href:
+                found.add(root + href)
+                continue
             url = self._plain_link(folders, href) if folders else None
             if url is None:
                 if not href.isascii():

@@ -1,0 +1,98 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from protego import Protego
+
+from egor_scrapy.rules.robots import ROBOTS_MAX_BYTES, Robots
+from egor_scrapy.rules.urls import normalize
+
+ALL = b"User-agent: *\n"
+
+
+@pytest.mark.parametrize(
+    ("body", "closed", "open_"),
+    [
+        (b"", "", "/"),
+        (b"Disallow: /", "", "/"),
+        (ALL + b"Disallow:", "", "/"),
+        (ALL + b"Disallow: /", "/ /a?b", "/robots.txt"),
+        (ALL + b"Disallow: /a\nAllow: /a/b\nDisallow: /*.cgi$", "/ab /x.cgi", "/a/b /A /x.cgi?y"),
+        (ALL + b"Disallow: /tie\nAllow: /tie", "", "/tie"),
+        (ALL + b"Disallow: *?sort=", "/a?sort=1", "/a"),
+        (ALL + "Disallow: /é\nDisallow: /%7Eme".encode(), "/%C3%A9 /~me", "/e"),
+        (ALL + b"Disallow: /caf\xe9", "/caf%E9", "/cafe"),
+        (ALL + b"Disallow: /a # \x85Disallow: /b", "/a", "/b"),
+        (b"\xef\xbb\xbf" + ALL + b"Disallow: /", "/", ""),
+        (b"\xef\xbb" + ALL + b"Disallow: /", "/", ""),
+        ("User-agent: *\r\nDisallow: /".encode("utf-16"), "/", ""),
+        (b"useragent egor\r DISSALLOW : /a", "/a", "/b"),
+        (ALL + b"Disallow: /\nUser-agent: EGOR/2.1\nDisallow: /a", "/a", "/b"),
+        (ALL + b"Disallow: /\nUser-agent: egor", "", "/"),
+        (b"User-agent: ego\nUser-agent: egor-news\nDisallow: /", "", "/"),
+        (
+            b"User-agent: egor\nDisallow: /a\n" + ALL + b"Disallow: /b\nUser-agent: egor\nDisallow: /c",
+            "/a /c",
+            "/b",
+        ),
+        (b"User-agent: egor\nCrawl-delay: 1\n<hr>\n\nUser-agent: other\nDisallow: /", "/", ""),
+        (b"User-agent: egor\nDisallow:\nUser-agent: other\nDisallow: /", "", "/"),
+    ],
+)
+def test_the_rules_for_the_agent_decide(body, closed, open_):
+    robots = Robots.parse(body, "Egor/1.0")
+    paths = f"{closed} {open_}".split()
+    assert [path for path in paths if not robots.allows("http://h" + path)] == closed.split()
+
+
+@pytest.mark.parametrize(
+    ("body", "delay"),
+    [
+        (ALL + b"Crawl-delay: 2.5", 2.5),
+        (ALL + b"Crawl-delay: nan\nCrawl-delay: -1", None),
+        (ALL + b"Crawl-delay: 9\nUser-agent: egor\nCrawl-delay: 1", 1),
+        (ALL + b"Crawl-delay: 1\nUser-agent: other\nCrawl-delay: 9", 1),
+        (b"User-agent: other\nCrawl-delay: 9\n" + ALL, None),
+    ],
+)
+def test_a_delay_belongs_to_the_agents_above_it(body, delay):
+    assert Robots.parse(body, "egor").crawl_delay == delay
+
+
+def test_sitemaps_belong_to_no_group():
+    body = b"Sitemap: http://h/a.xml\nUser-agent: other\nsitemap: /b.xml"
+    assert Robots.parse(body, "egor").sitemaps == ["http://h/a.xml", "/b.xml"]
+
+
+def test_a_rule_cut_by_the_size_limit_is_dropped_whole():
+    head = (ALL + b"Disallow: /a\n#").ljust(ROBOTS_MAX_BYTES - len(b"\nDisallow: /"))
+    robots = Robots.parse(head + b"\nDisallow: /b\n", "egor")
+    assert (robots.allows("http://h/a"), robots.allows("http://h/b")) == (False, True)
+
+
+def test_rules_for_other_agents_take_no_room():
+    body = b"User-agent: other\n" + b"".join(b"Disallow: /%d\n" % n for n in range(1000))
+    assert Robots.parse(body, "egor").size == Robots.open().size < Robots.parse(body, "other").size
+
+
+def test_a_refusal_names_its_line():
+    robots = Robots.parse(ALL + b"Disallow: /a\nDisallow: /*.cgi$\nDisallow: /a/long/", "egor")
+    lines = [robots.refusing_line("http://h" + path) for path in ("/ab", "/a/x.cgi", "/a/long/%20")]
+    assert lines == ["Disallow: /a", "Disallow: /*.cgi$", "Disallow: /a/long/"]
+
+
+TEXT = st.lists(st.sampled_from(["/", "a", "*", "$", "?", "=", "%3D", "%61", "é", ";"]), max_size=4).map(
+    "".join
+)
+
+
+@given(st.lists(TEXT, max_size=4), TEXT)
+def test_the_shortcut_agrees_with_protego(patterns, path):
+    text = "User-agent: *\n" + "".join(f"Disallow: /{pattern}\n" for pattern in patterns)
+    url = normalize("http://h/" + path)
+    assert Robots.parse(text.encode(), "egor").allows(url) == Protego.parse(text).can_fetch(url, "egor")
+
+
+@given(st.lists(st.sampled_from([ALL, b"\nDisallow:", b"\nCrawl-delay:", b"\nSitemap:"]) | st.binary()))
+def test_any_bytes_can_be_parsed(parts):
+    robots = Robots.parse(b"".join(parts), "egor")
+    assert robots.allows("http://h/a") or robots.refusing_line("http://h/a")
