@@ -16,8 +16,8 @@ _MAX_COPIED = 500_000  # nodes and attributes copied, about 200 bytes each
 _MAX_ATTRIBUTES = 200  # of one tag
 _MAX_ALL_ATTRIBUTES = 500_000
 _MAX_NAMES = 20_000  # lexbor keeps tag and attribute names in tables that never grow
-# Below these, the worst nesting or run of attributes takes a few tenths of a second.
-_FEW_TAGS = 6_000
+# Below these, the worst nesting or run of attributes takes about a third of a second.
+_FEW_TAGS = 10_000
 _FEW_BYTES = 48 << 10
 _FEW_BYTES_IN_SHORT_TAGS = 256 << 10
 
@@ -53,12 +53,16 @@ _SHORT_TAGS = re.compile(
     % (COMMENT, _RAW_TEXT, _ATTRIBUTES),
     re.S,
 )
+_LONG_TAG_OR_ROOT = re.compile(rb"<(?:[a-z]([^>]{2000})|body|html)")
+_QUOTED_BRACKET = re.compile(rb"""=\s*+(?:"[^">]*+|'[^'>]*+)>""")
 _ATTRIBUTE_NAME = re.compile(rb"(?=[\s/]*+([^\s/>][^\s/>=]*+))" + ATTRIBUTE)
-# A formatting element that holds more than text. Cases are spelt out, as re.I is much slower.
+_PLAIN_END = rb"""(?: [a-z-]++="[^"]*+")*+ ?/?>[^<]*+"""
+_INLINE_TAG = rb"<(?!/?\1\b)/?(?:span|code|em|strong|b|i|a|img|br)" + _PLAIN_END
+# A formatting element that is not closed within a few inline tags. Spelt out, as re.I is much slower.
 _LOOSE_FORMATTING = re.compile(
     rb"<([aAiIuU]|[bB](?:[iI][gG]|)|[sS](?:[mMtT](?i:all|rike|rong)|)|[eE][mM]|[cC](?i:ode)|[fF](?i:ont)"
     rb"|[nN](?i:obr)|[tT][tT])(?=[\s/>])"
-    rb"""(?!(?: [a-z-]++="[^"]*+")*+>[^<]*+</\1>)((?:%s)*+)""" % ATTRIBUTE
+    rb"(?!%s(?:</\1>|(?:%s){1,12}+</\1>))((?:%s)*+)" % (_PLAIN_END, _INLINE_TAG, ATTRIBUTE)
 )
 
 
@@ -93,6 +97,10 @@ def _loose_weight(html: bytes) -> int:
 
 
 def _tags_are_short(html: bytes) -> bool:
+    # Where no value holds a ">", each tag ends at the first one, and its length bounds its attributes.
+    long_tags = _LONG_TAG_OR_ROOT.findall(html)
+    if len(long_tags) <= 4 and not any(long_tags) and not _QUOTED_BRACKET.search(html):
+        return True
     at = 0
     for _ in range(4):  # room for <html> and <body>, and a stray pair
         at = found.end() if (found := _SHORT_TAGS.match(html, at)) else at
