@@ -1,7 +1,10 @@
 """Errors that reach a user as a message and an exit code, never as a traceback."""
 
+import errno
+import logging
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
 
 
 class EgorError(Exception):
@@ -32,6 +35,25 @@ class NewerFormat(EgorError):
     """A file was written by a later release."""
 
     exit_code = 4
+
+
+def as_fault(error: Exception, job: Path) -> EgorError:
+    """What to tell the user of an error that stops work on a job."""
+    if isinstance(error, EgorError):
+        return error
+    if isinstance(error, OSError):
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        return EgorError(
+            f"Cannot use {error.filename or job}: {error.strerror or error}. "
+            f"{'Make room' if full else 'Mend that'}, then run the same command: nothing is lost."
+        )
+    logging.getLogger(__name__).error("A fault in Egor itself", exc_info=error)
+    return EgorError(f"Stopped by a fault in Egor itself: {error!r}. {job} is safe as last committed.")
+
+
+def printable(text: str) -> str:
+    """Text from the web, made harmless for a terminal or a log."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
 
 
 def nearest(word: str, choices: Iterable[str]) -> str:

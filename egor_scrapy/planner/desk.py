@@ -99,7 +99,8 @@ class Desk:
         )
         for url, entry in entries.items():
             guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED
-            task = Task(url, entry.depth, named, guessed, again, wait, crawl_delay)
+            last = self._failures.get(url, 0) >= self._limits.retry_times
+            task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay)
             if "#" in url:
                 task.request = self._saved_request(url, entry)
             self._batch.append(task)

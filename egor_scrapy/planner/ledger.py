@@ -5,7 +5,8 @@ crawl and for any reader alike. Invariant, once `merge` has run to the end: the 
 URL are in the list, no deeper than that URL's present depth allows.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
+from pathlib import Path
 
 from egor_scrapy.planner.holds import Holds
 from egor_scrapy.planner.incoming import Incoming
@@ -75,11 +76,12 @@ class Ledger:
         elif visit.kind is Kind.PAGE:
             old = self.out[visit.url]
             if visit.state is State.PENDING and old.state != State.PENDING:
-                outcome = old.state, old.reason, old.status  # being put off does not erase what is known
+                entry = old._replace(visit=serial)  # being put off does not erase what is known
             else:
-                outcome = visit.state, visit.reason, visit.status
-            state, reason, status = outcome
-            entry = Entry(state, reason, old.flags, old.hops, status, old.depth, serial, old.parent)
+                entry = Entry(
+                    *(visit.state, visit.reason, old.flags, old.hops, visit.status),
+                    *(old.depth, serial, old.parent, visit.cause),
+                )
             self.put(visit.url, entry, old)
             self._offer_links(visit, entry, fresh)
             if visit.redirect:
@@ -193,7 +195,9 @@ class Ledger:
         self._scope_grew = False
         for refused in self.known.refusals():
             for url, old in refused.items():
-                if (old.reason in URL_REFUSALS or old.reason in also) and (new := self._judged(url, old)) != old:
+                if (old.reason in URL_REFUSALS or old.reason in also) and (
+                    new := self._judged(url, old)
+                ) != old:
                     self.put(url, new, old)
             self.bound_overlay()
 
@@ -201,7 +205,9 @@ class Ledger:
         if len(self.known.overlay) + len(self.job.sites.overlay) > 2 * OVERLAY_URLS:
             self.job.spill()
 
-    def entries(self) -> Iterator[tuple[str, Entry]]:
-        self.merge()
-        for urls, rows in self.known.blocks():
-            yield from zip(urls, map(Entry._make, rows.tolist()), strict=True)
+
+def read_job(path: Path) -> Ledger:
+    """A job as last committed, with every link merged in, in memory. Nothing is written."""
+    ledger = Ledger(JobFiles(path))
+    ledger.merge()
+    return ledger

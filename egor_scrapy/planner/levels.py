@@ -63,7 +63,7 @@ class BreadthFirst:
         began = time.thread_time()
         while self._find_origins(now) or self._rise(now):
             pass
-        # Merges and sweeps cost more as the job grows. While there is other work they get a fifth of the time.
+        # Merges and sweeps cost more as the job grows. Beside other work they get a fifth of the time.
         self._rest_until = now + 5 * (time.thread_time() - began)
 
     def _find_origins(self, now: float) -> bool:
@@ -100,12 +100,12 @@ class BreadthFirst:
                 # More origins are due than fit at once, so this one has had its turn.
                 self._sweep_again |= not share.dry
             elif not share.dry:
-                if desk.room <= 0:
-                    continue
-                self._draw(origin, share, fair, now)
-            if share.out or share.dry or share.drawn_at > -inf:
-                del self._hungry[origin]
-            if not share.out and origin not in self._hungry:
+                if desk.room > 0:
+                    self._draw(origin, share, fair, now)
+                if not (share.out or share.dry):
+                    continue  # it waits for room
+            del self._hungry[origin]
+            if not share.out:
                 del self._active[origin]
 
     def _draw(self, origin: str, share: _Share, fair: int, now: float) -> None:
@@ -141,7 +141,9 @@ class BreadthFirst:
             began = time.thread_time()
             self._waiting_since = now if self._someone_waits() else None
             self._next_probe = now + max(self._max_lag / 20, 0.02, 50 * (time.thread_time() - began))
-        self.wake_at = self._next_probe if self._waiting_since is None else self._waiting_since + self._max_lag
+        self.wake_at = (
+            self._next_probe if self._waiting_since is None else self._waiting_since + self._max_lag
+        )
         return self._waiting_since is not None and now >= self.wake_at
 
     def _someone_waits(self) -> bool:

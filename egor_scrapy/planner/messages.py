@@ -13,6 +13,7 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     named: bool = False  # a seed names the host, so its address need not be public
     guessed: bool = False  # a seed that will be tried over http if https cannot connect
     again: bool = False  # it has failed before
+    last: bool = False  # no retry will follow in this run
     wait: float = 0.0  # seconds that the host is still owed
     crawl_delay: float = 0.0  # the host's, as last seen
     request: str = ""  # JSON, if this stands for a Scrapy Request that is more than a URL

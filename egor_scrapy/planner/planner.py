@@ -32,6 +32,7 @@ class Planner:
         self.job, self._limits = job, limits
         self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
         self.received = 0  # bytes
+        self.lost_seeds: list[Visit] = []  # the first few that failed or were refused
         self.ledger = Ledger(job)
         self.ledger.change_options(options)
         quiet_since = job.manifest.quiet_since
@@ -41,7 +42,7 @@ class Planner:
         self.desk = Desk(self.ledger, limits, taken_over=self._taken_over)
         self.order = BreadthFirst(self.desk, limits)
         self._deadline = now + (limits.max_seconds or inf)
-        self._commit_at = now + _COMMIT_SECONDS
+        self._commit_at = self._housework_at = now + _COMMIT_SECONDS
         self._put_off_seconds = limits.put_off_seconds
         self._call_back_at = inf
         self._fetched_at_call = 0
@@ -64,6 +65,9 @@ class Planner:
         if is_page and self.desk.take_back(visit, now):
             self.outcomes[visit.state] += 1
             self.order.done(visit.url)
+            lost = visit.state in (State.FAILED, State.REFUSED) and not visit.redirect
+            if lost and visit.flags & SEED and len(self.lost_seeds) < _SEED_WARNINGS:
+                self.lost_seeds.append(visit)
         if visit.pause > 2 * _COMMIT_SECONDS and (visit.kind is Kind.ROBOTS or visit.passing):
             self._commit_at = now  # a kill must not make us forget what the host has just asked for
 
@@ -106,13 +110,18 @@ class Planner:
             self._put_off_seconds = min(2 * self._put_off_seconds, 32 * self._limits.put_off_seconds)
             self.desk.call_back()
 
+    def commit_if_due(self, now: float) -> None:
+        if now >= self._commit_at:
+            self._commit_at = now + _COMMIT_SECONDS
+            self.job.commit()
+
     def keep_house(self, now: float) -> None:
         """Commit, look into the inbox, and make a checkpoint, when their time has come."""
-        if now < self._commit_at:
+        self.commit_if_due(now)
+        if now < self._housework_at:
             return
-        self._commit_at = now + _COMMIT_SECONDS
+        self._housework_at = now + _COMMIT_SECONDS
         job, journal = self.job, self.job.journal
-        job.commit()
         if not take_inbox(job, self.ledger) and (
             journal.next_serial - journal.first > _JOURNAL_VISITS
             or journal.open_size > _JOURNAL_BYTES
@@ -135,4 +144,9 @@ class Planner:
 
     def close(self) -> None:
         """End the run. No fetcher may be at work."""
-        save(self.job, self.ledger, last=True, quiet_since=time.time() if self._handed_out else self._taken_over)
+        save(
+            self.job,
+            self.ledger,
+            last=True,
+            quiet_since=time.time() if self._handed_out else self._taken_over,
+        )

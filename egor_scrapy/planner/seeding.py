@@ -1,6 +1,7 @@
 """Taking seeds from the inbox into the known list."""
 
 from collections.abc import Iterator
+from contextlib import closing
 from pathlib import Path
 
 from egor_scrapy.planner.ledger import Ledger
@@ -45,3 +46,15 @@ def take_inbox(job: JobWriter, ledger: Ledger) -> bool:
     for path in paths:
         path.unlink()
     return bool(paths)
+
+
+def merge_inbox(path: Path) -> tuple[int, int]:
+    """For a job that is idle. Gives its counts of URLs before and after."""
+    with closing(JobWriter(path)) as job:
+        ledger = Ledger(job)
+        ledger.merge()
+        before = job.known.tally.total()
+        take_inbox(job, ledger)
+        job.await_merge()
+        save(job, ledger, last=True)
+        return before, job.known.tally.total()

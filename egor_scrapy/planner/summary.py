@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import Tally
+from egor_scrapy.store.entry import Entry, Tally
 
 
 def shown_reason(state: int, reason: int, depth: int, depth_limit: int | None) -> Reason:
@@ -12,6 +12,18 @@ def shown_reason(state: int, reason: int, depth: int, depth_limit: int | None) -
     if state == State.PENDING and depth_limit is not None and depth > depth_limit:
         return Reason.DEPTH_LIMIT
     return Reason(reason)
+
+
+def as_row(url: str, entry: Entry, depth_limit: int | None) -> dict[str, str | int | None]:
+    reason = shown_reason(entry.state, entry.reason, entry.depth, depth_limit)
+    words = [each.label for each in (reason, Reason(entry.cause)) if each]
+    return {
+        "url": url,
+        "state": State(entry.state).label,
+        "depth": entry.depth,
+        "status": entry.status or None,
+        "reason": ": ".join(words) or None,
+    }
 
 
 @dataclass(slots=True)
@@ -43,6 +55,7 @@ class Summary:
     def __str__(self) -> str:
         parts = (State.FETCHED, State.PENDING, State.FAILED, State.REFUSED)
         return ", ".join(
-            f"{self.count(state):,} {state.label}" + (f" ({causes})" if (causes := self.causes(state)) else "")
+            f"{self.count(state):,} {state.label}"
+            + (f" ({causes})" if (causes := self.causes(state)) else "")
             for state in parts
         )

@@ -71,7 +71,9 @@ class QuietHours:
     def parse(cls, text: str) -> "QuietHours":
         spans = []
         for part in filter(None, map(str.strip, text.split(","))):
-            span = re.fullmatch(r"(\d\d?)(?::([0-5]\d))?(?::([0-5]\d))?\s*-\s*(\d\d?)(?::([0-5]\d))?(?::([0-5]\d))?", part)
+            span = re.fullmatch(
+                r"(\d\d?)(?::([0-5]\d))?(?::([0-5]\d))?\s*-\s*(\d\d?)(?::([0-5]\d))?(?::([0-5]\d))?", part
+            )
             numbers = [int(number or 0) for number in span.groups()] if span else [0] * 6
             start, end = (h * 3600 + m * 60 + s for h, m, s in (numbers[:3], numbers[3:]))
             if start == end or start >= _DAY or end > _DAY:

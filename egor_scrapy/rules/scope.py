@@ -69,10 +69,12 @@ class Scope:
         """Whether a seed names this very host."""
         return self._has_mark(_NAMED + host)
 
-    def _judge_origin(self, origin: str) -> Reason:
-        host = host_of(origin)
+    def _is_allowed(self, host: str) -> bool:
         labels = host.split(".")
-        if self._allowed and self._allowed.isdisjoint(".".join(labels[n:]) for n in range(len(labels))):
+        return not self._allowed or any(".".join(labels[n:]) in self._allowed for n in range(len(labels)))
+
+    def _judge_origin(self, origin: str) -> Reason:
+        if not self._is_allowed(host := host_of(origin)):
             return Reason.ALLOWED_DOMAINS
         if self._scope == "web":
             return Reason.NONE
@@ -89,17 +91,18 @@ class Scope:
     def refusal(self, url: str, *, hops: int, seed: bool) -> Reason:
         """A seed was asked for by name, so only an exclude pattern keeps it out."""
         options = self.options
+        url, is_request, _ = url.partition("#")  # a spider's own Request is the URL and a fingerprint
         if self._exclude and any(search(url) for search in self._exclude):
             return Reason.EXCLUDED
         if hops > options.max_redirects:
             return Reason.TRAP_REDIRECTS
         if seed:
-            return self._origin_refusal(origin_of(url)) if hops and self._allowed else Reason.NONE
+            return Reason.ALLOWED_DOMAINS if hops and not self._is_allowed(host_of(url)) else Reason.NONE
         if reason := self.site_refusal(url):
             return reason
         if self._include and not any(search(url) for search in self._include):
             return Reason.NOT_INCLUDED
-        if skips_extension(url, options.types):
+        if not is_request and skips_extension(url, options.types):
             return Reason.EXTENSION
         return url_trap(
             url,

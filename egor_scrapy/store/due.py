@@ -96,7 +96,9 @@ class DueInOverlay:
 
     def origins(self, after: str, max_depth: int) -> Iterator[str]:
         waiting = self._waiting.items()
-        return iter(sorted(origin for origin, depths in waiting if origin > after and min(depths) <= max_depth))
+        return iter(
+            sorted(origin for origin, depths in waiting if origin > after and min(depths) <= max_depth)
+        )
 
     def least_depth(self, origin: str, max_depth: int) -> int:
         return min(self._waiting.get(origin, ()), default=NOT_DUE)

@@ -24,10 +24,12 @@ class Entry(NamedTuple):
     depth: int = 0
     visit: int = 0  # serial number of the latest Visit, if any
     parent: int = 0  # serial number of the Visit that gave the URL its depth, if any
+    cause: int = Reason.NONE  # for a URL that was put off: the failure that led to it
 
 
 # A list file names its columns, so one can be added here: older files give it zeros.
-COLUMNS = np.dtype(list(zip(Entry._fields, ["u1", "u1", "u1", "u1", "<u2", "<u4", "<u8", "<u8"], strict=True)))
+_TYPES = ("u1", "u1", "u1", "u1", "<u2", "<u4", "<u8", "<u8", "u1")
+COLUMNS = np.dtype(list(zip(Entry._fields, _TYPES, strict=True)))
 
 Rows = NDArray[np.void]
 Depths = NDArray[np.uint32]

@@ -22,8 +22,7 @@ def damaged(path: Path, what: str) -> Damaged:
 def check_version(path: Path, found: int, known: int) -> None:
     if found > known:
         raise NewerFormat(
-            f"{path} has format version {found}, and this Egor reads up to {known}. "
-            "Upgrade Egor to open it."
+            f"{path} has format version {found}, and this Egor reads up to {known}. Upgrade Egor to open it."
         )
 
 

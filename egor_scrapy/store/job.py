@@ -62,7 +62,9 @@ class JobFiles:
 class JobWriter(JobFiles):
     """The one writer of a job, which it makes if need be. After an error, only `close` may be called."""
 
-    def __init__(self, path: Path, *, stream_size: int = 2**30, info: Mapping[str, str] | None = None) -> None:
+    def __init__(
+        self, path: Path, *, stream_size: int = 2**30, info: Mapping[str, str] | None = None
+    ) -> None:
         if path.exists() and not path.is_dir():
             raise BadInput(f"{path} is a file, and a job is a folder. Name another.")
         path.mkdir(parents=True, exist_ok=True)
@@ -186,7 +188,10 @@ class JobWriter(JobFiles):
             journal.turn()
         self._remove_unused_lists()
         if not last and self._merge is None and (old := self._worth_merging(self.known)):
-            self._merge = old, self._merger.submit(merge_files, old, self.new_list_path(), self._closing.is_set)
+            self._merge = (
+                old,
+                self._merger.submit(merge_files, old, self.new_list_path(), self._closing.is_set),
+            )
 
     def _merge_lists(self, last: bool) -> None:
         """Take up what the merging thread has done, and do at once what is quick."""

@@ -107,7 +107,9 @@ class ListWriter:
         columns = [rows[name].tobytes() for name in Entry._fields]
         packed = files.compress(b"".join([*columns, frontcoding.encode(urls)]))
         due, refused = int(due_depths(rows).min()), int((rows["state"] == State.REFUSED).sum())
-        self._append(BlockInfo(urls[0], urls[-1], len(urls), 0, len(packed), crc32(packed), due, refused), packed)
+        self._append(
+            BlockInfo(urls[0], urls[-1], len(urls), 0, len(packed), crc32(packed), due, refused), packed
+        )
 
     def _append(self, info: BlockInfo, packed: bytes) -> None:
         info.offset = self._file.size + len(self._unwritten)

@@ -45,15 +45,22 @@ def writer_of(job: Path) -> str | None:
             os.close(fd)
 
 
+def _in_use(job: Path, holder: str) -> JobInUse:
+    return JobInUse(f"{job} is in use by process {holder}. Stop it, or use `egor add` to give it URLs.")
+
+
+def refuse_if_in_use(job: Path) -> None:
+    if holder := writer_of(job):
+        raise _in_use(job, holder)
+
+
 class JobLock:
     def __init__(self, job: Path) -> None:
         self._path = job.resolve() / "lock"
         with _guard:
             holder = str(os.getpid()) if self._path in _held else self._acquire()
         if holder:
-            raise JobInUse(
-                f"{job} is in use by process {holder}. Stop it, or use `egor add` to give it URLs."
-            )
+            raise _in_use(job, holder)
 
     def _acquire(self) -> str | None:
         self._fd = os.open(self._path, os.O_RDWR | os.O_CREAT, 0o666)

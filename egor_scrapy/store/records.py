@@ -100,6 +100,7 @@ class Capture:
         reply_id = _record_id()
         reply = [("WARC-Record-ID", reply_id), *shared, (DEPTH_FIELD, str(self.depth)), *fields]
         request = [("WARC-Record-ID", _record_id()), *shared, ("WARC-Concurrent-To", reply_id)]
-        return _member(kind, reply, content_type, block) + _member(
-            "request", request, "application/http; msgtype=request", self.request
-        )
+        members = _member(kind, reply, content_type, block)
+        if self.request:  # a reply from a cache has none
+            members += _member("request", request, "application/http; msgtype=request", self.request)
+        return members

@@ -1,0 +1,3 @@
+from egor_scrapy.cli.main import main
+
+main()

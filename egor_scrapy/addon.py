@@ -1,0 +1,89 @@
+"""The add-on that turns a Scrapy crawl into an Egor crawl."""
+
+import logging
+from collections.abc import Callable
+from typing import Self
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+from scrapy.settings import Settings
+from scrapy.utils.spider import DefaultSpider
+
+from egor_scrapy.config.config import Config, is_given
+from egor_scrapy.config.table import SETTINGS
+from egor_scrapy.version import VERSION
+
+_HANDLER = "egor_scrapy.download.handler.HttpHandler"
+_OURS: dict[str, dict[str, int | str]] = {
+    "DOWNLOAD_HANDLERS": {"http": _HANDLER, "https": _HANDLER},
+    "DOWNLOADER_MIDDLEWARES": {
+        "egor_scrapy.middlewares.robots.RobotsMiddleware": 100,
+        "egor_scrapy.middlewares.metarobots.MetaRobotsMiddleware": 110,
+    },
+    "SPIDER_MIDDLEWARES": {
+        "egor_scrapy.middlewares.output.OutputMiddleware": 10,
+        "egor_scrapy.middlewares.httperror.QuietHttpErrorMiddleware": 50,
+    },
+    "ITEM_PIPELINES": {
+        "egor_scrapy.pipelines.stream.StreamPipeline": 900,
+        "egor_scrapy.pipelines.visit.VisitPipeline": 950,
+    },
+    "EXTENSIONS": {"egor_scrapy.extensions.run.Run": -1},
+}
+# Scrapy's components whose work the planner, the scheduler or the download handler does.
+_REPLACED: dict[str, Callable[[str], bool]] = {
+    "DOWNLOAD_HANDLERS": lambda name: name not in ("http", "https"),
+    "DOWNLOADER_MIDDLEWARES": lambda name: "httpcache" not in name,
+    "SPIDER_MIDDLEWARES": lambda name: True,
+    "EXTENSIONS": lambda name: name.endswith((".SpiderState", ".AutoThrottle", ".LogStats")),
+}
+_DEFAULTS = {
+    "CONCURRENT_ITEMS": 1,  # each costs a task for every reply
+    "WARN_ON_GENERATOR_RETURN_VALUE": False,
+    "TELNETCONSOLE_ENABLED": False,
+    "REMOTE_CONTROL_ENABLED": False,
+}
+# Scrapy reads these itself, and knows no units.
+_READ_BY_SCRAPY = ("DOWNLOAD_DELAY", "CLOSESPIDER_TIMEOUT")
+
+
+class _HideSecrets(logging.Filter):
+    """Scrapy logs the settings that were changed, passwords among them."""
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if str(record.msg).startswith("Overridden settings") and "HTTPAUTH_" in record.getMessage():
+            record.msg, record.args = "Overridden settings: not shown, as they hold credentials", ()
+        return True
+
+
+_HIDE_SECRETS = _HideSecrets()
+
+
+def user_agent(contact: str) -> str:
+    return f"Egor/{VERSION} (+{contact})" if contact else f"Egor/{VERSION}"
+
+
+class Addon:
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if crawler.spider is None or isinstance(crawler.spider, DefaultSpider):
+            raise NotConfigured  # `scrapy shell` and `scrapy fetch` have no job
+        return cls(crawler)
+
+    def update_settings(self, settings: Settings) -> None:
+        assert self._crawler.spider is not None
+        settings.setdict({name: setting.default for name, setting in SETTINGS.items()} | _DEFAULTS, "addon")
+        self.config = Config(settings, self._crawler.spider)
+        for name in _READ_BY_SCRAPY:
+            settings.set(name, self.config[name], settings.getpriority(name) or 0)
+        if not is_given(settings, "USER_AGENT"):
+            settings.set("USER_AGENT", user_agent(self.config["EGOR_CONTACT"]), "addon")
+        settings.set("SCHEDULER", "egor_scrapy.scheduler.Scheduler", settings.maxpriority())
+        settings.set("DOWNLOADER", "egor_scrapy.download.downloader.Downloader", settings.maxpriority())
+        for name, ours in _OURS.items():
+            off = dict.fromkeys(filter(_REPLACED.get(name, bool), map(str, settings[f"{name}_BASE"])))
+            settings.set(name, off | ours | settings.getdict(name), settings.maxpriority())
+        logging.getLogger("scrapy.crawler").addFilter(_HIDE_SECRETS)

@@ -1,0 +1,38 @@
+"""Add seeds to a job, which may be new or running. It fetches nothing.
+
+egor add crawls/news https://example.org/ more-seeds.csv
+"""
+
+import argparse
+from pathlib import Path
+
+from egor_scrapy.cli.main import say
+from egor_scrapy.errors import JobInUse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", type=Path, metavar="JOB")
+    parser.add_argument("seeds", nargs="+", metavar="SEED", help="a URL, a file of URLs, or - for stdin")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from egor_scrapy.planner.seeding import merge_inbox
+    from egor_scrapy.rules.options import Options
+    from egor_scrapy.rules.urls import UrlForm
+    from egor_scrapy.store import inbox
+    from egor_scrapy.store.manifest import is_job, read_manifest
+    from egor_scrapy.store.seeds import SeedReader
+
+    job: Path = arguments.job
+    options = read_manifest(job).options if is_job(job) else Options()
+    reader = SeedReader(UrlForm(options.drop_params), say)
+    count = inbox.post(job, reader.read(arguments.seeds))
+    seeds = f"{count:,} seed{'s' * (count != 1)}"
+    if reader.credentials:
+        say("Passwords are never saved. Give a seed that needs one to `egor crawl` as well.")
+    try:
+        before, after = merge_inbox(job)
+    except JobInUse:
+        say(f"{seeds} left in the inbox of {job}, for the running crawl to pick up.")
+    else:
+        say(f"{seeds} added to {job}, {after - before:,} of them new. It knows {after:,} URLs.")

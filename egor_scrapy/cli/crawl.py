@@ -1,0 +1,113 @@
+"""Crawl from seeds into a job, or go on with one.
+
+  egor crawl https://example.org/ --depth 2 --contact you@example.org
+  egor crawl seeds.txt --job crawls/news --scope host --exclude '/login|/cart'
+  egor crawl --job crawls/news
+
+Stop it at any moment: the same command carries on. A job remembers which pages belong to it.
+"""
+
+import argparse
+import logging
+import sys
+from typing import Any
+
+from egor_scrapy.errors import BadInput
+
+# Flag, placeholder, the spider argument (lower case) or setting that it stands for, and help.
+_BELONGING = (
+    ("--depth", "N", "depth", "follow links this far; 0 is the seeds alone (default: none)"),
+    ("--scope", "SCOPE", "scope", "prefix, host, domain (the default) or web"),
+    ("--allowed-domains", "LIST", "allowed_domains", "only these domains and their subdomains"),
+    ("--types", "TYPES", "types", "html, documents (the default), or all that a replay needs"),
+    ("--host-max-pages", "N", "EGOR_HOST_MAX_PAGES", "most requests to each host, over all runs"),
+)
+_THIS_RUN = (
+    ("--contact", "WHO", "EGOR_CONTACT", "your URL or e-mail address, for the User-Agent"),
+    ("--delay", "SECONDS", "DOWNLOAD_DELAY", "least pause between requests to a host (default: 1)"),
+    ("--timeout", "SECONDS", "DOWNLOAD_TIMEOUT", "for a whole reply (default: 60)"),
+    ("--max-pages", "N", "EGOR_MAX_PAGES", "stop after exactly this many page requests"),
+    ("--max-bytes", "SIZE", "EGOR_MAX_BYTES", "stop after receiving this much, such as 500M"),
+    ("--max-time", "TIME", "CLOSESPIDER_TIMEOUT", "stop after this long, such as 90 or 8h"),
+    ("--quiet-hours", "SPANS", "EGOR_QUIET_HOURS", "fetch nothing in these local hours, such as 08:00-18:00"),
+    ("--proxy", "URL", "EGOR_PROXY", "send every request through this proxy"),
+    ("--workers", "N", "EGOR_WORKERS", "fetcher processes (default: 1)"),
+)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("seeds", nargs="*", metavar="SEED", help="a URL, a file of URLs, or - for stdin")
+    parser.add_argument("--job", metavar="DIR", help="the job's folder (default: one under crawls/)")
+    belonging, this_run = map(parser.add_argument_group, ("which pages belong to the job", "this run"))
+    for group, flags in ((belonging, _BELONGING), (this_run, _THIS_RUN)):
+        for flag, placeholder, name, text in flags:
+            group.add_argument(flag, metavar=placeholder, dest=name, help=text)
+    belonging.add_argument(
+        "--include", action="append", metavar="REGEX", help="only URLs that match; repeatable"
+    )
+    belonging.add_argument(
+        "--exclude", action="append", metavar="REGEX", help="no URL that matches; repeatable"
+    )
+    scrapy = parser.add_argument_group("as in Scrapy")
+    scrapy.add_argument("-s", action="append", default=[], metavar="NAME=VALUE", help="a setting")
+    scrapy.add_argument("-a", action="append", default=[], metavar="NAME=VALUE", help="a spider argument")
+    scrapy.add_argument("-o", action="append", metavar="FILE", help="append an item for each page to FILE")
+    scrapy.add_argument("-O", action="append", metavar="FILE", help="the same, but overwrite FILE")
+    scrapy.add_argument("-v", "--verbose", action="store_true", help="show Scrapy's log, and each request")
+
+
+def _pairs(flag: str, words: list[str]) -> dict[str, str]:
+    if not all("=" in word for word in words):
+        raise BadInput(f"{flag} takes NAME=VALUE, such as -s DOWNLOAD_DELAY=2 or -a scope=host.")
+    return dict(word.split("=", 1) for word in words)
+
+
+def run(arguments: argparse.Namespace) -> None:
+    given = {name: value for name, value in vars(arguments).items() if value not in (None, [])}
+    names = [name for _, _, name, _ in (*_BELONGING, *_THIS_RUN)] + ["seeds", "job", "include", "exclude"]
+    flags = {name: given[name] for name in names if name in given}
+    crawl(
+        _pairs("-s", arguments.s) | {name: value for name, value in flags.items() if name.isupper()},
+        _pairs("-a", arguments.a) | {name: value for name, value in flags.items() if name.islower()},
+        feeds=(arguments.o, arguments.O),
+        verbose=arguments.verbose,
+    )
+
+
+def crawl(
+    changes: dict[str, Any],
+    spider_arguments: dict[str, Any],
+    *,
+    feeds: tuple[list[str] | None, list[str] | None] = (None, None),
+    verbose: bool = False,
+) -> None:
+    from scrapy.crawler import AsyncCrawlerProcess
+    from scrapy.exceptions import UsageError
+    from scrapy.settings import Settings
+    from scrapy.utils.conf import feed_process_params_from_cli
+
+    from egor_scrapy.extensions.launch import crawl_to_end
+    from egor_scrapy.spiders.egor import EgorSpider
+
+    settings = Settings()
+    settings.setmodule("egor_scrapy.settings", "project")
+    settings.setdict({"LOG_LEVEL": "DEBUG"} if verbose else {}, "cmdline")
+    settings.setdict(changes, "cmdline")
+    if any(feeds):
+        try:
+            chosen = feed_process_params_from_cli(settings, feeds[0] or [], overwrite_output=feeds[1])
+            settings.set("FEEDS", chosen, "cmdline")
+        except UsageError as error:
+            raise BadInput(str(error)) from None
+    if not verbose and not any(name.startswith("LOG_") for name in changes):
+        settings.set("LOG_INSTALL_ROOT_HANDLER", False, "cmdline")
+        _log_plainly()
+    process = AsyncCrawlerProcess(settings)
+    crawl_to_end(process, process.create_crawler(EgorSpider), spider_arguments)
+
+
+def _log_plainly() -> None:
+    """Egor's own messages, and only the warnings of others."""
+    handler = logging.StreamHandler(sys.stderr)
+    handler.addFilter(lambda record: record.levelno >= logging.WARNING or record.name.startswith("egor"))
+    logging.basicConfig(level=logging.INFO, format="%(message)s", handlers=[handler])

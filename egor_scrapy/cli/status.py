@@ -1,0 +1,69 @@
+"""Show how far a job has come, also while it runs.
+
+egor status crawls/news
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from egor_scrapy.rules.outcomes import State
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", type=Path, metavar="JOB")
+    parser.add_argument("--json", action="store_true", help="print one line of JSON")
+
+
+def _size(count: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return f"{count:,.{unit != 'bytes':d}f} {unit}"
+        count /= 1024
+    return f"{count:,.1f} TiB"
+
+
+def run(arguments: argparse.Namespace) -> None:
+    print(describe(arguments.job, as_json=arguments.json))
+
+
+def describe(path: Path, *, as_json: bool = False) -> str:
+    from egor_scrapy.planner.ledger import read_job
+    from egor_scrapy.planner.summary import Summary
+    from egor_scrapy.store import inbox
+    from egor_scrapy.store.lock import writer_of
+
+    ledger = read_job(path)
+    job, options = ledger.job, ledger.scope.options
+    summary, streams = Summary.of(job.known.tally, options.depth_limit), job.committed_streams()
+    writer, stored, waiting = writer_of(path), sum(s.length for s in streams), len(inbox.waiting(path))
+    if as_json:
+        facts = {
+            "job": str(path),
+            "running": writer is not None,
+            "scope": options.scope_in_force,
+            "depth_limit": options.depth_limit,
+            "known": summary.known,
+            **{state.label: summary.count(state) for state in State},
+            "reasons": {s.label: {r.label: n for r, n in summary.reasons[s].items() if r} for s in State},
+            "streams": len(streams),
+            "stream_bytes": stored,
+        }
+        return json.dumps(facts)
+    if writer:
+        condition = f"running in process {writer}"
+    else:
+        condition = "stopped, with URLs left to fetch" if summary.to_fetch or waiting else "finished"
+    rules = [f"scope {options.scope_in_force}", f"types {options.types}"]
+    rules.append("no depth limit" if options.depth_limit is None else f"depth limit {options.depth_limit}")
+    rules += [f"allowed domain {domain}" for domain in options.allowed_domains]
+    rules += [f"include {text}" for text in options.include] + [f"exclude {text}" for text in options.exclude]
+    lines = [("job", f"{path}: {condition}"), ("seeds", " ".join(job.manifest.first_seeds))]
+    lines += [("rules", ", ".join(rules)), ("known", f"{summary.known:,}")]
+    for state in (State.FETCHED, State.PENDING, State.FAILED, State.REFUSED):
+        causes = summary.causes(state)
+        lines.append((state.label, f"{summary.count(state):,}" + (f" ({causes})" if causes else "")))
+    lines.append(("streams", f"{len(streams):,} in {path / 'streams'}, {_size(stored)}"))
+    if waiting:
+        lines.append(("inbox", f"{waiting} lists of seeds, not yet counted above"))
+    return "\n".join(f"{name:8} {text}" for name, text in lines if text)

@@ -1,0 +1,51 @@
+"""List a job's URLs in byte order.
+
+  egor urls crawls/news --state failed --json
+
+With --json, each row has url, state, depth, status and reason.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from egor_scrapy.errors import BadInput
+from egor_scrapy.rules.outcomes import State
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", type=Path, metavar="JOB")
+    parser.add_argument("--state", action="append", help="pending, fetched, failed or refused; repeatable")
+    parser.add_argument("--json", action="store_true", help="print JSON Lines")
+
+
+def _states(words: list[str]) -> list[int]:
+    from egor_scrapy.config import values
+
+    by_label = {state.label: int(state) for state in State}
+    try:
+        return [by_label[values.one_of(by_label)(word)] for word in values.words(",".join(words))]
+    except ValueError as error:
+        raise BadInput(f"--state takes {error}") from None
+
+
+def run(arguments: argparse.Namespace) -> None:
+    import msgspec
+    import numpy as np
+
+    from egor_scrapy.planner.ledger import read_job
+    from egor_scrapy.planner.summary import as_row
+    from egor_scrapy.store.entry import to_entries
+
+    states = _states(arguments.state or [])
+    ledger, encoder = read_job(arguments.job), msgspec.json.Encoder()
+    limit = ledger.scope.options.depth_limit
+    for urls, rows in ledger.known.blocks():
+        if states:
+            chosen = np.isin(rows["state"], states).nonzero()[0]
+            urls, rows = [urls[at] for at in chosen], rows[chosen]
+        if arguments.json:
+            shown = [as_row(url, entry, limit) for url, entry in zip(urls, to_entries(rows), strict=True)]
+            sys.stdout.buffer.write(encoder.encode_lines(shown))
+        elif urls:
+            sys.stdout.buffer.write("\n".join([*urls, ""]).encode())

@@ -1,0 +1,116 @@
+"""The direct carrier: the planner in a thread of this process, so that no merge or sync stalls a download."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable
+from queue import Empty, SimpleQueue
+
+from egor_scrapy.cluster.carrier import FAULT, FINISHED
+from egor_scrapy.errors import EgorError, as_fault
+from egor_scrapy.planner.messages import Batch, Report
+from egor_scrapy.planner.planner import Planner
+from egor_scrapy.planner.summary import Summary
+
+logger = logging.getLogger(__name__)
+
+HIGH_BACKLOG = 32 * 2**20
+_PROGRESS_SECONDS = 10.0
+
+
+def _size(reports: list[Report]) -> int:
+    return sum(len(report.records) for report in reports)
+
+
+class DirectCarrier:
+    def __init__(self, planner: Planner) -> None:
+        self.planner = planner
+        self.ended: str | None = None
+        self.fault: EgorError | None = None
+        self._queue: SimpleQueue[list[Report] | None] = SimpleQueue()
+        self._thread = threading.Thread(target=self._run, name="egor-planner", daemon=True)
+        # Each counter is written by one thread only.
+        self._sent = self._taken = self._bytes_sent = self._bytes_taken = 0
+        self._progress = time.monotonic(), 0
+
+    @property
+    def backlog(self) -> int:
+        return self._bytes_sent - self._bytes_taken
+
+    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
+        self._loop, self._on_batch, self._on_change = asyncio.get_running_loop(), on_batch, on_change
+        self._thread.start()
+
+    def send(self, reports: list[Report]) -> None:
+        self._sent += 1
+        self._bytes_sent += _size(reports)
+        if self.ended == FINISHED:
+            self.ended = None
+        self._queue.put(reports)
+
+    async def close(self) -> None:
+        self._queue.put(None)
+        if self._thread.ident is None:
+            self.planner.job.close()
+        else:
+            await asyncio.to_thread(self._thread.join)
+
+    def _end(self, why: str | None, taken: int) -> None:
+        if why != FINISHED or taken == self._sent:
+            self.ended = why
+            self._on_change()
+
+    def _run(self) -> None:
+        try:
+            self._plan()
+            self.planner.close()
+        except Exception as error:  # noqa: BLE001 - whatever it is, the crawl must stop and say so
+            self.fault = as_fault(error, self.planner.job.path)
+            self._loop.call_soon_threadsafe(self._end, FAULT, 0)
+        finally:
+            self.planner.job.close()
+
+    def _plan(self) -> None:
+        planner, tell = self.planner, self._loop.call_soon_threadsafe
+        told: tuple[str | None, int] = None, 0
+        while True:
+            now = time.monotonic()
+            if batch := planner.next_batch(now):
+                tell(self._on_batch, batch)
+            why = planner.cap_reached(now) or (FINISHED if planner.order.idle else None)
+            if (why or told[0]) and told != (told := (why, self._taken)):
+                tell(self._end, *told)
+            planner.keep_house(now)
+            self._log_progress(now)
+            if not self._take_reports(0.1 if why else planner.wake_at - time.monotonic()):
+                return
+
+    def _take_reports(self, wait: float) -> bool:
+        """Take all that has come. Gives whether to go on."""
+        try:
+            waiting = [self._queue.get(timeout=max(wait, 0))]
+        except Empty:
+            return True
+        waiting += [self._queue.get() for _ in range(self._queue.qsize())]
+        for reports in waiting:
+            if reports is None:
+                return False
+            now, was_high = time.monotonic(), self.backlog > HIGH_BACKLOG
+            for report in reports:
+                self.planner.report(report, now)
+            self.planner.commit_if_due(now)
+            self._taken += 1
+            self._bytes_taken += _size(reports)
+            if was_high:
+                self._loop.call_soon_threadsafe(self._on_change)
+        return True
+
+    def _log_progress(self, now: float) -> None:
+        since, requests = self._progress
+        if now - since >= _PROGRESS_SECONDS:
+            planner = self.planner
+            summary = Summary.of(planner.job.known.tally, planner.ledger.scope.options.depth_limit)
+            rate = (planner.desk.requests - requests) / (now - since)
+            logger.info("Depth %d, %.1f pages a second: %s", planner.order.level, rate, summary)
+            self._progress = now, planner.desk.requests

@@ -1,0 +1,29 @@
+"""`scrapy crawl`, with a plain message and an exit code where Scrapy has a traceback or `finished`."""
+
+import argparse
+import logging
+import sys
+
+from scrapy.commands.crawl import Command as ScrapyCrawl
+from scrapy.exceptions import UsageError
+
+from egor_scrapy.errors import EgorError, nearest
+from egor_scrapy.extensions.launch import crawl_to_end
+
+
+class Command(ScrapyCrawl):
+    def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        assert self.crawler_process is not None and self.settings is not None
+        if len(args) != 1:
+            raise UsageError
+        if args[0] not in (names := self.crawler_process.spider_loader.list()):
+            raise UsageError(f'There is no spider "{args[0]}". Did you mean "{nearest(args[0], names)}"?')
+        try:
+            crawl_to_end(self.crawler_process, self._create_crawler(args[0]), opts.spargs)
+        except EgorError as error:
+            self.exitcode = error.exit_code
+            logging.getLogger("egor_scrapy").error("%s", error)
+            if self.settings["LOG_FILE"] or not self.settings.getbool("LOG_ENABLED"):
+                print(error, file=sys.stderr)
+        except KeyboardInterrupt:
+            self.exitcode = 130

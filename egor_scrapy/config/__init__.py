@@ -1,0 +1,1 @@
+"""Settings and arguments: what they are, and reading them into plain values."""

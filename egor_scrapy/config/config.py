@@ -1,0 +1,121 @@
+"""A crawl's settings and arguments, checked and read once, before anything is opened."""
+
+import hashlib
+import logging
+import re
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from scrapy import Spider
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
+
+from egor_scrapy.config.table import ARGUMENTS, REMEMBERED_ARGUMENTS, REMEMBERED_SETTINGS, SETTINGS, Reader
+from egor_scrapy.errors import BadInput, nearest, printable
+from egor_scrapy.planner.desk import Limits
+from egor_scrapy.rules.urls import normalize
+from egor_scrapy.store.seeds import split_sources
+
+logger = logging.getLogger(__name__)
+
+
+def _read(name: str, value: object, read: Reader) -> Any:
+    try:
+        return read(value)
+    except ValueError as error:
+        shown = name if name == "EGOR_PROXY" else f"{name}={printable(str(value))}"  # it may hold a password
+        raise BadInput(f"{shown} cannot be used: give {error}" + "." * (str(error)[-1] != "?")) from None
+
+
+def is_given(settings: BaseSettings, name: str) -> bool:
+    """Whether the user set it, and not Scrapy or Egor."""
+    return (settings.getpriority(name) or 0) > SETTINGS_PRIORITIES["addon"]
+
+
+def check_arguments(names: Iterable[str], *, others_allowed: bool) -> None:
+    """scrapyd's own arguments begin with "_". A subclass may take others, unless they look like slips."""
+    for name in names:
+        if name not in ARGUMENTS and not name.startswith("_"):
+            if name.upper() in SETTINGS or name.upper() in REMEMBERED_SETTINGS:
+                raise BadInput(f"{name} is a setting, not an argument. Did you mean -s {name.upper()}=...?")
+            if not others_allowed or get_close_matches(name.lower(), ARGUMENTS, cutoff=0.85):
+                raise BadInput(f'There is no argument "{name}". Did you mean "{nearest(name, ARGUMENTS)}"?')
+
+
+def _check_setting_names(settings: BaseSettings) -> None:
+    ours = [*SETTINGS, *REMEMBERED_SETTINGS]
+    known = [*ours, *(name for name in dir(default_settings) if name.isupper())]
+    for name in map(str, settings):
+        if name in known:
+            continue
+        if name.upper().startswith("EGOR"):
+            raise BadInput(f"There is no setting {name}. Did you mean {nearest(name, ours)}?")
+        if name in ARGUMENTS:
+            raise BadInput(f"{name} is an argument, not a setting. Did you mean -a {name}=...?")
+        if is_given(settings, name) and (close := get_close_matches(name.upper(), known, 1, 0.9)):
+            logger.warning("Neither Egor nor Scrapy has a setting %s. Did you mean %s?", name, close[0])
+
+
+def default_job(sources: list[str]) -> Path:
+    """The same seeds always give the same folder, and other seeds another."""
+    if "-" in sources:
+        raise BadInput("Seeds from standard input need a job to be named: add --job DIR.")
+    names = []
+    for source in sorted(sources):
+        if Path(source).is_file():
+            names.append((Path(source).name.partition(".")[0], str(Path(source).resolve())))
+        else:
+            address = (normalize(source if "://" in source else f"https://{source}") or "").partition("://")[
+                2
+            ]
+            names.append((address.partition("/")[0], address))
+    name = re.sub(r"[^\w.]+", "-", names[0][0]).strip("-.")[:80] or "job"
+    if len(names) > 1 or names[0][1] != names[0][0] + "/":
+        name += "-" + hashlib.sha256(repr(names).encode()).hexdigest()[:6]
+    return Path("crawls", name)
+
+
+class Config:
+    """`config[NAME]` is the value of a setting in SETTINGS."""
+
+    def __init__(self, settings: BaseSettings, spider: Spider) -> None:
+        _check_setting_names(settings)
+        self._values = {
+            name: _read(name, settings.get(name, default), read) for name, (default, read) in SETTINGS.items()
+        }
+        self.options: dict[str, Any] = {}  # those given for this run
+        for name, (option, read) in REMEMBERED_SETTINGS.items():
+            if is_given(settings, name):
+                self.options[option] = _read(name, settings[name], read)
+        for name, (option, read) in REMEMBERED_ARGUMENTS.items():
+            if (value := getattr(spider, name, None)) is not None:
+                self.options[option] = _read(name, value, read)
+        seeds = getattr(spider, "seeds", None) or []
+        self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
+        named = getattr(spider, "job", None) or settings["JOBDIR"]
+        self.job_was_named = bool(named)
+        if named:
+            self.job = Path(named).expanduser()
+        else:
+            self.job = default_job(self.seeds) if self.seeds else Path("crawls", spider.name)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    @property
+    def retry_times(self) -> int:
+        return int(self["RETRY_TIMES"]) if self["RETRY_ENABLED"] else 0
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            delay=self["DOWNLOAD_DELAY"],
+            max_lag=self["EGOR_MAX_LAG"],
+            round_size=self["EGOR_ROUND_SIZE"],
+            retry_times=self.retry_times,
+            max_pages=self["EGOR_MAX_PAGES"],
+            max_bytes=self["EGOR_MAX_BYTES"],
+            max_seconds=self["CLOSESPIDER_TIMEOUT"],
+            put_off_seconds=self["EGOR_PUT_OFF_SECONDS"],
+        )

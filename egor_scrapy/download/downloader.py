@@ -1,0 +1,140 @@
+"""Scrapy's downloader without its slots, as the scheduler has already paced each request.
+
+It sees all that the downloader middlewares return or raise, so here a ticket is either settled or
+passed on to the spider, whatever they do.
+"""
+
+import logging
+import time
+from typing import Any
+
+from scrapy import Request, Spider, signals
+from scrapy.core.downloader import Downloader as ScrapyDownloader
+from scrapy.crawler import Crawler
+from scrapy.exceptions import IgnoreRequest
+from scrapy.http import Response
+from scrapy.utils.defer import deferred_from_coro
+from twisted.internet.defer import Deferred
+
+from egor_scrapy.extensions.run import run_of
+from egor_scrapy.fetcher.fetcher import NotAsked
+from egor_scrapy.fetcher.outcome import note_error, note_reply, note_status, stand_in_reply
+from egor_scrapy.fetcher.recorder import record_robots
+from egor_scrapy.fetcher.ticket import TICKET, TURN, Ticket, ticket_of
+from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.rules.urls import normalize
+from egor_scrapy.store.visit import Kind
+
+logger = logging.getLogger(__name__)
+
+_MOST_REPLACEMENTS = 10
+
+
+def _no_output(response: Response, **_: Any) -> None:
+    """The callback for a reply that the spider has no use for."""
+
+
+class Downloader(ScrapyDownloader):
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._run = run_of(crawler)
+        self._fetcher = self._run.fetcher
+
+    def needs_backout(self) -> bool:
+        return 0 < self.total_concurrency <= len(self.active) - self._fetcher.waiting_inside
+
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
+        self.active.add(request)
+        return deferred_from_coro(self._fetch(request))
+
+    async def _fetch(self, request: Request) -> Response | Request:
+        try:
+            if ticket := ticket_of(request):
+                return await self._fetch_for(ticket, request)
+            request.meta.pop(TICKET, None)  # it may have come along in a copy of another's meta
+            return await self.middleware.download_async(self._download_in_turn, request)
+        finally:
+            self.active.remove(request)
+
+    async def _fetch_for(self, ticket: Ticket, request: Request) -> Response:
+        ticket.visit.requested = False
+        try:
+            response = await self._through_middlewares(ticket, request)
+        except Exception as error:
+            self._fail(ticket, request, error)
+            if request.errback is not None or ticket.visit.reason is Reason.INTERNAL_ERROR:
+                raise
+            raise IgnoreRequest from None  # it is on record, and Scrapy would log a traceback
+        self._fetcher.end_turn(ticket)
+        visit = ticket.visit
+        visit.time = visit.time or time.time()
+        if ticket.reply is None or ticket.reply.status != response.status:
+            ticket.reply = stand_in_reply(response)
+            note_status(visit, response.status)
+        response.request = request
+        if ticket.kind is Kind.ROBOTS:
+            request.callback = _no_output
+            record_robots(ticket, response)
+            self._fetcher.settle(ticket, response.body)
+        elif ticket.reply.skipped or 300 <= response.status < 400 or (visit.passing and not ticket.task.last):
+            request.callback, request.errback = _no_output, None
+        return response
+
+    async def _through_middlewares(self, ticket: Ticket, request: Request) -> Response:
+        """A request that a middleware returns stands in for the one that it was given."""
+        for _ in range(_MOST_REPLACEMENTS):
+            result = await self.middleware.download_async(self._download_in_turn, request)
+            if isinstance(result, Response):
+                return result
+            request = result
+            request.meta[TICKET] = ticket
+        raise IgnoreRequest(f"the middlewares replaced the request {_MOST_REPLACEMENTS} times over")
+
+    def _fail(self, ticket: Ticket, request: Request, error: Exception) -> None:
+        note_error(ticket.visit, error)
+        if self._run.aborted or (self._fetcher.stopped and isinstance(error, NotAsked)):
+            self._fetcher.abandon(ticket)
+            request.errback = None
+            return
+        if ticket.visit.passing and not ticket.task.last:
+            request.errback = None
+        logger.debug("%s: %s", ticket.url, ticket.visit.detail)
+        self._fetcher.settle(ticket)
+
+    async def _download_in_turn(self, request: Request) -> Response:
+        ticket: Ticket | None = request.meta.get(TICKET)
+        if ticket is not None and ticket.has_turn and request.url == ticket.url:
+            return await self._send(request, ticket)
+        if ticket is not None:
+            self._fetcher.end_turn(ticket)
+        if (url := normalize(request.url)) is None:
+            raise IgnoreRequest("only http and https URLs are fetched")
+        turn = await self._fetcher.wait_for_turn(url, request.meta.get("depth", 0))
+        try:
+            return await self._send(request, turn)
+        finally:
+            if ticket is not None:
+                ticket.reply, ticket.sent_at, ticket.visit.requested = turn.reply, turn.sent_at, True
+                if turn.reply is not None:
+                    ticket.visit.type = turn.visit.type
+                    note_reply(ticket.visit, turn.reply)
+            self._fetcher.settle(turn)
+
+    async def _send(self, request: Request, turn: Ticket) -> Response:
+        send, spider = self.signals.send_catch_log, self.crawler.spider
+        request.meta[TURN] = turn
+        turn.on_wire, turn.visit.requested, turn.sent_at = True, True, time.time()
+        send(signals.request_reached_downloader, request=request, spider=spider)
+        try:
+            response = await self.handlers.download_request_async(request)
+            turn.reply = turn.reply or stand_in_reply(response)
+            note_reply(turn.visit, turn.reply)
+            send(signals.response_downloaded, response=response, request=request, spider=spider)
+        except Exception as error:
+            note_error(turn.visit, error)
+            raise
+        finally:
+            turn.visit.seconds = max(time.time() - turn.sent_at, 0.0)
+            self._fetcher.end_turn(turn)
+            send(signals.request_left_downloader, request=request, spider=spider)
+        return response

@@ -1,0 +1,169 @@
+"""One run of a crawl: the parts that Egor's Scrapy components share, and their start and stop.
+
+It is an extension because Scrapy builds those first, and an error there ends the crawl cleanly.
+"""
+
+import asyncio
+import logging
+import resource
+from collections.abc import Callable
+from typing import Self
+
+from scrapy import Request, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import CloseSpider
+
+from egor_scrapy.addon import Addon
+from egor_scrapy.cluster.carrier import FINISHED, Carrier
+from egor_scrapy.cluster.direct import DirectCarrier
+from egor_scrapy.config.config import Config
+from egor_scrapy.download.client import Client
+from egor_scrapy.download.cookies import CookieJars
+from egor_scrapy.download.resolver import Resolver
+from egor_scrapy.download.routes import Routes
+from egor_scrapy.errors import BadInput
+from egor_scrapy.extensions.closing import log_ending
+from egor_scrapy.extensions.opening import open_planner
+from egor_scrapy.fetcher.fetcher import Fetcher, Manners
+from egor_scrapy.fetcher.outbox import Outbox
+from egor_scrapy.fetcher.pacer import Pacing
+from egor_scrapy.fetcher.requests import CannotSave, save_request
+from egor_scrapy.fetcher.stats import VisitStats
+from egor_scrapy.fetcher.transit import InPipelines
+from egor_scrapy.rules.addresses import AddressGuard
+from egor_scrapy.rules.page import PageReader
+from egor_scrapy.rules.urls import UrlForm
+
+logger = logging.getLogger(__name__)
+
+_GRACE_SECONDS = 3.0  # for requests under way when the crawl is stopped
+_WATCH_SECONDS = 0.1
+
+
+def run_of(crawler: Crawler) -> "Run":
+    run = crawler.get_extension(Run)
+    assert run is not None, "the add-on enables it"
+    return run
+
+
+def _client(crawler: Crawler, config: Config) -> Client:
+    open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    bind = crawler.settings["DOWNLOAD_BIND_ADDRESS"]
+    return Client(
+        verify=config["DOWNLOAD_VERIFY_CERTIFICATES"],
+        ca_file=config["EGOR_CA_FILE"] or None,
+        bind_address=bind[0] if isinstance(bind, list | tuple) else bind,
+        max_connections=max(min(max(500, 2 * config["CONCURRENT_REQUESTS"]), open_files * 3 // 4), 8),
+    )
+
+
+def _manners(crawler: Crawler, config: Config) -> Manners:
+    delay, per_host = config["DOWNLOAD_DELAY"], config["CONCURRENT_REQUESTS_PER_DOMAIN"]
+    try:
+        by_host = {
+            host: (float(slot.get("delay", delay)), max(int(slot.get("concurrency", per_host)), 1))
+            for host, slot in crawler.settings.getdict("DOWNLOAD_SLOTS").items()
+        }
+    except (ValueError, TypeError, AttributeError):
+        raise BadInput(
+            'DOWNLOAD_SLOTS cannot be used: give JSON such as {"example.org": {"delay": 5}}.'
+        ) from None
+    return Manners(
+        Pacing(delay, per_host, config["EGOR_ADDRESS_CONCURRENCY"], by_host),
+        max_wait=config["EGOR_MAX_WAIT"],
+        max_failures=config["EGOR_MAX_FAILURES"],
+        put_off_seconds=config["EGOR_PUT_OFF_SECONDS"],
+    )
+
+
+class Run:
+    def __init__(self, crawler: Crawler, config: Config) -> None:
+        assert crawler.spider is not None
+        self.crawler, self.config, self._spider = crawler, config, crawler.spider
+        self.aborted = False  # requests under way were cut off, through no fault of their hosts
+        self.client, self.cookies = _client(crawler, config), CookieJars()
+        manners, guard = _manners(crawler, config), AddressGuard(config["EGOR_ALLOWED_NETWORKS"])
+        routes = Routes(config["EGOR_PROXY"], use_environment=crawler.settings.getbool("HTTPPROXY_ENABLED"))
+        self._resolver = Resolver(
+            size=config["DNSCACHE_SIZE"],
+            timeout=config["DNS_TIMEOUT"],
+            nameservers=config["EGOR_NAMESERVERS"],
+        )
+        self.planner, self.seed_logins = open_planner(config, crawler.settings, self._spider)
+        self.options = self.planner.ledger.scope.options
+        self.carrier: Carrier = DirectCarrier(self.planner)
+        self.form = UrlForm(self.options.drop_params)
+        self.fetcher = Fetcher(
+            manners, Outbox(self.carrier), resolver=self._resolver, guard=guard, routes=routes
+        )
+        self._stats = VisitStats()
+        self.fetcher.on_visit = self._stats.count
+        self.in_pipelines = InPipelines(crawler, self.fetcher)
+        crawler.signals.connect(self._idle, signals.spider_idle)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        addon = crawler.get_addon(Addon)
+        assert addon is not None, "the add-on enables this extension"
+        return cls(crawler, addon.config)
+
+    def page_reader(self, *, obey: bool) -> PageReader:
+        return PageReader(
+            self.form,
+            agent=self.config["ROBOTSTXT_USER_AGENT"],
+            requisites=self.options.types == "all",
+            max_links=self.config["EGOR_MAX_LINKS"],
+            obey=obey,
+        )
+
+    def save_request(self, request: Request) -> tuple[str, str] | None:
+        try:
+            return save_request(request, self._spider, self.form)
+        except CannotSave as error:
+            logger.error(
+                "%s %s is refused, as it cannot be saved: %s",
+                request.method,
+                self.form.url(request.url),
+                error,
+            )
+            self.crawler.stats.inc_value("egor/requests_not_saved")
+            return None
+
+    def start(self, wake: Callable[[], None]) -> None:
+        self._wake = wake
+        self.carrier.start(self.fetcher.take, self._carrier_changed)
+        self._watcher = asyncio.ensure_future(self._watch())
+
+    def _carrier_changed(self) -> None:
+        if self.carrier.ended not in (None, FINISHED):
+            self.fetcher.stop()
+        self._wake()
+
+    async def _watch(self) -> None:
+        """Scrapy sends no signal when it begins to stop, and would wait out every download."""
+        while self.crawler.crawling and not self.fetcher.stopped:
+            await asyncio.sleep(_WATCH_SECONDS)
+            self._stats.publish(self.crawler.stats)
+        self.fetcher.stop()
+        self._wake()
+        await asyncio.sleep(0 if self.carrier.fault else _GRACE_SECONDS)
+        self.aborted = True
+        while True:
+            self.client.abort()
+            await asyncio.sleep(_WATCH_SECONDS)
+
+    def _idle(self) -> None:
+        if self.fetcher.stopped:
+            raise CloseSpider(self.carrier.ended or "shutdown")
+
+    async def close(self, reason: str) -> None:
+        self._watcher.cancel()
+        self.fetcher.stop()
+        self.in_pipelines.settle_strays()
+        self.fetcher.outbox.flush()
+        await self.client.close()
+        await self._resolver.close()
+        self._stats.publish(self.crawler.stats)
+        await self.carrier.close()
+        if self.carrier.fault is None:
+            log_ending(self.planner, reason)

@@ -1,0 +1,53 @@
+"""Page items on their way through the pipelines. One that is dropped or lost there is settled too."""
+
+from typing import Any
+
+from scrapy import signals
+from scrapy.crawler import Crawler
+from twisted.python.failure import Failure
+
+from egor_scrapy.errors import printable
+from egor_scrapy.fetcher.fetcher import Fetcher
+from egor_scrapy.fetcher.outcome import note_error
+from egor_scrapy.fetcher.recorder import record
+from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.items import PageItem
+from egor_scrapy.rules.outcomes import Reason, State
+
+
+class InPipelines:
+    def __init__(self, crawler: Crawler, fetcher: Fetcher) -> None:
+        self._fetcher = fetcher
+        self._tickets: dict[PageItem, Ticket] = {}
+        crawler.signals.connect(self._dropped, signals.item_dropped)
+        crawler.signals.connect(self._failed, signals.item_error)
+
+    def enter(self, item: PageItem, ticket: Ticket) -> None:
+        self._tickets[item] = ticket
+
+    def ticket(self, item: Any) -> Ticket | None:
+        return self._tickets.get(item) if isinstance(item, PageItem) else None
+
+    def settle(self, item: PageItem) -> None:
+        self._fetcher.settle(self._tickets.pop(item))
+
+    def _dropped(self, item: Any, exception: Exception) -> None:
+        if ticket := self.ticket(item):
+            visit = ticket.visit
+            if visit.state is State.FETCHED and not ticket.records:  # its links are still followed
+                visit.state, visit.reason = State.REFUSED, Reason.DROPPED
+                visit.detail = printable(str(exception)[:300])
+            self.settle(item)
+
+    def _failed(self, item: Any, failure: Failure) -> None:
+        if ticket := self.ticket(item):
+            if not ticket.records:
+                note_error(ticket.visit, failure.value or Exception())
+            self.settle(item)
+
+    def settle_strays(self) -> None:
+        """Call when Scrapy is idle: a pipeline has put another item in the place of any that is left."""
+        for item, ticket in list(self._tickets.items()):
+            if not ticket.records:
+                record(ticket)
+            self.settle(item)

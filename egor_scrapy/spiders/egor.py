@@ -1,0 +1,32 @@
+"""The spider that follows every link."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+from scrapy import Spider
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+
+from egor_scrapy.config.config import check_arguments
+from egor_scrapy.fetcher.requests import PAGE
+
+
+class EgorSpider(Spider):
+    """Its arguments, which a subclass may also set as attributes, are in docs/settings.md."""
+
+    name = "egor"
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
+        check_arguments(
+            (name for name in kwargs if not hasattr(cls, name)), others_allowed=cls is not EgorSpider
+        )
+        return super().from_crawler(crawler, *args, **kwargs)
+
+    def links(self, response: Response) -> Iterable[str]:
+        """The URLs to follow from a page. The job's scope and the other rules still apply to them."""
+        links: list[str] = response.meta[PAGE].links
+        return links
+
+    def parse(self, response: Response, **kwargs: Any) -> Any:
+        """A subclass yields its own items and Requests here. Links are followed whatever it does."""
