@@ -5,7 +5,6 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 from egor_scrapy.store import files, records
 
@@ -57,7 +56,7 @@ def members(path: Path, start: int, end: int) -> Iterator[tuple[int, int, bytes]
                     parts.append(inflater.decompress(data))
                     unread = inflater.unused_data
                     length += len(data) - len(unread)
-            except IsalError:
+            except isal_zlib.error:  # type: ignore[misc]
                 raise files.damaged(path, f"the record at byte {start} cannot be unpacked") from None
             yield start, length, b"".join(parts)
             start += length
