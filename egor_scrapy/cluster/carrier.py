@@ -28,5 +28,5 @@ class Carrier(Protocol):
 
     def send(self, reports: list[Report]) -> None: ...
 
-    async def close(self) -> None:
+    async def close(self, reason: str) -> None:
         """Returns when all that was sent is with the planner, or is safe if the planner is here."""

@@ -49,7 +49,7 @@ class DirectCarrier:
             self.ended = None
         self._queue.put(reports)
 
-    async def close(self) -> None:
+    async def close(self, reason: str) -> None:
         self._queue.put(None)
         if self._thread.ident is None:
             self.planner.job.close()

@@ -15,13 +15,15 @@ from scrapy.exceptions import CloseSpider
 
 from egor_scrapy.addon import Addon
 from egor_scrapy.cluster.carrier import FINISHED, Carrier
-from egor_scrapy.cluster.direct import DirectCarrier
+from egor_scrapy.cluster.wire import Terms
 from egor_scrapy.config.config import Config
 from egor_scrapy.download.client import Client
 from egor_scrapy.download.cookies import CookieJars
 from egor_scrapy.download.resolver import Resolver
 from egor_scrapy.download.routes import Routes
 from egor_scrapy.errors import BadInput
+from egor_scrapy.extensions import relay
+from egor_scrapy.extensions.carriers import planner_carrier
 from egor_scrapy.extensions.closing import log_ending
 from egor_scrapy.extensions.opening import open_planner
 from egor_scrapy.fetcher.fetcher import Fetcher, Manners
@@ -30,6 +32,7 @@ from egor_scrapy.fetcher.pacer import Pacing
 from egor_scrapy.fetcher.requests import CannotSave, save_request
 from egor_scrapy.fetcher.stats import VisitStats
 from egor_scrapy.fetcher.transit import InPipelines
+from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.addresses import AddressGuard
 from egor_scrapy.rules.page import PageReader
 from egor_scrapy.rules.urls import UrlForm
@@ -89,9 +92,9 @@ class Run:
             timeout=config["DNS_TIMEOUT"],
             nameservers=config["EGOR_NAMESERVERS"],
         )
-        self.planner, self.seed_logins = open_planner(config, crawler.settings, self._spider)
-        self.options = self.planner.ledger.scope.options
-        self.carrier: Carrier = DirectCarrier(self.planner)
+        self.planner: Planner | None = None  # None in a fetcher that works for another process
+        self.carrier, terms = self._connect()
+        self.options, self.seed_logins = terms.options, terms.seed_logins
         self.form = UrlForm(self.options.drop_params)
         self.fetcher = Fetcher(
             manners, Outbox(self.carrier), resolver=self._resolver, guard=guard, routes=routes
@@ -106,6 +109,19 @@ class Run:
         addon = crawler.get_addon(Addon)
         assert addon is not None, "the add-on enables this extension"
         return cls(crawler, addon.config)
+
+    def _connect(self) -> tuple[Carrier, Terms]:
+        crawler = self.crawler
+        if remote := relay.remote_carrier(crawler):
+            self._sender = relay.Sender(crawler, remote)
+            return remote, remote.terms
+        self.planner, logins = open_planner(self.config, crawler.settings, self._spider)
+        terms = Terms(self.planner.ledger.scope.options, logins, bool(crawler.settings.getdict("FEEDS")))
+        try:
+            return planner_carrier(crawler, self.config, self.planner, terms), terms
+        except BaseException:
+            self.planner.job.close()
+            raise
 
     def page_reader(self, *, obey: bool) -> PageReader:
         return PageReader(
@@ -164,6 +180,6 @@ class Run:
         await self.client.close()
         await self._resolver.close()
         self._stats.publish(self.crawler.stats)
-        await self.carrier.close()
-        if self.carrier.fault is None:
+        await self.carrier.close(reason)
+        if self.planner is not None and self.carrier.fault is None:
             log_ending(self.planner, reason)

@@ -36,6 +36,11 @@ class OutputMiddleware:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(run_of(crawler))
 
+    async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
+        if self._run.planner is not None:  # once for the crawl, not once for each fetcher
+            async for output in start:
+                yield output
+
     def process_spider_input(self, response: Response) -> None:
         if response.request and (ticket := ticket_of(response.request)):
             if ticket.page is None:  # the meta robots middleware is turned off

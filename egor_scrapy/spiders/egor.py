@@ -15,13 +15,16 @@ class EgorSpider(Spider):
     """Its arguments, which a subclass may also set as attributes, are in docs/settings.md."""
 
     name = "egor"
+    _arguments: dict[str, Any]  # for the copies of it in other fetchers
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         check_arguments(
             (name for name in kwargs if not hasattr(cls, name)), others_allowed=cls is not EgorSpider
         )
-        return super().from_crawler(crawler, *args, **kwargs)
+        spider = super().from_crawler(crawler, *args, **kwargs)
+        spider._arguments = kwargs
+        return spider
 
     def links(self, response: Response) -> Iterable[str]:
         """The URLs to follow from a page. The job's scope and the other rules still apply to them."""

@@ -1,0 +1,35 @@
+"""Choosing the carrier for a run that has the planner."""
+
+from functools import partial
+from typing import Any
+
+from scrapy import Spider
+from scrapy.crawler import Crawler
+
+from egor_scrapy.cluster.carrier import Carrier
+from egor_scrapy.cluster.direct import DirectCarrier
+from egor_scrapy.cluster.wire import Terms
+from egor_scrapy.cluster.workers import WorkerPool
+from egor_scrapy.config.config import Config
+from egor_scrapy.extensions import relay, worker
+from egor_scrapy.planner.planner import Planner
+
+
+def spider_arguments(spider: Spider | None) -> dict[str, Any]:
+    """Scrapy does not keep them. Those of another project's spider are taken to be its text attributes."""
+    kept: dict[str, Any] | None = getattr(spider, "_arguments", None)
+    return kept if kept is not None else {name: v for name, v in vars(spider).items() if isinstance(v, str)}
+
+
+def planner_carrier(crawler: Crawler, config: Config, planner: Planner, terms: Terms) -> Carrier:
+    direct = DirectCarrier(planner)
+    if config["EGOR_WORKERS"] == 1:
+        return direct
+    return WorkerPool(
+        direct,
+        config["DOWNLOAD_DELAY"],
+        partial(relay.receive, crawler),
+        count=config["EGOR_WORKERS"],
+        module=worker.__name__,
+        briefing=worker.briefing(crawler, spider_arguments(crawler.spider), terms),
+    )
