@@ -11,8 +11,8 @@ class Pipe(asyncio.Protocol):
     def __init__(
         self,
         on_message: Callable[[memoryview], None],
-        on_closed: Callable[[], None],
-        on_room: Callable[[], None],
+        on_closed: Callable[[], None] = lambda: None,
+        on_room: Callable[[], None] = lambda: None,
     ) -> None:
         self._on_message, self._on_closed, self._on_room = on_message, on_closed, on_room
         self._buffer = bytearray()

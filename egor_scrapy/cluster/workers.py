@@ -90,7 +90,7 @@ class WorkerPool(Hub):
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
                 process_group=0,  # Ctrl-C is for the planner, which stops the fetchers in good order
             )
-        pipe = Pipe(partial(self._receive, name), bool, bool)
+        pipe = Pipe(partial(self._receive, name))
         await pipe.open(ours)
         self._workers[name] = worker = _Worker(process, pipe)
         await asyncio.to_thread(self._brief, process)
