@@ -39,6 +39,7 @@ _REPLACED: dict[str, Callable[[str], bool]] = {
 }
 _DEFAULTS = {
     "CONCURRENT_ITEMS": 1,  # each costs a task for every reply
+    "LOG_FORMATTER": "egor_scrapy.extensions.logformatter.PageLogFormatter",
     "WARN_ON_GENERATOR_RETURN_VALUE": False,
     "TELNETCONSOLE_ENABLED": False,
     "REMOTE_CONTROL_ENABLED": False,

@@ -8,6 +8,7 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from egor_scrapy.extensions.run import Run
+from egor_scrapy.extensions.tuning import tune_process
 
 
 def crawl_to_end(process: CrawlerProcessBase, crawler: Crawler, arguments: dict[str, Any]) -> None:
@@ -26,6 +27,7 @@ def crawl_to_end(process: CrawlerProcessBase, crawler: Crawler, arguments: dict[
         crawl.addErrback(keep_failure)
     elif isinstance(crawl, asyncio.Future):
         crawl.add_done_callback(keep_error)
+    tune_process()
     process.start()
     if errors:
         raise errors[0]

@@ -16,6 +16,7 @@ from egor_scrapy.cluster.remote import PipeCarrier
 from egor_scrapy.cluster.wire import Terms
 from egor_scrapy.errors import BadInput
 from egor_scrapy.extensions.relay import fetch_for
+from egor_scrapy.extensions.tuning import tune_process
 
 _OWN_SETTINGS = {"FEEDS": {}, "STATS_DUMP": False, "LOG_FILE_APPEND": True, "CLOSESPIDER_TIMEOUT": 0}
 
@@ -71,6 +72,7 @@ def main() -> None:
     crawler = process.create_crawler(told.spider)
     fetch_for(crawler, PipeCarrier(told.terms, socket.socket(fileno=int(sys.argv[1]))))
     process.crawl(crawler, **told.arguments)
+    tune_process()
     process.start(install_signal_handlers=False)
 
 

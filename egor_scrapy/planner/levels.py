@@ -39,6 +39,7 @@ class BreadthFirst:
         self._hungry: dict[str, _Share] = {}  # active origins that want more, in turn
         self._sweep: str | None = ""  # the origin that a pass over the list has come to
         self._sweep_again = False
+        self._lately_done = 0
         self._waiting_since: float | None = None
         self._rest_until = self._next_probe = -inf
 
@@ -50,6 +51,7 @@ class BreadthFirst:
     def done(self, url: str) -> None:
         share = self._active[origin := origin_of(url)]
         share.out -= 1
+        self._lately_done += 1
         if share.out <= share.size // 2:
             self._hungry[origin] = share
 
@@ -63,8 +65,9 @@ class BreadthFirst:
         began = time.thread_time()
         while self._find_origins(now) or self._rise(now):
             pass
-        # Merges and sweeps cost more as the job grows. Beside other work they get a fifth of the time.
-        self._rest_until = now + 5 * (time.thread_time() - began)
+        # Merges and sweeps cost more as the job grows. In a busy crawl they get a fifth of the time.
+        self._rest_until = now + min(self._lately_done, 5) * (time.thread_time() - began)
+        self._lately_done = 0
 
     def _find_origins(self, now: float) -> bool:
         """Start origins that have URLs at this level. Gives whether to look again at once."""

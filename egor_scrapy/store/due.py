@@ -14,6 +14,8 @@ from egor_scrapy.rules.urls import origin_of
 from egor_scrapy.store.entry import NOT_DUE, Depths, Entry, due_depths, to_entries
 from egor_scrapy.store.listfile import ListFile
 
+_FEW = 4
+
 
 def _end_of(origin: str) -> str:
     """The least string after every URL of an origin, which ends in "/"."""
@@ -26,32 +28,45 @@ class DueInFile:
         # For each block: the least depth that is due and not drawn, and a bit for each drawn URL.
         self._floors = np.array([info.due_depth for info in file.blocks], np.uint32)
         self._drawn: dict[int, bytes] = {}
+        # Where one large origin ends and the next begins. Each sweep would decode these blocks again.
+        self._few_origins: dict[int, dict[str, int]] = {}
 
     def origins(self, after: str, max_depth: int) -> Iterator[str]:
-        start = _end_of(after)
-        for number in np.flatnonzero(self._floors <= max_depth).tolist():
-            info = self.file.blocks[number]
-            if info.last < start:
-                continue
-            if info.last.startswith(origin := origin_of(info.first)):
-                yield origin
-                start = _end_of(origin)
-                continue
-            urls = self.file.cached(number).urls
-            places = np.flatnonzero(self._depths(number) <= max_depth).tolist()
-            while (at := bisect_left(places, bisect_left(urls, start))) < len(places):
-                yield (origin := origin_of(urls[places[at]]))
-                start = _end_of(origin)
+        numbers, lasts = np.flatnonzero(self._floors <= max_depth).tolist(), self.file.lasts
+        at = 0
+        while (at := bisect_left(numbers, bisect_left(lasts, _end_of(after)), at)) < len(numbers):
+            for origin, depth in self._least_depths(numbers[at]).items():
+                if origin > after and depth <= max_depth:
+                    yield (after := origin)
+            at += 1
 
     def least_depth(self, origin: str, max_depth: int) -> int:
         """The origin's least due depth, or any greater number if that is over `max_depth`."""
-        least = NOT_DUE
-        for number in self._blocks_of(origin, max_depth):
-            info = self.file.blocks[number]
-            if info.first.startswith(origin) and info.last.startswith(origin):
-                least = min(least, int(self._floors[number]))
-            else:
-                least = min(least, int(self._depths(number)[self._span(number, origin)].min(initial=NOT_DUE)))
+        numbers = self._blocks_of(origin, max_depth)
+        ends = [self._least_depth_in(number, origin) for number in {*numbers[:1], *numbers[-1:]}]
+        return min([*ends, *self._floors[numbers[1:-1]].tolist()], default=NOT_DUE)
+
+    def _least_depth_in(self, number: int, origin: str) -> int:
+        if number in self._few_origins:
+            return self._few_origins[number].get(origin, NOT_DUE)
+        return int(self._depths(number)[self._span(number, origin)].min(initial=NOT_DUE))
+
+    def _least_depths(self, number: int) -> dict[str, int]:
+        """A block's origins in order, each with its least due depth."""
+        info = self.file.blocks[number]
+        if info.last.startswith(origin := origin_of(info.first)):
+            return {origin: int(self._floors[number])}
+        if number in self._few_origins:
+            return self._few_origins[number]
+        urls, starts = self.file.cached(number).urls, {}
+        at = 0
+        while at < len(urls):
+            starts[origin := origin_of(urls[at])] = at
+            at = bisect_left(urls, _end_of(origin), at)
+        depths = np.minimum.reduceat(self._depths(number), list(starts.values()))
+        least = dict(zip(starts, depths.tolist(), strict=True))
+        if len(least) <= _FEW:
+            self._few_origins[number] = least
         return least
 
     def draw(self, origin: str, depth: int, most: int) -> dict[str, Entry]:
@@ -63,6 +78,8 @@ class DueInFile:
             drawn.update(zip(map(urls.__getitem__, places.tolist()), to_entries(rows[places]), strict=True))
             depths[places] = NOT_DUE
             self._floors[number] = depths.min()
+            if origin in self._few_origins.get(number, ()):
+                self._few_origins[number][origin] = int(depths[span].min())
             self._drawn[number] = np.packbits(depths == NOT_DUE).tobytes()
             if len(drawn) == most:
                 break

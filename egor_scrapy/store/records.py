@@ -6,11 +6,11 @@ parsed, and ISA-L compresses, at a quarter of zlib's cost.
 
 import hashlib
 import re
-from base64 import b32encode
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from io import BytesIO
+from itertools import product
 from uuid import uuid4
 
 from isal import isal_zlib
@@ -20,6 +20,7 @@ from warcio.warcwriter import WARCWriter
 
 DEPTH_FIELD = "Egor-Depth"
 
+_BASE32_PAIRS = list(map("".join, product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)))
 _FIELDS_TYPE = "application/warc-fields"
 _LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f]+")
 
@@ -37,7 +38,9 @@ class _Writer(WARCWriter):  # type: ignore[misc]
 
 
 def digest(data: bytes) -> str:
-    return "sha1:" + b32encode(hashlib.sha1(data, usedforsecurity=False).digest()).decode()
+    """SHA-1 in base 32, as replay tools expect. base64.b32encode would cost as much as the hash."""
+    number = int.from_bytes(hashlib.sha1(data, usedforsecurity=False).digest())
+    return "sha1:" + "".join([_BASE32_PAIRS[number >> shift & 1023] for shift in range(150, -1, -10)])
 
 
 def _record_id() -> str:

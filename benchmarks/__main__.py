@@ -1,0 +1,24 @@
+"""Reproduce the figures in the docs: python -m benchmarks [NAME...]. Linux only; leave the machine quiet."""
+
+import os
+import platform
+import subprocess
+import sys
+
+NAMES = ("speed", "polite", "scale", "growth", "merge", "workers")
+
+
+def main() -> None:
+    if unknown := set(sys.argv[1:]) - set(NAMES):
+        sys.exit(f"{__doc__}\nThere is no benchmark {min(unknown)}. There are: {', '.join(NAMES)}.")
+    print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
+    for name in sys.argv[1:] or NAMES:
+        print(f"\n== {name}", flush=True)
+        # Each has a process of its own, so that none inherits another's memory or core.
+        subprocess.run(
+            [sys.executable, "-u", "-c", f"from benchmarks.{name} import main; main()"], check=True
+        )
+
+
+if __name__ == "__main__":
+    main()

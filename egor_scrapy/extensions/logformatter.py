@@ -1,0 +1,25 @@
+"""Scrapy makes two log records for each page, which cost as much whether they are shown or not."""
+
+import logging
+from typing import Any, Self
+
+from scrapy import Request, Spider
+from scrapy.crawler import Crawler
+from scrapy.http import Response
+from scrapy.logformatter import LogFormatter, LogFormatterResult
+
+
+class PageLogFormatter(LogFormatter):
+    shows_pages = True
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        formatter = cls()
+        formatter.shows_pages = crawler.settings["LOG_LEVEL"] in ("DEBUG", logging.DEBUG)
+        return formatter
+
+    def crawled(self, request: Request, response: Response, spider: Spider) -> LogFormatterResult | None:
+        return super().crawled(request, response, spider) if self.shows_pages else None
+
+    def scraped(self, item: Any, response: Any, spider: Spider) -> LogFormatterResult | None:
+        return super().scraped(item, response, spider) if self.shows_pages else None
