@@ -3,6 +3,8 @@
 import os
 import struct
 import sys
+from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from egor_scrapy.errors import Damaged, NewerFormat
@@ -13,10 +15,22 @@ else:
     from backports import zstd
 
 HEADER = struct.Struct("<8sH")  # magic number, format version
+# A frame's own checksum lets a repair trust the blocks of a list whose index is lost.
+_ZSTD_OPTIONS: dict[int, int] = {
+    zstd.CompressionParameter.compression_level: 1,
+    zstd.CompressionParameter.checksum_flag: 1,
+}
 
 
-def damaged(path: Path, what: str) -> Damaged:
-    return Damaged(f"{path} is damaged: {what}. Run `egor repair` on its job, or restore a copy.")
+class DamagedFile(Damaged):
+    path: Path
+    what: str
+
+
+def damaged(path: Path, what: str) -> DamagedFile:
+    error = DamagedFile(f"{path} is damaged: {what}. Run `egor repair` on its job, or restore a copy.")
+    error.path, error.what = path, what
+    return error
 
 
 def check_version(path: Path, found: int, known: int) -> None:
@@ -33,11 +47,22 @@ def check_header(path: Path, data: bytes, magic: bytes, version: int) -> None:
 
 
 def compress(data: bytes) -> bytes:
-    return zstd.compress(data, level=1)
+    return zstd.compress(data, options=_ZSTD_OPTIONS)
 
 
 def decompress(data: bytes) -> bytes:
     return zstd.decompress(data)
+
+
+def decompress_first(chunks: Iterable[bytes]) -> bytes | None:
+    """The content of the zstd frame that the chunks start with, if that is whole and sound."""
+    unpacker, parts = zstd.ZstdDecompressor(), []
+    with suppress(zstd.ZstdError):
+        for chunk in chunks:
+            parts.append(unpacker.decompress(chunk))
+            if unpacker.eof:
+                return b"".join(parts)
+    return None
 
 
 class Appender:
@@ -75,6 +100,11 @@ def sync_folder(folder: Path) -> None:
         os.fsync(fd)
     finally:
         os.close(fd)
+
+
+def sync_file(path: Path) -> None:
+    with path.open("rb") as file:
+        os.fsync(file.fileno())
 
 
 def write_synced(path: Path, data: bytes) -> None:

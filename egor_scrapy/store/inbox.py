@@ -47,7 +47,8 @@ def post(job: Path, seeds: Iterable[tuple[str, bool]]) -> int:
         while len(parts) > 1:
             parts = [*parts[_MERGED_AT_ONCE:], merge_files(parts[:_MERGED_AT_ONCE], next(paths))]
         parts[0].path.replace(inbox / f"{time.time_ns()}-{os.getpid()}.list")
-    files.sync_folder(inbox)
+    for folder in (inbox, job, job.resolve().parent):  # each may be new
+        files.sync_folder(folder)
     return parts[0].count
 
 

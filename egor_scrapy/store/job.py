@@ -13,11 +13,19 @@ from msgspec.structs import replace
 from egor_scrapy.errors import BadInput
 from egor_scrapy.store import files, inbox
 from egor_scrapy.store.entry import Tally
-from egor_scrapy.store.journal import Journal
+from egor_scrapy.store.journal import Journal, segment_name
 from egor_scrapy.store.known import KnownList
 from egor_scrapy.store.listfile import ListFile
 from egor_scrapy.store.lock import JobLock
-from egor_scrapy.store.manifest import Manifest, Stream, is_job, read_manifest, write_manifest
+from egor_scrapy.store.manifest import (
+    SPARE,
+    Manifest,
+    Stream,
+    is_job,
+    read_manifest,
+    with_later_streams,
+    write_manifest,
+)
 from egor_scrapy.store.merge import merge_files, worth_merging
 from egor_scrapy.store.streams import StreamWriter, stream_name
 from egor_scrapy.store.visit import Visit
@@ -35,6 +43,7 @@ class JobFiles:
         while True:
             try:
                 self._open()
+                self.manifest = with_later_streams(self.manifest, read_manifest(path))
                 return
             except FileNotFoundError as error:
                 seen, self.manifest = self.manifest, read_manifest(path)
@@ -74,10 +83,12 @@ class JobWriter(JobFiles):
         self._merger = ThreadPoolExecutor(1, "egor-merge")
         self._merge: tuple[list[ListFile], Future[ListFile]] | None = None
         self._closing = threading.Event()
+        self._spare: Manifest | None = None
         try:
             if not is_job(path):
                 self._create(path)
             super().__init__(path)
+            self._refuse_if_outdated()
             self._recover()
         except BaseException:
             self._lock.release()
@@ -90,11 +101,18 @@ class JobWriter(JobFiles):
         write_manifest(path, Manifest())
         files.sync_folder(path.resolve().parent)
 
+    def _refuse_if_outdated(self) -> None:
+        """With an old job.json put back, recovery would cut off and remove what came after it."""
+        if (self.path / "links" / segment_name(self.journal.first)).exists():
+            raise files.damaged(self.path / "job.json", "it is older than the rest of the job")
+
     def _recover(self) -> None:
         for folder in FOLDERS:
             (self.path / folder).mkdir(exist_ok=True)
-        self._seal_stream()
+        # What a killed writer left may not be durable yet, and must be before anything is built on it.
+        files.sync_folder(self.path)
         self.journal.open_for_writing()
+        self._seal_stream()
         self._remove_unused_lists()
         self._lists_made = max((int(path.stem) for path in self.path.glob("known/*.list")), default=0)
         inbox.remove_abandoned(self.path)
@@ -114,12 +132,16 @@ class JobWriter(JobFiles):
             streams.append(replace(last, closed=True))
         else:
             path.unlink(missing_ok=True)
+            files.sync_folder(path.parent)
         self.amend(streams=streams)
 
     def amend(self, **changes: Any) -> None:
         manifest = replace(self.manifest, **changes)
         write_manifest(self.path, manifest)
         self.manifest = manifest
+        if (spare := Manifest(options=manifest.options, first_seeds=manifest.first_seeds)) != self._spare:
+            write_manifest(self.path, spare, SPARE)
+            self._spare = spare
 
     def record(self, visit: Visit, records: bytes) -> int:
         """Gives the Visit's serial. It is durable after the next `commit`."""
@@ -238,5 +260,6 @@ class JobWriter(JobFiles):
             with suppress(Exception):
                 self.manifest = read_manifest(self.path)
                 self.journal = Journal(self.path, self.manifest.links, self.manifest.journal)
+                files.sync_file(self.path / "journal" / segment_name(self.journal.first))
                 self._seal_stream()
         self._lock.release()

@@ -24,6 +24,7 @@ from egor_scrapy.store import files
 from egor_scrapy.store.visit import Visit
 
 MAGIC, VERSION = b"EGORJRNL", 1
+SEGMENTS = "[0-9]" * 12 + ".visits"  # a glob
 _MARK = b"EGFR"
 _LEAD = struct.Struct("<4sI")
 _FIELDS = struct.Struct("<IIQQ")
@@ -78,7 +79,7 @@ def encode_frames(visits: list[Visit], first: int) -> bytes:
     return b"".join(frames)
 
 
-def _whole_frames(path: Path, data: bytes, first: int, end: int | None) -> list[Frame]:
+def whole_frames(path: Path, data: bytes, first: int, end: int | None) -> list[Frame]:
     """The frames of a segment that holds the Visits from `first` up to `end`, or is open if that is None."""
     files.check_header(path, data, MAGIC, VERSION)
     frames, at, serial = [], files.HEADER.size, first
@@ -95,6 +96,14 @@ def _whole_frames(path: Path, data: bytes, first: int, end: int | None) -> list[
     return frames
 
 
+def read_segment(job: Path, first: int, *, is_open: bool) -> tuple[Path, bytes]:
+    # In this order, as the writer moves a segment from the one to the other.
+    for folder in ("journal", "links"):
+        with suppress(FileNotFoundError):
+            return (path := job / folder / segment_name(first)), path.read_bytes()
+    raise files.damaged(job / ("journal" if is_open else "links") / segment_name(first), "it is missing")
+
+
 class Journal:
     def __init__(self, job: Path, closed: list[int], first: int) -> None:
         """`closed` and `first` are the first serials of the segments in links/, and of the open one."""
@@ -105,7 +114,7 @@ class Journal:
         self._data = lru_cache(maxsize=2)(self._read_closed)
         self._frame_visits = lru_cache(maxsize=16)(self._read_frame)
         path, data = self._read(first)
-        self._frames = _whole_frames(path, data, first, None)
+        self._frames = whole_frames(path, data, first, None)
         self._open_data = bytearray(data[: self._frames[-1].end if self._frames else files.HEADER.size])
         self.next_serial = first + sum(frame.size for frame in self._frames)
 
@@ -119,17 +128,12 @@ class Journal:
         return len(self._open_data)
 
     def _read(self, first: int) -> tuple[Path, bytes]:
-        # In this order, as the writer moves a segment from the one to the other.
-        for folder in ("journal", "links"):
-            with suppress(FileNotFoundError):
-                return (path := self._job / folder / segment_name(first)), path.read_bytes()
-        folder = "journal" if first == self.first else "links"
-        raise files.damaged(self._job / folder / segment_name(first), "it is missing")
+        return read_segment(self._job, first, is_open=first == self.first)
 
     def _read_closed(self, place: int) -> tuple[bytes, list[Frame]]:
         first, end = [*self.closed, self.first][place : place + 2]
         path, data = self._read(first)
-        return data, _whole_frames(path, data, first, end)
+        return data, whole_frames(path, data, first, end)
 
     def _segment(self, serial: int) -> tuple[bytes | bytearray, list[Frame]]:
         if serial >= self.first:
@@ -155,13 +159,14 @@ class Journal:
     def open_for_writing(self) -> None:
         """Cut off a torn end, and finish a move that a crash left undone."""
         folder = self._job / "journal"
-        for path in folder.glob("*.visits"):
+        for path in folder.glob(SEGMENTS):
             if int(path.stem) in self.closed:
                 path.replace(self._job / "links" / path.name)
                 files.sync_folder(self._job / "links")
-            elif int(path.stem) != self.first:
+            elif int(path.stem) != self.first and path.stat().st_size <= files.HEADER.size:
                 path.unlink()
         self._file = files.Appender(folder / segment_name(self.first), keep=len(self._open_data))
+        self._file.sync()  # a killed writer may have left its last group unsynced
 
     def append(self, visit: Visit) -> int:
         self._unsynced.append(visit)

@@ -21,6 +21,7 @@ from zlib import crc32
 import msgspec
 import numpy as np
 
+from egor_scrapy.errors import NewerFormat
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import URL_FORM_VERSION
 from egor_scrapy.store import files, frontcoding
@@ -55,6 +56,15 @@ class Index(msgspec.Struct):
 
 
 _OUR_COLUMNS = [(name, COLUMNS[name].str) for name in Entry._fields]
+
+
+def decode_block(data: bytes, count: int, columns: list[tuple[str, str]] = _OUR_COLUMNS) -> Block:
+    rows, at = np.zeros(count, COLUMNS), 0
+    for name, kind in columns:
+        column = np.frombuffer(data, kind, count, at)
+        rows[name] = column
+        at += column.nbytes
+    return Block(frontcoding.decode(data[at:]), rows)
 
 
 class ListWriter:
@@ -137,6 +147,8 @@ class ListFile:
         weakref.finalize(self, os.close, self._fd)
         index = self._read_index()
         files.check_version(path, index.url_form_version, URL_FORM_VERSION)
+        if unknown := [name for name, _ in index.columns if name not in Entry._fields]:
+            raise NewerFormat(f'{path} has a column "{unknown[0]}" that is new. Upgrade Egor to open it.')
         self.columns, self.blocks = index.columns, index.blocks
         self.count = sum(info.count for info in self.blocks)
         self.lasts = [info.last for info in self.blocks]
@@ -161,13 +173,7 @@ class ListFile:
 
     def read(self, number: int) -> Block:
         """Decode a block. Any thread may call this."""
-        data, count = files.decompress(self.packed(number)), self.blocks[number].count
-        rows, at = np.zeros(count, COLUMNS), 0
-        for name, kind in self.columns:
-            column = np.frombuffer(data, kind, count, at)
-            rows[name] = column
-            at += column.nbytes
-        return Block(frontcoding.decode(data[at:]), rows)
+        return decode_block(files.decompress(self.packed(number)), self.blocks[number].count, self.columns)
 
     def cached(self, number: int) -> Block:
         if number in self._cache:

@@ -13,6 +13,8 @@ from egor_scrapy.rules.urls import URL_FORM_VERSION
 from egor_scrapy.store import files
 
 NAME = "job.json"
+SPARE = "options.json"  # the same format, with only what no other file could give back
+REPAIRED = "repaired"  # a folder that is there only while a repair puts its files in place
 FORMAT_VERSION = 1
 
 
@@ -50,24 +52,34 @@ def _checksum(fields: dict[str, Any]) -> int:
     return crc32(json.dumps(fields, sort_keys=True).encode())
 
 
-def write_manifest(job: Path, manifest: Manifest) -> None:
+def with_later_streams(manifest: Manifest, later: Manifest) -> Manifest:
+    """A journal that was read after `manifest` may reach into streams that only a later one names."""
+    seen = {stream.name: stream for stream in manifest.streams}
+    streams = [seen.get(stream.name) or Stream(stream.name) for stream in later.streams]
+    return msgspec.structs.replace(manifest, streams=streams)
+
+
+def write_manifest(job: Path, manifest: Manifest, name: str = NAME) -> None:
     fields = msgspec.to_builtins(manifest)
     fields["checksum"] = _checksum(fields)
     lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items())
-    files.replace(job / NAME, f"{{\n{lines}\n}}\n".encode())
+    files.replace(job / name, f"{{\n{lines}\n}}\n".encode())
 
 
 def is_job(folder: Path) -> bool:
     """Whether the folder is a job, if perhaps a damaged one."""
     return (
         (folder / NAME).exists()
+        or (folder / REPAIRED).exists()
         or any(any(folder.glob(kept)) for kept in ("known/*.list", "links/*.visits", "streams/*.warc.gz"))
         or any(path.stat().st_size > files.HEADER.size for path in folder.glob("journal/*.visits"))
     )
 
 
-def read_manifest(job: Path) -> Manifest:
-    path = job / NAME
+def read_manifest(job: Path, name: str = NAME) -> Manifest:
+    path = job / name
+    if (job / REPAIRED).exists():
+        raise files.damaged(job, "a repair of it has not finished")
     if not is_job(job):
         raise BadInput(f"{job} is not a job: it has no {NAME}. Start one with `egor crawl URL --job {job}`.")
     try:
