@@ -130,6 +130,7 @@ class BreadthFirst:
             return False
         level = min(self._known.tally.next_due_depth(self.level), self._ledger.least_unmerged)
         if level > self._depth_limit:
+            self._waiting_since, self.wake_at = None, inf  # nobody was waiting after all
             return False
         self.level, self._waiting_since, self._next_probe = level, None, -inf
         self._sweep_again = True

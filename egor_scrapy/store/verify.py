@@ -160,6 +160,8 @@ class _Check:
             self._problem(path, "it is missing")
         elif size is not None and (size < end or (size > end and stream.closed)):
             self._problem(path, f"it has {size} bytes, and should have {end}")
+        elif size is not None and size > end:
+            self._note(path, f"its last {size - end:,} bytes are not committed, and do not count")
         lost, unclaimed, first_lost = 0, 0, ""
         for visit, pieces in claims.match(number, scan(path, min(end, size or 0))):
             for piece in pieces:

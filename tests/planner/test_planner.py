@@ -1,0 +1,171 @@
+import os
+import random
+import re
+from collections import Counter
+from itertools import pairwise
+from math import inf
+
+import pytest
+
+from egor_scrapy.planner.desk import Limits
+from egor_scrapy.planner.ledger import read_job
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.urls import host_of
+from egor_scrapy.store import job as job_module
+from egor_scrapy.store.entry import Tally
+from tests.planner.simulation import WEB, Graph, add, crawl, entries, fetched, problems, shrink
+
+HISTORIES = int(os.environ.get("HISTORIES", "60"))  # raise it for a longer search
+
+
+@pytest.fixture(autouse=True)
+def small(monkeypatch):
+    shrink(monkeypatch)
+    monkeypatch.setattr(job_module, "_QUICK_MERGE", 30)
+
+
+def random_limits(rng):
+    return Limits(
+        max_lag=rng.choice([0, 0.3, 5, inf, inf]),
+        round_size=rng.choice([1, 2, 5, 17, 1000]),
+        retry_times=rng.choice([0, 1, 2]),
+        put_off_seconds=rng.choice([1, 900]),
+        max_pages=rng.choice([0, 0, 0, rng.randint(1, 30)]),
+    )
+
+
+def check_finished(job, graph, seeds, before, options, limits, run):
+    hosts = {host_of(seed) for seed in seeds}
+
+    def asked(url, depth):
+        return (
+            url not in before
+            and (options.depth_limit is None or depth <= options.depth_limit)
+            and (options.scope == "web" or host_of(url) in hosts)
+            and not any(re.search(pattern, url) for pattern in options.exclude)
+            and host_of(url) not in graph.closed
+            and url not in graph.forbidden
+        )
+
+    def answers(url, depth):
+        return url in before or (asked(url, depth) and graph.failures.get(url, 0) <= limits.retry_times)
+
+    depths = graph.depths(seeds, answers)
+    assert {url: entry.depth for url, entry in entries(job).items()} == depths
+    assert fetched(job) == {url for url, depth in depths.items() if answers(url, depth)}
+    tries = {
+        u: min(graph.failures.get(u, 0), limits.retry_times) + 1 for u, d in depths.items() if asked(u, d)
+    }
+    assert run.requests == tries
+
+
+@pytest.mark.parametrize("number", range(HISTORIES))
+def test_any_history_of_runs_gives_just_the_pages_of_the_model(tmp_path, number):
+    rng = random.Random(number)
+    graph = Graph.random(rng, hosts=rng.choice([1, 3, 12]), pages=rng.choice([15, 70]))
+    urls = list(graph.links)
+    add(tmp_path, seeds := rng.sample(urls, rng.randint(1, 3)))
+    before = set()
+    for left in reversed(range(4)):
+        options = Options(
+            scope=rng.choice(["web", "web", "host"]),
+            exclude=rng.choice([(), (), (f"{rng.randint(0, 9)}$",)]),
+            depth_limit=rng.choice([None, 3 - left, 5 - left]),
+        )
+        graph.closed = {host for host in graph.latency if left and rng.random() < 0.15}
+        limits, seeds_before = random_limits(rng), len(seeds)
+        end, end_at, seed_at = rng.choice(["", "stop", "crash"]), rng.randint(0, 30), rng.randint(0, 60)
+
+        def on_step(planner, reports, end=end * bool(left), end_at=end_at, seed_at=seed_at, n=seeds_before):
+            if reports >= seed_at and len(seeds) == n:
+                seeds.append(rng.choice(urls))
+                add(tmp_path, seeds[-1:])
+            return reports >= end_at and end
+
+        run = crawl(tmp_path, graph, options, limits, rng=rng, on_step=on_step, stream_size=9000)
+        assert not before & {task.url for task in run.tasks}
+        if limits.max_pages:
+            assert run.requests.total() <= limits.max_pages
+        # A new seed, or a host that is called back, rightly brings shallower URLs.
+        called_back = graph.closed and limits.put_off_seconds < 900
+        if limits.max_lag == inf and len(seeds) == seeds_before and not called_back:
+            depths = [task.depth for task in run.tasks]
+            assert depths == sorted(depths) and not run.overtook
+        if run.ended == "finished":
+            check_finished(tmp_path, graph, seeds, before, options, limits, run)
+        earlier, before = before, fetched(tmp_path)
+        assert earlier <= before
+    ledger, tally = read_job(tmp_path), Tally()
+    for entry in entries(tmp_path).values():
+        tally.count(entry, 1)
+    assert dict(ledger.known.tally) == dict(tally)
+    recorded = Counter(visit.url for _, visit in ledger.job.journal.visits() if visit.length)
+    assert recorded == Counter(before)
+    assert problems(tmp_path) == []
+
+
+def chain(host, length):
+    urls = [f"http://192.0.2.{host}/p{n}" for n in range(length)]
+    return {url: tuple(urls[at + 1 : at + 2]) for at, url in enumerate(urls)}
+
+
+def star(host, size):
+    leaves = [f"http://192.0.2.{host}/p{n}" for n in range(1, size)]
+    return {f"http://192.0.2.{host}/p0": tuple(sorted(leaves))} | dict.fromkeys(leaves, ())
+
+
+@pytest.mark.parametrize("lag", [0, 2, inf])
+def test_a_slow_host_is_waited_for_once_and_no_longer_than_the_lag(tmp_path, lag):
+    graph = Graph(chain(1, 10) | chain(2, 2), latency={"192.0.2.1": 0.01, "192.0.2.2": 500})
+    add(tmp_path, ["http://192.0.2.1/p0", "http://192.0.2.2/p0"])
+    run = crawl(tmp_path, graph, WEB, Limits(max_lag=lag))
+    last = run.handed_at[[task.url for task in run.tasks].index("http://192.0.2.1/p9")]
+    assert last > 100 if lag == inf else lag <= last < lag + 1
+
+
+def test_a_budget_is_exact_and_the_next_run_goes_on(tmp_path):
+    graph = Graph(star(1, 30), failures={"http://192.0.2.1/p1": 1})
+    add(tmp_path, ["http://192.0.2.1/p0"])
+    runs = [crawl(tmp_path, graph, WEB, Limits(max_pages=pages)) for pages in (1, 7, 0)]
+    assert [run.requests.total() for run in runs[:2]] == [1, 7]
+    assert fetched(tmp_path) == set(graph.links)
+
+
+@pytest.mark.parametrize("cap", [{"host_max_pages": 5}, {"host_max_bytes": 500}])
+@pytest.mark.parametrize("round_size", [1, 3, 1000])
+def test_a_host_cap_holds_across_runs_until_it_is_raised(tmp_path, cap, round_size):
+    graph, options = Graph(star(1, 20) | star(2, 20) | star(3, 3)), Options(scope="web", **cap)
+    add(tmp_path, [f"http://192.0.2.{host}/p0" for host in (1, 2, 3)])
+    for pages in (6, 0, 0):
+        crawl(tmp_path, graph, options, Limits(max_pages=pages, round_size=round_size))
+    assert sorted(Counter(map(host_of, fetched(tmp_path))).values()) == [3, 5, 5]
+    assert Counter(e.reason for e in entries(tmp_path).values()) == {Reason.NONE: 13, Reason.HOST_CAP: 30}
+    assert crawl(tmp_path, graph, WEB).requests.total() == 30
+
+
+def test_a_host_that_was_put_off_is_called_back_while_others_give_pages(tmp_path):
+    graph = Graph(chain(1, 40) | chain(2, 3), closed={"192.0.2.2"})
+    add(tmp_path, ["http://192.0.2.1/p0", "http://192.0.2.2/p0"])
+
+    def reopen(planner, reports):
+        if reports > 5:
+            graph.closed = set()
+
+    run = crawl(tmp_path, graph, WEB, Limits(put_off_seconds=1), on_step=reopen)
+    assert run.requests == Counter(list(graph.links))
+
+
+def test_redirects_end_after_ten_in_a_row(tmp_path):
+    urls = list(chain(1, 15))
+    graph = Graph(dict.fromkeys(urls, ()), redirects=dict(pairwise(urls)))
+    add(tmp_path, urls[:1])
+    assert list(crawl(tmp_path, graph, WEB).requests) == urls[:11]
+    assert entries(tmp_path)[urls[11]][:2] == (State.REFUSED, Reason.TRAP_REDIRECTS)
+
+
+def test_a_changed_include_pattern_judges_old_refusals_again(tmp_path):
+    graph = Graph(star(1, 10))
+    add(tmp_path, ["http://192.0.2.1/p0"])
+    assert crawl(tmp_path, graph, Options(include=("[12]$",))).requests.total() == 3
+    assert list(crawl(tmp_path, graph, Options(include=("[23]$",))).requests) == ["http://192.0.2.1/p3"]
