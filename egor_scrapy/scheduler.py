@@ -15,6 +15,7 @@ from twisted.internet.defer import Deferred
 from egor_scrapy.cluster.direct import HIGH_BACKLOG
 from egor_scrapy.extensions.run import Run, run_of
 from egor_scrapy.fetcher.outcome import note_error
+from egor_scrapy.fetcher.panics import contain_panics
 from egor_scrapy.fetcher.requests import load_request
 from egor_scrapy.fetcher.ticket import TICKET, Ticket
 from egor_scrapy.planner.messages import Report
@@ -40,6 +41,7 @@ class Scheduler(BaseScheduler):
 
     def open(self, spider: Spider) -> None:
         self._spider = spider
+        contain_panics(self._run.crawler.engine.scraper)
         self._fetcher.wake = self._wake
         self._run.start(self._wake)
 

@@ -4,6 +4,7 @@ It sees all that the downloader middlewares return or raise, so here a ticket is
 passed on to the spider, whatever they do.
 """
 
+import asyncio
 import logging
 import time
 from typing import Any
@@ -19,6 +20,7 @@ from twisted.internet.defer import Deferred
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.fetcher import NotAsked
 from egor_scrapy.fetcher.outcome import note_error, note_reply, note_status, stand_in_reply
+from egor_scrapy.fetcher.panics import as_exception, is_panic
 from egor_scrapy.fetcher.recorder import record_robots
 from egor_scrapy.fetcher.ticket import TICKET, TURN, Ticket, ticket_of
 from egor_scrapy.rules.outcomes import Reason
@@ -32,6 +34,12 @@ _MOST_REPLACEMENTS = 10
 
 def _no_output(response: Response, **_: Any) -> None:
     """The callback for a reply that the spider has no use for."""
+
+
+def _is_stray_cancellation(error: BaseException) -> bool:
+    """Whether a middleware awaited something that was cancelled, while nobody cancelled this download."""
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and not (task and task.cancelling())
 
 
 class Downloader(ScrapyDownloader):
@@ -83,7 +91,12 @@ class Downloader(ScrapyDownloader):
     async def _through_middlewares(self, ticket: Ticket, request: Request) -> Response:
         """A request that a middleware returns stands in for the one that it was given."""
         for _ in range(_MOST_REPLACEMENTS):
-            result = await self.middleware.download_async(self._download_in_turn, request)
+            try:
+                result = await self.middleware.download_async(self._download_in_turn, request)
+            except BaseException as error:
+                if is_panic(error) or _is_stray_cancellation(error):
+                    raise as_exception(error) from error
+                raise
             if isinstance(result, Response):
                 return result
             request = result
@@ -99,7 +112,8 @@ class Downloader(ScrapyDownloader):
         if ticket.visit.passing and not ticket.task.last:
             request.errback = None
         logger.debug("%s: %s", ticket.url, ticket.visit.detail)
-        self._fetcher.settle(ticket)
+        # The rules of a robots.txt hold even if a middleware has no use for its reply.
+        self._fetcher.settle(ticket, ticket.reply.body if ticket.reply else b"")
 
     async def _download_in_turn(self, request: Request) -> Response:
         ticket: Ticket | None = request.meta.get(TICKET)

@@ -19,6 +19,7 @@ from egor_scrapy.fetcher.ticket import Ticket, Verdict
 from egor_scrapy.planner.messages import Batch, Report, Task
 from egor_scrapy.rules.addresses import AddressGuard
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.politeness import crawl_delay
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.store.visit import Kind, Visit
 
@@ -79,6 +80,7 @@ class Fetcher:
         now = time.monotonic()
         for ticket in tickets:
             host = self.pacer.host(ticket.host, now)
+            host.named |= ticket.task.named  # the pacer may have forgotten the host while robots.txt loaded
             if verdict := self._put_off(host, now):
                 self.decline(ticket, verdict)
             elif self.robots is None:
@@ -89,7 +91,7 @@ class Fetcher:
             elif isinstance(rules := known.rules, Verdict):
                 self.decline(ticket, rules)
             else:
-                self._obey_crawl_delay(host, rules.crawl_delay or 0.0, ticket)
+                self._obey_crawl_delay(host, crawl_delay(rules.crawl_delay), ticket)
                 if verdict := self._put_off(host, now):
                     self.decline(ticket, verdict)
                 elif rules.allows(ticket.url):

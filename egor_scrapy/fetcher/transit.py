@@ -1,5 +1,6 @@
 """Page items on their way through the pipelines. One that is dropped or lost there is settled too."""
 
+import asyncio
 from typing import Any
 
 from scrapy import signals
@@ -14,16 +15,20 @@ from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.items import PageItem
 from egor_scrapy.rules.outcomes import Reason, State
 
+_SWEEP_SECONDS = 0.2
+
 
 class InPipelines:
     def __init__(self, crawler: Crawler, fetcher: Fetcher) -> None:
-        self._fetcher = fetcher
+        self._crawler, self._fetcher = crawler, fetcher
+        self._sweep_due = False
         self._tickets: dict[PageItem, Ticket] = {}
         crawler.signals.connect(self._dropped, signals.item_dropped)
         crawler.signals.connect(self._failed, signals.item_error)
 
     def enter(self, item: PageItem, ticket: Ticket) -> None:
         self._tickets[item] = ticket
+        self._sweep_later()
 
     def ticket(self, item: Any) -> Ticket | None:
         return self._tickets.get(item) if isinstance(item, PageItem) else None
@@ -47,7 +52,24 @@ class InPipelines:
 
     def settle_strays(self) -> None:
         """Call when Scrapy is idle: a pipeline has put another item in the place of any that is left."""
-        for item, ticket in list(self._tickets.items()):
-            if not ticket.records:
-                record(ticket)
-            self.settle(item)
+        for item in list(self._tickets):
+            self._settle_stray(item)
+
+    def _settle_stray(self, item: PageItem) -> None:
+        if not (ticket := self._tickets[item]).records:
+            record(ticket)
+        self.settle(item)
+
+    def _sweep_later(self) -> None:
+        if not self._sweep_due:
+            self._sweep_due = True
+            asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
+
+    def _sweep(self) -> None:
+        """A busy crawl may never be idle, and until it is settled each stray holds its page in memory."""
+        self._sweep_due = False
+        if self._tickets and (slot := self._crawler.engine.scraper.slot):
+            for item in [item for item, ticket in self._tickets.items() if ticket.request not in slot.active]:
+                self._settle_stray(item)
+            if self._tickets:
+                self._sweep_later()

@@ -12,6 +12,7 @@ from scrapy.http import Response
 
 from egor_scrapy.extensions.run import Run, run_of
 from egor_scrapy.fetcher.outcome import note_error
+from egor_scrapy.fetcher.panics import as_exception, is_panic
 from egor_scrapy.fetcher.recorder import UNSTORED
 from egor_scrapy.fetcher.requests import PAGE, redirected
 from egor_scrapy.fetcher.ticket import Ticket, ticket_of
@@ -53,25 +54,28 @@ class OutputMiddleware:
         ticket = ticket_of(response.request) if response.request else None
         closing = None
         try:
-            async for output in result:
-                if ticket is None or not isinstance(output, Request):
-                    yield output
-                elif saved := self._run.save_request(output):
-                    ticket.yielded.update([saved])
-        except CloseSpider as error:
-            closing = error  # the page that ends a crawl is kept
+            try:
+                async for output in result:
+                    if ticket is None or not isinstance(output, Request):
+                        yield output
+                    elif saved := self._run.save_request(output):
+                        ticket.yielded.update([saved])
+            except CloseSpider as error:
+                closing = error  # the page that ends a crawl is kept
+            if ticket is not None:
+                yield self._item(ticket, response)
         except BaseException as error:
-            if isinstance(error, Exception) or not _is_panic(error):
+            if not (isinstance(error, Exception) or is_panic(error)):
                 raise
-            raise RuntimeError(f"a library panicked on {response.url}: {error}") from None
-        if ticket is not None:
-            yield self._item(ticket, response)
+            # Scrapy shows a middleware no exception that arose in the middleware itself.
+            self.process_spider_exception(response, fault := as_exception(error))
+            raise fault  # noqa: B904 - it is the error itself, or stands for it
         if closing is not None:
             raise closing
 
     def process_spider_exception(self, response: Response, exception: Exception) -> Iterable[Any] | None:
         ticket = ticket_of(response.request) if response.request else None
-        if ticket is not None and not isinstance(exception, CloseSpider):
+        if ticket is not None and not ticket.settled and not isinstance(exception, CloseSpider):
             note_error(ticket.visit, exception)
             self._run.fetcher.settle(ticket)
         return None
@@ -114,8 +118,3 @@ class OutputMiddleware:
             same_origin = origin_of(page.redirect) == origin_of(ticket.url)
             url, saved = redirected(ticket.task.request, page.redirect, visit.status, same_origin=same_origin)
             visit.redirect, visit.requests = url, (visit.requests or {}) | {url: saved}
-
-
-def _is_panic(error: BaseException) -> bool:
-    """A Rust extension's panic is not an Exception, and would end the crawl."""
-    return type(error).__name__ == "PanicException"

@@ -41,6 +41,11 @@ def usual_latency(latency: float, usual: float) -> float:
     return usual + (latency - usual) * (0.5 if latency < usual else 0.02)
 
 
+def crawl_delay(asked: float | None) -> float:
+    """A day at most, like robots.txt itself. A longer one would keep us from ever seeing it mended."""
+    return min(asked or 0.0, _DAY)
+
+
 def _http_date(value: bytes | None) -> float | None:
     try:
         fields = parsedate_tz((value or b"").decode("latin-1"))

@@ -1,0 +1,78 @@
+"""Scrapy components that misbehave on the paths that name the fault."""
+
+import asyncio
+from dataclasses import asdict
+
+from scrapy import Request
+from scrapy.exceptions import DropItem, IgnoreRequest
+from scrapy.http import HtmlResponse
+
+from egor_scrapy.spiders.egor import EgorSpider
+
+
+class PanicException(BaseException):
+    """What a Rust extension raises."""
+
+
+def misbehave(url, place):
+    for name, error in {"raises": ValueError, "panics": PanicException, "ignores": IgnoreRequest}.items():
+        if url.endswith(f"/{place}-{name}"):
+            raise error(f"{place} {name}")
+
+
+class Middleware:
+    def __init__(self, crawler):
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        return cls(crawler)
+
+    async def process_request(self, request):
+        misbehave(request.url, "request")
+        base, _, path = request.url.rpartition("/")
+        if path == "request-answered":
+            return HtmlResponse(request.url, body=b'<a href="/from-answer">x</a>')
+        if path == "request-replaced":
+            return request.replace(url=f"{base}/stand-in")
+        if path == "request-replaced-for-ever":
+            return request.copy()
+        if path == "request-asks-first":
+            await self.crawler.engine.download_async(Request(f"{base}/token"))
+        if path == "request-asks-in-vain":
+            await self.crawler.engine.download_async(Request(f"{base}/shut"))
+        if path == "request-cancelled":
+            raise asyncio.CancelledError
+        return None
+
+    def process_response(self, request, response):
+        misbehave(request.url, "response")
+        if response.headers.get("Content-Type") == b"text/plain":
+            raise IgnoreRequest("only pages are wanted")
+        if request.url.endswith("/response-replaced"):
+            return response.replace(body=b'<a href="/from-new-body">x</a>')
+        if request.url.endswith("/response-retried") and not request.meta.get("again"):
+            return request.replace(meta=request.meta | {"again": True})
+        return response
+
+
+class Pipeline:
+    def process_item(self, item):
+        misbehave(item.url, "item")
+        if item.url.endswith("/item-dropped"):
+            raise DropItem("not wanted")
+        return asdict(item) if item.url.endswith("/item-replaced") else item
+
+
+class Spider(EgorSpider):
+    def links(self, response):
+        misbehave(response.url, "links")
+        return super().links(response)
+
+    def parse(self, response):
+        misbehave(response.url, "callback")
+        return self._output(response)
+
+    def _output(self, response):
+        misbehave(response.url, "generator")
+        yield from ()
