@@ -10,6 +10,7 @@ from scrapy.settings import Settings
 from scrapy.utils.spider import DefaultSpider
 
 from egor_scrapy.config.config import Config, is_given
+from egor_scrapy.config.scrapys import check_components, check_feeds, check_values
 from egor_scrapy.config.table import SETTINGS
 from egor_scrapy.version import VERSION
 
@@ -78,10 +79,14 @@ class Addon:
         assert self._crawler.spider is not None
         settings.setdict({name: setting.default for name, setting in SETTINGS.items()} | _DEFAULTS, "addon")
         self.config = Config(settings, self._crawler.spider)
+        for check in (check_values, check_components, check_feeds):
+            check(settings)
         for name in _READ_BY_SCRAPY:
             settings.set(name, self.config[name], settings.getpriority(name) or 0)
         if not is_given(settings, "USER_AGENT"):
             settings.set("USER_AGENT", user_agent(self.config["EGOR_CONTACT"]), "addon")
+        elif (contact := self.config["EGOR_CONTACT"]) not in (agent := settings["USER_AGENT"] or ""):
+            settings.set("USER_AGENT", f"{agent} (+{contact})", settings.maxpriority())
         settings.set("SCHEDULER", "egor_scrapy.scheduler.Scheduler", settings.maxpriority())
         settings.set("DOWNLOADER", "egor_scrapy.download.downloader.Downloader", settings.maxpriority())
         for name, ours in _OURS.items():

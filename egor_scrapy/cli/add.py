@@ -7,7 +7,7 @@ import argparse
 from pathlib import Path
 
 from egor_scrapy.cli.main import say
-from egor_scrapy.errors import JobInUse
+from egor_scrapy.errors import BadInput, JobInUse
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -24,6 +24,8 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.store.seeds import SeedReader
 
     job: Path = arguments.job
+    if job.parts[:1] in (("http:",), ("https:",)) or job.is_file():
+        raise BadInput("The job's folder comes first, and then the seeds: egor add JOB SEED...")
     options = read_manifest(job).options if is_job(job) else Options()
     reader = SeedReader(UrlForm(options.drop_params), say)
     count = inbox.post(job, reader.read(arguments.seeds))

@@ -9,7 +9,9 @@ Stop it at any moment: the same command carries on. A job remembers which pages 
 
 import argparse
 import logging
+import os
 import sys
+from pathlib import Path
 from typing import Any
 
 from egor_scrapy.errors import BadInput
@@ -63,6 +65,9 @@ def _pairs(flag: str, words: list[str]) -> dict[str, str]:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    for seed in arguments.seeds:
+        if os.path.lexists(Path(seed, "job.json")):
+            raise BadInput(f"{seed} is a job, not a seed. To go on with it: egor crawl --job {seed}")
     given = {name: value for name, value in vars(arguments).items() if value not in (None, [])}
     names = [name for _, _, name, _ in (*_BELONGING, *_THIS_RUN)] + ["seeds", "job", "include", "exclude"]
     flags = {name: given[name] for name in names if name in given}
@@ -86,6 +91,7 @@ def crawl(
     from scrapy.settings import Settings
     from scrapy.utils.conf import feed_process_params_from_cli
 
+    from egor_scrapy.config.scrapys import check_values
     from egor_scrapy.extensions.launch import crawl_to_end
     from egor_scrapy.spiders.egor import EgorSpider
 
@@ -93,6 +99,7 @@ def crawl(
     settings.setmodule("egor_scrapy.settings", "project")
     settings.setdict({"LOG_LEVEL": "DEBUG"} if verbose else {}, "cmdline")
     settings.setdict(changes, "cmdline")
+    check_values(settings)  # some are read before the add-on runs
     if any(feeds):
         try:
             chosen = feed_process_params_from_cli(settings, feeds[0] or [], overwrite_output=feeds[1])

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import os
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -37,10 +38,12 @@ def check_arguments(names: Iterable[str], *, others_allowed: bool) -> None:
     """scrapyd's own arguments begin with "_". A subclass may take others, unless they look like slips."""
     for name in names:
         if name not in ARGUMENTS and not name.startswith("_"):
-            if name.upper() in SETTINGS or name.upper() in REMEMBERED_SETTINGS:
-                raise BadInput(f"{name} is a setting, not an argument. Did you mean -s {name.upper()}=...?")
+            for setting in (name.upper(), *[f"EGOR_{name.upper()}"] * (not others_allowed)):
+                if setting in SETTINGS or setting in REMEMBERED_SETTINGS:
+                    raise BadInput(f"{name} is a setting, not an argument. Did you mean -s {setting}=...?")
             if not others_allowed or get_close_matches(name.lower(), ARGUMENTS, cutoff=0.85):
-                raise BadInput(f'There is no argument "{name}". Did you mean "{nearest(name, ARGUMENTS)}"?')
+                meant = "seeds" if "url" in name else nearest(name, ARGUMENTS)
+                raise BadInput(f'There is no argument "{name}". Did you mean "{meant}"?')
 
 
 def _check_setting_names(settings: BaseSettings) -> None:
@@ -53,7 +56,10 @@ def _check_setting_names(settings: BaseSettings) -> None:
             raise BadInput(f"There is no setting {name}. Did you mean {nearest(name, ours)}?")
         if name in ARGUMENTS:
             raise BadInput(f"{name} is an argument, not a setting. Did you mean -a {name}=...?")
-        if is_given(settings, name) and (close := get_close_matches(name.upper(), known, 1, 0.9)):
+        if not is_given(settings, name):
+            continue
+        prefixed = [each for each in ours if each == f"EGOR_{name.upper()}"]
+        if close := prefixed or get_close_matches(name.upper(), known, 1, 0.9):
             logger.warning("Neither Egor nor Scrapy has a setting %s. Did you mean %s?", name, close[0])
 
 
@@ -63,12 +69,11 @@ def default_job(sources: list[str]) -> Path:
         raise BadInput("Seeds from standard input need a job to be named: add --job DIR.")
     names = []
     for source in sorted(sources):
-        if Path(source).is_file():
+        if os.path.isfile(source):  # noqa: PTH113 - Path.is_file raises on a long URL
             names.append((Path(source).name.partition(".")[0], str(Path(source).resolve())))
         else:
-            address = (normalize(source if "://" in source else f"https://{source}") or "").partition("://")[
-                2
-            ]
+            url = normalize(source if "://" in source else f"https://{source}") or ""
+            address = url.partition("://")[2]
             names.append((address.partition("/")[0], address))
     name = re.sub(r"[^\w.]+", "-", names[0][0]).strip("-.")[:80] or "job"
     if len(names) > 1 or names[0][1] != names[0][0] + "/":

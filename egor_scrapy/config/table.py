@@ -47,7 +47,7 @@ SETTINGS = {
     "EGOR_MAX_LINKS": Setting(10_000, values.count),
     "EGOR_MAX_PAGES": Setting(0, values.count),
     "EGOR_MAX_WAIT": Setting(600, values.seconds_or_inf),
-    "EGOR_NAMESERVERS": Setting("", values.words),
+    "EGOR_NAMESERVERS": Setting("", values.name_servers),
     "EGOR_OBEY_META_ROBOTS": Setting(True, values.switch),
     "EGOR_ORDER": Setting("breadth", values.one_of(["breadth"])),
     "EGOR_PROXY": Setting("", values.proxy),

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable
+from ipaddress import ip_address
 
 from egor_scrapy.errors import nearest
 from egor_scrapy.rules.urls import DEFAULT_DROP_PARAMS, host_of, normalize
@@ -27,14 +28,14 @@ def count_between(least: int, most: int) -> Callable[[object], int]:
 
 
 def size(value: object) -> int:
-    found = re.fullmatch(r"(\d+(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(value).strip().lower())
+    found = re.fullmatch(r"(\d{1,18}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", str(value).strip().lower())
     if not found:
         raise ValueError("a number of bytes, such as 50000, 32M or 1G")
     return int(float(found[1]) * _SIZE_UNITS[found[2] or ""])
 
 
 def seconds(value: object) -> float:
-    found = re.fullmatch(r"((?:\d+\.?\d*|\.\d+)(?:e-\d+)?)\s*([smhd]?)", str(value).strip().lower())
+    found = re.fullmatch(r"((?:\d{1,12}(?:\.\d*)?|\.\d+)(?:e-\d+)?)\s*([smhd]?)", str(value).strip().lower())
     if not found:
         raise ValueError("seconds, such as 0.5 or 90, or a time such as 15m or 2h")
     return float(found[1]) * _TIME_UNITS[found[2]]
@@ -59,6 +60,16 @@ def line(value: object) -> str:
 def words(value: object) -> tuple[str, ...]:
     parts = value if isinstance(value, list | tuple | set) else str(value or "").split(",")
     return tuple(word for part in parts for word in str(part).split())
+
+
+def name_servers(value: object) -> tuple[str, ...]:
+    for server in (servers := words(value)):
+        with_port = re.fullmatch(r"\[(.*)\](?::\d{1,5})?|([^:]*):\d{1,5}", server)
+        try:
+            ip_address(with_port[1] or with_port[2] if with_port else server)
+        except ValueError:
+            raise ValueError("IP addresses, such as 192.0.2.53,[2001:db8::53]:5353") from None
+    return servers
 
 
 def one_of(choices: Iterable[str]) -> Callable[[object], str]:
