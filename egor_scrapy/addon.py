@@ -29,14 +29,17 @@ _OURS: dict[str, dict[str, int | str]] = {
         "egor_scrapy.pipelines.stream.StreamPipeline": 900,
         "egor_scrapy.pipelines.visit.VisitPipeline": 950,
     },
-    "EXTENSIONS": {"egor_scrapy.extensions.run.Run": -1},
+    "EXTENSIONS": {
+        "egor_scrapy.extensions.run.Run": -1,
+        "egor_scrapy.extensions.feeds.StrictFeedExporter": 0,
+    },
 }
 # Scrapy's components whose work the planner, the scheduler or the download handler does.
 _REPLACED: dict[str, Callable[[str], bool]] = {
     "DOWNLOAD_HANDLERS": lambda name: name not in ("http", "https"),
     "DOWNLOADER_MIDDLEWARES": lambda name: "httpcache" not in name,
     "SPIDER_MIDDLEWARES": lambda name: True,
-    "EXTENSIONS": lambda name: name.endswith((".SpiderState", ".AutoThrottle", ".LogStats")),
+    "EXTENSIONS": lambda name: name.endswith((".SpiderState", ".AutoThrottle", ".LogStats", ".FeedExporter")),
 }
 _DEFAULTS = {
     "CONCURRENT_ITEMS": 1,  # each costs a task for every reply

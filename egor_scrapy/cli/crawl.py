@@ -98,7 +98,11 @@ def crawl(
     settings = Settings()
     settings.setmodule("egor_scrapy.settings", "project")
     settings.setdict({"LOG_LEVEL": "DEBUG"} if verbose else {}, "cmdline")
-    settings.setdict(changes, "cmdline")
+    for name, value in changes.items():
+        try:
+            settings.set(name, value, "cmdline")
+        except (ValueError, TypeError, AttributeError):
+            raise BadInput(f'{name} cannot be used: give JSON, such as {{"name": 100}}.') from None
     check_values(settings)  # some are read before the add-on runs
     if any(feeds):
         try:

@@ -17,9 +17,7 @@ _KINDS = {
     bool: ("getbool", "true or false"),
     int: ("getfloat", "a number"),
     float: ("getfloat", "a number"),
-    dict: ("getdict", 'JSON, such as {"name": 100}'),
 }
-_ALSO_TEXT = ("FEED_EXPORT_INDENT", "JOBDIR", "DOWNLOAD_SLOTS")
 
 
 def check_values(settings: BaseSettings) -> None:
@@ -27,7 +25,7 @@ def check_values(settings: BaseSettings) -> None:
     for name in map(str, settings):
         if settings.getpriority(name) != SETTINGS_PRIORITIES["cmdline"]:
             continue
-        if name in SETTINGS or name in REMEMBERED_SETTINGS or name in _ALSO_TEXT:
+        if name in SETTINGS or name in REMEMBERED_SETTINGS:
             continue
         if kind := _KINDS.get(type(getattr(default_settings, name, None))):
             try:
@@ -46,7 +44,7 @@ def check_components(settings: BaseSettings) -> None:
                     load_object(path)
             except (ImportError, NameError, ValueError) as error:
                 raise BadInput(
-                    f"{name} names {path}, which cannot be loaded: {error}. Check its spelling and PYTHONPATH."
+                    f"{name} names {path}, which cannot be loaded: {error}. Check it and PYTHONPATH."
                 ) from None
 
 

@@ -9,7 +9,8 @@ from egor_scrapy.download.head import tokens
 from egor_scrapy.download.messages import HeaderMap
 from egor_scrapy.download.unpacking import Coding, Ending, Unpacked, unpack
 
-ACCEPT_ENCODING = b"gzip, deflate, br, zstd"
+# Bodies are stored as sent, and warcio unpacks neither brotli nor zstd. So those are read but not asked for.
+ACCEPT_ENCODING = b"gzip, deflate"
 MAX_LAYERS = 5
 
 _LABELS = {

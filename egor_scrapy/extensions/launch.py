@@ -7,6 +7,7 @@ from scrapy.crawler import Crawler, CrawlerProcessBase
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
+from egor_scrapy.extensions.feeds import StrictFeedExporter
 from egor_scrapy.extensions.run import Run
 from egor_scrapy.extensions.tuning import tune_process
 
@@ -33,3 +34,5 @@ def crawl_to_end(process: CrawlerProcessBase, crawler: Crawler, arguments: dict[
         raise errors[0]
     if (run := crawler.get_extension(Run)) and run.carrier.fault:
         raise run.carrier.fault
+    if (feeds := crawler.get_extension(StrictFeedExporter)) and (fault := feeds.fault):
+        raise fault

@@ -35,7 +35,7 @@ def test_status_and_urls_agree(demo):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ('"format_version": 1', '"format_version": 999', "newer|later"),
+        ('"format_version": 1', '"format_version": 999', "Upgrade Egor"),
         ('"max_repeats": 3', '"max_repeats": 4', "damaged"),
     ],
     ids=["newer", "damaged"],
@@ -46,7 +46,7 @@ def test_a_job_that_cannot_be_read_is_refused_and_left_alone(demo, tmp_path, old
     before = {path: path.read_bytes() for path in job.rglob("*") if path.is_file()}
     result = scrapy_crawl(job, None, check=False)
     assert result.returncode == 4 and "job.json" in result.stderr and "Traceback" not in result.stderr
-    assert any(word in result.stderr for word in said.split("|"))
+    assert said in result.stderr
     assert {path: path.read_bytes() for path in job.rglob("*") if path.is_file()} == before
 
 
@@ -57,6 +57,7 @@ def test_a_job_that_cannot_be_read_is_refused_and_left_alone(demo, tmp_path, old
         ("crawl --dept 1", "Did you mean --depth"),
         ("crawl -s DEPTH_LIMIT", "NAME=VALUE"),
         ("crawl -s LOG_LEVEL=WARN1NG", "Did you mean WARNING"),
+        ("crawl -s DEFAULT_REQUEST_HEADERS=Accept:x", "give JSON"),
         ("crawl", "no seeds"),
         ("crawl JOB", "egor crawl --job"),
         ("add https://a.test/ https://b.test/", "egor add JOB SEED"),

@@ -66,7 +66,6 @@ def test_values_are_read_as_people_write_them(name, text, value):
         ("LOG_LEVEL", "debug", "Did you mean DEBUG"),
         ("CLOSESPIDER_PAGECOUNT", "many", "a number"),
         ("HTTPCACHE_ENABLED", "yes", "true or false"),
-        ("DEFAULT_REQUEST_HEADERS", "Accept: x", "JSON"),
         ("ITEM_PIPELINES", '{"no.such.Pipeline": 1}', "cannot be loaded"),
         ("FEEDS", {f"{__file__}/items.jsonl": {}}, "cannot be written"),
     ],

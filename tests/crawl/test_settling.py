@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.commands import start_scrapy_crawl
-from tests.crawl.sites import Sites, disallow
+from tests.commands import rows, start, start_scrapy_crawl, wait_for
+from tests.crawl.sites import Sites, disallow, fate
 from tests.web import Answer, page
 
 FAILED = "failed internal-error"
@@ -66,8 +66,8 @@ def test_every_url_has_its_answer(web):
 
 
 def test_a_page_is_stored_once_if_it_counts_as_fetched(web):
-    for path, fate, _ in CASES:
-        assert len(web.stored("a", path)) == (fate == "fetched"), path
+    for path, answer, _ in CASES:
+        assert len(web.stored("a", path)) == (answer == "fetched"), path
 
 
 def test_what_a_middleware_puts_in_place_is_used(web):
@@ -76,3 +76,12 @@ def test_what_a_middleware_puts_in_place_is_used(web):
 
 def test_a_middlewares_own_requests_wait_their_turn(web):
     assert min(web.pauses("a")) >= 0.018
+
+
+def test_a_page_whose_item_is_replaced_is_settled_while_other_requests_hang(sites, job):
+    sites.serve("hangs", {"/robots.txt": Answer(wait=600)})
+    sites.serve("a", {"/item-replaced": Answer(page(), wait=0.2)}, seed="/item-replaced")
+    pipelines = 'ITEM_PIPELINES={"tests.crawl.components.Pipeline": 500}'
+    with start("crawl", *sites.seeds, "--job", job, "--delay", 0, "--timeout", 600, "-s", pipelines):
+        wait_for(lambda: sites.asked("a"))
+        wait_for(lambda: fate(rows(job)[sites.seeds[1]]) == "fetched")

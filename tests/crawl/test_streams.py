@@ -34,9 +34,9 @@ WHOLE = {
     "gzip": encoded(gzip.compress(BODY), "gzip"),
     "chunked gzip": chunked(gzip.compress(BODY), **{"Content-Encoding": "gzip"}),
     "deflate": encoded(zlib.compress(BODY), "deflate"),
-    "brotli": encoded(brotli.compress(BODY), "br"),
     "odd head": Answer(raw=ODD_HEAD + BODY),
 }
+UNASKED = {"brotli": encoded(brotli.compress(BODY), "br"), "mislabelled": encoded(BODY, "gzip")}
 CUT = {
     "long": Answer(BODY + random.Random(1).randbytes(200_000)),
     "long in chunks": chunked(BODY + b"x" * 200_000),
@@ -55,7 +55,7 @@ TYPED = {
 def web(tmp_path_factory):
     folder = tmp_path_factory.mktemp("crawl")
     with Sites() as web:
-        for name, answer in (WHOLE | CUT | {"mislabelled": encoded(BODY, "gzip")}).items():
+        for name, answer in (WHOLE | CUT | UNASKED).items():
             web.serve(name, {"/": answer})
         web.serve("types", TYPED | {"/": page(*TYPED, "/b.png")})
         web.serve(
@@ -97,7 +97,7 @@ def test_a_body_over_the_limit_is_cut_and_marked(web, by_fastwarc, name):
     assert web.fate(name) == "fetched truncated"
 
 
-@pytest.mark.parametrize("name", [*WHOLE, *CUT, "mislabelled"])
+@pytest.mark.parametrize("name", [*WHOLE, *CUT, *UNASKED])
 def test_links_are_read_whatever_the_encoding(web, name):
     assert web.asked(name) == ["/", "/found"]
 
@@ -105,6 +105,10 @@ def test_links_are_read_whatever_the_encoding(web, name):
 def test_the_head_and_the_encoding_are_kept_as_sent(web):
     assert web.stored("odd head")[0].block == ODD_HEAD + BODY
     assert web.stored("gzip")[0].block.endswith(WHOLE["gzip"].body)
+
+
+def test_only_encodings_that_warc_readers_unpack_are_asked_for(web):
+    assert {hit.headers["accept-encoding"] for hit in web.hits} == {"gzip, deflate"}
 
 
 def test_streams_rotate_and_each_starts_with_a_warcinfo(web):

@@ -1,0 +1,41 @@
+"""Scrapy's feed exports (-O items.jsonl), except that a failed write stops the run and is its result."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from scrapy import Spider
+from scrapy.extensions.feedexport import FeedExporter
+
+from egor_scrapy.errors import EgorError
+
+
+class StrictFeedExporter(FeedExporter):
+    _error: OSError | None = None
+
+    def item_scraped(self, item: Any, spider: Spider) -> None:
+        if self._error is not None:
+            return
+        try:
+            super().item_scraped(item, spider)
+        except OSError as error:
+            self._error = error
+            for slot in self.slots:
+                with suppress(OSError):
+                    if slot.file is not None:
+                        slot.file.close()
+            self.slots = []
+            self._closing = asyncio.ensure_future(
+                self.crawler.engine.close_spider_async(reason="feed_failed")
+            )
+
+    @property
+    def fault(self) -> EgorError | None:
+        counted = any(name.startswith("feedexport/failed_count") for name in self.crawler.stats.get_stats())
+        if self._error is None and not counted:
+            return None
+        cause = f": {self._error.strerror or self._error}" if self._error else ""
+        return EgorError(
+            f"Cannot write the feed of items{cause}. It lacks some pages, but the job has them all. "
+            "Make room or name another file, then run the command again."
+        )
