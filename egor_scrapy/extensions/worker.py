@@ -66,6 +66,8 @@ def main() -> None:
     quiet = level not in ("DEBUG", logging.DEBUG) or not settings.getbool("LOG_INSTALL_ROOT_HANDLER")
     if quiet and level in ("INFO", "DEBUG", logging.INFO):
         logging.disable(logging.INFO)
+    if not settings.getbool("LOG_INSTALL_ROOT_HANDLER"):  # or its errors would go nowhere
+        logging.basicConfig(format="%(message)s")
     settings.delete("FEEDS", "cmdline")
     settings.setdict(_OWN_SETTINGS, "cmdline")
     process = AsyncCrawlerProcess(settings)

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.commands import rows, start, start_scrapy_crawl, wait_for
+from tests.commands import egor, rows, start, start_scrapy_crawl, wait_for
 from tests.crawl.sites import Sites, disallow, fate
 from tests.web import Answer, page
 
@@ -85,3 +85,10 @@ def test_a_page_whose_item_is_replaced_is_settled_while_other_requests_hang(site
     with start("crawl", *sites.seeds, "--job", job, "--delay", 0, "--timeout", 600, "-s", pipelines):
         wait_for(lambda: sites.asked("a"))
         wait_for(lambda: fate(rows(job)[sites.seeds[1]]) == "fetched")
+
+
+def test_an_error_in_a_fetcher_process_is_shown(sites, job):
+    sites.serve("a", {"/item-raises": page()}, seed="/item-raises")
+    pipelines = 'ITEM_PIPELINES={"tests.crawl.components.Pipeline": 500}'
+    result = egor("crawl", *sites.seeds, "--job", job, "--delay", 0, "--workers", 2, "-s", pipelines)
+    assert "ValueError: item raises" in result.stderr
