@@ -10,6 +10,7 @@ from scrapy.settings import Settings
 from scrapy.utils.spider import DefaultSpider
 
 from egor_scrapy.config.config import Config, is_given
+from egor_scrapy.config.scrapys import check_components, check_feeds, check_values
 from egor_scrapy.config.table import SETTINGS
 from egor_scrapy.version import VERSION
 
@@ -28,14 +29,17 @@ _OURS: dict[str, dict[str, int | str]] = {
         "egor_scrapy.pipelines.stream.StreamPipeline": 900,
         "egor_scrapy.pipelines.visit.VisitPipeline": 950,
     },
-    "EXTENSIONS": {"egor_scrapy.extensions.run.Run": -1},
+    "EXTENSIONS": {
+        "egor_scrapy.extensions.run.Run": -1,
+        "egor_scrapy.extensions.feeds.StrictFeedExporter": 0,
+    },
 }
 # Scrapy's components whose work the planner, the scheduler or the download handler does.
 _REPLACED: dict[str, Callable[[str], bool]] = {
     "DOWNLOAD_HANDLERS": lambda name: name not in ("http", "https"),
     "DOWNLOADER_MIDDLEWARES": lambda name: "httpcache" not in name,
     "SPIDER_MIDDLEWARES": lambda name: True,
-    "EXTENSIONS": lambda name: name.endswith((".SpiderState", ".AutoThrottle", ".LogStats")),
+    "EXTENSIONS": lambda name: name.endswith((".SpiderState", ".AutoThrottle", ".LogStats", ".FeedExporter")),
 }
 _DEFAULTS = {
     "CONCURRENT_ITEMS": 1,  # each costs a task for every reply
@@ -78,10 +82,14 @@ class Addon:
         assert self._crawler.spider is not None
         settings.setdict({name: setting.default for name, setting in SETTINGS.items()} | _DEFAULTS, "addon")
         self.config = Config(settings, self._crawler.spider)
+        for check in (check_values, check_components, check_feeds):
+            check(settings)
         for name in _READ_BY_SCRAPY:
             settings.set(name, self.config[name], settings.getpriority(name) or 0)
         if not is_given(settings, "USER_AGENT"):
             settings.set("USER_AGENT", user_agent(self.config["EGOR_CONTACT"]), "addon")
+        elif (contact := self.config["EGOR_CONTACT"]) not in (agent := settings["USER_AGENT"] or ""):
+            settings.set("USER_AGENT", f"{agent} (+{contact})", settings.maxpriority())
         settings.set("SCHEDULER", "egor_scrapy.scheduler.Scheduler", settings.maxpriority())
         settings.set("DOWNLOADER", "egor_scrapy.download.downloader.Downloader", settings.maxpriority())
         for name, ours in _OURS.items():
