@@ -38,6 +38,10 @@ _THIS_RUN = (
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("seeds", nargs="*", metavar="SEED", help="a URL, a file of URLs, or - for stdin")
     parser.add_argument("--job", metavar="DIR", help="the job's folder (default: one under crawls/)")
+    add_flags(parser)
+
+
+def add_flags(parser: argparse.ArgumentParser, *, feeds: bool = True) -> None:
     belonging, this_run = map(parser.add_argument_group, ("which pages belong to the job", "this run"))
     for group, flags in ((belonging, _BELONGING), (this_run, _THIS_RUN)):
         for flag, placeholder, name, text in flags:
@@ -51,8 +55,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     scrapy = parser.add_argument_group("as in Scrapy")
     scrapy.add_argument("-s", action="append", default=[], metavar="NAME=VALUE", help="a setting")
     scrapy.add_argument("-a", action="append", default=[], metavar="NAME=VALUE", help="a spider argument")
-    scrapy.add_argument("-o", action="append", metavar="FILE", help="append an item for each page to FILE")
-    scrapy.add_argument("-O", action="append", metavar="FILE", help="the same, but overwrite FILE")
+    if feeds:
+        scrapy.add_argument(
+            "-o", action="append", metavar="FILE", help="append an item for each page to FILE"
+        )
+        scrapy.add_argument("-O", action="append", metavar="FILE", help="the same, but overwrite FILE")
     scrapy.add_argument("-v", "--verbose", action="store_true", help="show Scrapy's log, and each request")
 
 
@@ -62,16 +69,19 @@ def _pairs(flag: str, words: list[str]) -> dict[str, str]:
     return dict(word.split("=", 1) for word in words)
 
 
-def run(arguments: argparse.Namespace) -> None:
+def read_flags(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings and the spider arguments that the flags stand for."""
     given = {name: value for name, value in vars(arguments).items() if value not in (None, [])}
     names = [name for _, _, name, _ in (*_BELONGING, *_THIS_RUN)] + ["seeds", "job", "include", "exclude"]
     flags = {name: given[name] for name in names if name in given}
-    crawl(
+    return (
         _pairs("-s", arguments.s) | {name: value for name, value in flags.items() if name.isupper()},
         _pairs("-a", arguments.a) | {name: value for name, value in flags.items() if name.islower()},
-        feeds=(arguments.o, arguments.O),
-        verbose=arguments.verbose,
     )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    crawl(*read_flags(arguments), feeds=(arguments.o, arguments.O), verbose=arguments.verbose)
 
 
 def crawl(
@@ -80,7 +90,8 @@ def crawl(
     *,
     feeds: tuple[list[str] | None, list[str] | None] = (None, None),
     verbose: bool = False,
-) -> None:
+) -> str | None:
+    """Gives Scrapy's reason for the end, such as "finished" or "shutdown"."""
     from scrapy.crawler import AsyncCrawlerProcess
     from scrapy.exceptions import UsageError
     from scrapy.settings import Settings
@@ -103,7 +114,9 @@ def crawl(
         settings.set("LOG_INSTALL_ROOT_HANDLER", False, "cmdline")
         _log_plainly()
     process = AsyncCrawlerProcess(settings)
-    crawl_to_end(process, process.create_crawler(EgorSpider), spider_arguments)
+    crawl_to_end(process, crawler := process.create_crawler(EgorSpider), spider_arguments)
+    reason: str | None = crawler.stats.get_value("finish_reason")
+    return reason
 
 
 def _log_plainly() -> None:

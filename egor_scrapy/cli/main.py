@@ -10,7 +10,9 @@ from typing import NoReturn
 from egor_scrapy.errors import BadInput, EgorError, as_fault, nearest
 from egor_scrapy.version import VERSION
 
-COMMANDS = ("crawl", "add", "status", "urls", "demo")
+COMMANDS = ("crawl", "add", "status", "urls", "process", "links", "demo")
+# The names of the original Egor's programs.
+_ALIASES = {"robot.Process": "process", "robot.HtmlParser": "links", "BinaryItemsInput": "urls"}
 _INTERRUPTED = 130
 
 
@@ -46,6 +48,7 @@ def _run(words: list[str]) -> None:
     if words[0] == "--version":
         print(f"Egor {VERSION}")
         return
+    words = [_ALIASES.get(words[0], words[0]), *words[1:]]
     if words[0] not in COMMANDS:
         raise BadInput(f'There is no command "{words[0]}". Did you mean "{nearest(words[0], COMMANDS)}"?')
     parser = _parser_of(words[0])

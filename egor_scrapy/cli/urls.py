@@ -1,6 +1,7 @@
-"""List a job's URLs in byte order.
+"""List the URLs of a job, or of a list file, in byte order.
 
   egor urls crawls/news --state failed --json
+  egor urls existing.txt
 
 With --json, each row has url, state, depth, status and reason.
 """
@@ -14,7 +15,7 @@ from egor_scrapy.rules.outcomes import State
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("job", type=Path, metavar="JOB")
+    parser.add_argument("job", type=Path, metavar="JOB", help="a job, or a list file of `egor process`")
     parser.add_argument("--state", action="append", help="pending, fetched, failed or refused; repeatable")
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
@@ -33,14 +34,20 @@ def run(arguments: argparse.Namespace) -> None:
     import msgspec
     import numpy as np
 
+    from egor_scrapy.planner.barelist import open_list
     from egor_scrapy.planner.ledger import read_job
     from egor_scrapy.planner.summary import as_row
     from egor_scrapy.store.entry import to_entries
 
     states = _states(arguments.state or [])
-    ledger, encoder = read_job(arguments.job), msgspec.json.Encoder()
-    limit = ledger.scope.options.depth_limit
-    for urls, rows in ledger.known.blocks():
+    encoder = msgspec.json.Encoder()
+    if arguments.job.is_file():
+        blocks, notes = open_list(arguments.job)
+        limit = notes.options.depth_limit
+    else:
+        ledger = read_job(arguments.job)
+        blocks, limit = ledger.known.blocks(), ledger.scope.options.depth_limit
+    for urls, rows in blocks:
         if states:
             chosen = np.isin(rows["state"], states).nonzero()[0]
             urls, rows = [urls[at] for at in chosen], rows[chosen]

@@ -7,6 +7,7 @@ from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import normalize
 from egor_scrapy.store.records import Capture
+from egor_scrapy.store.visit import Kind
 
 UNSTORED = (Reason.NOINDEX, Reason.CONTENT_TYPE)
 
@@ -17,6 +18,8 @@ def record(ticket: Ticket) -> None:
     capture = Capture(
         ticket.url, ticket.sent_at or visit.time, visit.depth, reply.address, reply.request_head
     )
+    if visit.kind is not Kind.PAGE:
+        capture.role = visit.kind.name.lower()
     if visit.reason in UNSTORED:
         outlinks = filter(None, (*visit.links, visit.redirect))
         ticket.records = capture.unstored(visit.reason.label, reply.status, outlinks)

@@ -90,6 +90,8 @@ class Ledger:
             self.merge()
 
     def _offer_links(self, visit: Visit, entry: Entry, fresh: Iterable[str] | None = None) -> None:
+        if not self.scope.options.follows_links:
+            return
         link = Entry(_PENDING, 0, 0, 0, 0, entry.depth + 1, 0, entry.visit)
         self._incoming.offer_links(visit.links if fresh is None else fresh, link)
         if visit.trapped:

@@ -52,6 +52,7 @@ class Index(msgspec.Struct):
     url_form_version: int
     columns: list[tuple[str, str]]  # name and NumPy type
     blocks: list[BlockInfo]
+    notes: bytes = b""  # what a list outside a job has in place of a manifest
 
 
 _OUR_COLUMNS = [(name, COLUMNS[name].str) for name in Entry._fields]
@@ -60,8 +61,8 @@ _OUR_COLUMNS = [(name, COLUMNS[name].str) for name in Entry._fields]
 class ListWriter:
     """Takes URLs in rising order. Use it in a `with`: an error leaves no file behind."""
 
-    def __init__(self, path: Path) -> None:
-        self._file = files.Appender(path)
+    def __init__(self, path: Path, notes: bytes = b"") -> None:
+        self._file, self._notes = files.Appender(path), notes
         self._blocks: list[BlockInfo] = []
         self._waiting = Block([], np.zeros(0, COLUMNS))
         self._unwritten = bytearray(files.HEADER.pack(MAGIC, VERSION))
@@ -121,7 +122,8 @@ class ListWriter:
 
     def _finish(self) -> None:
         self._encode_waiting()
-        index = files.compress(msgspec.msgpack.encode(Index(URL_FORM_VERSION, _OUR_COLUMNS, self._blocks)))
+        fields = Index(URL_FORM_VERSION, _OUR_COLUMNS, self._blocks, self._notes)
+        index = files.compress(msgspec.msgpack.encode(fields))
         crc = crc32(files.HEADER.pack(MAGIC, VERSION) + index)
         trailer = _TRAILER.pack(self._file.size + len(self._unwritten), crc)
         self._file.write(bytes(self._unwritten) + index + trailer)
@@ -137,7 +139,7 @@ class ListFile:
         weakref.finalize(self, os.close, self._fd)
         index = self._read_index()
         files.check_version(path, index.url_form_version, URL_FORM_VERSION)
-        self.columns, self.blocks = index.columns, index.blocks
+        self.columns, self.blocks, self.notes = index.columns, index.blocks, index.notes
         self.count = sum(info.count for info in self.blocks)
         self.lasts = [info.last for info in self.blocks]
         self._cache: OrderedDict[int, Block] = OrderedDict()

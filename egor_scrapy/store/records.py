@@ -19,6 +19,7 @@ from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
 DEPTH_FIELD = "Egor-Depth"
+ROLE_FIELD = "Egor-Role"
 
 _BASE32_PAIRS = list(map("".join, product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)))
 _FIELDS_TYPE = "application/warc-fields"
@@ -79,6 +80,7 @@ class Capture:
     depth: int
     address: str
     request: bytes
+    role: str = ""  # why it was fetched, unless as a page: "robots" or "aside"
 
     def stored(self, head: bytes, payload: bytes, *, chunked: bool, truncated: str) -> tuple[bytes, str]:
         """The records, and the payload's digest."""
@@ -102,6 +104,8 @@ class Capture:
             shared.append(("WARC-IP-Address", self.address))
         reply_id = _record_id()
         reply = [("WARC-Record-ID", reply_id), *shared, (DEPTH_FIELD, str(self.depth)), *fields]
+        if self.role:
+            reply.append((ROLE_FIELD, self.role))
         request = [("WARC-Record-ID", _record_id()), *shared, ("WARC-Concurrent-To", reply_id)]
         members = _member(kind, reply, content_type, block)
         if self.request:  # a reply from a cache has none

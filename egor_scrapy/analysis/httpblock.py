@@ -1,0 +1,43 @@
+"""The HTTP reply inside a WARC record, read as leniently as the crawl reads one."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from egor_scrapy.download.chunks import ChunkReader, NotChunked
+from egor_scrapy.download.decoding import decode
+from egor_scrapy.download.head import Head, HeadReader
+from egor_scrapy.download.messages import DownloadFailed
+from egor_scrapy.store.warcfile import MAX_BLOCK
+
+
+class StoredReply(NamedTuple):
+    head: Head
+    payload: bytes
+
+    def body(self) -> bytes:
+        """The payload with its chunking and compression undone."""
+        chunked = b"chunked" in self.head.tokens(b"transfer-encoding")
+        return decode(_unchunked(self.payload) if chunked else self.payload, self.head.headers, MAX_BLOCK)[0]
+
+
+def _unchunked(payload: bytes) -> bytes:
+    """Some tools store the body unchunked and leave the label, and some cut it short."""
+    pieces: list[bytes] = []
+    try:
+        with suppress(DownloadFailed):
+            ChunkReader().feed(payload, pieces.append)
+    except NotChunked:
+        return payload
+    return b"".join(pieces)
+
+
+def split_reply(block: bytes) -> StoredReply | None:
+    """None if it is not HTTP. Interim replies, such as 103 Early Hints, are passed over."""
+    try:
+        while True:
+            reader = HeadReader()
+            head, block = reader.feed(block) or (reader.end(), b"")
+            if head.status >= 200:
+                return StoredReply(head, block)
+    except DownloadFailed:
+        return None

@@ -1,0 +1,45 @@
+"""Where the records of a WARC file lead, by the same rules as in a crawl."""
+
+from collections.abc import Iterator
+
+from egor_scrapy.analysis.httpblock import split_reply
+from egor_scrapy.download.decoding import decode
+from egor_scrapy.rules.page import Page, PageReader
+from egor_scrapy.rules.urls import UrlForm, normalize, origin_of
+from egor_scrapy.store.records import DEPTH_FIELD, ROLE_FIELD
+from egor_scrapy.store.warcfile import MAX_BLOCK, Record
+
+
+def _read_note(form: UrlForm, block: bytes) -> Page:
+    """Egor's record of a reply whose body it did not keep."""
+    lines = [line.partition(": ") for line in block.decode(errors="replace").split("\r\n")]
+    urls = [url for name, _, value in lines if name == "outlink" and (url := form.url(value))]
+    if urls and any(name == "status" and value.startswith("3") for name, _, value in lines):
+        return Page(redirect=urls[-1])
+    return Page(links=urls)
+
+
+def outlinks(record: Record, reader: PageReader, form: UrlForm) -> Iterator[tuple[int, list[str]]]:
+    """Depths, each with the URLs that the record puts there."""
+    stated = record.fields.get(DEPTH_FIELD.lower(), "")
+    is_ours = stated.isascii() and stated.isdigit() and len(stated) < 10
+    url = normalize(record.url)
+    if not url or ROLE_FIELD.lower() in record.fields:
+        return
+    if not is_ours and url == origin_of(url) + "robots.txt":
+        return
+    if record.kind in ("response", "revisit"):
+        if (reply := split_reply(record.block)) is None:
+            return
+        page = reader.read(url, reply.head.status, reply.head.headers, reply.body())
+    elif record.kind == "resource":
+        headers = {b"content-type": [record.fields.get("content-type", "").encode()]}
+        page = reader.read(url, 200, headers, decode(record.block, headers, MAX_BLOCK)[0])
+    elif record.kind == "metadata" and is_ours:
+        page = _read_note(form, record.block)
+    else:
+        return
+    # Depth 0 makes a seed, which nothing in another tool's file should become.
+    same, deeper = (int(stated), int(stated) + 1) if is_ours else (1, 1)
+    yield same, [page.redirect, *page.embeds] if page.redirect else page.embeds
+    yield deeper, page.links

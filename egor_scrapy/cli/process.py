@@ -1,0 +1,134 @@
+"""Do one round: merge incoming URLs into a list, and fetch those that are due.
+
+  egor process -i incoming.txt -e existing.txt -o stream.data
+
+It writes the stream, as plain WARC, and existing.txt-new, and changes neither input. It follows no link
+or redirect: `egor links` prints those, for the next round. Any host is in scope, unless --scope or
+--allowed-domains is given, and flags count for this round alone. Also named robot.Process.
+"""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from egor_scrapy.cli.crawl import add_flags, crawl, read_flags
+from egor_scrapy.cli.main import say
+from egor_scrapy.errors import BadInput
+
+if TYPE_CHECKING:
+    from egor_scrapy.cli.workfolder import WorkFolder
+    from egor_scrapy.rules.options import Options
+
+_STANDARD = Path("-")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    for short, long, text in (
+        ("-i", "--incoming", "lines of URL or DEPTH URL, or - for stdin"),
+        ("-e", "--existing", "the list file of the round before; it need not exist"),
+        ("-o", "--output", "the stream to write, or - for stdout"),
+    ):
+        parser.add_argument(short, long, type=Path, required=True, metavar="FILE", help=text)
+    add_flags(parser, feeds=False)
+
+
+def _check_paths(incoming: Path, existing: Path, output: Path) -> Path:
+    """Before any request, so that no round is fetched in vain. Gives the new list's path."""
+    new = Path(f"{existing}-new")
+    for path in (incoming, existing, output, new):
+        if path.is_dir():
+            raise BadInput(f"{path} is a folder. -i, -e and -o each take a file.")
+    if incoming != _STANDARD and not incoming.exists():
+        raise BadInput(f"{incoming}: no such file. Write the first URLs into it, one on each line.")
+    named = [path for path in (incoming, existing, output, new) if path != _STANDARD]
+    places = [path.resolve() for path in named if not path.is_char_device()]
+    if existing == _STANDARD or len(set(places)) < len(places):
+        raise BadInput(f"-i, -e, -o and {new} must be four different files. Name others.")
+    for path in (output, new):
+        if not _is_pipe(path) and not os.access(path.resolve().parent, os.W_OK | os.X_OK):
+            raise BadInput(f"{path} cannot be written: its folder is missing or read-only. Name another.")
+    return new
+
+
+def _is_pipe(path: Path) -> bool:
+    """Or a device. Neither may be replaced by a file."""
+    return path == _STANDARD or (path.exists() and not path.is_file())
+
+
+def _options(changes: dict[str, Any], spider_arguments: dict[str, Any]) -> "Options":
+    from scrapy.settings import Settings
+
+    from egor_scrapy.config.config import Config, check_arguments
+    from egor_scrapy.rules.options import Options
+    from egor_scrapy.spiders.egor import EgorSpider
+
+    if "JOBDIR" in changes or spider_arguments.keys() & {"job", "seeds"}:
+        raise BadInput("A round has no job and no seeds. Give its URLs with -i, or use `egor crawl`.")
+    check_arguments(spider_arguments, others_allowed=False)
+    given = Config(Settings(changes, "cmdline"), EgorSpider(**spider_arguments)).options
+    return Options(**{"scope": "web", **given, "follows_links": False})
+
+
+def _lines(path: Path, options: "Options") -> Iterator[tuple[str, int | None]]:
+    from egor_scrapy.rules.urls import UrlForm
+    from egor_scrapy.store.depthlines import read_depth_lines
+
+    with open(0, "rb", closefd=False) if path == _STANDARD else path.open("rb") as file:
+        name = "stdin" if path == _STANDARD else str(path)
+        yield from read_depth_lines(file, name, UrlForm(options.drop_params), say)
+
+
+def _write_outputs(work: "WorkFolder", output: Path, new: Path) -> None:
+    """The stream first: the new list is a promise that its pages are safe."""
+    from egor_scrapy.planner.barelist import write_list
+    from egor_scrapy.planner.ledger import read_job
+    from egor_scrapy.planner.summary import Summary
+    from egor_scrapy.store.onestream import one_stream
+
+    ledger = read_job(work.job)
+    stream = one_stream(ledger.job, output.name)
+    new.unlink(missing_ok=True)  # an older one would not match the stream
+    if output == _STANDARD:
+        sys.stdout.buffer.writelines(stream)
+        sys.stdout.flush()
+    elif _is_pipe(output):
+        with output.open("wb") as file:
+            file.writelines(stream)
+    else:
+        with work.draft_of(output) as draft, draft.open("wb") as file:
+            file.writelines(stream)
+            file.flush()
+            os.fsync(file.fileno())
+    with work.draft_of(new) as draft:
+        write_list(ledger, draft)
+    say(f"Wrote {output}. {new} has {Summary.of(ledger.known.tally, ledger.scope.options.depth_limit)}.")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from egor_scrapy.cli.workfolder import WorkFolder
+    from egor_scrapy.planner.oneround import make_job, resume_job
+
+    incoming, existing, output = arguments.incoming, arguments.existing, arguments.output
+    new = _check_paths(incoming, existing, output)
+    changes, spider_arguments = read_flags(arguments)
+    options = _options(changes, spider_arguments)
+    for module in ("opening", "closing"):  # all but their warnings are about the scratch job
+        logging.getLogger(f"egor_scrapy.extensions.{module}").setLevel(logging.WARNING)
+    with WorkFolder(existing, None if incoming == _STANDARD else incoming) as work:
+        if work.resumes:
+            say(f"Going on with the round in {work.path}")
+            resume_job(work.job, options)
+        else:
+            if work.was_left:
+                say(f"The unfinished round in {work.path} had other inputs, and is dropped.")
+            make_job(work.job, existing, _lines(incoming, options), options, wary=work.was_left)
+            work.job_is_made()
+        ending = crawl(changes, spider_arguments | {"job": str(work.job)}, verbose=arguments.verbose)
+        if ending in (None, "shutdown"):
+            say("Stopped, and nothing was written. Run the same command to go on.")
+            raise KeyboardInterrupt
+        _write_outputs(work, output, new)
