@@ -28,7 +28,8 @@ embeds=
 # between can be done again.
 finish_round() {
     if [[ -e stream.data ]]; then
-        "$egor" links -i stream.data $embeds | LC_ALL=C sort -t ' ' -k 2 -u >incoming.txt-new
+        # Whole lines are compared, so that the least depth of a URL is among those kept.
+        "$egor" links -i stream.data $embeds | LC_ALL=C sort -u >incoming.txt-new
         mv incoming.txt-new incoming.txt
         gzip -f stream.data
     fi
