@@ -53,6 +53,7 @@ class Index(msgspec.Struct):
     url_form_version: int
     columns: list[tuple[str, str]]  # name and NumPy type
     blocks: list[BlockInfo]
+    notes: bytes = b""  # what a list outside a job has in place of a manifest
 
 
 _OUR_COLUMNS = [(name, COLUMNS[name].str) for name in Entry._fields]
@@ -70,8 +71,8 @@ def decode_block(data: bytes, count: int, columns: list[tuple[str, str]] = _OUR_
 class ListWriter:
     """Takes URLs in rising order. Use it in a `with`: an error leaves no file behind."""
 
-    def __init__(self, path: Path) -> None:
-        self._file = files.Appender(path)
+    def __init__(self, path: Path, notes: bytes = b"") -> None:
+        self._file, self._notes = files.Appender(path), notes
         self._blocks: list[BlockInfo] = []
         self._waiting = Block([], np.zeros(0, COLUMNS))
         self._unwritten = bytearray(files.HEADER.pack(MAGIC, VERSION))
@@ -131,7 +132,8 @@ class ListWriter:
 
     def _finish(self) -> None:
         self._encode_waiting()
-        index = files.compress(msgspec.msgpack.encode(Index(URL_FORM_VERSION, _OUR_COLUMNS, self._blocks)))
+        fields = Index(URL_FORM_VERSION, _OUR_COLUMNS, self._blocks, self._notes)
+        index = files.compress(msgspec.msgpack.encode(fields))
         crc = crc32(files.HEADER.pack(MAGIC, VERSION) + index)
         trailer = _TRAILER.pack(self._file.size + len(self._unwritten), crc)
         self._file.write(bytes(self._unwritten) + index + trailer)
@@ -149,7 +151,7 @@ class ListFile:
         files.check_version(path, index.url_form_version, URL_FORM_VERSION)
         if unknown := [name for name, _ in index.columns if name not in Entry._fields]:
             raise NewerFormat(f'{path} has a column "{unknown[0]}" that is new. Upgrade Egor to open it.')
-        self.columns, self.blocks = index.columns, index.blocks
+        self.columns, self.blocks, self.notes = index.columns, index.blocks, index.notes
         self.count = sum(info.count for info in self.blocks)
         self.lasts = [info.last for info in self.blocks]
         self._cache: OrderedDict[int, Block] = OrderedDict()
