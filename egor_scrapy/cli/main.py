@@ -10,7 +10,7 @@ from typing import NoReturn
 from egor_scrapy.errors import BadInput, EgorError, as_fault, nearest
 from egor_scrapy.version import VERSION
 
-COMMANDS = ("crawl", "add", "status", "urls", "demo")
+COMMANDS = ("crawl", "add", "status", "urls", "export", "search", "cat", "demo")
 _INTERRUPTED = 130
 
 

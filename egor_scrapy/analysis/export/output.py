@@ -1,0 +1,47 @@
+"""Output files that are whole or not there."""
+
+import os
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, cast
+
+from isal import igzip
+
+from egor_scrapy.errors import BadInput
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A path to write at, in a folder of its own. It replaces `path` if the block ends well."""
+    target = path.resolve()
+    if target.exists() and not target.is_file():
+        raise BadInput(f"{path} is not an ordinary file. Name one with -o.")
+    try:
+        folder = tempfile.TemporaryDirectory(prefix=".egor-draft-", dir=target.parent)
+    except OSError as error:
+        raise BadInput(
+            f"Cannot write in {target.parent}: {error.strerror}. Export to another place."
+        ) from None
+    with folder:
+        yield (draft := Path(folder.name, target.name))
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(target)
+
+
+@contextmanager
+def opened(path: Path | None) -> Iterator[BinaryIO]:
+    """For formats that are written from start to end. None is stdout."""
+    if path is None:
+        yield sys.stdout.buffer
+    elif path.is_fifo() or path.is_char_device():
+        with path.open("wb") as file:
+            yield file
+    else:
+        with drafted(path) as draft:
+            packed = path.suffix.lower() == ".gz"
+            with cast(BinaryIO, igzip.IGzipFile(draft, "wb") if packed else draft.open("wb")) as out:
+                yield out

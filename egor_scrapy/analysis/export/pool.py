@@ -1,0 +1,145 @@
+"""Reads pages on all cores and gives their rows in order, with a bounded number in memory."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
+from multiprocessing.connection import Pipe, wait
+
+from egor_scrapy.analysis.export.fields import Recipe, Row
+from egor_scrapy.analysis.readers.content import Unreadable
+from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.errors import EgorError
+
+Outcome = Row | EgorError
+_Task = tuple[int, Stored]
+
+_GROUP_PAGES, _GROUP_BYTES = 16, 2**18  # sent to a worker at once; the bytes are as stored
+_GROUPS_AHEAD = 4  # for each worker, of the oldest page that is not done
+_START = "from egor_scrapy.analysis.export.worker import main; main()"
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class _Worker:
+    """It is sent pages only when it has none, so the two ends never both wait to send."""
+
+    def __init__(self, recipe: Recipe, scratch: str) -> None:
+        self.pipe, theirs = Pipe()
+        self.tasks: deque[_Task] = deque()
+        self.ready = False
+        self._seconds = recipe.seconds
+        path = [*sys.path, os.curdir] if recipe.extractors else sys.path
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-c", _START, str(theirs.fileno())],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, path)), "TMPDIR": scratch},
+                stdin=subprocess.DEVNULL,
+                stdout=2,  # what a library prints is not data
+                pass_fds=[theirs.fileno()],
+                start_new_session=True,
+            )
+        self.pipe.send(recipe)
+
+    def give(self, tasks: list[_Task]) -> None:
+        self.tasks.extend(tasks)
+        with suppress(ConnectionError):  # the next read finds that it has died
+            self.pipe.send([stored for _, stored in tasks])
+
+    def await_ready(self) -> None:
+        try:
+            error = self.pipe.recv()
+        except (EOFError, OSError):
+            raise EgorError(
+                "A process for reading documents ended as it started. See above for why."
+            ) from None
+        if error:
+            raise error
+        self.ready = True
+
+    def cause_of_death(self) -> Unreadable:
+        self.close()
+        if (code := self._process.returncode) == -signal.SIGALRM:
+            return Unreadable(f"reading it took more than {self._seconds:g} s; --timeout allows more")
+        how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
+        return Unreadable(f"its reader crashed ({how})")
+
+    def close(self) -> None:
+        if self._process.returncode is None:
+            # The whole group, to end a converter too. Until the wait, its id cannot be given to another.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self._process.pid, signal.SIGKILL)
+            self._process.wait()
+        self.pipe.close()
+
+
+def _groups(pages: Iterable[Stored]) -> Iterator[list[_Task]]:
+    group, size = [], 0
+    for task in enumerate(pages):
+        group.append(task)
+        size += task[1].length
+        if len(group) == _GROUP_PAGES or size >= _GROUP_BYTES:
+            yield group
+            group, size = [], 0
+    if group:
+        yield group
+
+
+def read_rows(pages: Iterable[Stored], recipe: Recipe, processes: int) -> Generator[tuple[Stored, Outcome]]:
+    groups = _groups(pages)
+    waiting: deque[list[_Task]] = deque()
+    workers: list[_Worker] = []
+    done: dict[int, tuple[Stored, Outcome]] = {}
+    taken = given = 0  # pages from `groups`, and to the caller
+    with tempfile.TemporaryDirectory(prefix="egor-", ignore_cleanup_errors=True) as scratch:
+        try:
+            while True:
+                while taken - given < processes * _GROUPS_AHEAD * _GROUP_PAGES and (
+                    group := next(groups, [])
+                ):
+                    waiting.append(group)
+                    taken += len(group)
+                if given == taken:
+                    return
+                for worker in workers:
+                    if waiting and worker.ready and not worker.tasks:
+                        worker.give(waiting.popleft())
+                while len(workers) < processes and sum(not each.ready for each in workers) < len(waiting):
+                    workers.append(_Worker(recipe, scratch))
+                if given in done:
+                    yield done.pop(given)
+                    given += 1
+                _collect(workers, done, waiting, block=given < taken and given not in done)
+        finally:
+            for worker in workers:
+                worker.close()
+
+
+def _collect(
+    workers: list[_Worker],
+    done: dict[int, tuple[Stored, Outcome]],
+    waiting: deque[list[_Task]],
+    *,
+    block: bool,
+) -> None:
+    """Take one message from each worker that has one. What a dead worker had not begun waits again."""
+    busy = [worker for worker in workers if worker.tasks or not worker.ready]
+    heard = wait([worker.pipe for worker in busy], None if block else 0) if busy else []
+    for worker in (worker for worker in busy if worker.pipe in heard):
+        if not worker.ready:
+            worker.await_ready()
+            continue
+        place, stored = worker.tasks.popleft()
+        try:
+            done[place] = stored, worker.pipe.recv()
+        except (EOFError, OSError):
+            done[place] = stored, worker.cause_of_death()
+            workers.remove(worker)
+            if worker.tasks:
+                waiting.appendleft(list(worker.tasks))

@@ -1,0 +1,57 @@
+"""One pass over a job's pages: the rows of those that can be read, and an account of the rest."""
+
+from collections import Counter
+from collections.abc import Callable, Generator
+from contextlib import closing
+from time import monotonic
+
+from egor_scrapy.analysis.export.fields import Recipe, Row
+from egor_scrapy.analysis.export.pool import read_rows, usable_cores
+from egor_scrapy.analysis.readers.content import NotInstalled
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.errors import Damaged, EgorError, printable
+
+_PROGRESS_SECONDS = 10
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+class Reading:
+    def __init__(self, job: Snapshot, say: Callable[[str], None], *, processes: int = 0) -> None:
+        self.job = job
+        self._say, self._processes = say, processes or usable_cores()
+        self._read = self._skipped = 0
+        self._damage: Damaged | None = None
+
+    def rows(self, recipe: Recipe) -> Generator[Row]:
+        missing: Counter[str] = Counter()
+        said = monotonic()
+        with closing(read_rows(self.job.pages(), recipe, self._processes)) as outcomes:
+            for stored, outcome in outcomes:
+                if monotonic() - said > _PROGRESS_SECONDS:
+                    said = monotonic()
+                    self._say(f"{counted(self._read, 'page')} so far")
+                if not isinstance(outcome, EgorError):
+                    self._read += 1
+                    yield outcome
+                    continue
+                self._skipped += 1
+                if isinstance(outcome, Damaged):
+                    self._damage = outcome
+                if isinstance(outcome, NotInstalled):
+                    missing[str(outcome)] += 1
+                else:
+                    self._say(printable(f"Skipped {stored.url}: {outcome}"))
+        for remedy, count in missing.items():
+            self._say(f"Skipped {counted(count, 'document')}. {remedy}")
+
+    @property
+    def summary(self) -> str:
+        return counted(self._read, "page") + (f" ({self._skipped:,} skipped)" if self._skipped else "")
+
+    def raise_damage(self) -> None:
+        """A bad document is to be expected on the web, but a script must hear of a bad stream."""
+        if self._damage:
+            raise self._damage

@@ -1,0 +1,44 @@
+"""A process that turns stored pages into rows. Whatever a document does to it, only that one is lost."""
+
+import resource
+import signal
+import sys
+from contextlib import suppress
+from multiprocessing.connection import Connection
+
+from egor_scrapy.analysis.export.fields import load_extractor, make_row
+from egor_scrapy.errors import EgorError
+
+_MEMORY = 4 * 2**30
+
+
+def main() -> None:
+    """Gets a Recipe and says that it is ready. Then answers each page of each list with a row or an error."""
+    parent = Connection(int(sys.argv[1]))
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    # The alarm's default action ends the process even inside a C library. Timing here and not in the
+    # parent also leaves out the time spent waiting for a slow reader of the output.
+    signal.signal(signal.SIGALRM, signal.SIG_DFL)
+    with suppress(EOFError, ConnectionError):
+        recipe = parent.recv()
+        try:
+            extractors = [load_extractor(path) for path in recipe.extractors]
+        except EgorError as error:
+            parent.send(error)
+            return
+        if not extractors:  # which may need any amount
+            with suppress(ValueError, OSError):
+                resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
+        parent.send(None)
+        while True:
+            for stored in parent.recv():
+                signal.setitimer(signal.ITIMER_REAL, recipe.seconds)
+                outcome: object
+                try:
+                    outcome = make_row(stored, recipe, extractors)
+                except EgorError as error:
+                    outcome = error
+                except (OSError, MemoryError) as error:
+                    outcome = EgorError(f"it could not be loaded: {error!r}")
+                signal.setitimer(signal.ITIMER_REAL, 0)
+                parent.send(outcome)

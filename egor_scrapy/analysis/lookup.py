@@ -1,0 +1,56 @@
+"""The page that a typed URL leads to in a job, or the reason that there is none."""
+
+from collections.abc import Callable
+
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.errors import BadInput, EgorError, printable
+from egor_scrapy.planner.summary import as_row
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.store.entry import Entry
+
+
+def look_up(job: Snapshot, typed: str, say: Callable[[str], None]) -> Stored:
+    url, entry = _known(job, typed)
+    seen = set()
+    while answer := job.answer(url, entry):
+        seen.add(url)
+        target = answer[1].redirect
+        onward = job.find(target) if target and target not in seen else None
+        # A page that refreshes to another has a body, which is shown if the other was not fetched.
+        stored = job.stored(*answer, entry)
+        if stored and not (onward and onward[1].state == State.FETCHED):
+            if stored.truncated:
+                say(f"{url} is cut short, as it was larger than DOWNLOAD_MAXSIZE.")
+            return stored
+        if target in seen:
+            raise EgorError(f"{url} redirects back to {target}, so there is no page.")
+        if not onward:
+            break
+        say(f"{url} redirects to {target}")
+        url, entry = onward
+    raise EgorError(printable(f"{url} is not stored: {_why_not(job, url, entry)}."))
+
+
+def _known(job: Snapshot, typed: str) -> tuple[str, Entry]:
+    spellings = [typed] if "://" in typed else [f"https://{typed}", f"http://{typed}"]
+    if not any(map(job.form.url, spellings)):
+        raise BadInput(printable(f'"{typed}" is not an http or https URL.'))
+    if found := list(filter(None, map(job.find, spellings))):
+        return max(found, key=lambda each: each[1].state == State.FETCHED)
+    raise EgorError(printable(f"{job.path} has never met {typed}. `egor urls {job.path}` lists what it has."))
+
+
+def _why_not(job: Snapshot, url: str, entry: Entry) -> str:
+    reason = as_row(url, entry, job.options.depth_limit)["reason"]
+    detail = job.journal.get(entry.visit).detail if entry.visit else ""
+    cause = f" ({': '.join(str(each) for each in (reason, detail) if each)})" if reason else ""
+    if entry.state == State.PENDING:
+        return f"it has not been fetched yet{cause}"
+    if entry.state == State.FAILED:
+        return f"fetching it failed{cause}. The next crawl tries again"
+    if entry.state == State.REFUSED:
+        return f"it was refused{cause}"
+    if entry.reason == Reason.NOINDEX:
+        return "it asks robots not to keep it (noindex)"
+    return f"the server answered with status {entry.status}{cause}"

@@ -1,0 +1,120 @@
+"""Write the latest version of each page, with its text.
+
+  egor export crawls/news > pages.jsonl
+  egor export crawls/news -o pages.csv --fields url,title
+  egor export crawls/news -o pages.parquet --main-text
+
+The fields are url, status, type, depth, fetched_at, title, language and text,
+and on request size, digest, main_text, links, words and stems.
+sqlite has a full-text index; cdxj and wacz are for replay tools.
+"""
+
+import argparse
+import signal
+import sys
+from contextlib import closing
+from pathlib import Path
+
+from egor_scrapy.cli.main import say
+from egor_scrapy.errors import BadInput
+
+_FORMATS = ("jsonl", "csv", "parquet", "sqlite", "cdxj", "wacz")
+_SUFFIXES = {name: name for name in _FORMATS} | {"ndjson": "jsonl", "db": "sqlite", "sqlite3": "sqlite"}
+_NEED_A_FILE = ("parquet", "sqlite", "wacz")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("job", type=Path, metavar="JOB")
+    add("-o", "--output", type=Path, metavar="FILE", help="stdout by default; .gz is compressed")
+    add("--format", choices=_FORMATS, help="by default as FILE's suffix says, or jsonl")
+    add("--json", dest="format", action="store_const", const="jsonl", help="the same as --format jsonl")
+    add("--fields", metavar="NAME,...", help="the fields to write, in order")
+    add("--main-text", action="store_true", help="leave menus, sidebars and footers out of the text")
+    add("--extractor", action="append", metavar="MODULE.FUNCTION", help="your own reader of text; repeatable")
+    add("--timeout", type=float, default=60, metavar="SECONDS", help="for one document (60); 0 is no limit")
+    add("--workers", type=int, default=0, metavar="N", help="processes that read (one for each core)")
+
+
+def _format(named: str | None, output: Path | None) -> str:
+    if output is None:
+        if named in _NEED_A_FILE:
+            raise BadInput(f"The format {named} needs a file. Name one, as with -o pages.{named}.")
+        return named or "jsonl"
+    name = output.name.lower()
+    chosen = named or _SUFFIXES.get(name.removesuffix(".gz").rpartition(".")[2])
+    if not chosen:
+        raise BadInput(f"The name {output} does not say a format. Add --format {'|'.join(_FORMATS)}.")
+    if chosen in _NEED_A_FILE and name.endswith(".gz"):
+        raise BadInput(f"The format {chosen} cannot be gzipped. Leave out the .gz.")
+    return chosen
+
+
+def _check(arguments: argparse.Namespace, output: Path | None) -> None:
+    from egor_scrapy.store.job import FOLDERS
+    from egor_scrapy.store.manifest import NAME
+
+    if not 0 <= arguments.timeout <= 10**6:
+        raise BadInput("--timeout takes seconds, from 0 (no limit) to 1000000.")
+    if not 0 <= arguments.workers <= 256:
+        raise BadInput("--workers takes a number from 1 to 256.")
+    job = arguments.job.resolve()
+    if output and any(output.resolve().is_relative_to(job / own) for own in (NAME, *FOLDERS)):
+        raise BadInput(f"{output} is among the job's own files. Export to another place.")
+
+
+def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None) -> None:
+    if arguments.fields is not None or arguments.main_text or arguments.extractor:
+        raise BadInput(f"The format {kind} holds no text. Leave out --fields, --main-text and --extractor.")
+
+    from egor_scrapy.analysis.export.output import drafted, opened
+    from egor_scrapy.analysis.replay import write_cdxj, write_wacz
+
+    if kind == "wacz" and output:
+        with drafted(output) as draft:
+            write_wacz(arguments.job, draft)
+    else:
+        with opened(output) as out:
+            write_cdxj(arguments.job, out)
+    if output:
+        say(f"Wrote {output}")
+
+
+def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) -> None:
+    from egor_scrapy.analysis.export import database, tables
+    from egor_scrapy.analysis.export.fields import DEFAULT_FIELDS, Recipe, parse_fields
+    from egor_scrapy.analysis.export.output import drafted, opened
+    from egor_scrapy.analysis.export.reading import Reading
+    from egor_scrapy.analysis.snapshot import Snapshot
+
+    fields = DEFAULT_FIELDS if arguments.fields is None else parse_fields(arguments.fields)
+    recipe = Recipe(fields, arguments.main_text, tuple(arguments.extractor or ()), arguments.timeout)
+    reading = Reading(Snapshot(arguments.job), say, processes=arguments.workers)
+    if kind == "sqlite" and output:
+        with drafted(output) as draft:
+            database.write_database(reading, recipe, draft)
+    elif kind == "parquet" and output:
+        with drafted(output) as draft, closing(reading.rows(recipe)) as rows:
+            tables.write_parquet(rows, fields, draft)
+    else:
+        with opened(output) as out, closing(reading.rows(recipe)) as rows:
+            if kind == "csv":
+                tables.write_csv(rows, fields, out)
+            else:
+                tables.write_jsonl(rows, out)
+            out.flush()
+    say(f"Exported {reading.summary}" + (f" to {output}" if output else ""))
+    reading.raise_damage()
+
+
+def unwind_on_sigterm() -> None:
+    """So that drafts are removed and workers ended, as after Ctrl-C."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+
+
+def run(arguments: argparse.Namespace) -> None:
+    output = None if arguments.output == Path("-") else arguments.output
+    kind = _format(arguments.format, output)
+    _check(arguments, output)
+    unwind_on_sigterm()
+    (_export_replay if kind in ("cdxj", "wacz") else _export_text)(arguments, kind, output)
