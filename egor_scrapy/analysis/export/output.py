@@ -1,5 +1,6 @@
 """Output files that are whole or not there."""
 
+import gzip
 import os
 import sys
 import tempfile
@@ -7,8 +8,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO, cast
-
-from isal import igzip
 
 from egor_scrapy.errors import BadInput
 
@@ -43,5 +42,7 @@ def opened(path: Path | None) -> Iterator[BinaryIO]:
     else:
         with drafted(path) as draft:
             packed = path.suffix.lower() == ".gz"
-            with cast(BinaryIO, igzip.IGzipFile(draft, "wb") if packed else draft.open("wb")) as out:
+            with cast(
+                BinaryIO, gzip.open(draft, "wb", compresslevel=3) if packed else draft.open("wb")
+            ) as out:
                 yield out

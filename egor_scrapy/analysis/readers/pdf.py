@@ -13,7 +13,8 @@ _PDFIUM = threading.Lock()  # it may not be entered by two threads, even for dif
 
 def read_pdf(body: bytes) -> Content:
     pdfium = import_extra("pypdfium2", "Reading PDF")
-    pages, links = [], []
+    pages: list[str] = []
+    links: list[Link] = []
     with _PDFIUM, closing(pdfium.PdfDocument(body)) as pdf:
         for page in pdf:
             with closing(page), closing(page.get_textpage()) as text:
