@@ -10,7 +10,20 @@ from typing import NoReturn
 from egor_scrapy.errors import BadInput, EgorError, as_fault, nearest
 from egor_scrapy.version import VERSION
 
-COMMANDS = ("crawl", "add", "status", "urls", "verify", "repair", "process", "links", "demo")
+COMMANDS = (
+    "crawl",
+    "add",
+    "status",
+    "urls",
+    "verify",
+    "repair",
+    "process",
+    "links",
+    "export",
+    "search",
+    "cat",
+    "demo",
+)
 # The names of the original Egor's programs.
 _ALIASES = {"robot.Process": "process", "robot.HtmlParser": "links", "BinaryItemsInput": "urls"}
 _INTERRUPTED = 130
