@@ -2,16 +2,27 @@
 
 import logging
 from collections.abc import Callable
-from typing import Self
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Self, cast
 
+from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.settings import Settings
+from scrapy.settings import BaseSettings, Settings
 from scrapy.utils.spider import DefaultSpider
 
 from egor_scrapy.config.config import Config, is_given
+from egor_scrapy.config.ignored import warn_of_ignored
 from egor_scrapy.config.table import SETTINGS
+from egor_scrapy.extensions.command import wrap_commands
+from egor_scrapy.extensions.launch import FAULT
+from egor_scrapy.spiders.egor import EgorSpider
 from egor_scrapy.version import VERSION
+
+if TYPE_CHECKING:
+    from egor_scrapy.extensions.run import Run
+
+logger = logging.getLogger(__name__)
 
 _HANDLER = "egor_scrapy.download.handler.HttpHandler"
 _OURS: dict[str, dict[str, int | str]] = {
@@ -64,9 +75,30 @@ def user_agent(contact: str) -> str:
     return f"Egor/{VERSION} (+{contact})" if contact else f"Egor/{VERSION}"
 
 
+def _arguments_of(spider: Spider) -> Spider:
+    """In the class of another project's spider, a name such as `depth` or `job` has a meaning of its own."""
+    if isinstance(spider, EgorSpider):
+        return spider
+    known = {"name": spider.name, "allowed_domains": getattr(spider, "allowed_domains", None)}
+    return cast(Spider, SimpleNamespace(**known | vars(spider)))
+
+
 class Addon:
+    """`ADDONS = {"egor_scrapy.Addon": 100}` gives any spider Egor's scheduler, robots rules and streams."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
+        self.run: Run | None = None  # once the job is open
+        crawler.signals.connect(self._tell_of_fault, signals.spider_closed)
+
+    @classmethod
+    def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
+        wrap_commands()
+
+    def _tell_of_fault(self) -> None:
+        fault = self.run.carrier.fault if self.run else None
+        if fault and not self._crawler.signals.send_catch_log(FAULT, error=fault):
+            logger.error("%s", fault)  # nothing else will say it
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -77,7 +109,8 @@ class Addon:
     def update_settings(self, settings: Settings) -> None:
         assert self._crawler.spider is not None
         settings.setdict({name: setting.default for name, setting in SETTINGS.items()} | _DEFAULTS, "addon")
-        self.config = Config(settings, self._crawler.spider)
+        self.config = Config(settings, _arguments_of(self._crawler.spider))
+        warn_of_ignored(settings)
         for name in _READ_BY_SCRAPY:
             settings.set(name, self.config[name], settings.getpriority(name) or 0)
         if not is_given(settings, "USER_AGENT"):

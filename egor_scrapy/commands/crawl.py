@@ -1,13 +1,12 @@
 """`scrapy crawl`, with a plain message and an exit code where Scrapy has a traceback or `finished`."""
 
 import argparse
-import logging
-import sys
 
 from scrapy.commands.crawl import Command as ScrapyCrawl
 from scrapy.exceptions import UsageError
 
 from egor_scrapy.errors import EgorError, nearest
+from egor_scrapy.extensions.command import report
 from egor_scrapy.extensions.launch import crawl_to_end
 
 
@@ -21,9 +20,6 @@ class Command(ScrapyCrawl):
         try:
             crawl_to_end(self.crawler_process, self._create_crawler(args[0]), opts.spargs)
         except EgorError as error:
-            self.exitcode = error.exit_code
-            logging.getLogger("egor_scrapy").error("%s", error)
-            if self.settings["LOG_FILE"] or not self.settings.getbool("LOG_ENABLED"):
-                print(error, file=sys.stderr)
+            report(self, error)
         except KeyboardInterrupt:
             self.exitcode = 130

@@ -91,6 +91,8 @@ class Config:
         for name, (option, read) in REMEMBERED_ARGUMENTS.items():
             if (value := getattr(spider, name, None)) is not None:
                 self.options[option] = _read(name, value, read)
+        if is_given(settings, "EGOR_SCOPE_RULES"):
+            self.options["scope_rules"] = tuple(rule.name for rule in self["EGOR_SCOPE_RULES"])
         seeds = getattr(spider, "seeds", None) or []
         self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
         named = getattr(spider, "job", None) or settings["JOBDIR"]
@@ -110,6 +112,7 @@ class Config:
     @property
     def limits(self) -> Limits:
         return Limits(
+            scope_rules=self["EGOR_SCOPE_RULES"],
             delay=self["DOWNLOAD_DELAY"],
             max_lag=self["EGOR_MAX_LAG"],
             round_size=self["EGOR_ROUND_SIZE"],

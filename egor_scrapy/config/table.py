@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from egor_scrapy.config import values
+from egor_scrapy.config.scope_rules import scope_rules
 from egor_scrapy.rules.options import SCOPES
 from egor_scrapy.rules.politeness import QuietHours
 
@@ -54,6 +55,7 @@ SETTINGS = {
     "EGOR_PUT_OFF_SECONDS": Setting(900, values.seconds),
     "EGOR_QUIET_HOURS": Setting("", lambda value: QuietHours.parse(values.line(value))),
     "EGOR_ROUND_SIZE": Setting(50_000, values.count_between(1, 10**8)),
+    "EGOR_SCOPE_RULES": Setting("", scope_rules),
     "EGOR_STREAM_SIZE": Setting(2**30, values.size),
     "EGOR_WORKERS": Setting(1, values.count_between(1, 256)),
 }

@@ -17,6 +17,7 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from egor_scrapy.extensions.run import run_of
+from egor_scrapy.fetcher.callbacks import keeps_redirect, marking_errback, will_retry
 from egor_scrapy.fetcher.fetcher import NotAsked
 from egor_scrapy.fetcher.outcome import note_error, note_reply, note_status, stand_in_reply
 from egor_scrapy.fetcher.recorder import record_robots
@@ -76,7 +77,14 @@ class Downloader(ScrapyDownloader):
             request.callback = _no_output
             record_robots(ticket, response)
             self._fetcher.settle(ticket, response.body)
-        elif ticket.reply.skipped or 300 <= response.status < 400 or (visit.passing and not ticket.task.last):
+        elif (
+            ticket.reply.skipped
+            or (
+                300 <= response.status < 400
+                and not keeps_redirect(request, self.crawler.spider, visit.status)
+            )
+            or will_retry(ticket, request)
+        ):
             request.callback, request.errback = _no_output, None
         return response
 
@@ -96,8 +104,7 @@ class Downloader(ScrapyDownloader):
             self._fetcher.abandon(ticket)
             request.errback = None
             return
-        if ticket.visit.passing and not ticket.task.last:
-            request.errback = None
+        request.errback = None if will_retry(ticket, request) else marking_errback(ticket, request)
         logger.debug("%s: %s", ticket.url, ticket.visit.detail)
         self._fetcher.settle(ticket)
 

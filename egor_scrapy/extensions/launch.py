@@ -1,35 +1,48 @@
 """Running one crawl to its end in a Scrapy process."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 from scrapy.crawler import Crawler, CrawlerProcessBase
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from egor_scrapy.extensions.run import Run
+from egor_scrapy.errors import EgorError
 from egor_scrapy.extensions.tuning import tune_process
+
+FAULT = object()  # a signal, sent with `error` when a run has ended in a fault
+
+
+class Outcome:
+    """Keeps what kept a crawl from starting, or stopped it. Scrapy would only log that."""
+
+    def __init__(self, crawler: Crawler, begin: Callable[[], Awaitable[None]]) -> None:
+        self._errors: list[BaseException] = []
+        crawler.signals.connect(self._keep_fault, FAULT)
+        crawl = begin()
+        if isinstance(crawl, Deferred):
+            crawl.addErrback(self._keep_failure)
+        elif isinstance(crawl, asyncio.Future):
+            crawl.add_done_callback(self._keep_error)
+
+    def _keep_fault(self, error: EgorError) -> None:
+        self._errors.append(error)
+
+    def _keep_error(self, task: asyncio.Future[None]) -> None:
+        if not task.cancelled() and (error := task.exception()):
+            self._errors.append(error)
+
+    def _keep_failure(self, failure: Failure) -> None:
+        self._errors.append(failure.value or RuntimeError())
+
+    def raise_error(self) -> None:
+        if self._errors:
+            raise self._errors[0]
 
 
 def crawl_to_end(process: CrawlerProcessBase, crawler: Crawler, arguments: dict[str, Any]) -> None:
-    """Raises what kept the crawl from starting, or stopped it. Scrapy would only log that."""
-    errors: list[BaseException] = []
-
-    def keep_error(task: asyncio.Future[None]) -> None:
-        if not task.cancelled() and (error := task.exception()):
-            errors.append(error)
-
-    def keep_failure(failure: Failure) -> None:
-        errors.append(failure.value or RuntimeError())
-
-    crawl = process.crawl(crawler, **arguments)
-    if isinstance(crawl, Deferred):
-        crawl.addErrback(keep_failure)
-    elif isinstance(crawl, asyncio.Future):
-        crawl.add_done_callback(keep_error)
+    outcome = Outcome(crawler, lambda: process.crawl(crawler, **arguments))
     tune_process()
     process.start()
-    if errors:
-        raise errors[0]
-    if (run := crawler.get_extension(Run)) and run.carrier.fault:
-        raise run.carrier.fault
+    outcome.raise_error()

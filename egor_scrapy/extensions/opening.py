@@ -12,6 +12,7 @@ from scrapy import Spider
 from scrapy.settings import BaseSettings
 
 from egor_scrapy.config.config import Config, is_given
+from egor_scrapy.config.scope_rules import refuse_if_forgotten
 from egor_scrapy.errors import BadInput, as_fault
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.options import Options
@@ -56,7 +57,9 @@ def _warc_info(config: Config, settings: BaseSettings) -> dict[str, str]:
 
 def _options(config: Config, spider: Spider) -> Options:
     if is_job(config.job):
-        return replace(read_manifest(config.job).options, **config.options)
+        options = read_manifest(config.job).options
+        refuse_if_forgotten(options.scope_rules, given="scope_rules" in config.options)
+        return replace(options, **config.options)
     if isinstance(spider, EgorSpider):
         if type(spider) is EgorSpider and not (config.seeds or inbox.waiting(config.job)):
             where = f"{config.job} is not a job yet, and there" if config.job_was_named else "There"

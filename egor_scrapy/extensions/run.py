@@ -21,7 +21,7 @@ from egor_scrapy.download.client import Client
 from egor_scrapy.download.cookies import CookieJars
 from egor_scrapy.download.resolver import Resolver
 from egor_scrapy.download.routes import Routes
-from egor_scrapy.errors import BadInput
+from egor_scrapy.errors import BadInput, printable
 from egor_scrapy.extensions import relay
 from egor_scrapy.extensions.carriers import planner_carrier
 from egor_scrapy.extensions.closing import log_ending
@@ -108,7 +108,8 @@ class Run:
     def from_crawler(cls, crawler: Crawler) -> Self:
         addon = crawler.get_addon(Addon)
         assert addon is not None, "the add-on enables this extension"
-        return cls(crawler, addon.config)
+        addon.run = run = cls(crawler, addon.config)
+        return run
 
     def _connect(self) -> tuple[Carrier, Terms]:
         crawler = self.crawler
@@ -139,7 +140,7 @@ class Run:
             logger.error(
                 "%s %s is refused, as it cannot be saved: %s",
                 request.method,
-                self.form.url(request.url),
+                self.form.url(request.url) or printable(request.url[:200]),
                 error,
             )
             self.crawler.stats.inc_value("egor/requests_not_saved")

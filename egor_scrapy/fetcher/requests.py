@@ -1,10 +1,12 @@
 """A spider's own Requests as URLs of the known list.
 
 A plain GET is just a link. Any other is saved as JSON with its parent's Visit, and is known by its URL,
-"#" and a fingerprint: no URL in the list has a fragment otherwise.
+"#" and a fingerprint: no URL in the list has a fragment otherwise. The JSON is Scrapy's `Request.to_dict`,
+with bytes as Latin-1, and two more fields: "version", and "source", which tells repeats apart.
 """
 
 import hashlib
+import inspect
 import json
 from typing import Any
 
@@ -14,8 +16,11 @@ from scrapy.utils.request import request_from_dict
 from egor_scrapy.fetcher.ticket import TICKET, TURN
 from egor_scrapy.rules.urls import UrlForm
 
+VERSION = 1
 PAGE = "egor_page"  # key in Response.meta
-_OUR_META = (TICKET, TURN, PAGE, "depth", "verbatim_url", "download_latency")
+SOURCE = "egor_source"  # key in Request.meta: which output of which visit it is
+_OUR_META = (TICKET, TURN, PAGE, SOURCE, "depth", "verbatim_url", "download_latency", "is_start_request")
+_BODY_HEADERS = ("Content-Type", "Content-Length", "Content-Encoding", "Content-Language", "Content-Location")
 
 
 class CannotSave(Exception):
@@ -26,42 +31,81 @@ def _text(data: bytes) -> str:
     return data.decode("latin-1")
 
 
+def _check_data(value: object, where: str) -> None:
+    """JSON alone would turn the key 1 into "1", and the callback would never know."""
+    if isinstance(value, dict):
+        for name, each in value.items():
+            if not isinstance(name, str):
+                raise CannotSave(f"{where} has the key {name!r}. Use strings as keys")
+            _check_data(each, f"{where}[{name!r}]")
+    elif isinstance(value, list | tuple):
+        for each in value:
+            _check_data(each, f"{where}[...]")
+    elif not isinstance(value, str | int | float | None):
+        raise CannotSave(
+            f"{where} is of type {type(value).__name__}. Use dicts, lists, strings, numbers, booleans and None"
+        )
+
+
+def _cookies(request: Request) -> dict[str, str]:
+    given = request.cookies
+    pairs = given.items() if isinstance(given, dict) else [(each["name"], each["value"]) for each in given]
+    texts = [[part.decode() if isinstance(part, bytes) else str(part) for part in pair] for pair in pairs]
+    return {name: value for name, value in texts}  # noqa: C416 - dict() is not typed for lists
+
+
+def _has_own_callback(request: Request, spider: Spider) -> bool:
+    # In a CrawlSpider, no callback means its rules, and `parse` is a callback like any other.
+    parse_is_default = type(spider)._parse is Spider._parse
+    return request.callback is not None and not (parse_is_default and request.callback == spider.parse)
+
+
 def save_request(request: Request, spider: Spider, form: UrlForm) -> tuple[str, str]:
     """Its URL for the known list, and its JSON, which is empty for a plain link."""
     if (url := form.url(request.url)) is None:
         raise CannotSave("only http and https URLs are fetched")
     meta = {name: value for name, value in request.meta.items() if name not in _OUR_META}
-    own_callback = request.callback not in (None, spider.parse) or request.errback
-    extras = meta or request.cb_kwargs or request.headers or request.cookies or request.body
-    if request.method == "GET" and not own_callback and not extras:
+    # start() runs again whenever a job is resumed, so its Requests have no source, and are never repeats.
+    source = request.meta.get(SOURCE, "") if request.dont_filter else ""
+    own_callback = _has_own_callback(request, spider)
+    extras = meta or request.cb_kwargs or request.headers or request.cookies or request.body or source
+    if request.method == "GET" and not (own_callback or request.errback or extras):
         return url, ""
     try:
         fields = request.to_dict(spider=spider)
-        fields.update(url=url, meta=meta, body=_text(request.body))
+    except ValueError:
+        raise CannotSave("its callback and errback must be methods of the spider") from None
+    try:
+        _check_data(meta, "meta")
+        _check_data(request.cb_kwargs, "cb_kwargs")
+        fields = {name: fields[name] for name in Request.attributes}
+        fields.update(version=VERSION, source=source, url=url, meta=meta, body=_text(request.body))
+        fields.update(cookies=_cookies(request), callback=fields["callback"] if own_callback else None)
         fields["headers"] = {
             _text(name): list(map(_text, values)) for name, values in request.headers.items()
         }
-        saved = json.dumps(fields, allow_nan=False)
-    except (TypeError, ValueError) as error:
-        raise CannotSave(
-            f"{error}. Its callback must be a method of the spider, and its meta and cb_kwargs JSON data"
-        ) from None
-    return _key(fields), saved
+        return _key(fields), json.dumps(fields)
+    except (TypeError, ValueError, KeyError, RecursionError) as error:
+        raise CannotSave(f"it is not JSON data ({error!r})") from None
 
 
 def _key(fields: dict[str, Any]) -> str:
     """Two Requests are one if their URL, method, body and callback are. With dont_filter, all must be."""
     same = fields if fields["dont_filter"] else [fields[name] for name in ("method", "body", "callback")]
-    return f"{fields['url']}#{hashlib.sha256(json.dumps(same).encode()).hexdigest()[:32]}"
+    fingerprint = hashlib.sha256(json.dumps(same, sort_keys=True).encode()).hexdigest()[:32]
+    return f"{fields['url']}#{fingerprint}"
 
 
 def redirected(saved: str, target: str, status: int, *, same_origin: bool) -> tuple[str, str]:
     """The saved Request that follows a redirect, with its callback and meta (RFC 9110 15.4)."""
-    fields = json.loads(saved) | {"url": target}
-    dropped = [] if same_origin else ["Authorization", "Cookie"]
+    fields = json.loads(saved)
+    for name, step in (("redirect_urls", fields["url"]), ("redirect_reasons", status)):
+        fields["meta"][name] = [*fields["meta"].get(name, ()), step]
+    fields["url"] = target
+    dropped = [] if same_origin else ["Authorization", "Cookie", "Host"]
     if status not in (307, 308) and fields["method"] != "HEAD":
         fields.update(method="GET", body="")
-        dropped.append("Content-Type")
+        dropped += _BODY_HEADERS
     fields["headers"] = {name: values for name, values in fields["headers"].items() if name not in dropped}
     if not same_origin:
         fields["cookies"] = {}
@@ -69,8 +113,14 @@ def redirected(saved: str, target: str, status: int, *, same_origin: bool) -> tu
 
 
 def load_request(saved: str, spider: Spider, meta: dict[str, Any]) -> Request:
+    """Raises ValueError if the spider no longer has its callback."""
     fields = json.loads(saved)
+    if fields.get("version") != VERSION:
+        raise ValueError("another release of Egor saved it")
     fields.pop("_class", None)  # a job's files never choose what is imported
+    for name in filter(None, (fields["callback"], fields["errback"])):
+        if not inspect.ismethod(getattr(spider, name, None)):
+            raise ValueError(f"the spider {spider.name} has no method {name}")
     fields["body"] = fields["body"].encode("latin-1")
     fields["headers"] = {
         name: [v.encode("latin-1") for v in values] for name, values in fields["headers"].items()

@@ -47,7 +47,12 @@ class InPipelines:
 
     def settle_strays(self) -> None:
         """Call when Scrapy is idle: a pipeline has put another item in the place of any that is left."""
-        for item, ticket in list(self._tickets.items()):
+        for item in list(self._tickets):
+            self.finish(item)
+
+    def finish(self, item: PageItem) -> None:
+        """Do for an item what Egor's pipelines would."""
+        if ticket := self.ticket(item):
             if not ticket.records:
                 record(ticket)
             self.settle(item)

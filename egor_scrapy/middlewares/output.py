@@ -1,17 +1,20 @@
 """The outermost spider middleware: it gathers a page's links and Requests, and adds the page's item."""
 
-import logging
 import time
 from collections.abc import AsyncIterator, Iterable
+from functools import partial
 from typing import Any, Self
 
-from scrapy import Request
+from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
+from scrapy.link import Link
 
 from egor_scrapy.extensions.run import Run, run_of
+from egor_scrapy.fetcher.callbacks import keeps_redirect, mark_source
 from egor_scrapy.fetcher.outcome import note_error
+from egor_scrapy.fetcher.own_items import OwnItems
 from egor_scrapy.fetcher.recorder import UNSTORED
 from egor_scrapy.fetcher.requests import PAGE, redirected
 from egor_scrapy.fetcher.ticket import Ticket, ticket_of
@@ -23,7 +26,11 @@ from egor_scrapy.rules.sameness import SamePages
 from egor_scrapy.rules.urls import origin_of
 from egor_scrapy.spiders.egor import EgorSpider
 
-logger = logging.getLogger(__name__)
+
+def _wants_page_items(spider: Spider | None) -> bool:
+    """The pipelines and feeds of a spider that can yield items are for those items alone."""
+    kind = type(spider)
+    return issubclass(kind, EgorSpider) and kind.parse is EgorSpider.parse and kind.start is Spider.start
 
 
 class OutputMiddleware:
@@ -31,6 +38,7 @@ class OutputMiddleware:
         self._run = run
         self._plain_reader = run.page_reader(obey=False)
         self._same_pages = SamePages(run.options.max_same_pages)
+        self._own_items = None if _wants_page_items(run.crawler.spider) else OwnItems(run.crawler)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -51,35 +59,59 @@ class OutputMiddleware:
         self, response: Response, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
         ticket = ticket_of(response.request) if response.request else None
-        closing = None
-        try:
+        if ticket is None:
             async for output in result:
-                if ticket is None or not isinstance(output, Request):
-                    yield output
-                elif saved := self._run.save_request(output):
-                    ticket.yielded.update([saved])
-        except CloseSpider as error:
-            closing = error  # the page that ends a crawl is kept
+                yield output
+            return
+        closing, requests = None, 0
+        try:
+            try:
+                async for output in result:
+                    if isinstance(output, Request):
+                        mark_source(output, ticket, requests := requests + 1)
+                        if saved := self._run.save_request(output):
+                            ticket.yielded.setdefault(*saved)
+                    elif output is not None:
+                        if self._own_items:
+                            self._own_items.enter(response)
+                        yield output
+            except CloseSpider as error:
+                closing = error  # the page that ends a crawl is kept
+            item = None if ticket.settled else self._item(ticket, response)
+        except Exception as error:
+            self._fail(ticket, error)  # no middleware is told of an error in the outermost
+            raise
         except BaseException as error:
-            if isinstance(error, Exception) or not _is_panic(error):
+            if not _is_panic(error):
                 raise
+            self._fail(ticket, error)
             raise RuntimeError(f"a library panicked on {response.url}: {error}") from None
-        if ticket is not None:
-            yield self._item(ticket, response)
+        if item and self._own_items:
+            self._own_items.when_through(response, partial(self._run.in_pipelines.finish, item))
+        elif item:
+            yield item
         if closing is not None:
             raise closing
 
     def process_spider_exception(self, response: Response, exception: Exception) -> Iterable[Any] | None:
-        ticket = ticket_of(response.request) if response.request else None
-        if ticket is not None and not isinstance(exception, CloseSpider):
-            note_error(ticket.visit, exception)
-            self._run.fetcher.settle(ticket)
+        if ticket := ticket_of(response.request) if response.request else None:
+            if isinstance(exception, CloseSpider):
+                self._run.in_pipelines.finish(self._item(ticket, response))
+            else:
+                self._fail(ticket, exception)
         return None
+
+    def _fail(self, ticket: Ticket, error: BaseException) -> None:
+        if not ticket.settled:
+            note_error(ticket.visit, error)
+            self._run.fetcher.settle(ticket)
 
     def _item(self, ticket: Ticket, response: Response) -> PageItem:
         page, visit = ticket.page or Page(), ticket.visit
         if visit.state is State.FETCHED:
             self._note_links(ticket, page, response)
+        elif ticket.yielded:  # by an errback
+            visit.links, visit.requests = tuple(sorted(ticket.yielded)), _saved(ticket.yielded)
         if page.noindex and visit.reason is not Reason.CONTENT_TYPE and 200 <= visit.status < 300:
             visit.reason = Reason.NOINDEX
         item = PageItem(
@@ -98,22 +130,39 @@ class OutputMiddleware:
 
     def _note_links(self, ticket: Ticket, page: Page, response: Response) -> None:
         visit, spider = ticket.visit, self._run.crawler.spider
-        links: Iterable[str] = ()
+        links: Iterable[Any] = ()
         if isinstance(spider, EgorSpider):
             visit.embeds = tuple(page.embeds)
             links = spider.links(response) if 200 <= visit.status < 300 else ()
             if links is not page.links:
-                links = sorted(self._run.form.links(ticket.url, links))
+                links = sorted(self._run.form.links(ticket.url, map(_address, links or ())))
             if links and (trapped := set(self._same_pages.trapped(ticket.url, page)).intersection(links)):
                 links, visit.trapped = [link for link in links if link not in trapped], tuple(sorted(trapped))
         yielded = {} if page.nofollow else ticket.yielded
         visit.links = tuple(sorted({*links, *yielded}) if yielded else links)
-        visit.requests = {url: saved for url, saved in yielded.items() if saved} or None
+        visit.requests = _saved(yielded)
+        if page.redirect and ticket.request and keeps_redirect(ticket.request, spider, visit.status):
+            return
         visit.redirect = page.redirect or ""
         if page.redirect and ticket.task.request:
             same_origin = origin_of(page.redirect) == origin_of(ticket.url)
             url, saved = redirected(ticket.task.request, page.redirect, visit.status, same_origin=same_origin)
             visit.redirect, visit.requests = url, (visit.requests or {}) | {url: saved}
+
+
+def _address(link: object) -> str:
+    """`links` may give what a LinkExtractor finds."""
+    if isinstance(link, Link):
+        return link.url
+    if not isinstance(link, str):
+        raise TypeError(
+            f"links() must give URLs, and gave a {type(link).__name__}. Yield Requests in parse()"
+        )
+    return link
+
+
+def _saved(yielded: dict[str, str]) -> dict[str, str] | None:
+    return {url: saved for url, saved in yielded.items() if saved} or None
 
 
 def _is_panic(error: BaseException) -> bool:

@@ -14,6 +14,7 @@ from egor_scrapy.planner.ledger import Ledger
 from egor_scrapy.planner.messages import Batch, Task
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
+from egor_scrapy.rules.scope import Rules
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, Entry
 from egor_scrapy.store.visit import Visit
@@ -33,6 +34,7 @@ class Limits:
     max_bytes: int = 0
     max_seconds: float = 0.0
     put_off_seconds: float = 900.0
+    scope_rules: Rules = ()
 
 
 class Desk:

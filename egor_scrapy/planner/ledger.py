@@ -13,7 +13,7 @@ from egor_scrapy.planner.incoming import Incoming
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.scope import URL_REFUSALS, Scope, site_marks
+from egor_scrapy.rules.scope import URL_REFUSALS, Rules, Scope, site_marks
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.store.entry import NOT_DUE, SEED, Entry
 from egor_scrapy.store.job import JobFiles
@@ -173,22 +173,23 @@ class Ledger:
             depth=min(old.depth, offer.depth),
             parent=offer.parent if offer.depth < old.depth else old.parent,
         )
-        if untrapped or old.reason in URL_REFUSALS:
+        if untrapped or old.reason in URL_REFUSALS or (seeded and old.reason == Reason.SCOPE_RULE):
             entry = self._judged(url, entry)
         self.put(url, entry, old)
         if entry.visit:
             self._risen.setdefault(entry.depth, {})[url] = entry
 
-    def change_options(self, options: Options) -> None:
+    def change_options(self, options: Options, rules: Rules = ()) -> None:
         """The next checkpoint must save them, before any Visit is recorded."""
         self.merge()
-        old, self.scope = self.scope.options, Scope(options, self._has_mark)
+        old, self.scope = self.scope.options, Scope(options, self._has_mark, rules)
         changed = {
             Reason.CONTENT_TYPE: options.types != old.types,
             Reason.TRAP_SAME_PAGES: options.max_same_pages != old.max_same_pages,
             Reason.HOST_CAP: options.host_caps != old.host_caps,
+            Reason.SCOPE_RULE: True,  # their code may have changed
         }
-        if options != old:
+        if options != old or rules:
             self._judge_again({reason for reason, differs in changed.items() if differs})
 
     def _judge_again(self, also: set[Reason]) -> None:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections import Counter
+from collections.abc import Callable
 from math import inf
 
 from egor_scrapy.planner.desk import Desk, Limits
@@ -33,8 +34,9 @@ class Planner:
         self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
         self.received = 0  # bytes
         self.lost_seeds: list[Visit] = []  # the first few that failed or were refused
+        self.on_visit: Callable[[Visit], None] = lambda _: None  # called once it is in the known list
         self.ledger = Ledger(job)
-        self.ledger.change_options(options)
+        self.ledger.change_options(options, limits.scope_rules)
         quiet_since = job.manifest.quiet_since
         self._taken_over = time.time() if quiet_since is None else min(quiet_since, time.time())
         take_inbox(job, self.ledger)
@@ -62,6 +64,7 @@ class Planner:
                 self._mind_seed(visit)
         self.received += visit.size
         self.ledger.settle(self.job.record(visit, report.records), visit, fresh)
+        self.on_visit(visit)
         if is_page and self.desk.take_back(visit, now):
             self.outcomes[visit.state] += 1
             self.order.done(visit.url)

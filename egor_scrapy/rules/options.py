@@ -15,6 +15,7 @@ class Options(msgspec.Struct, frozen=True):
     allowed_domains: tuple[str, ...] = ()
     include: tuple[str, ...] = ()
     exclude: tuple[str, ...] = ()
+    scope_rules: tuple[str, ...] = ()  # their names, which are never imported from here
     types: Types = "documents"
     depth_limit: int | None = None
     drop_params: tuple[str, ...] = DEFAULT_DROP_PARAMS

@@ -54,6 +54,7 @@ class Reason(_Labelled):
     TRAP_REDIRECTS = 48
     TRAP_SAME_PAGES = 49
     HOST_CAP = 50
+    SCOPE_RULE = 59  # by a function of the user's, which only a crawl can call
 
     # Refused by a fetcher.
     ROBOTS = 60

@@ -15,6 +15,8 @@ from egor_scrapy.rules.traps import url_trap
 from egor_scrapy.rules.types import skips_extension
 from egor_scrapy.rules.urls import host_of, origin_of
 
+Rules = tuple[Callable[[str], bool], ...]  # the user's own: a URL must pass each
+
 _NAMED, _HOST, _DOMAIN, _PREFIX = "n ", "h ", "d ", "p "
 
 # The refusals that `Scope.refusal` gives, and so can take back.
@@ -52,8 +54,8 @@ def _prefix_marks(url: str) -> Iterator[str]:
 
 
 class Scope:
-    def __init__(self, options: Options, has_mark: Callable[[str], bool]) -> None:
-        self.options = options
+    def __init__(self, options: Options, has_mark: Callable[[str], bool], rules: Rules = ()) -> None:
+        self.options, self._rules = options, rules
         self._scope = options.scope_in_force
         self._include = [re.compile(pattern).search for pattern in options.include]
         self._exclude = [re.compile(pattern).search for pattern in options.exclude]
@@ -104,6 +106,8 @@ class Scope:
             return Reason.NOT_INCLUDED
         if not is_request and skips_extension(url, options.types):
             return Reason.EXTENSION
+        if self._rules and not all(allows(url) for allows in self._rules):
+            return Reason.SCOPE_RULE
         return url_trap(
             url,
             max_length=options.max_url_length,

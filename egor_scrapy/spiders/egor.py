@@ -6,6 +6,7 @@ from typing import Any, Self
 from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.link import Link
 
 from egor_scrapy.config.config import check_arguments
 from egor_scrapy.fetcher.requests import PAGE
@@ -26,8 +27,8 @@ class EgorSpider(Spider):
         spider._arguments = kwargs
         return spider
 
-    def links(self, response: Response) -> Iterable[str]:
-        """The URLs to follow from a page. The job's scope and the other rules still apply to them."""
+    def links(self, response: Response) -> Iterable[str | Link]:
+        """The URLs to follow from a page, which may be relative. The job's scope and the other rules still apply to them."""
         links: list[str] = response.meta[PAGE].links
         return links
 
