@@ -38,8 +38,10 @@ def take_inbox(job: JobWriter, ledger: Ledger) -> bool:
     """A file leaves the inbox only after a checkpoint holds its URLs. Gives whether there were any."""
     paths: list[Path] = inbox.waiting(job.path)
     shown = list(job.manifest.first_seeds)
-    for path in paths:
+    for number, path in enumerate(paths, 1):
         _take(job, ledger, seeds := ListFile(path))
+        if number % 50 == 0:
+            save(job, ledger)  # merges the new lists, each of which holds a file open
         shown += seeds.read(0).urls[:_SEEDS_SHOWN]
     if paths:
         save(job, ledger, first_seeds=list(dict.fromkeys(shown))[:_SEEDS_SHOWN])

@@ -146,6 +146,11 @@ class JobWriter(JobFiles):
                 self._stream = None
         return streams
 
+    def flush_stream(self) -> None:
+        """Let what was recorded be read from the stream's file, before it is durable."""
+        if self._stream is not None:
+            self._stream.flush()
+
     def commit(self) -> None:
         """The stream first: a Visit in the journal is a promise that its records are safe."""
         if self.journal.has_unsynced:

@@ -170,13 +170,11 @@ class ListFile:
         return Block(frontcoding.decode(data[at:]), rows)
 
     def cached(self, number: int) -> Block:
-        if number in self._cache:
-            self._cache.move_to_end(number)
-        else:
-            self._cache[number] = self.read(number)
-            if len(self._cache) > _CACHED_BLOCKS:
-                self._cache.popitem(last=False)
-        return self._cache[number]
+        """Any thread may call this: no step counts on a block still being in the cache."""
+        block = self._cache[number] = self._cache.pop(number, None) or self.read(number)
+        if len(self._cache) > _CACHED_BLOCKS:
+            self._cache.popitem(last=False)
+        return block
 
     def __iter__(self) -> Iterator[Block]:
         return map(self.read, range(len(self.blocks)))

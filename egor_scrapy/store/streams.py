@@ -27,15 +27,15 @@ class StreamWriter:
         self._buffer.append(members)
         self.size += len(members)
         if self.size - self._file.size > _BUFFER_BYTES:
-            self._flush()
+            self.flush()
         return self.size - len(members)
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         self._file.write(b"".join(self._buffer))
         self._buffer.clear()
 
     def sync(self) -> None:
-        self._flush()
+        self.flush()
         self._file.sync()
 
     def close(self) -> None:

@@ -1,0 +1,1 @@
+"""`Crawler`: a crawl in a background thread of another program."""

@@ -1,0 +1,146 @@
+"""One run of a Scrapy crawl that keeps to its own thread and leaves the rest of the process alone."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from typing import Any, Protocol
+
+import uvloop
+from scrapy import Spider, signals
+from scrapy.crawler import Crawler
+from scrapy.exceptions import DontCloseSpider
+from scrapy.settings import Settings
+from scrapy.utils.reactor import is_reactor_installed
+
+from egor_scrapy.addon import Addon
+from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.cluster.carrier import FINISHED
+from egor_scrapy.errors import EgorError
+from egor_scrapy.extensions.launch import FAULT
+from egor_scrapy.extensions.run import Run, run_of
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.store.known import KnownList
+from egor_scrapy.store.visit import Kind, Visit
+
+
+class Owner(Protocol):
+    """What a run asks of whoever started it. It asks from its own threads."""
+
+    def opened(self, known: KnownList) -> None: ...
+
+    def stored(self, page: Stored) -> None: ...
+
+    def take_added(self) -> bool:
+        """Whether URLs were put in the inbox since this was last asked."""
+
+    @property
+    def stopping(self) -> bool: ...
+
+    @property
+    def reading(self) -> bool:
+        """Whether the caller is at work on documents, and so may yet add URLs."""
+
+    @property
+    def far_behind(self) -> bool: ...
+
+
+class _Crawler(Crawler):
+    def _update_root_log_handler(self) -> None:
+        """Scrapy would replace the handler that the caller's own use of Scrapy has installed."""
+
+
+def _settings(given: Mapping[str, Any]) -> Settings:
+    settings = Settings(dict(given), "cmdline")
+    settings["ADDONS"].update({Addon: 100})
+    settings["EXTENSIONS"].update({"scrapy.extensions.logcount.LogCount": None})  # it adds a root handler
+    # Scrapy insists that this says whether the process has a reactor. The crawl never uses one.
+    settings.setdict({"TWISTED_REACTOR_ENABLED": is_reactor_installed(), "TWISTED_REACTOR": None}, "cmdline")
+    return settings
+
+
+class EmbeddedRun:
+    def __init__(self, owner: Owner, spider: type[Spider], settings: Mapping[str, Any]) -> None:
+        self.finished = False  # it ended as there was no more to fetch
+        self._owner = owner
+        self._crawler = _Crawler(spider, _settings(settings))
+        self._fault: EgorError | None = None
+        self._tell: Callable[[], object] = lambda: None
+
+    def poke(self) -> None:
+        """Any thread calls this when one of the owner's answers has changed."""
+        with suppress(RuntimeError):  # the loop is closed
+            self._tell()
+
+    def run(self, arguments: Mapping[str, Any]) -> None:
+        # With a factory, the runner sets no current loop, and off the main thread no signal handler.
+        with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
+            runner.run(self._crawl(arguments))
+        if self._fault:
+            raise self._fault
+
+    async def _crawl(self, arguments: Mapping[str, Any]) -> None:
+        crawler, loop, changed = self._crawler, asyncio.get_running_loop(), asyncio.Event()
+        self._tell = lambda: loop.call_soon_threadsafe(changed.set)
+        crawler.signals.connect(self._opened, signals.spider_opened)
+        crawler.signals.connect(self._idle, signals.spider_idle)
+        crawler.signals.connect(self._closed, signals.spider_closed)
+        crawler.signals.connect(self._keep_fault, FAULT)
+        steering = asyncio.create_task(self._steer(changed))
+        try:
+            await crawler.crawl_async(**arguments)
+        except BaseException:
+            # If another component failed to start, Scrapy never closes the scheduler, nor it the job.
+            if (addon := crawler.get_addon(Addon)) and addon.run:
+                await addon.run.carrier.close()
+            raise
+        finally:
+            steering.cancel()
+
+    def _opened(self) -> None:
+        self._run: Run = run_of(self._crawler)
+        self._run.planner.on_visit = self._visited
+        self._owner.opened(self._run.planner.job.known)
+        self.poke()
+
+    async def _steer(self, changed: asyncio.Event) -> None:
+        while await changed.wait():
+            changed.clear()
+            if not hasattr(self, "_run"):
+                continue
+            run, engine = self._run, self._crawler.engine
+            while not engine.running:  # it cannot be stopped before it has started
+                await asyncio.sleep(0.005)
+            if self._owner.stopping:
+                run.fetcher.stop()
+                await self._crawler.stop_async()
+                return
+            engine.paused = self._owner.far_behind
+            run.fetcher.wake()
+
+    def _visited(self, visit: Visit) -> None:
+        """On the planner's thread."""
+        whole = visit.reason in (Reason.NONE, Reason.TRUNCATED)
+        is_page = visit.kind is Kind.PAGE and visit.state is State.FETCHED and 200 <= visit.status < 300
+        if is_page and whole and visit.length:
+            job = self._run.planner.job
+            job.flush_stream()
+            stream = job.path / "streams" / job.manifest.streams[visit.stream].name
+            url, serial = visit.url.partition("#")[0], job.journal.next_serial - 1
+            cut, place = visit.reason is Reason.TRUNCATED, (stream, visit.offset, visit.length)
+            self._owner.stored(Stored(url, visit.depth, visit.time, serial, visit.digest, cut, *place))
+
+    def _idle(self) -> None:
+        if self._run.carrier.ended != FINISHED:
+            return
+        reading = self._owner.reading  # asked first, as a reader may add a URL and then be done
+        if self._owner.take_added():
+            self._run.carrier.send([])  # the planner looks into the inbox before it says "finished" again
+            raise DontCloseSpider
+        if reading:
+            raise DontCloseSpider
+
+    def _closed(self, reason: str) -> None:
+        self.finished = reason == FINISHED
+
+    def _keep_fault(self, error: EgorError) -> None:
+        self._fault = error

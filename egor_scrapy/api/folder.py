@@ -1,0 +1,107 @@
+"""What a Crawler does to its job's folder directly, with or without a crawl running."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from egor_scrapy.errors import BadInput, as_fault, printable
+from egor_scrapy.planner.ledger import read_job
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.outcomes import State
+from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.store import inbox
+from egor_scrapy.store.known import KnownList
+from egor_scrapy.store.lock import JobLock
+from egor_scrapy.store.manifest import NAME, is_job, read_manifest
+from egor_scrapy.store.seeds import typed
+
+# The manifest goes last but for the inbox: a reset that is cut short leaves a damaged job, to be reset again.
+_FILES = (
+    "known/*.list",
+    "links/*.visits",
+    "journal/*.visits",
+    "streams/stream-*.warc.gz",
+    NAME,
+    "inbox/*.list",
+)
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._form: UrlForm | None = None
+        self._last_read: tuple[object, KnownList] | None = None
+
+    def forget(self) -> None:
+        self._form = self._last_read = None
+
+    def _seed(self, text: str) -> tuple[str, bool] | None:
+        if (form := self._form) is None:
+            if is_job(self._path):
+                form = self._form = UrlForm(read_manifest(self._path).options.drop_params)
+            else:
+                form = UrlForm(Options().drop_params)
+        if not isinstance(text, str):
+            raise BadInput(f"A URL must be a string, not a {type(text).__name__}. Give several as *urls.")
+        address = typed.address(text.strip())
+        return (url, address[1]) if address and (url := form.url(address[0])) else None
+
+    def add(self, urls: Iterable[str]) -> None:
+        """Only URLs: these may come from the web, so none is ever taken for the name of a file."""
+        seeds = []
+        for text in urls:
+            if (seed := self._seed(text)) is None:
+                raise BadInput(f'"{printable(text[:200])}" is not an http or https URL; nothing was added.')
+            seeds.append(seed)
+        try:
+            inbox.post(self._path, seeds)
+        except OSError as error:
+            raise as_fault(error, self._path) from None
+
+    def is_fetched(self, url: str, known: KnownList | None) -> bool:
+        """`known` is the list of the running crawl, if there is one."""
+        if (seed := self._seed(url)) is None or not (known := known or self._read()):
+            return False
+        entry = known.get(seed[0])
+        return entry is not None and entry.state == State.FETCHED
+
+    def _read(self) -> KnownList | None:
+        """The job is read again only if it has changed."""
+        stamp = []
+        for path in (self._path / NAME, *self._path.glob("journal/*.visits")):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                stat = path.stat()
+                stamp.append((path.name, stat.st_ino, stat.st_mtime_ns, stat.st_size))
+        if (last := self._last_read) is None or last[0] != stamp:
+            if not (self._path / NAME).exists():
+                return None
+            last = self._last_read = stamp, read_job(self._path).known
+        return last[1]
+
+    def remove(self) -> None:
+        """Only files that Egor names so, and only in a folder that is a job. Raises JobInUse."""
+        self.forget()
+        path = self._path
+        is_ours = (path / "lock").is_file() and (path / "journal").is_dir()
+        try:
+            if is_ours:
+                lock = JobLock(path)
+                try:
+                    self._remove(_FILES)
+                    (path / "lock").unlink()
+                finally:
+                    lock.release()
+            elif is_job(path):
+                raise BadInput(f"{path} does not look like a job of Egor's, so nothing was deleted.")
+            else:
+                self._remove(["inbox/[0-9]*-[0-9]*.list"])
+        except OSError as error:
+            raise as_fault(error, path) from None
+
+    def _remove(self, patterns: Iterable[str]) -> None:
+        for pattern in patterns:
+            for file in self._path.glob(pattern):
+                file.unlink()
+            if folder := pattern.rpartition("/")[0]:
+                with suppress(OSError):  # it holds other files
+                    (self._path / folder).rmdir()
