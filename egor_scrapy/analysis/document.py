@@ -1,0 +1,121 @@
+"""A fetched document, and what can be read from it."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import cached_property
+
+from egor_scrapy.analysis.readers.content import Content, Link, Unreadable, clean, one_line
+from egor_scrapy.analysis.readers.formats import format_of, read_file
+from egor_scrapy.analysis.readers.html import HtmlPage
+from egor_scrapy.analysis.words import guess_language, stems_of, words_in
+from egor_scrapy.rules.types import XHTML_TYPES, media_type
+from egor_scrapy.rules.urls import normalize
+
+__all__ = ["Document", "Link", "Unreadable"]
+
+_LANGUAGE = re.compile(r"\s*([a-zA-Z]{2,3})(?![a-zA-Z])")
+
+
+class Document:
+    """A reply's body, unpacked, with `content_type` as the whole header.
+
+    Each property is computed on first use. Those that need the text raise `Unreadable` if the document
+    is damaged or its reader is not installed. What holds no text, such as an image, has empty ones.
+    """
+
+    def __init__(
+        self,
+        url: str,
+        body: bytes,
+        *,
+        status: int = 200,
+        content_type: str = "",
+        depth: int = 0,
+        fetched_at: datetime | None = None,
+    ) -> None:
+        self.url = url
+        self.body = body
+        self.status = status
+        self.content_type = content_type
+        self.depth = depth
+        self.fetched_at = fetched_at
+
+    def __repr__(self) -> str:
+        return f"<Document {self.url} ({self.media_type or 'no type'}, {len(self.body):,} bytes)>"
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name != "_page"}  # a tree cannot be sent
+
+    @cached_property
+    def media_type(self) -> str:
+        """Such as "text/html"; empty if the server named none."""
+        return media_type({b"content-type": [self.content_type.encode(errors="replace")]})
+
+    @cached_property
+    def title(self) -> str:
+        return one_line(self._content.title)
+
+    @cached_property
+    def language(self) -> str:
+        """An ISO 639 code such as "en": as declared, or else guessed from the text, or else empty."""
+        declared = _LANGUAGE.match(self._content.language)
+        return declared[1].lower() if declared else guess_language(self.text)
+
+    @cached_property
+    def text(self) -> str:
+        return clean(self._content.text)
+
+    @cached_property
+    def main_text(self) -> str:
+        """A web page's text without menus, sidebars and footers. All of `text` if that leaves nothing."""
+        with _reading():
+            return (self._page.main_text() if self._page else "") or self.text
+
+    @cached_property
+    def links(self) -> list[Link]:
+        """Links to other http and https URLs, absolute, in order and with repeats."""
+        with _reading():
+            if self._page:
+                return self._page.links
+        found = ((normalize(href, self.url), text) for href, text in self._content.links)
+        return [Link(url, one_line(text)) for url, text in found if url and url != self.url]
+
+    @cached_property
+    def words(self) -> list[str]:
+        """The words of `text`, in order and in lower case."""
+        return words_in(self.text)
+
+    @cached_property
+    def stems(self) -> list[str]:
+        """The Porter stem of each of `words`."""
+        return stems_of(self.words)
+
+    @cached_property
+    def _format(self) -> str:
+        return format_of(self.body, self.media_type)
+
+    @cached_property
+    def _page(self) -> HtmlPage | None:
+        if self._format != "html":
+            return None
+        return HtmlPage(self.url, self.body, self.content_type, xhtml=self.media_type in XHTML_TYPES)
+
+    @cached_property
+    def _content(self) -> Content:
+        with _reading():
+            if self._page:
+                return self._page.content
+            return read_file(self._format, self.body, self.media_type, self.content_type)
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    """Each parser has errors of its own for bad input."""
+    try:
+        yield
+    except Unreadable:
+        raise
+    except Exception as error:
+        raise Unreadable(f"it is damaged: {one_line(str(error))[:200] or type(error).__name__}") from error

@@ -1,0 +1,80 @@
+"""A job, for reading."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from egor_scrapy.analysis.document import Document
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.errors import BadInput
+from egor_scrapy.planner.summary import as_row
+from egor_scrapy.rules.outcomes import State
+from egor_scrapy.store.entry import Entry, to_entries
+
+StateName = Literal["pending", "fetched", "failed", "refused"]
+_STATES = {state.label: int(state) for state in State}
+
+
+class Row(NamedTuple):
+    """What became of a URL, as `egor urls --json` shows it."""
+
+    url: str
+    state: StateName
+    depth: int
+    status: int | None
+    reason: str | None
+
+
+class Job:
+    """A job as it was when this was made, even if a crawl is writing it. Make another to see more.
+
+    A URL may be given in any spelling that the crawl would take for the same.
+    """
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self._snapshot = Snapshot(self.path.absolute())
+
+    def __repr__(self) -> str:
+        return f"<Job {self.path} ({len(self):,} URLs)>"
+
+    def __len__(self) -> int:
+        """The count of known URLs, in any state."""
+        return self._snapshot.known.tally.total()
+
+    def __contains__(self, url: object) -> bool:
+        return isinstance(url, str) and self._snapshot.find(url) is not None
+
+    def __iter__(self) -> Iterator[str]:
+        return (url for block in self._snapshot.known.blocks() for url in block.urls)
+
+    def get(self, url: str) -> Row | None:
+        found = self._snapshot.find(url)
+        return self._row(*found) if found else None
+
+    def urls(self, state: StateName | None = None) -> Iterator[Row]:
+        """In byte order."""
+        if state is not None and state not in _STATES:
+            raise BadInput(f"There is no state {state!r}. Choose from {', '.join(_STATES)}.")
+        return (
+            self._row(url, entry)
+            for urls, rows in self._snapshot.known.blocks()
+            for url, entry in zip(urls, to_entries(rows), strict=True)
+            if state is None or entry.state == _STATES[state]
+        )
+
+    def document(self, url: str) -> Document | None:
+        """The latest version of a page. None unless it was stored with a 2xx status; `get` says why."""
+        snapshot = self._snapshot
+        if (found := snapshot.find(url)) and (answer := snapshot.answer(*found)):
+            stored = snapshot.stored(*answer, found[1])
+            return stored.load() if stored else None
+        return None
+
+    def documents(self) -> Iterator[Document]:
+        """The latest version of each page, in the order of the streams, one in memory at a time."""
+        return (stored.load() for stored in self._snapshot.pages())
+
+    def _row(self, url: str, entry: Entry) -> Row:
+        return Row._make(as_row(url, entry, self._snapshot.options.depth_limit).values())

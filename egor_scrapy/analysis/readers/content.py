@@ -1,0 +1,57 @@
+"""What a reader makes of a document, and how it says that it cannot."""
+
+import re
+import shlex
+import sys
+from dataclasses import dataclass
+from importlib import import_module
+from typing import Any, NamedTuple
+
+from egor_scrapy.errors import EgorError
+
+MAX_UNPACKED = 256 * 2**20  # bytes from an archive or a converter, since a small file can hold far more
+
+_LINE_END = re.compile("\r\n?|[\v\f\x85]")
+_NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ud800-\udfff\ufeff\ufffe\uffff]")
+
+
+class Unreadable(EgorError):
+    """A document is damaged, locked or too large, or what reads its format is not installed."""
+
+
+class NotInstalled(Unreadable):
+    """The message names what to install, and is the same for all documents that need it."""
+
+
+class Link(NamedTuple):
+    url: str
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Content:
+    text: str = ""
+    title: str = ""
+    language: str = ""  # as the document declares it
+    links: tuple[Link, ...] = ()  # as written, so perhaps relative
+
+
+def clean(text: str) -> str:
+    """Text that any file can hold and any terminal show: tab and newline are its only controls."""
+    if _NOT_TEXT.search(text):
+        text = _NOT_TEXT.sub("", _LINE_END.sub("\n", text))
+    return text.strip("\n").rstrip()
+
+
+def one_line(text: str) -> str:
+    text = " ".join(text.split())
+    return text if text.isprintable() else clean(text)
+
+
+def import_extra(module: str, purpose: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError:
+        package = module.partition(".")[0]
+        command = f"{shlex.quote(sys.executable)} -m pip install {package}"
+        raise NotInstalled(f"{purpose} needs {package}. Install it with `{command}`.") from None

@@ -1,0 +1,118 @@
+"""Office Open XML (ECMA-376) and OpenDocument: zip archives of XML, read with no tree in memory."""
+
+import posixpath
+import re
+from io import BytesIO
+from xml.parsers import expat
+from zipfile import ZipFile
+
+from egor_scrapy.analysis.readers.content import MAX_UNPACKED, Content, Link, Unreadable
+
+# Elements go by their local names, which the strict and transitional forms share.
+_BREAKS = {"p": "\n", "h": "\n", "si": "\n", "is": "\n", "br": "\n", "cr": "\n", "line-break": "\n"}
+_BREAKS |= {"tab": "\t", "s": " ", "noBreakHyphen": "-"}
+# Copies for older programs, deleted text, the places of tab stops, and aids to pronunciation.
+_UNSEEN = frozenset(["Fallback", "del", "moveFrom", "tracked-changes", "tabs", "tabLst", "rPh"])
+_WORD_PARTS = re.compile(r"word/(?:footnotes|endnotes|header\d*|footer\d*)\.xml")
+_SHEET_PARTS = re.compile(r"xl/(?:sharedStrings|worksheets/[^/]+)\.xml")
+
+
+class _Part:
+    """One XML file: the text inside the elements named in `holders`, and the attributes of `noted` ones."""
+
+    def __init__(self, xml: bytes, holders: tuple[str, ...] = (), noted: str = "") -> None:
+        self._holders, self._noted = holders, noted
+        self._pieces: list[str] = []
+        self._held = self._unseen = self._link_start = 0
+        self._link = ""
+        self.noted: list[dict[str, str]] = []
+        self.links: list[Link] = []  # `url` is the id of a relationship, except in OpenDocument
+        if xml:
+            parser = expat.ParserCreate()
+            parser.StartElementHandler, parser.EndElementHandler = self._start, self._end
+            parser.CharacterDataHandler, parser.EntityDeclHandler = self._characters, _refuse_entity
+            parser.Parse(xml, True)
+        self.text = "".join(self._pieces).strip()
+
+    def _start(self, name: str, attributes: dict[str, str]) -> None:
+        name = name.rpartition(":")[2]
+        self._held += name in self._holders
+        self._unseen += name in _UNSEEN
+        if name == self._noted:
+            self.noted.append(attributes)
+        elif name in ("hyperlink", "hlinkClick", "a"):
+            self._link = attributes.get("r:id") or attributes.get("xlink:href", "")
+            self._link_start = len(self._pieces)
+
+    def _end(self, name: str) -> None:
+        name = name.rpartition(":")[2]
+        if name in _BREAKS and not self._unseen:
+            self._pieces.append(_BREAKS[name])
+        # On a slide, a link is a property of the run of text that follows it.
+        if self._link and (name in ("hyperlink", "a") or (name == "r" and self._noted == "sld")):
+            self.links.append(Link(self._link, "".join(self._pieces[self._link_start :])))
+            self._link = ""
+        self._held -= name in self._holders
+        self._unseen -= name in _UNSEEN
+
+    def _characters(self, text: str) -> None:
+        if self._held and not self._unseen:
+            self._pieces.append(text)
+
+
+def _refuse_entity(*_: object) -> None:
+    raise Unreadable("it declares XML entities, which no office program does")
+
+
+class _Archive:
+    def __init__(self, body: bytes) -> None:
+        self._zip = ZipFile(BytesIO(body))
+        self.names = dict.fromkeys(self._zip.namelist())
+        self._room = MAX_UNPACKED
+
+    def read(self, name: str) -> bytes:
+        if name not in self.names:
+            return b""
+        self._room -= (size := self._zip.getinfo(name).file_size)
+        if self._room < 0:
+            raise Unreadable(f"it unpacks to more than {MAX_UNPACKED >> 20} MiB")
+        with self._zip.open(name) as file:
+            return file.read(size)
+
+    def targets(self, name: str) -> dict[str, str]:
+        """What a part refers to, by id."""
+        folder, file = posixpath.split(name)
+        found = _Part(self.read(f"{folder}/_rels/{file}.rels"), noted="Relationship").noted
+        return {each.get("Id", ""): each.get("Target", "") for each in found}
+
+    def text_parts(self) -> list[str]:
+        """In reading order: for slides that of the show, each followed by its notes."""
+        if "ppt/presentation.xml" not in self.names:
+            main = sorted(name for name in self.names if re.fullmatch(r"word/document\d*\.xml", name))
+            return main + sorted(n for n in self.names if _WORD_PARTS.match(n) or _SHEET_PARTS.match(n))
+        parts, slides = [], self.targets("ppt/presentation.xml")
+        for listed in _Part(self.read("ppt/presentation.xml"), noted="sldId").noted:
+            if target := slides.get(listed.get("r:id", "")):
+                parts.append(slide := _beside("ppt/presentation.xml", target))
+                parts += [_beside(slide, to) for to in self.targets(slide).values() if "notesSlides/" in to]
+        return parts
+
+
+def _beside(part: str, target: str) -> str:
+    return posixpath.normpath(posixpath.join(posixpath.dirname(part), target)).lstrip("/")
+
+
+def read_office(body: bytes) -> Content:
+    """Any other zip archive has no text."""
+    archive = _Archive(body)
+    if "content.xml" in archive.names:
+        about, part = archive.read("meta.xml"), _Part(archive.read("content.xml"), ("p", "h"))
+        texts, links = [part.text], part.links
+    else:
+        about, texts, links = archive.read("docProps/core.xml"), [], []
+        for name in archive.text_parts():
+            part, targets = _Part(archive.read(name), ("t",), noted="sld"), archive.targets(name)
+            texts.append(part.text)
+            links += [Link(targets[key], text) for key, text in part.links if key in targets]
+    title, language = (_Part(about, (field,)).text for field in ("title", "language"))
+    return Content("\n\n".join(filter(None, texts)), title, language, tuple(links))

@@ -1,0 +1,85 @@
+"""Which stored reply stands for each page of a job, as the job was when it was opened.
+
+A page is what its latest answer says. A later attempt that failed or was put off changes nothing, while
+a later 404, redirect or noindex takes the page away.
+"""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import islice
+from pathlib import Path
+
+from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.planner.ledger import read_job
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.store.entry import Entry
+from egor_scrapy.store.visit import Kind, Visit
+
+_LOOKUPS = 2000  # URLs that are looked up together
+
+
+def _is_answer(visit: Visit) -> bool:
+    return visit.kind is Kind.PAGE and (visit.state is State.FETCHED or visit.reason is Reason.CONTENT_TYPE)
+
+
+class Snapshot:
+    def __init__(self, path: Path) -> None:
+        ledger = read_job(path)
+        self.path, self.known, self.journal = path, ledger.known, ledger.job.journal
+        self.options = ledger.scope.options
+        self.form = UrlForm(self.options.drop_params)
+        self._streams = [path.absolute() / "streams" / each.name for each in ledger.job.manifest.streams]
+
+    def find(self, url: str) -> tuple[str, Entry] | None:
+        """A URL as the job spells it, with its entry."""
+        normal = self.form.url(url)
+        return (normal, entry) if normal and (entry := self.known.get(normal)) else None
+
+    def answer(self, url: str, entry: Entry) -> tuple[int, Visit] | None:
+        """A page's latest answer, and its serial."""
+        if not entry.visit:
+            return None
+        serial = entry.visit if _is_answer(self.journal.get(entry.visit)) else self._overtaken.get(url)
+        return (serial, self.journal.get(serial)) if serial else None
+
+    def stored(self, serial: int, visit: Visit, entry: Entry) -> Stored | None:
+        """Where the body of a successful Visit is. This is the only step from a Visit to its body."""
+        if not (visit.digest and visit.length and 200 <= visit.status < 300):
+            return None
+        place = (self._streams[visit.stream], visit.offset, visit.length)
+        cut = visit.reason is Reason.TRUNCATED
+        return Stored(visit.url, entry.depth, visit.time, serial, visit.digest, cut, *place)
+
+    def pages(self) -> Iterator[Stored]:
+        """In the order of the streams."""
+        for serial, visit, entry in self._answers():
+            current = entry.visit == serial or self._overtaken.get(visit.url) == serial
+            if current and (stored := self.stored(serial, visit, entry)):
+                yield stored
+
+    def redirects(self) -> Iterator[tuple[str, str]]:
+        for serial, visit, entry in self._answers():
+            if visit.redirect and entry.visit == serial:
+                yield visit.url, visit.redirect
+
+    def _answers(self) -> Iterator[tuple[int, Visit, Entry]]:
+        answers = ((serial, visit) for serial, visit in self.journal.visits() if _is_answer(visit))
+        while group := list(islice(answers, _LOOKUPS)):
+            entries = self.known.find(sorted({visit.url for _, visit in group}))
+            yield from (
+                (serial, visit, entries[visit.url]) for serial, visit in group if visit.url in entries
+            )
+
+    @cached_property
+    def _overtaken(self) -> dict[str, int]:
+        """The latest answers of the pages whose latest Visit got none. It takes a pass over the journal."""
+        found: dict[str, int] = {}
+        for serial, visit, entry in self._answers():
+            if entry.visit == serial:
+                found.pop(visit.url, None)
+            elif entry.visit and (
+                entry.state != State.FETCHED or not _is_answer(self.journal.get(entry.visit))
+            ):
+                found[visit.url] = serial
+        return found
