@@ -16,6 +16,7 @@ from egor_scrapy.config.ignored import warn_of_ignored
 from egor_scrapy.config.table import SETTINGS
 from egor_scrapy.extensions.command import wrap_commands
 from egor_scrapy.extensions.launch import FAULT
+from egor_scrapy.extensions.relay import remote_carrier
 from egor_scrapy.spiders.egor import EgorSpider
 from egor_scrapy.version import VERSION
 
@@ -110,7 +111,8 @@ class Addon:
         assert self._crawler.spider is not None
         settings.setdict({name: setting.default for name, setting in SETTINGS.items()} | _DEFAULTS, "addon")
         self.config = Config(settings, _arguments_of(self._crawler.spider))
-        warn_of_ignored(settings)
+        if remote_carrier(self._crawler) is None:  # or each fetcher would repeat the planner's warnings
+            warn_of_ignored(settings)
         for name in _READ_BY_SCRAPY:
             settings.set(name, self.config[name], settings.getpriority(name) or 0)
         if not is_given(settings, "USER_AGENT"):

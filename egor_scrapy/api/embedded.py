@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 from typing import Any, Protocol
 
 import uvloop
@@ -19,6 +20,7 @@ from egor_scrapy.errors import EgorError
 from egor_scrapy.extensions.launch import FAULT
 from egor_scrapy.extensions.run import Run, run_of
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.known import KnownList
 from egor_scrapy.store.visit import Kind, Visit
 
@@ -91,15 +93,17 @@ class EmbeddedRun:
         except BaseException:
             # If another component failed to start, Scrapy never closes the scheduler, nor it the job.
             if (addon := crawler.get_addon(Addon)) and addon.run:
-                await addon.run.carrier.close()
+                await addon.run.carrier.close("shutdown")
             raise
         finally:
             steering.cancel()
 
     def _opened(self) -> None:
         self._run: Run = run_of(self._crawler)
-        self._run.planner.on_visit = self._visited
-        self._owner.opened(self._run.planner.job.known)
+        planner = self._run.planner
+        assert planner is not None
+        planner.on_visit = partial(self._visited, planner.job)
+        self._owner.opened(planner.job.known)
         self.poke()
 
     async def _steer(self, changed: asyncio.Event) -> None:
@@ -117,12 +121,11 @@ class EmbeddedRun:
             engine.paused = self._owner.far_behind
             run.fetcher.wake()
 
-    def _visited(self, visit: Visit) -> None:
+    def _visited(self, job: JobWriter, visit: Visit) -> None:
         """On the planner's thread."""
         whole = visit.reason in (Reason.NONE, Reason.TRUNCATED)
         is_page = visit.kind is Kind.PAGE and visit.state is State.FETCHED and 200 <= visit.status < 300
         if is_page and whole and visit.length:
-            job = self._run.planner.job
             job.flush_stream()
             stream = job.path / "streams" / job.manifest.streams[visit.stream].name
             url, serial = visit.url.partition("#")[0], job.journal.next_serial - 1

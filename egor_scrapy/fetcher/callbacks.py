@@ -37,7 +37,7 @@ def mark_source(request: Request, ticket: Ticket, number: int) -> None:
 
 
 def marking_errback(ticket: Ticket, request: Request) -> Callable[[Failure], AsyncIterator[Any]] | None:
-    """After a failed download no spider middleware sees the errback's Requests, which would pass for seeds."""
+    """After a failed download no middleware sees the errback's Requests, which would pass for seeds."""
     if (errback := request.errback) is None:
         return None
 

@@ -43,7 +43,7 @@ def _check_data(value: object, where: str) -> None:
             _check_data(each, f"{where}[...]")
     elif not isinstance(value, str | int | float | None):
         raise CannotSave(
-            f"{where} is of type {type(value).__name__}. Use dicts, lists, strings, numbers, booleans and None"
+            f"{where} is of type {type(value).__name__}. Use dicts, lists, strings, numbers or None"
         )
 
 

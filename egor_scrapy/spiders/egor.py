@@ -28,7 +28,7 @@ class EgorSpider(Spider):
         return spider
 
     def links(self, response: Response) -> Iterable[str | Link]:
-        """The URLs to follow from a page, which may be relative. The job's scope and the other rules still apply to them."""
+        """The URLs to follow from a page, which may be relative. The job's rules still apply to them."""
         links: list[str] = response.meta[PAGE].links
         return links
 

@@ -171,7 +171,8 @@ class ListFile:
 
     def cached(self, number: int) -> Block:
         """Any thread may call this: no step counts on a block still being in the cache."""
-        block = self._cache[number] = self._cache.pop(number, None) or self.read(number)
+        kept = self._cache.pop(number, None)
+        block = self._cache[number] = kept or self.read(number)
         if len(self._cache) > _CACHED_BLOCKS:
             self._cache.popitem(last=False)
         return block
