@@ -105,6 +105,8 @@ class Addon:
     def from_crawler(cls, crawler: Crawler) -> Self:
         if crawler.spider is None or isinstance(crawler.spider, DefaultSpider):
             raise NotConfigured  # `scrapy shell` and `scrapy fetch` have no job
+        if crawler.get_addon(cls):
+            raise NotConfigured  # it is listed under two of its names
         return cls(crawler)
 
     def update_settings(self, settings: Settings) -> None:
@@ -122,4 +124,6 @@ class Addon:
         for name, ours in _OURS.items():
             off = dict.fromkeys(filter(_REPLACED.get(name, bool), map(str, settings[f"{name}_BASE"])))
             settings.set(name, off | ours | settings.getdict(name), settings.maxpriority())
+        if not settings.getbool("REMOTE_CONTROL_ENABLED"):  # even so, Scrapy would import a web server for it
+            settings["EXTENSIONS"]["scrapy.extensions.remote_control.RemoteControl"] = None
         logging.getLogger("scrapy.crawler").addFilter(_HIDE_SECRETS)

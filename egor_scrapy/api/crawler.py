@@ -46,6 +46,8 @@ class Crawler:
         self._unread = Unread()
         self._reader = Reader(self._changed, self._unread)
         self._session: Session | None = None
+        self._was_started = False  # by the caller, and not by a loop
+        self._loop: object = None  # stands for the latest loop over the documents
 
     def __repr__(self) -> str:
         return f"<Crawler {self.job} ({'running' if self.running else 'not running'})>"
@@ -61,6 +63,7 @@ class Crawler:
 
     def start(self) -> Self:
         """Begin, or go on where the job left off. Returns once the job is open, or raises why it is not."""
+        self._was_started = True
         self._start()
         return self
 
@@ -115,7 +118,7 @@ class Crawler:
             with self._changed:
                 if not self.running:
                     self._folder.remove()
-                    self._session = None
+                    self._session, self._was_started = None, False
                     self._unread.clear()
                     return
 
@@ -129,7 +132,10 @@ class Crawler:
 
     def is_visited(self, url: str) -> bool:
         """Whether the URL is fetched, in this run or another. A 404 counts, and a failure does not."""
-        return self._folder.is_fetched(url, self._session.known if self._session else None)
+        if (session := self._session) and (known := session.known):
+            return self._folder.is_fetched(url, known)
+        with self._changed:  # keeps out a reset
+            return self._folder.is_fetched(url, None)
 
     def __enter__(self) -> Self:
         return self.start()
@@ -140,24 +146,24 @@ class Crawler:
             self._raise_error(self._session)
 
     def __iter__(self) -> Iterator[Document]:
-        """The documents not yet handed over, until the crawl ends. It is started if it has never been."""
-        self._refuse_two_readers()
-        begun = None if self._session else self._start()
-        session = self._session
+        """The documents not yet handed over, until the crawl ends.
+
+        Unless `start` was called, the loop starts the crawl, and stops it when it breaks off.
+        """
+        loop = self._begin_loop()
         try:
+            session: Session | None = self._session_for_loop()
             while session:
                 while page := self._reader.next_page(session):
                     yield page.load()
                 session = self._session if self._goes_on(session) else None
         finally:
-            self._end_reading(begun)
+            self._end_loop(loop)
 
     async def __aiter__(self) -> AsyncIterator[Document]:
-        self._refuse_two_readers()
-        begun = None if self._session else await asyncio.to_thread(self._start)
-        session = self._session
-        self._reader.sets_pace = True
+        loop = self._begin_loop()
         try:
+            session: Session | None = await asyncio.to_thread(self._session_for_loop)
             while session:
                 # The thread only waits, so no document is lost if this task is cancelled.
                 if not await asyncio.to_thread(self._reader.await_page, session, 0.2):
@@ -167,15 +173,29 @@ class Crawler:
                 else:
                     session = self._session if await asyncio.to_thread(self._goes_on, session) else None
         finally:
-            await asyncio.to_thread(self._end_reading, begun)
+            await asyncio.to_thread(self._end_loop, loop)
 
-    def _end_reading(self, begun: Session | None) -> None:
-        """A loop that started the crawl stops it, and the next loop starts it again."""
-        if session := self._session:
-            self._reader.let_go(session)
-            if session is begun:
-                self.stop()
-                self._session = None
+    def _begin_loop(self) -> object:
+        if self._plan.on_document is not None:
+            raise BadInput("This Crawler gives its documents to on_document. Use that or a loop, not both.")
+        with self._changed:
+            self._loop, self._reader.sets_pace = object(), True
+            return self._loop
+
+    def _session_for_loop(self) -> Session:
+        return self._session if self._session and self._was_started else self._start()
+
+    def _end_loop(self, loop: object) -> None:
+        with self._changed:
+            # Python may close a loop that broke off only after the next has begun.
+            if loop is not self._loop:
+                return
+            self._reader.let_go(session := self._session)
+            if session is None or self._was_started:
+                return
+            session.stop()
+        if not session.is_own_thread:
+            session.join()
 
     def _goes_on(self, session: Session) -> bool:
         """At the end of a session's documents: whether another has taken its place."""
@@ -188,10 +208,6 @@ class Crawler:
         if resumes := session.finished and session.added and not session.stopping:
             self._start()
         return resumes
-
-    def _refuse_two_readers(self) -> None:
-        if self._plan.on_document is not None:
-            raise BadInput("This Crawler gives its documents to on_document. Use that or a loop, not both.")
 
     @staticmethod
     def _refuse_inside(session: Session, method: str) -> None:

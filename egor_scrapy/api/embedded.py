@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
+import tldextract  # noqa: F401 - it adds warnings filters, which the package's top undoes for this import
 import uvloop
 from scrapy import Spider, signals
 from scrapy.crawler import Crawler

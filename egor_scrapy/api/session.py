@@ -180,7 +180,8 @@ class Reader:
                 session.poke()
             return page
 
-    def let_go(self, session: Session) -> None:
+    def let_go(self, session: Session | None) -> None:
         with self._changed:
             self.sets_pace = self.has_page = False
-            session.poke()
+            if session:
+                session.poke()

@@ -42,7 +42,7 @@ def _run(run: _RunCommand, command: ScrapyCommand, args: list[str], opts: argpar
             # `fetch`, `shell`, `parse` and `check` try a page out, which must neither need nor change a job.
             addons = process.settings["ADDONS"]
             for addon in [addon for addon in addons if "egor_scrapy." in str(addon)]:
-                del addons[addon]
+                addons.set(addon, None, addons.maxpriority())
         return run(command, args, opts)
     crawl, outcomes = process.crawl, []
 

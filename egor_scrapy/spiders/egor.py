@@ -7,6 +7,7 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.link import Link
+from scrapy.settings import BaseSettings
 
 from egor_scrapy.config.config import check_arguments
 from egor_scrapy.fetcher.requests import PAGE
@@ -26,6 +27,13 @@ class EgorSpider(Spider):
         spider = super().from_crawler(crawler, *args, **kwargs)
         spider._arguments = kwargs
         return spider
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        """The spider is nothing without the add-on, in whichever project it runs."""
+        super().update_settings(settings)
+        if not any("egor_scrapy." in str(addon) for addon in settings["ADDONS"]):
+            settings["ADDONS"]["egor_scrapy.Addon"] = 100
 
     def links(self, response: Response) -> Iterable[str | Link]:
         """The URLs to follow from a page, which may be relative. The job's rules still apply to them."""

@@ -132,6 +132,19 @@ def test_several_crawl_at_once_inside_a_running_event_loop(make, small):
     assert asyncio.run(main()) == [urls(small, "/", "/a", "/b", number=number) for number in range(3)]
 
 
+def test_an_async_loop_may_break_off_and_the_next_goes_on(make, wide):
+    async def main():
+        crawler, seen = make(wide.url(0)), []
+        for pause in (0, 0.01):
+            async for document in crawler:
+                seen.append(document.url)
+                break
+            await asyncio.sleep(pause)
+        return seen + [document.url async for document in crawler]
+
+    assert sorted(asyncio.run(main())) == urls(wide, *WIDE)
+
+
 def test_it_starts_stops_and_resets_at_any_time(make, small):
     crawler = make(small.url(0), depth=0)
     crawler.stop()
