@@ -59,15 +59,15 @@ def make_plan(
     if str(in_force.get("EGOR_WORKERS", 1)) != "1" or in_force.get("REDIS_URL"):
         raise BadInput("A Crawler fetches in its own process. For EGOR_WORKERS or REDIS_URL, use egor crawl.")
     sources = _sources(seeds)
-    job = (
-        job
-        or in_force.get("JOBDIR")
-        or (issubclass(spider, EgorSpider) and getattr(spider, "job", None))
-        or None
-    )
-    if job is None:
+    is_ours = issubclass(spider, EgorSpider)
+    job = job or (getattr(spider, "job", None) if is_ours else None) or in_force.get("JOBDIR")
+    if not job:
         job = default_job(sources) if sources else Path("crawls", getattr(spider, "name", "egor"))
     if not isinstance(job, str | os.PathLike):
         raise BadInput("job cannot be used: give the path of a folder.")
-    arguments = {**arguments, "seeds": sources} if sources else arguments
-    return Plan(Path(job).expanduser().absolute(), spider, dict(settings), arguments, on_document)
+    folder, arguments = Path(job).expanduser().absolute(), dict(arguments)
+    if sources:
+        arguments["seeds"] = sources
+    if is_ours:  # another's `__init__` may take no such argument
+        arguments["job"] = folder
+    return Plan(folder, spider, {**settings, "JOBDIR": str(folder)}, arguments, on_document)

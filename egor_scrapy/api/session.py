@@ -110,7 +110,7 @@ class Session:
         """Gives whether a URL was added while the run was closing."""
         self.added = False
         self._run = run = EmbeddedRun(self, plan.spider, plan.settings)
-        run.run({**plan.arguments, "job": plan.job})
+        run.run(plan.arguments)
         self.finished = run.finished
         return self.finished and self.added and not self.stopping
 

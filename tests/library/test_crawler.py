@@ -167,11 +167,11 @@ def test_it_starts_stops_and_resets_at_any_time(make, small):
 
 
 def test_a_job_in_use_is_neither_crawled_nor_reset_and_wait_can_time_out(make):
+    done = threading.Event()
     with (
-        Web(1, site({"/": Answer(page(), wait=1)})) as web,
+        Web(1, site({"/": page()})) as web,
         make(web.url(0), on_document=lambda _: done.wait()) as first,
     ):
-        done = threading.Event()
         try:
             assert not first.wait(0.01)
             for call in (make().start, make().reset):

@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 
 import pytest
-from scrapy import FormRequest, Request
+from scrapy import FormRequest, Request, Spider
 from scrapy.exceptions import CloseSpider
 from scrapy.http import JsonRequest
 
@@ -139,6 +139,21 @@ def test_the_page_that_closes_the_spider_is_kept(make, generator):
 
     with Web(1, answer) as web:
         assert next(iter(make(web.url(0), spider=Closing))).url == web.url(0)
+
+
+def test_a_crawler_runs_any_spider(make):
+    class Plain(Spider):
+        name = "plain"
+
+        def __init__(self, url):
+            super().__init__(start_urls=[url])
+
+        def parse(self, response):
+            yield response.follow("/chosen")
+
+    with Web(1, answer) as web:
+        found = [document.url for document in make(spider=Plain, url=web.url(0))]
+    assert found == web.pages() == [web.url(0), web.url(0, "/chosen")]
 
 
 KEPT_OUT = set()
