@@ -125,5 +125,5 @@ class Addon:
             off = dict.fromkeys(filter(_REPLACED.get(name, bool), map(str, settings[f"{name}_BASE"])))
             settings.set(name, off | ours | settings.getdict(name), settings.maxpriority())
         if not settings.getbool("REMOTE_CONTROL_ENABLED"):  # even so, Scrapy would import a web server for it
-            settings["EXTENSIONS"]["scrapy.extensions.remote_control.RemoteControl"] = None
+            settings["EXTENSIONS_BASE"].pop("scrapy.extensions.remote_control.RemoteControl", None)
         logging.getLogger("scrapy.crawler").addFilter(_HIDE_SECRETS)
