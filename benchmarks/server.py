@@ -18,13 +18,13 @@ class Report:
 
     requests: int = 0  # for anything but robots.txt
     distinct: int = 0  # pages that exist
-    first: float | None = None
-    last: float | None = None
+    first: float = 0.0
+    last: float = 0.0
     shortest_pause: float | None = None  # from a host's reply to its next request; 0 if two overlapped
 
     @property
     def pages_per_second(self) -> float:
-        if self.first is None or self.last is None or self.last == self.first:
+        if self.last == self.first:
             return 0.0
         return (self.distinct - 1) / (self.last - self.first)
 

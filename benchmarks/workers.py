@@ -31,12 +31,8 @@ def main() -> None:
             # From just after the start to just before the end, with a checkpoint in between.
             first, last = (_sample(web, process.pid, pages) for pages in (200, _HOSTS * _PAGES - 1500))
     pages, seconds, planner, fetchers = (after - before for before, after in zip(first, last, strict=True))
-    print(
-        f"{_WORKERS} fetchers, sharing {os.cpu_count()} cores with the server: {pages / seconds:.0f} pages a second"
-    )
-    print(
-        f"  CPU for each page: planner {planner / pages * 1000:.3f} ms, fetcher {fetchers / pages * 1000:.3f} ms"
-    )
+    print(f"{_WORKERS} fetchers, sharing the cores with the server: {pages / seconds:.0f} pages a second")
+    print(f"  CPU a page: planner {planner / pages * 1000:.3f} ms, fetcher {fetchers / pages * 1000:.3f} ms")
     print(
         f"  the planner's is {planner / fetchers:.2f} of a fetcher's, so it can feed {fetchers / planner:.0f}"
     )

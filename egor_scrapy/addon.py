@@ -2,17 +2,31 @@
 
 import logging
 from collections.abc import Callable
-from typing import Self
+from types import SimpleNamespace
+from typing import TYPE_CHECKING, Self, cast
 
+from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.settings import Settings
+from scrapy.settings import BaseSettings, Settings
 from scrapy.utils.spider import DefaultSpider
 
 from egor_scrapy.config.config import Config, is_given
+from egor_scrapy.config.ignored import warn_of_ignored
 from egor_scrapy.config.scrapys import check_components, check_feeds, check_values
 from egor_scrapy.config.table import SETTINGS
+from egor_scrapy.errors import EgorError
+from egor_scrapy.extensions.command import wrap_commands
+from egor_scrapy.extensions.feeds import StrictFeedExporter
+from egor_scrapy.extensions.launch import FAULT
+from egor_scrapy.extensions.relay import remote_carrier
+from egor_scrapy.spiders.egor import EgorSpider
 from egor_scrapy.version import VERSION
+
+if TYPE_CHECKING:
+    from egor_scrapy.extensions.run import Run
+
+logger = logging.getLogger(__name__)
 
 _HANDLER = "egor_scrapy.download.handler.HttpHandler"
 _OURS: dict[str, dict[str, int | str]] = {
@@ -68,22 +82,54 @@ def user_agent(contact: str) -> str:
     return f"Egor/{VERSION} (+{contact})" if contact else f"Egor/{VERSION}"
 
 
+def _arguments_of(spider: Spider) -> Spider:
+    """In the class of another project's spider, a name such as `depth` or `job` has a meaning of its own."""
+    if isinstance(spider, EgorSpider):
+        return spider
+    known = {"name": spider.name, "allowed_domains": getattr(spider, "allowed_domains", None)}
+    return cast(Spider, SimpleNamespace(**known | vars(spider)))
+
+
 class Addon:
+    """`ADDONS = {"egor_scrapy.Addon": 100}` gives any spider Egor's scheduler, robots rules and streams."""
+
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
+        self.run: Run | None = None  # once the job is open
+        crawler.signals.connect(self._tell_of_fault, signals.spider_closed)
+        crawler.signals.connect(self._tell_of_feed_fault, signals.engine_stopped)  # feeds close last
+
+    @classmethod
+    def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
+        wrap_commands()
+
+    def _tell_of_fault(self) -> None:
+        self._tell(self.run.carrier.fault if self.run else None)
+
+    def _tell_of_feed_fault(self) -> None:
+        feeds = self._crawler.get_extension(StrictFeedExporter)
+        self._tell(feeds.fault if feeds else None)
+
+    def _tell(self, fault: EgorError | None) -> None:
+        if fault and not self._crawler.signals.send_catch_log(FAULT, error=fault):
+            logger.error("%s", fault)  # nothing else will say it
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         if crawler.spider is None or isinstance(crawler.spider, DefaultSpider):
             raise NotConfigured  # `scrapy shell` and `scrapy fetch` have no job
+        if crawler.get_addon(cls):
+            raise NotConfigured  # it is listed under two of its names
         return cls(crawler)
 
     def update_settings(self, settings: Settings) -> None:
         assert self._crawler.spider is not None
         settings.setdict({name: setting.default for name, setting in SETTINGS.items()} | _DEFAULTS, "addon")
-        self.config = Config(settings, self._crawler.spider)
+        self.config = Config(settings, _arguments_of(self._crawler.spider))
         for check in (check_values, check_components, check_feeds):
             check(settings)
+        if remote_carrier(self._crawler) is None:  # or each fetcher would repeat the planner's warnings
+            warn_of_ignored(settings)
         for name in _READ_BY_SCRAPY:
             settings.set(name, self.config[name], settings.getpriority(name) or 0)
         if not is_given(settings, "USER_AGENT"):
@@ -95,4 +141,6 @@ class Addon:
         for name, ours in _OURS.items():
             off = dict.fromkeys(filter(_REPLACED.get(name, bool), map(str, settings[f"{name}_BASE"])))
             settings.set(name, off | ours | settings.getdict(name), settings.maxpriority())
+        if not settings.getbool("REMOTE_CONTROL_ENABLED"):  # even so, Scrapy would import a web server for it
+            settings["EXTENSIONS_BASE"].pop("scrapy.extensions.remote_control.RemoteControl", None)
         logging.getLogger("scrapy.crawler").addFilter(_HIDE_SECRETS)

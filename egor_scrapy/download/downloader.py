@@ -18,6 +18,7 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from egor_scrapy.extensions.run import run_of
+from egor_scrapy.fetcher.callbacks import keeps_redirect, marking_errback, will_retry
 from egor_scrapy.fetcher.fetcher import NotAsked
 from egor_scrapy.fetcher.outcome import note_error, note_reply, note_status, stand_in_reply
 from egor_scrapy.fetcher.panics import as_exception, is_panic
@@ -84,7 +85,14 @@ class Downloader(ScrapyDownloader):
             request.callback = _no_output
             record_robots(ticket, response)
             self._fetcher.settle(ticket, response.body)
-        elif ticket.reply.skipped or 300 <= response.status < 400 or (visit.passing and not ticket.task.last):
+        elif (
+            ticket.reply.skipped
+            or (
+                300 <= response.status < 400
+                and not keeps_redirect(request, self.crawler.spider, visit.status)
+            )
+            or will_retry(ticket, request)
+        ):
             request.callback, request.errback = _no_output, None
         return response
 
@@ -109,8 +117,7 @@ class Downloader(ScrapyDownloader):
             self._fetcher.abandon(ticket)
             request.errback = None
             return
-        if ticket.visit.passing and not ticket.task.last:
-            request.errback = None
+        request.errback = None if will_retry(ticket, request) else marking_errback(ticket, request)
         logger.debug("%s: %s", ticket.url, ticket.visit.detail)
         # The rules of a robots.txt hold even if a middleware has no use for its reply.
         self._fetcher.settle(ticket, ticket.reply.body if ticket.reply else b"")

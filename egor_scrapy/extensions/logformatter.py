@@ -6,10 +6,12 @@ from typing import Any, Self
 from scrapy import Request, Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
-from scrapy.logformatter import LogFormatter, LogFormatterResult
+from scrapy.logformatter import LogFormatter
 
 
 class PageLogFormatter(LogFormatter):
+    """Scrapy logs nothing for None, though its annotations do not say so."""
+
     shows_pages = True
 
     @classmethod
@@ -18,8 +20,8 @@ class PageLogFormatter(LogFormatter):
         formatter.shows_pages = crawler.settings["LOG_LEVEL"] in ("DEBUG", logging.DEBUG)
         return formatter
 
-    def crawled(self, request: Request, response: Response, spider: Spider) -> LogFormatterResult | None:
+    def crawled(self, request: Request, response: Response, spider: Spider) -> Any:
         return super().crawled(request, response, spider) if self.shows_pages else None
 
-    def scraped(self, item: Any, response: Any, spider: Spider) -> LogFormatterResult | None:
+    def scraped(self, item: Any, response: Any, spider: Spider) -> Any:
         return super().scraped(item, response, spider) if self.shows_pages else None

@@ -53,12 +53,14 @@ class InPipelines:
     def settle_strays(self) -> None:
         """Call when Scrapy is idle: a pipeline has put another item in the place of any that is left."""
         for item in list(self._tickets):
-            self._settle_stray(item)
+            self.finish(item)
 
-    def _settle_stray(self, item: PageItem) -> None:
-        if not (ticket := self._tickets[item]).records:
-            record(ticket)
-        self.settle(item)
+    def finish(self, item: PageItem) -> None:
+        """Do for an item what Egor's pipelines would."""
+        if ticket := self.ticket(item):
+            if not ticket.records:
+                record(ticket)
+            self.settle(item)
 
     def _sweep_later(self) -> None:
         if not self._sweep_due:
@@ -70,6 +72,6 @@ class InPipelines:
         self._sweep_due = False
         if self._tickets and (slot := self._crawler.engine.scraper.slot):
             for item in [item for item, ticket in self._tickets.items() if ticket.request not in slot.active]:
-                self._settle_stray(item)
+                self.finish(item)
             if self._tickets:
                 self._sweep_later()

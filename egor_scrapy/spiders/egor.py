@@ -6,6 +6,8 @@ from typing import Any, Self
 from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.http import Response
+from scrapy.link import Link
+from scrapy.settings import BaseSettings
 
 from egor_scrapy.config.config import check_arguments
 from egor_scrapy.fetcher.requests import PAGE
@@ -26,8 +28,15 @@ class EgorSpider(Spider):
         spider._arguments = kwargs
         return spider
 
-    def links(self, response: Response) -> Iterable[str]:
-        """The URLs to follow from a page. The job's scope and the other rules still apply to them."""
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        """The spider is nothing without the add-on, in whichever project it runs."""
+        super().update_settings(settings)
+        if not any("egor_scrapy." in str(addon) for addon in settings["ADDONS"]):
+            settings["ADDONS"]["egor_scrapy.Addon"] = 100
+
+    def links(self, response: Response) -> Iterable[str | Link]:
+        """The URLs to follow from a page, which may be relative. The job's rules still apply to them."""
         links: list[str] = response.meta[PAGE].links
         return links
 

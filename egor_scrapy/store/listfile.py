@@ -178,13 +178,12 @@ class ListFile:
         return decode_block(files.decompress(self.packed(number)), self.blocks[number].count, self.columns)
 
     def cached(self, number: int) -> Block:
-        if number in self._cache:
-            self._cache.move_to_end(number)
-        else:
-            self._cache[number] = self.read(number)
-            if len(self._cache) > _CACHED_BLOCKS:
-                self._cache.popitem(last=False)
-        return self._cache[number]
+        """Any thread may call this: no step counts on a block still being in the cache."""
+        kept = self._cache.pop(number, None)
+        block = self._cache[number] = kept or self.read(number)
+        if len(self._cache) > _CACHED_BLOCKS:
+            self._cache.popitem(last=False)
+        return block
 
     def __iter__(self) -> Iterator[Block]:
         return map(self.read, range(len(self.blocks)))
