@@ -119,6 +119,6 @@ fi
 export PATH=$venv/bin:$PATH
 if [[ ${1-} == test ]]; then
     cd "$root"
-    exec "$venv/bin/python" -m pytest -n 3 "${@:2}"
+    exec "$venv/bin/python" -m pytest -n 4 --dist loadfile "${@:2}"
 fi
 exec "$venv/bin/egor" "$@"

@@ -63,12 +63,12 @@ class Hub(ABC):
                 self._transmit(fetcher, wire.Work(batch))
 
     def _take_results(self, fetcher: str, results: wire.Results) -> None:
+        if results.items or results.stats:
+            self._on_results(results)
         now, accept = time.monotonic(), self._dispatcher.accept
         if reports := [report for report in results.reports if accept(fetcher, report, now)]:
             self._direct.send(reports)
             self._hand_out()
-        if results.items or results.stats:
-            self._on_results(results)
 
     def _end(self, why: str) -> None:
         self._ended = self._ended or why

@@ -19,15 +19,25 @@ class StrictFeedExporter(FeedExporter):
         try:
             super().item_scraped(item, spider)
         except OSError as error:
-            self._error = error
+            self._give_up(error)
+
+    def flush(self) -> None:
+        """Call before the items' page is reported, so that a kill may repeat an item but not lose one."""
+        try:
             for slot in self.slots:
-                with suppress(OSError):
-                    if slot.file is not None:
-                        slot.file.close()
-            self.slots = []
-            self._closing = asyncio.ensure_future(
-                self.crawler.engine.close_spider_async(reason="feed_failed")
-            )
+                if slot.file is not None and hasattr(slot.file, "flush"):
+                    slot.file.flush()
+        except OSError as error:
+            self._give_up(error)
+
+    def _give_up(self, error: OSError) -> None:
+        self._error = error
+        for slot in self.slots:
+            with suppress(OSError):
+                if slot.file is not None:
+                    slot.file.close()
+        self.slots = []
+        self._closing = asyncio.ensure_future(self.crawler.engine.close_spider_async(reason="feed_failed"))
 
     @property
     def fault(self) -> EgorError | None:

@@ -9,6 +9,7 @@ from scrapy.crawler import Crawler
 
 from egor_scrapy.cluster.remote import RemoteCarrier
 from egor_scrapy.cluster.wire import Results
+from egor_scrapy.extensions.feeds import StrictFeedExporter
 
 _REMOTE: WeakKeyDictionary[Crawler, RemoteCarrier] = WeakKeyDictionary()
 _OF_ONE_PROCESS = ("memusage/", "log_count/DEBUG", "log_count/INFO")
@@ -52,5 +53,7 @@ def receive(crawler: Crawler, results: Results) -> None:
     """The items have been through the fetcher's pipelines, so only their signal is left to send."""
     for item in results.items:
         crawler.signals.send_catch_log(signals.item_scraped, item=item, response=None, spider=crawler.spider)
+    if results.items and (feeds := crawler.get_extension(StrictFeedExporter)):
+        feeds.flush()
     for name, count in results.stats.items():
         crawler.stats.inc_value(name, count)

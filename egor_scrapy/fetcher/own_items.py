@@ -10,8 +10,9 @@ from weakref import WeakKeyDictionary
 
 from scrapy import signals
 from scrapy.crawler import Crawler
-from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Response
+
+from egor_scrapy.extensions.feeds import StrictFeedExporter
 
 
 @dataclass(slots=True)
@@ -22,7 +23,7 @@ class _Count:
 
 class OwnItems:
     def __init__(self, crawler: Crawler) -> None:
-        self._feeds = crawler.get_extension(FeedExporter)
+        self._feeds = crawler.get_extension(StrictFeedExporter)
         self._counts: WeakKeyDictionary[Response, _Count] = WeakKeyDictionary()
         # Connected after the feeds' own handlers, and so called after them.
         for signal in (signals.item_scraped, signals.item_dropped, signals.item_error):
@@ -46,7 +47,6 @@ class OwnItems:
     def _finish_if_through(self, response: Response, count: _Count) -> None:
         if count.then is not None and count.under_way <= 0:
             del self._counts[response]
-            for slot in self._feeds.slots if self._feeds else ():
-                if slot.file is not None and hasattr(slot.file, "flush"):
-                    slot.file.flush()
+            if self._feeds:
+                self._feeds.flush()
             count.then()

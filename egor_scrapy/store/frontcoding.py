@@ -8,48 +8,40 @@ top bit set on all but the last byte.
 from collections.abc import Sequence
 
 import numpy as np
+from numpy.typing import NDArray
+
+Counts = NDArray[np.int64]
 
 
-def _varint(number: int) -> bytes:
-    out = bytearray()
-    while number > 127:
-        out.append(number & 127 | 128)
-        number >>= 7
-    out.append(number)
-    return bytes(out)
-
-
-class _Varints(dict[int, bytes]):
-    def __missing__(self, number: int) -> bytes:
-        self[number] = _varint(number)
-        return self[number]
-
-
-_VARINTS = _Varints()
-
-
-def _shared_counts(strings: list[bytes]) -> list[int]:
-    rows = np.array(strings, dtype=bytes)
-    grid = rows.view(np.uint8).reshape(len(strings), -1)
-    differs = np.ones((len(strings) - 1, grid.shape[1] + 1), bool)
-    np.not_equal(grid[1:], grid[:-1], out=differs[:, :-1])
-    lengths = np.fromiter(map(len, strings), np.int64, len(strings))
+def _shared_counts(strings: list[bytes], lengths: Counts) -> Counts:
+    grid = np.array(strings, f"S{lengths.max() + 1}").view(np.uint8).reshape(len(strings), -1)
+    differs = grid[1:] != grid[:-1]
+    differs[:, -1] = True
+    shared = np.zeros_like(lengths)
     # Rows are padded with zero bytes, which must not count as shared.
-    shared = np.minimum(differs.argmax(axis=1), np.minimum(lengths[1:], lengths[:-1]))
-    return [0, *shared.tolist()]
+    shared[1:] = np.minimum(differs.argmax(axis=1), np.minimum(lengths[1:], lengths[:-1]))
+    return shared
 
 
 def encode(strings: Sequence[str]) -> bytes:
+    """The strings are laid end to end, each behind room for its counts, and what is not needed is cut out."""
     if not strings:
         return b""
     raw = list(map(str.encode, strings))
-    varints = _VARINTS
-    return b"".join(
-        [
-            varints[shared] + varints[len(string) - shared] + string[shared:]
-            for shared, string in zip(_shared_counts(raw), raw, strict=True)
-        ]
-    )
+    lengths = np.fromiter(map(len, raw), np.int64, len(raw))
+    shared = _shared_counts(raw, lengths)
+    width = max((int(lengths.max()).bit_length() + 6) // 7, 1)  # of the longest varint
+    laid = np.frombuffer(bytearray(2 * width).join([b"", *raw]), np.uint8)
+    spans = np.column_stack([2 * width + shared, lengths - shared])
+    kept = np.repeat(np.tile([False, True], len(raw)), spans.ravel())
+    at = np.cumsum(2 * width + lengths) - (2 * width + lengths)
+    for counts in (shared, lengths - shared):
+        for place in range(width):
+            rest = counts >> 7 * place
+            laid[at] = rest & 127 | (rest > 127) << 7
+            kept[at] = rest > 0 if place else True
+            at += 1
+    return laid[kept].tobytes()
 
 
 def _read_varint(data: bytes, at: int) -> tuple[int, int]:
