@@ -29,12 +29,14 @@ from egor_scrapy.extensions.opening import open_planner
 from egor_scrapy.fetcher.fetcher import Fetcher, Manners
 from egor_scrapy.fetcher.outbox import Outbox
 from egor_scrapy.fetcher.pacer import Pacing
+from egor_scrapy.fetcher.reading import Reading
 from egor_scrapy.fetcher.requests import CannotSave, save_request
 from egor_scrapy.fetcher.stats import VisitStats
 from egor_scrapy.fetcher.transit import InPipelines
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.addresses import AddressGuard
 from egor_scrapy.rules.page import PageReader
+from egor_scrapy.rules.sameness import SamePages
 from egor_scrapy.rules.urls import UrlForm
 
 logger = logging.getLogger(__name__)
@@ -124,14 +126,15 @@ class Run:
             self.planner.job.close()
             raise
 
-    def page_reader(self, *, obey: bool) -> PageReader:
-        return PageReader(
+    def reading(self, *, obey: bool) -> Reading:
+        reader = PageReader(
             self.form,
             agent=self.config["ROBOTSTXT_USER_AGENT"],
             requisites=self.options.types == "all",
             max_links=self.config["EGOR_MAX_LINKS"],
             obey=obey,
         )
+        return Reading(reader, SamePages(self.options.max_same_pages))
 
     def save_request(self, request: Request) -> tuple[str, str] | None:
         try:

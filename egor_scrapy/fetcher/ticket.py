@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -46,6 +47,7 @@ class Ticket:
     sent_at: float = 0.0  # in seconds since 1970
     reply: Reply | None = None
     page: Page | None = None
+    trapped: Sequence[str] = ()  # those of its links that lead into a family of pages all the same
     records: bytes = b""
     yielded: dict[str, str] = field(default_factory=dict)  # the spider's Requests: JSON, or "" for a link
     settled: bool = False

@@ -20,10 +20,8 @@ from egor_scrapy.fetcher.recorder import UNSTORED
 from egor_scrapy.fetcher.requests import PAGE, redirected
 from egor_scrapy.fetcher.ticket import Ticket, ticket_of
 from egor_scrapy.items import PageItem
-from egor_scrapy.middlewares.metarobots import read_page
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.page import Page
-from egor_scrapy.rules.sameness import SamePages
 from egor_scrapy.rules.urls import origin_of
 from egor_scrapy.spiders.egor import EgorSpider
 
@@ -37,8 +35,7 @@ def _wants_page_items(spider: Spider | None) -> bool:
 class OutputMiddleware:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._plain_reader = run.page_reader(obey=False)
-        self._same_pages = SamePages(run.options.max_same_pages)
+        self._plain_reading = run.reading(obey=False)
         self._own_items = None if _wants_page_items(run.crawler.spider) else OwnItems(run.crawler)
 
     @classmethod
@@ -53,7 +50,7 @@ class OutputMiddleware:
     def process_spider_input(self, response: Response) -> None:
         if response.request and (ticket := ticket_of(response.request)):
             if ticket.page is None:  # the meta robots middleware is turned off
-                read_page(self._plain_reader, ticket, response)
+                self._plain_reading.read(ticket, response)
             response.meta[PAGE] = ticket.page
 
     async def process_spider_output(
@@ -134,7 +131,7 @@ class OutputMiddleware:
             links = spider.links(response) if 200 <= visit.status < 300 else ()
             if links is not page.links:
                 links = sorted(self._run.form.links(ticket.url, map(_address, links or ())))
-            if links and (trapped := set(self._same_pages.trapped(ticket.url, page)).intersection(links)):
+            if ticket.trapped and (trapped := set(ticket.trapped).intersection(links)):
                 links, visit.trapped = [link for link in links if link not in trapped], tuple(sorted(trapped))
         yielded = {} if page.nofollow else ticket.yielded
         visit.links = tuple(sorted({*links, *yielded}) if yielded else links)

@@ -41,7 +41,7 @@ def encode(strings: Sequence[str]) -> bytes:
             laid[at] = rest & 127 | (rest > 127) << 7
             kept[at] = rest > 0 if place else True
             at += 1
-    return laid[kept].tobytes()
+    return bytes(laid[kept])
 
 
 def _read_varint(data: bytes, at: int) -> tuple[int, int]:

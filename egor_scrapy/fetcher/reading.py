@@ -1,0 +1,25 @@
+"""The one parse of a page, and all that is learnt from its tree."""
+
+from scrapy.http import Response
+
+from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.rules.page import PageReader
+from egor_scrapy.rules.sameness import SamePages
+from egor_scrapy.rules.urls import normalize
+
+
+class Reading:
+    def __init__(self, reader: PageReader, same_pages: SamePages) -> None:
+        self._reader, self._same_pages = reader, same_pages
+
+    def read(self, ticket: Ticket, response: Response) -> None:
+        reply = ticket.reply
+        if reply is not None and reply.body is response.body and reply.status == response.status:
+            headers = reply.headers
+        else:
+            headers = {name.lower(): values for name, values in response.headers.items()}
+        url = ticket.url if response.url == ticket.url else normalize(response.url) or ticket.url
+        page = ticket.page = self._reader.read(url, response.status, headers, response.body)
+        ticket.trapped = self._same_pages.trapped(ticket.url, page)
+        # Even a small page's tree takes a megabyte, and a hundred pages may be on their way to the spider.
+        page.tree = None
