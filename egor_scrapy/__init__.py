@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING
 from egor_scrapy.version import VERSION
 
 __version__ = VERSION
-__all__ = ["Addon", "Crawler", "Document", "EgorError", "EgorSpider", "Job"]
+__all__ = ["Addon", "Crawler", "Document", "EgorError", "EgorSpider", "Job", "Link", "Row", "Unreadable"]
 
 if TYPE_CHECKING:
     from egor_scrapy.addon import Addon
-    from egor_scrapy.analysis.document import Document
-    from egor_scrapy.analysis.job import Job
+    from egor_scrapy.analysis.document import Document, Link, Unreadable
+    from egor_scrapy.analysis.job import Job, Row
     from egor_scrapy.api.crawler import Crawler
     from egor_scrapy.errors import EgorError
     from egor_scrapy.spiders.egor import EgorSpider
@@ -27,6 +27,9 @@ else:
         "EgorError": "errors",
         "EgorSpider": "spiders.egor",
         "Job": "analysis.job",
+        "Link": "analysis.document",
+        "Row": "analysis.job",
+        "Unreadable": "analysis.document",
     }
 
     def __getattr__(name: str) -> object:

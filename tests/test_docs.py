@@ -1,6 +1,7 @@
 """Every example in README.md and docs/*.md runs.
 
-A page's examples run in order in a scratch folder of its own, which holds seeds/, scrapy.cfg and ./run.sh.
+A page's examples run in order in a scratch folder of its own, which holds seeds/, scrapy.cfg, ./run.sh and
+./loop.sh.
 
 - `python` blocks share one interpreter, as in a notebook.
 - Each `sh` (or `bash`) block runs whole through bash, from that folder. Every command in it must succeed.
@@ -20,12 +21,14 @@ import json
 import os
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 from typing import NamedTuple
 
 import pytest
 
+from egor_scrapy.config.config import default_job
 from tests.commands import ROOT, _started
 from tests.web import Answer, Web, page
 
@@ -81,12 +84,14 @@ def run(examples, folder):
     with Web(2, answer) as web:
 
         def on_loopback(text):
+            text = text.replace("crawls/example.org", str(default_job([web.url(0)])))
             text = re.sub(r"https?://(www\.)?example\.org", web.url(0, ""), text)
             return re.sub(r"(?<![\w@.-])example\.org", web.host(0), text)
 
         for path in [ROOT / "scrapy.cfg", *ROOT.glob("seeds/*.txt")]:
             (copy := folder / path.relative_to(ROOT)).parent.mkdir(exist_ok=True)
             copy.write_text(on_loopback(path.read_text()))
+        shutil.copy(ROOT / "loop.sh", folder)
         (tools := folder / ".bin").mkdir()
         commands = {"run.sh": "-m egor_scrapy", ".bin/egor": "-m egor_scrapy", ".bin/scrapy": "-m scrapy"}
         for name, arguments in (commands | {".bin/python": ""}).items():
