@@ -14,21 +14,22 @@ class StoredReply(NamedTuple):
     head: Head
     payload: bytes
 
-    def body(self) -> bytes:
-        """The payload with its chunking and compression undone."""
+    def body(self, limit: int = MAX_BLOCK) -> bytes:
+        """The payload with its chunking and compression undone. A `limit` of 0 is none."""
         chunked = b"chunked" in self.head.tokens(b"transfer-encoding")
-        return decode(_unchunked(self.payload) if chunked else self.payload, self.head.headers, MAX_BLOCK)[0]
+        return decode(_unchunked(self.payload) if chunked else self.payload, self.head.headers, limit)[0]
 
 
 def _unchunked(payload: bytes) -> bytes:
     """Some tools store the body unchunked and leave the label, and some cut it short."""
     pieces: list[bytes] = []
+    reader = ChunkReader()
     try:
         with suppress(DownloadFailed):
-            ChunkReader().feed(payload, pieces.append)
+            reader.feed(payload, pieces.append)
     except NotChunked:
         return payload
-    return b"".join(pieces)
+    return b"".join(pieces) if pieces or reader.done else payload
 
 
 def split_reply(block: bytes) -> StoredReply | None:

@@ -67,12 +67,11 @@ def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None
     if arguments.fields is not None or arguments.main_text or arguments.extractor:
         raise BadInput(f"The format {kind} holds no text. Leave out --fields, --main-text and --extractor.")
 
-    from egor_scrapy.analysis.export.output import drafted, opened
+    from egor_scrapy.analysis.export.output import opened
     from egor_scrapy.analysis.replay import write_cdxj, write_wacz
 
     if kind == "wacz" and output:
-        with drafted(output) as draft:
-            write_wacz(arguments.job, draft)
+        write_wacz(arguments.job, output)
     else:
         with opened(output) as out:
             write_cdxj(arguments.job, out)

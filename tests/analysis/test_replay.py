@@ -21,7 +21,7 @@ from egor_scrapy.rules.urls import normalize
 from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.records import Capture
 from egor_scrapy.store.visit import Visit
-from tests.commands import ROOT, scrapy_crawl, wait_for
+from tests.commands import ROOT, egor, scrapy_crawl, wait_for
 from tests.web import Answer, Web, page, site
 
 TOOLS = ROOT / ".venv" / "replay" / "bin"
@@ -97,6 +97,19 @@ def test_a_wacz_lists_pages_and_its_blocks_hold_the_index(crawled, tmp_path):
     assert set(titles) == set(map(crawled.url, ["/", "/chunked", "/gzip", "/target", "/folder/", ODD]))
     assert titles[crawled.url("/")] == "Home & é"
     assert gzip.decompress(packed).splitlines() == index_of(crawled.job)
+
+
+def test_export_writes_both_formats_by_name_or_by_suffix(crawled, tmp_path):
+    index = index_of(crawled.job)
+    assert egor("export", crawled.job, "--format", "cdxj").stdout.encode().splitlines() == index
+    egor("export", crawled.job, "-o", tmp_path / "a.cdxj")
+    assert (tmp_path / "a.cdxj").read_bytes().splitlines() == index
+    egor("export", crawled.job, "--format", "wacz", "-o", tmp_path / "a.zip")
+    with zipfile.ZipFile(tmp_path / "a.zip") as archive:
+        assert gzip.decompress(archive.read("indexes/index.cdx.gz")).splitlines() == index
+    refused = egor("export", crawled.job, "--format", "wacz", check=False)
+    assert (refused.returncode, refused.stdout) == (2, "") and "-o pages.wacz" in refused.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.cdxj", "a.zip"]
 
 
 def test_of_a_running_job_only_what_is_committed_is_written(tmp_path):

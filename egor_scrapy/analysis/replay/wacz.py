@@ -6,7 +6,6 @@ Nothing in it is compressed again, so that a replay tool can read any record wit
 import gzip
 import hashlib
 import json
-import os
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
@@ -19,12 +18,12 @@ from zipfile import ZipFile, ZipInfo
 
 from selectolax.lexbor import LexborHTMLParser
 
+from egor_scrapy.analysis.export.output import drafted
 from egor_scrapy.analysis.replay.captures import Capture, captures, committed_streams
 from egor_scrapy.analysis.replay.cdxj import index_line
 from egor_scrapy.errors import BadInput
 from egor_scrapy.rules.encoding import decode_text
 from egor_scrapy.rules.types import HTML_TYPES, media_type
-from egor_scrapy.store import files
 from egor_scrapy.store.linesort import sorted_lines
 from egor_scrapy.store.records import ROLE_FIELD
 from egor_scrapy.version import VERSION
@@ -144,16 +143,5 @@ def _fill(archive: ZipFile, job: Path, folder: Path) -> None:
 
 def write_wacz(job: Path, out: Path) -> None:
     """Pack what the job has committed. `out` is replaced only once the new file is whole."""
-    if (out.exists() and not out.is_file()) or not (out := out.resolve()).parent.is_dir():
-        raise BadInput(f"A WACZ cannot be written to {out}. Name a file in a folder that exists.")
-    draft = out.with_name(f".{out.name}.{os.getpid()}.draft")
-    try:
-        with draft.open("wb") as file:
-            with ZipFile(file, "w") as archive:
-                _fill(archive, job, out.parent)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(out)
-        files.sync_folder(out.parent)
-    finally:
-        draft.unlink(missing_ok=True)
+    with drafted(out) as draft, ZipFile(draft, "w") as archive:
+        _fill(archive, job, draft.parent)
