@@ -10,7 +10,7 @@ from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import BadInput
 from egor_scrapy.planner.summary import as_row
 from egor_scrapy.rules.outcomes import State
-from egor_scrapy.store.entry import Entry, to_entries
+from egor_scrapy.store.entry import Entry, to_entries, url_of
 
 StateName = Literal["pending", "fetched", "failed", "refused"]
 _STATES = {state.label: int(state) for state in State}
@@ -47,7 +47,7 @@ class Job:
         return isinstance(url, str) and self._snapshot.find(url) is not None
 
     def __iter__(self) -> Iterator[str]:
-        return (url for block in self._snapshot.known.blocks() for url in block.urls)
+        return (url_of(url) for block in self._snapshot.known.blocks() for url in block.urls)
 
     def get(self, url: str) -> Row | None:
         found = self._snapshot.find(url)

@@ -7,29 +7,29 @@ from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.errors import BadInput, EgorError, printable
 from egor_scrapy.planner.summary import as_row
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import Entry
+from egor_scrapy.store.entry import Entry, url_of
 
 
 def look_up(job: Snapshot, typed: str, say: Callable[[str], None]) -> Stored:
-    url, entry = _known(job, typed)
+    key, entry = _known(job, typed)
     seen = set()
-    while answer := job.answer(url, entry):
-        seen.add(url)
-        target = answer[1].redirect
-        onward = job.find(target) if target and target not in seen else None
+    while answer := job.answer(key, entry):
+        seen.add(key)
+        url, target = url_of(key), answer[1].redirect
+        onward = job.known.get(target) if target and target not in seen else None
         # A page that refreshes to another has a body, which is shown if the other was not fetched.
         stored = job.stored(*answer, entry)
-        if stored and not (onward and onward[1].state == State.FETCHED):
+        if stored and not (onward and onward.state == State.FETCHED):
             if stored.truncated:
                 say(f"{url} is cut short, as it was larger than DOWNLOAD_MAXSIZE.")
             return stored
         if target in seen:
-            raise EgorError(f"{url} redirects back to {target}, so there is no page.")
+            raise EgorError(f"{url} redirects back to {url_of(target)}, so there is no page.")
         if not onward:
             break
-        say(f"{url} redirects to {target}")
-        url, entry = onward
-    raise EgorError(printable(f"{url} is not stored: {_why_not(job, url, entry)}."))
+        say(f"{url} redirects to {url_of(target)}")
+        key, entry = target, onward
+    raise EgorError(printable(f"{url_of(key)} is not stored: {_why_not(job, key, entry)}."))
 
 
 def _known(job: Snapshot, typed: str) -> tuple[str, Entry]:

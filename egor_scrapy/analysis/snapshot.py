@@ -2,18 +2,22 @@
 
 A page is what its latest answer says. A later attempt that failed or was put off changes nothing, while
 a later 404, redirect or noindex takes the page away.
+
+A spider's saved Requests may give one URL several keys in the known list. Its GETs are all the same page,
+and the latest stands for it. Each Request of another method, such as a form's, is a page of its own.
 """
 
+import json
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
+from itertools import groupby, islice
 from pathlib import Path
 
 from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store.entry import Entry
+from egor_scrapy.store.entry import Entry, url_of
 from egor_scrapy.store.visit import Kind, Visit
 
 _LOOKUPS = 2000  # URLs that are looked up together
@@ -32,9 +36,19 @@ class Snapshot:
         self._streams = [path.absolute() / "streams" / each.name for each in ledger.job.manifest.streams]
 
     def find(self, url: str) -> tuple[str, Entry] | None:
-        """A URL as the job spells it, with its entry."""
+        """The key that stands for a URL, with its entry."""
         normal = self.form.url(url)
-        return (normal, entry) if normal and (entry := self.known.get(normal)) else None
+        return self._best(self.known.requests_for(normal)) if normal else None
+
+    def _best(self, entries: dict[str, Entry]) -> tuple[str, Entry] | None:
+        def rank(item: tuple[str, Entry]) -> tuple[bool, bool, int]:
+            return item[1].state == State.FETCHED, len(entries) > 1 and self._is_get(*item), item[1].visit
+
+        return max(entries.items(), key=rank, default=None)
+
+    def _is_get(self, key: str, entry: Entry) -> bool:
+        saved = "#" in key and entry.parent and (self.journal.get(entry.parent).requests or {}).get(key)
+        return not saved or json.loads(saved)["method"] == "GET"
 
     def answer(self, url: str, entry: Entry) -> tuple[int, Visit] | None:
         """A page's latest answer, and its serial."""
@@ -49,19 +63,20 @@ class Snapshot:
             return None
         place = (self._streams[visit.stream], visit.offset, visit.length)
         cut = visit.reason is Reason.TRUNCATED
-        return Stored(visit.url, entry.depth, visit.time, serial, visit.digest, cut, *place)
+        return Stored(url_of(visit.url), entry.depth, visit.time, serial, visit.digest, cut, *place)
 
     def pages(self) -> Iterator[Stored]:
         """In the order of the streams."""
         for serial, visit, entry in self._answers():
             current = entry.visit == serial or self._overtaken.get(visit.url) == serial
-            if current and (stored := self.stored(serial, visit, entry)):
+            stored = self.stored(serial, visit, entry) if current else None
+            if stored and visit.url not in self._repeats:
                 yield stored
 
     def redirects(self) -> Iterator[tuple[str, str]]:
         for serial, visit, entry in self._answers():
             if visit.redirect and entry.visit == serial:
-                yield visit.url, visit.redirect
+                yield url_of(visit.url), url_of(visit.redirect)
 
     def _answers(self) -> Iterator[tuple[int, Visit, Entry]]:
         answers = ((serial, visit) for serial, visit in self.journal.visits() if _is_answer(visit))
@@ -70,6 +85,18 @@ class Snapshot:
             yield from (
                 (serial, visit, entries[visit.url]) for serial, visit in group if visit.url in entries
             )
+
+    @cached_property
+    def _repeats(self) -> set[str]:
+        """The keys of GETs for which another key stands. It takes a pass over the list."""
+        repeats: set[str] = set()
+        urls = (url_of(key) for block in self.known.blocks() for key in block.urls if "#" in key)
+        for url, _ in groupby(urls):
+            if len(entries := self.known.requests_for(url)) > 1:
+                gets = {key: entry for key, entry in entries.items() if self._is_get(key, entry)}
+                if best := self._best(gets):
+                    repeats.update(gets.keys() - {best[0]})
+        return repeats
 
     @cached_property
     def _overtaken(self) -> dict[str, int]:

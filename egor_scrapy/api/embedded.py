@@ -21,6 +21,7 @@ from egor_scrapy.errors import EgorError
 from egor_scrapy.extensions.launch import FAULT
 from egor_scrapy.extensions.run import Run, run_of
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.store.entry import url_of
 from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.known import KnownList
 from egor_scrapy.store.visit import Kind, Visit
@@ -129,7 +130,7 @@ class EmbeddedRun:
         if is_page and whole and visit.length:
             job.flush_stream()
             stream = job.path / "streams" / job.manifest.streams[visit.stream].name
-            url, serial = visit.url.partition("#")[0], job.journal.next_serial - 1
+            url, serial = url_of(visit.url), job.journal.next_serial - 1
             cut, place = visit.reason is Reason.TRUNCATED, (stream, visit.offset, visit.length)
             self._owner.stored(Stored(url, visit.depth, visit.time, serial, visit.digest, cut, *place))
 

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from egor_scrapy.analysis.search import INDEX_NAME
 from egor_scrapy.errors import BadInput, as_fault, printable
 from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.rules.options import Options
@@ -12,7 +13,7 @@ from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.store import inbox
 from egor_scrapy.store.known import KnownList
 from egor_scrapy.store.lock import JobLock
-from egor_scrapy.store.manifest import NAME, is_job, read_manifest
+from egor_scrapy.store.manifest import NAME, SPARE, is_job, read_manifest
 from egor_scrapy.store.seeds import typed
 
 # The manifest goes last but for the inbox: a reset that is cut short leaves a damaged job, to be reset again.
@@ -21,6 +22,8 @@ _FILES = (
     "links/*.visits",
     "journal/*.visits",
     "streams/stream-*.warc.gz",
+    INDEX_NAME,
+    SPARE,
     NAME,
     "inbox/*.list",
 )
@@ -62,8 +65,7 @@ class Folder:
         """`known` is the list of the running crawl, if there is one."""
         if (seed := self._seed(url)) is None or not (known := known or self._read()):
             return False
-        entry = known.get(seed[0])
-        return entry is not None and entry.state == State.FETCHED
+        return any(entry.state == State.FETCHED for entry in known.requests_for(seed[0]).values())
 
     def _read(self) -> KnownList | None:
         """The job is read again only if it has changed."""

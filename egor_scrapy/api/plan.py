@@ -11,6 +11,7 @@ from scrapy import Spider
 
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.config.config import check_arguments, default_job
+from egor_scrapy.config.table import ARGUMENTS, REMEMBERED_SETTINGS, SETTINGS
 from egor_scrapy.errors import BadInput
 from egor_scrapy.spiders.egor import EgorSpider
 
@@ -39,6 +40,14 @@ def _sources(seeds: StrPath | Iterable[StrPath]) -> list[str]:
     return [os.path.abspath(each) if os.path.isfile(each) else each for each in sources]  # noqa: PTH100, PTH113
 
 
+def _refuse_settings(names: Iterable[str]) -> None:
+    """Those who know the flags will try `delay=` or `max_pages=`."""
+    for name in names:
+        for setting in (prefix + name.upper() for prefix in ("", "EGOR_", "DOWNLOAD_")):
+            if name not in ARGUMENTS and (setting in SETTINGS or setting in REMEMBERED_SETTINGS):
+                raise BadInput(f'{name} is a setting, not an argument. Give settings={{"{setting}": ...}}.')
+
+
 def make_plan(
     seeds: StrPath | Iterable[StrPath],
     *,
@@ -49,6 +58,7 @@ def make_plan(
     on_document: Callable[[Document], object] | None,
 ) -> Plan:
     if spider is None:
+        _refuse_settings(arguments)
         check_arguments(arguments, others_allowed=False)
         spider = _Spider
     elif not (isinstance(spider, type) and issubclass(spider, Spider)):

@@ -37,7 +37,7 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.planner.barelist import open_list
     from egor_scrapy.planner.ledger import read_job
     from egor_scrapy.planner.summary import as_row
-    from egor_scrapy.store.entry import to_entries
+    from egor_scrapy.store.entry import to_entries, url_of
 
     states = _states(arguments.state or [])
     encoder = msgspec.json.Encoder()
@@ -55,4 +55,4 @@ def run(arguments: argparse.Namespace) -> None:
             shown = [as_row(url, entry, limit) for url, entry in zip(urls, to_entries(rows), strict=True)]
             sys.stdout.buffer.write(encoder.encode_lines(shown))
         elif urls:
-            sys.stdout.buffer.write("\n".join([*urls, ""]).encode())
+            sys.stdout.buffer.write("\n".join([*map(url_of, urls), ""]).encode())

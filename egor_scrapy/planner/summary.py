@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import Entry, Tally
+from egor_scrapy.store.entry import Entry, Tally, url_of
 
 
 def shown_reason(state: int, reason: int, depth: int, depth_limit: int | None) -> Reason:
@@ -18,7 +18,7 @@ def as_row(url: str, entry: Entry, depth_limit: int | None) -> dict[str, str | i
     reason = shown_reason(entry.state, entry.reason, entry.depth, depth_limit)
     words = [each.label for each in (reason, Reason(entry.cause)) if each]
     return {
-        "url": url,
+        "url": url_of(url),
         "state": State(entry.state).label,
         "depth": entry.depth,
         "status": entry.status or None,

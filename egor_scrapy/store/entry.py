@@ -40,6 +40,11 @@ _JUDGED_EACH_RUN = (int(Reason.ROBOTS), int(Reason.ADDRESS), int(Reason.IGNORED)
 _UNFETCHED = (int(State.PENDING), int(State.FAILED))
 
 
+def url_of(key: str) -> str:
+    """A spider's saved Request is in the list as its URL, "#" and a fingerprint, which users never see."""
+    return key.partition("#")[0]
+
+
 def is_due(state: int, reason: int) -> bool:
     """Egor's merge rule: a URL is due until it has been fetched without error."""
     return state in _UNFETCHED or reason in _JUDGED_EACH_RUN

@@ -6,14 +6,14 @@ itself: the journal can rebuild it.
 """
 
 import heapq
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.store.due import DueInFile, DueInOverlay
-from egor_scrapy.store.entry import NOT_DUE, Entry, Tally, is_due, to_entries, to_rows
+from egor_scrapy.store.entry import NOT_DUE, Entry, Tally, is_due, to_entries, to_rows, url_of
 from egor_scrapy.store.listfile import Block, ListFile, ListWriter
 from egor_scrapy.store.merge import combine, merged
 
@@ -25,6 +25,7 @@ class KnownList:
         self.least_new_due = NOT_DUE  # the least depth that has become due since a reader reset this
         self._stack = [DueInFile(file) for file in files]
         self._due_in_overlay = DueInOverlay()
+        self._requests_in_overlay: dict[str, list[str]] = {}  # their keys, by URL
 
     @property
     def files(self) -> list[ListFile]:
@@ -43,11 +44,24 @@ class KnownList:
             found.update(layer.file.find(urls))
         return found
 
+    def requests_for(self, url: str) -> dict[str, Entry]:
+        """The entry of a URL, and those of a spider's saved Requests for it: the URL, "#", a fingerprint."""
+        keys, low, high = {url, *self._requests_in_overlay.get(url, ())}, url + "#", url + "$"
+        for file in self.files:
+            for number in range(bisect_left(file.lasts, low), len(file.blocks)):
+                if file.blocks[number].first >= high:
+                    break
+                here = file.cached(number).urls
+                keys.update(here[bisect_left(here, low) : bisect_left(here, high)])
+        return self.find(sorted(keys))
+
     def put(self, url: str, entry: Entry, old: Entry | None) -> None:
         """`old` is the entry that this one replaces. A due entry can be drawn afresh."""
         if old is not None:
             self.tally.count(old, -1)
         self.tally.count(entry, 1)
+        if "#" in url and url not in self.overlay:
+            self._requests_in_overlay.setdefault(url_of(url), []).append(url)
         self.overlay[url] = entry
         if is_due(entry.state, entry.reason):
             self._due_in_overlay.add(url, entry)
@@ -118,7 +132,7 @@ class KnownList:
         with ListWriter(path) as writer:
             writer.add(urls, to_rows(map(self.overlay.__getitem__, urls)))
         self._stack.append(DueInFile(ListFile(path)))
-        self.overlay, self._due_in_overlay = {}, DueInOverlay()
+        self.overlay, self._due_in_overlay, self._requests_in_overlay = {}, DueInOverlay(), {}
 
     def take_in(self, blocks: Iterable[Block], path: Path) -> Iterator[dict[str, tuple[Entry, Entry]]]:
         """Merge sorted URLs in, in one pass, with the new ones going straight to a file at `path`.

@@ -57,6 +57,16 @@ def test_a_url_is_found_in_any_spelling(writer):
     assert ("no URL" in job, job.get(SITE), job.document(SITE)) == (False, None, None)
 
 
+def test_a_spiders_saved_requests_are_found_by_their_url(writer):
+    for name, body in [("a", b"old"), ("a#1", b"new"), ("a!", b"apart"), ("ab#2", b"only")]:
+        fetch(writer, name, body)
+    job = Job(writer.path)
+    expected = {SITE + "a": b"new", SITE + "a!": b"apart", SITE + "ab": b"only"}
+    assert [(each.url, each.body) for each in job.documents()] == list(expected.items())
+    assert {url: job.document(url).body for url in job} == expected
+    assert job.get(SITE + "ab") == (SITE + "ab", "fetched", 0, 200, None)
+
+
 def test_a_wrong_state_or_folder_is_refused_at_once(writer):
     with pytest.raises(BadInput, match="Choose from pending"):
         Job(writer.path).urls("done")

@@ -195,6 +195,7 @@ def test_bad_input_raises_in_the_callers_thread_and_leaves_the_job_free(make, sm
     for words, call in {
         'Did you mean "depth"': lambda: make(seed, dept=1),
         "is a setting": lambda: make(seed, download_delay=1),
+        'settings={"DOWNLOAD_DELAY"': lambda: make(seed, delay=1),
         "seeds cannot be used": lambda: make(7),
         "spider cannot be used": lambda: make(seed, spider="egor"),
         "on_document cannot be used": lambda: make(seed, on_document=asyncio.sleep),
@@ -207,8 +208,10 @@ def test_bad_input_raises_in_the_callers_thread_and_leaves_the_job_free(make, sm
         with pytest.raises(EgorError, match=words):
             call()
     for setting in ("ITEM_PIPELINES", "EXTENSIONS"):
-        with pytest.raises(ModuleNotFoundError):
+        with pytest.raises(EgorError, match="No module named 'nowhere'"):
             make(seed, settings={setting: {"nowhere.Part": 1}}).start()
+        with pytest.raises(TypeError):  # it loads, and fails as it is made
+            make(seed, settings={setting: {"uuid.UUID": 1}}).start()
     assert not small.hits
     assert len(list(make(seed, depth=0))) == 1
 

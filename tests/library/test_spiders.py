@@ -2,7 +2,9 @@
 
 import json
 import logging
+import sqlite3
 from collections import Counter
+from contextlib import closing
 
 import pytest
 from scrapy import FormRequest, Request, Spider
@@ -10,6 +12,7 @@ from scrapy.exceptions import CloseSpider
 from scrapy.http import JsonRequest
 
 from egor_scrapy import EgorError, EgorSpider, Job
+from tests.commands import egor
 from tests.web import Answer, Web, page, site
 
 
@@ -119,7 +122,15 @@ def test_a_subclass_chooses_links_and_yields_items_and_requests(make, tmp_path, 
 
     job = Job(crawler.job)
     assert job.get(web.url(0, "/plain")).state == "fetched"
-    broken = [row.url.partition("#")[0] for row in job.urls("failed") if row.reason == "internal-error"]
+    assert crawler.is_visited(web.url(0, "/json")) and not crawler.is_visited(web.url(0, "/jso"))
+    assert job.get(web.url(0, "/json")).status == job.document(web.url(0, "/json")).status == 200
+    assert egor("cat", job.path, web.url(0, "/see-other")).stderr.endswith("/echo?after-303\n")
+    egor("export", job.path, "-o", tmp_path / "pages.sqlite")
+    with closing(sqlite3.connect(tmp_path / "pages.sqlite")) as db:
+        exported = Counter(url for (url,) in db.execute("SELECT url FROM pages"))
+    assert (exported[web.url(0, "/again")], exported[web.url(0, "/form")]) == (1, 2)
+    assert "#" not in "".join([*exported, *job, egor("urls", job.path).stdout])
+    broken = [row.url for row in job.urls("failed") if row.reason == "internal-error"]
     assert broken == [web.url(0, "/bad-links"), web.url(0, "/raises")]
     refusals = [r.getMessage() for r in caplog.records if r.levelno == logging.ERROR and "saved" in r.msg]
     for refusal, words in zip(refusals, ["methods of the spider", "meta['when']", "the key 1"], strict=True):

@@ -33,7 +33,7 @@ UPDATE pages SET anchors = (
     SELECT coalesce(group_concat(text, char(10)), '')
     FROM (SELECT text FROM links WHERE target = pages.url LIMIT {_MOST_ANCHORS})
 );
-CREATE UNIQUE INDEX pages_by_url ON pages(url);
+CREATE INDEX pages_by_url ON pages(url);
 CREATE VIRTUAL TABLE search USING fts5(
     title, text, anchors, content=pages, content_rowid=id, tokenize='porter unicode61 remove_diacritics 2'
 );
@@ -82,6 +82,6 @@ def _fill(db: sqlite3.Connection, reading: Reading, recipe: Recipe, scratch: Pat
             db.executemany(
                 "INSERT OR IGNORE INTO links VALUES(?, ?)", [(targets[url], text) for url, text in links]
             )
-    db.executemany("INSERT INTO redirects VALUES(?, ?)", reading.job.redirects())
+    db.executemany("INSERT OR REPLACE INTO redirects VALUES(?, ?)", reading.job.redirects())
     db.execute("INSERT INTO about VALUES('job_state', ?)", [job_state(reading.job)])
     db.executescript(_ANCHORS_AND_INDEX)
