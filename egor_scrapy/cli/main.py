@@ -22,6 +22,9 @@ COMMANDS = (
     "export",
     "search",
     "cat",
+    "rank",
+    "graph",
+    "compare",
     "demo",
 )
 # The names of the original Egor's programs.

@@ -12,6 +12,7 @@ from typing import Any
 from scrapy import Spider
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 
+from egor_scrapy.config.ordering import read_order, selection_by
 from egor_scrapy.config.table import ARGUMENTS, REMEMBERED_ARGUMENTS, REMEMBERED_SETTINGS, SETTINGS, Reader
 from egor_scrapy.errors import BadInput, nearest, printable
 from egor_scrapy.planner.desk import Limits
@@ -89,6 +90,7 @@ class Config:
         self._values = {
             name: _read(name, settings.get(name, default), read) for name, (default, read) in SETTINGS.items()
         }
+        self.order = read_order(self._values)
         self.options: dict[str, Any] = {}  # those given for this run
         for name, (option, read) in REMEMBERED_SETTINGS.items():
             if is_given(settings, name):
@@ -126,4 +128,5 @@ class Config:
             max_bytes=self["EGOR_MAX_BYTES"],
             max_seconds=self["CLOSESPIDER_TIMEOUT"],
             put_off_seconds=self["EGOR_PUT_OFF_SECONDS"],
+            selection=selection_by(self.order) if self.order else None,
         )

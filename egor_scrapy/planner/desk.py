@@ -7,7 +7,9 @@ it is either with a fetcher or waiting here for another try.
 import heapq
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Protocol
 
 from egor_scrapy.planner.caps import HostCaps
 from egor_scrapy.planner.ledger import Ledger
@@ -20,6 +22,18 @@ from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, Entry
 from egor_scrapy.store.visit import Visit
 
 _PUT_OFF_ORIGINS = 100_000
+
+
+class Selection(Protocol):
+    """Chooses what the desk hands out: by levels, or best first."""
+
+    level: int
+    wake_at: float
+
+    @property
+    def idle(self) -> bool: ...
+    def select(self, now: float) -> None: ...
+    def done(self, url: str) -> None: ...
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +49,7 @@ class Limits:
     max_seconds: float = 0.0
     put_off_seconds: float = 900.0
     scope_rules: Rules = ()
+    selection: "Callable[[Desk, Limits], Selection] | None" = None  # breadth first if not given
 
 
 class Desk:
@@ -85,6 +100,22 @@ class Desk:
             if len(drawn) < asked:
                 return depths, True
         return depths, False
+
+    def due(self, origin: str, max_depth: int, most: int) -> dict[str, Entry]:
+        """Draw URLs of an origin without handing them out, for a caller that will choose among them."""
+        return {} if origin in self.put_off else self.ledger.known.draw(origin, max_depth, most, self._wanted)
+
+    def take(self, origin: str, chosen: list[tuple[str, Entry]]) -> tuple[int, list[str]]:
+        """Hand out URLs from `due`. Gives how many of the first are dealt with, and those that went out."""
+        if origin in self.put_off:
+            return len(chosen), []  # they are due again after `call_back`
+        room = self._caps.room(host_of(origin)) if self._caps else len(chosen)
+        chosen = chosen if room is None else chosen[: max(room, 0)]
+        passed = {url: entry for url, entry in chosen if self._passes(url, entry, room is None)}
+        self.ledger.out.update(passed)
+        self._hand_out(origin, passed)
+        self.ledger.bound_overlay()
+        return len(chosen), list(passed)
 
     def _passes(self, url: str, entry: Entry, capped: bool) -> bool:
         """The rules may have changed since the URL was merged in, so it is judged once more."""

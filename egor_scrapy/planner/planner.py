@@ -42,7 +42,7 @@ class Planner:
         take_inbox(job, self.ledger)
         save(job, self.ledger, quiet_since=None)
         self.desk = Desk(self.ledger, limits, taken_over=self._taken_over)
-        self.order = BreadthFirst(self.desk, limits)
+        self.order = (limits.selection or BreadthFirst)(self.desk, limits)
         self._deadline = now + (limits.max_seconds or inf)
         self._commit_at = self._housework_at = now + _COMMIT_SECONDS
         self._put_off_seconds = limits.put_off_seconds

@@ -42,6 +42,9 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     embeds: tuple[str, ...] = ()
     trapped: tuple[str, ...] = ()  # links into a family of pages that are all the same
     requests: dict[str, str] | None = None  # for links that stand for a Scrapy Request: its JSON
+    # Only if the run's order needs text: the anchor text of each of `links`, and the gist of the page.
+    anchors: tuple[str, ...] | None = None
+    gist: str = ""
 
     # What the host needs from whoever fetches it next.
     pause: float = 0.0  # seconds from `time`, where that is more than the usual delay

@@ -1,0 +1,1 @@
+"""A job as a graph: ranking it, exporting it, and replaying it under each order."""

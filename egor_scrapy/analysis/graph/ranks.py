@@ -1,0 +1,30 @@
+"""The rows of `egor rank`."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from egor_scrapy.analysis.graph.reading import hosts_of
+from egor_scrapy.planner.orders.graph import LinkGraph
+from egor_scrapy.planner.orders.pagerank import pagerank
+
+_AT_ONCE = 10_000
+
+Row = dict[str, str | float]
+
+
+def best_first(pages: LinkGraph, *, hosts: bool, by: str, top: int | None) -> Iterator[list[Row]]:
+    """In groups. `by` is a column's name. PageRank breaks ties, and then the id."""
+    graph, fetched, _ = hosts_of(pages) if hosts else (pages, pages.fetched, None)
+    columns = {
+        "pagerank": pagerank(graph),
+        "backlinks": graph.backlinks(),
+        "forward_links": graph.forward_links(),
+        "pages" if hosts else "fetched": fetched,
+    }
+    ranking = np.lexsort((-columns["pagerank"], -columns[by]))[:top]
+    names, urls = ["host" if hosts else "url", *columns, "id"], graph.urls
+    for at in range(0, len(ranking), _AT_ONCE):
+        ids = ranking[at : at + _AT_ONCE].tolist()
+        values = [[urls[n] for n in ids], *(column[ids].tolist() for column in columns.values()), ids]
+        yield [dict(zip(names, row, strict=True)) for row in zip(*values, strict=True)]

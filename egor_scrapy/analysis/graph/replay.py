@@ -1,0 +1,78 @@
+"""Crawling a job again with no network, by the frontier and the rounds of a real crawl."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from egor_scrapy.analysis.graph.reading import read_pages
+from egor_scrapy.analysis.graph.stored import StoredPages
+from egor_scrapy.planner.orders.frontier import Frontier, links_of, round_size
+from egor_scrapy.planner.orders.graph import Column, LinkGraph
+from egor_scrapy.planner.orders.order import Order
+from egor_scrapy.rules.wording import Wording
+from egor_scrapy.store.entry import SEED
+from egor_scrapy.store.job import JobFiles
+from egor_scrapy.store.visit import Visit
+
+
+class Recording:
+    """The pages that a job has fetched, numbered in that order. They are all that a replay can fetch."""
+
+    def __init__(self, job: JobFiles) -> None:
+        self.graph, serials = read_pages(job)
+        self.stored = StoredPages(job)
+        self.visits: list[Visit] = []
+        urls = self.graph.urls
+        for serial in serials.tolist():
+            self.visits.append(visit := job.journal.get(serial))
+            visit.links = tuple(urls[n] for n in self.graph.ids(visit.links).tolist())  # each string once
+        self.numbers = {visit.url: number for number, visit in enumerate(self.visits)}
+        self._wordings: dict[str, Wording] = {}
+
+    def wording(self, visit: Visit) -> Wording:
+        if visit.url not in self._wordings:
+            self._wordings[visit.url] = self.stored.wording(visit)
+        return self._wordings[visit.url]
+
+
+class Replay:
+    """Every host is as fast as any other, and nothing fails."""
+
+    def __init__(self, recording: Recording, order: Order, *, largest_round: int) -> None:
+        self._recording, self._largest_round = recording, largest_round
+        self._frontier = Frontier(order, recording.wording)
+        self._found = Column(bool)
+        self.graph: LinkGraph = self._frontier.graph  # as far as the replay has come
+
+    def __iter__(self) -> Iterator[int]:
+        """The number of each page, once its links are in the graph."""
+        visits, frontier = self._recording.visits, self._frontier
+        self._offer([visit.url for visit in visits if visit.flags & SEED], 0, urgent=True)
+        yield from self._rounds()
+        # A page may have been found by way of a link that has gone since.
+        for visit in visits:
+            if frontier.pages < len(visits):
+                self._offer([visit.url], visit.depth, urgent=False)
+                yield from self._rounds()
+
+    def _rounds(self) -> Iterator[int]:
+        frontier, recording = self._frontier, self._recording
+        while hosts := frontier.hosts_waiting():
+            size = round_size(pages=frontier.pages, hosts=hosts, budget=0, most=self._largest_round)
+            picked = frontier.best_first()[:size]
+            frontier.waiting[picked] = False
+            for page in picked.tolist():
+                visit = recording.visits[number := recording.numbers[self.graph.urls[page]]]
+                frontier.see(visit)
+                depth = int(self.graph.depths[page])
+                self._offer(list(links_of(visit) or ()), depth + 1, urgent=False)
+                if visit.redirect or visit.embeds:
+                    self._offer([visit.redirect, *visit.embeds], depth, urgent=True)
+                yield number
+
+    def _offer(self, urls: list[str], depth: int, *, urgent: bool) -> None:
+        ids = self.graph.ids([url for url in urls if url in self._recording.numbers])
+        found, depths = self._found.first(len(self.graph)), self.graph.depths
+        better = ~found[ids] | (self._frontier.waiting[ids] & (depths[ids] > depth))
+        self._frontier.add(np.unique(ids[better]), depth, urgent=urgent)
+        found[ids] = True

@@ -1,0 +1,42 @@
+"""Export a job's link graph, of pages or of hosts, as an edge list or as GraphML.
+
+  egor graph crawls/news > links.tsv
+  egor graph crawls/news --hosts -o hosts.graphml
+
+A row of an edge list has source, target, source_url, target_url and anchor. With --hosts, it has
+source_host, target_host and weight, the count of links between their pages. Ids stay as the job grows.
+"""
+
+import argparse
+import sys
+from pathlib import Path
+
+from egor_scrapy.errors import BadInput
+
+_FORMATS = ("tsv", "csv", "jsonl", "graphml")
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", type=Path, metavar="JOB")
+    parser.add_argument("--hosts", action="store_true", help="the graph of hosts")
+    parser.add_argument("--format", choices=_FORMATS, help="default: as FILE's name ends, or tsv")
+    parser.add_argument("--json", action="store_const", const="jsonl", dest="format", help="print JSON Lines")
+    parser.add_argument("--no-anchors", action="store_true", help="leave anchor text out, and read no page")
+    parser.add_argument("-o", "--output", type=Path, metavar="FILE", help="default: standard output")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from egor_scrapy.analysis.graph.export import WRITERS, read_export
+    from egor_scrapy.store.job import JobFiles
+
+    path: Path | None = arguments.output
+    ending = path.suffix[1:].lower() if path else ""
+    write = WRITERS[arguments.format or (ending if ending in _FORMATS else "tsv")]
+    export = read_export(JobFiles(arguments.job), hosts=arguments.hosts, anchors=not arguments.no_anchors)
+    try:
+        # UTF-8 whatever the locale is, as GraphML declares it.
+        out = open(path or sys.stdout.fileno(), "w", encoding="utf-8", closefd=path is not None)  # noqa: PTH123, SIM115
+    except OSError as error:
+        raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file.") from None
+    with out:
+        write(export, out)

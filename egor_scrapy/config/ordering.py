@@ -1,0 +1,41 @@
+"""The settings of the order. Breadth first imports none of what the others need."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable, Mapping
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from egor_scrapy.planner.desk import Desk, Limits, Selection
+    from egor_scrapy.planner.orders import Order
+
+logger = logging.getLogger(__name__)
+
+_USED_BY = {"EGOR_ORDER_QUERY": "query", "EGOR_ORDER_FILE": "file", "EGOR_ORDER_DOMAINS": "location"}
+
+
+def read_order(values: Mapping[str, Any]) -> Order | None:
+    """None stands for breadth first."""
+    if values["EGOR_ORDER"].lower() in ("", "breadth"):
+        for name, order in _USED_BY.items():
+            if values[name]:
+                logger.warning("%s does nothing in breadth-first order. Add --order %s.", name, order)
+        return None
+    from egor_scrapy.planner.orders import OrderOptions
+    from egor_scrapy.planner.orders.choice import make_order
+
+    file = Path(values["EGOR_ORDER_FILE"]).expanduser() if values["EGOR_ORDER_FILE"] else None
+    options = OrderOptions(
+        values["EGOR_ORDER_QUERY"], values["EGOR_ORDER_DOMAINS"], values["EGOR_ORDER_SEED"], file
+    )
+    return make_order(values["EGOR_ORDER"], options)
+
+
+def selection_by(order: Order) -> Callable[[Desk, Limits], Selection]:
+    from egor_scrapy.analysis.graph.stored import StoredPages
+    from egor_scrapy.planner.ranked import BestFirst
+
+    return partial(BestFirst, order=order, wording_of=lambda job: StoredPages(job).wording)

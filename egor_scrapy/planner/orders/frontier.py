@@ -1,0 +1,78 @@
+"""The URLs that wait, ranked by an order. A crawl and a replay of one share all of this."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph
+from egor_scrapy.planner.orders.order import Order, SeenPage
+from egor_scrapy.rules.outcomes import State
+from egor_scrapy.rules.wording import Wording
+from egor_scrapy.store.entry import SEED
+from egor_scrapy.store.visit import Kind, Visit
+
+ReadWording = Callable[[Visit], Wording]
+
+_GROWTH = 10  # a round is a tenth of the crawl so far, so all rankings cost about ten times the last
+_ROUNDS_IN_BUDGET = 25
+
+
+def round_size(*, pages: int, hosts: int, budget: int, most: int) -> int:
+    """Small while each page still tells much, but with room for each host that has URLs waiting."""
+    size = min(max(1 + pages // _GROWTH, hosts), most)
+    return min(size, max(budget // _ROUNDS_IN_BUDGET, 1)) if budget else size
+
+
+def links_of(visit: Visit) -> Sequence[str] | None:
+    """A page's links in the graph, or None if the Visit says nothing of them."""
+    answered = visit.state is State.FETCHED and visit.status != 304
+    if visit.kind is not Kind.PAGE or not (answered or visit.redirect):
+        return None
+    links = visit.links
+    if visit.redirect or visit.trapped or visit.url in links:
+        links = tuple(dict.fromkeys((*links, *visit.trapped, visit.redirect)))
+        return [link for link in links if link and link != visit.url]
+    return links
+
+
+class Frontier:
+    def __init__(self, order: Order, read_wording: ReadWording) -> None:
+        self.graph = LinkGraph()
+        self.pages = 0
+        self._order, self._read_wording = order, read_wording
+        self._waiting, self._urgent = Column(bool), Column(bool)
+
+    def see(self, visit: Visit) -> None:
+        if (links := links_of(visit)) is None:
+            return
+        self.pages += 1
+        page, targets = self.graph.add_page(visit.url, links)
+        anchors, text = [], ""
+        if self._order.needs_text:
+            by_link, text = self._read_wording(visit)
+            anchors = [by_link.get(link, "") for link in links]
+        self._order.see(
+            self.graph, SeenPage(page, visit.url, bool(visit.flags & SEED), targets, anchors, text)
+        )
+
+    @property
+    def waiting(self) -> NDArray[np.bool_]:
+        """By id."""
+        return self._waiting.first(len(self.graph))
+
+    def add(self, ids: Ids, depths: ArrayLike, *, urgent: ArrayLike) -> None:
+        """What is urgent was chosen already: a seed, where a page redirects to, or what it embeds."""
+        self.waiting[ids] = True
+        self.graph.depths[ids] = depths
+        self._urgent.first(len(self.graph))[ids] = urgent
+
+    def hosts_waiting(self) -> int:
+        return len(np.unique(self.graph.hosts[self.waiting]))
+
+    def best_first(self) -> Ids:
+        ids = np.flatnonzero(self.waiting)
+        if len(ids) < 2:
+            return ids
+        scores = np.asarray(self._order.scores(self.graph, ids), float)
+        return ids[np.lexsort((self.graph.depths[ids], -scores, ~self._urgent.first(len(self.graph))[ids]))]

@@ -1,0 +1,56 @@
+"""Orders that count links."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph
+from egor_scrapy.planner.orders.order import Order, OrderOptions, SeenPage
+
+
+class Backlinks(Order):
+    same_host: bool | None = None
+
+    def scores(self, graph: LinkGraph, waiting: Ids) -> ArrayLike:
+        return graph.backlinks(same_host=self.same_host)[waiting]
+
+
+class InternalBacklinks(Backlinks):
+    same_host = True
+
+
+class ExternalBacklinks(Backlinks):
+    same_host = False
+
+
+class Forward(Order):
+    """By the most links that any page linking to the URL has: what directories list goes first."""
+
+    def __init__(self, options: OrderOptions) -> None:
+        super().__init__(options)
+        self._most = Column()
+
+    def see(self, graph: LinkGraph, page: SeenPage) -> None:
+        most = self._most.first(len(graph))
+        most[page.links] = np.maximum(most[page.links], len(page.links))
+
+    def scores(self, graph: LinkGraph, waiting: Ids) -> ArrayLike:
+        return self._most.first(len(graph))[waiting]
+
+
+class Opic(Order):
+    """On-line page importance: a seed has one unit of cash, and a fetched page splits its own among its links.
+
+    A page with no links would give every URL the same, which changes no place in the order.
+    """
+
+    def __init__(self, options: OrderOptions) -> None:
+        super().__init__(options)
+        self._cash = Column()
+
+    def see(self, graph: LinkGraph, page: SeenPage) -> None:
+        cash = self._cash.first(len(graph))
+        cash[page.links] += (cash[page.id] + page.is_seed) / max(len(page.links), 1)
+        cash[page.id] = 0
+
+    def scores(self, graph: LinkGraph, waiting: Ids) -> ArrayLike:
+        return self._cash.first(len(graph))[waiting]
