@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     export = read_export(JobFiles(arguments.job), hosts=arguments.hosts, anchors=not arguments.no_anchors)
     try:
         # UTF-8 whatever the locale is, as GraphML declares it.
-        out = open(path or sys.stdout.fileno(), "w", encoding="utf-8", closefd=path is not None)  # noqa: PTH123, SIM115
+        out = open(path or sys.stdout.fileno(), "w", encoding="utf-8", closefd=path is not None)  # noqa: SIM115
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file.") from None
     with out:

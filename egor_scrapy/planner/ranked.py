@@ -113,7 +113,7 @@ class BestFirst:
         ready = time.thread_time()
         ids: Ids = np.flatnonzero(self._frontier.waiting)
         if not (hurried and len(ids) <= self._round_size):
-            ids = self._frontier.best_first()
+            ids = self._frontier.best_first(self._round_size)
         self._rounds.unpick()
         self._ranking, self._stale = self._with_hosts(ids), False
         self._graph_seconds += ready - began

@@ -29,8 +29,9 @@ def _line(text: str, most: int) -> str:
 def _label(node: LexborNode) -> str:
     """For a link that has no text."""
     image = node.css_first("img[alt]")
-    own = (node.attributes.get(name) for name in ("alt", "aria-label", "title"))
-    return next(filter(None, chain([image and image.attributes["alt"]], own)), "")
+    own = node.attributes
+    alt = own.get("alt") if image is None else image.attributes["alt"]
+    return alt or own.get("aria-label") or own.get("title") or ""
 
 
 def _anchors(url: str, page: Page, tree: LexborHTMLParser, form: UrlForm) -> dict[str, str]:

@@ -94,7 +94,7 @@ class Oracle:
         return self._curves(np.argsort(-self.importance), self.importance.__getitem__)
 
     def chance(self) -> Curves:
-        """To be expected of a crawl that could fetch any page, linked or not, and chose and dropped by lot."""
+        """To be expected if pages were fetched by lot, linked to or not, and dropped by lot."""
         curves, each = Curves(), np.full(self.pages, 1 / self.pages)
         for step in self.steps:
             self._note(curves, step, step * each, min(step, self.buffer) * each)

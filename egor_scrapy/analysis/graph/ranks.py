@@ -22,7 +22,7 @@ def best_first(pages: LinkGraph, *, hosts: bool, by: str, top: int | None) -> It
         "forward_links": graph.forward_links(),
         "pages" if hosts else "fetched": fetched,
     }
-    ranking = np.lexsort((-columns["pagerank"], -columns[by]))[:top]
+    ranking = np.lexsort([np.negative(columns[name]) for name in ("pagerank", by)])[:top]
     names, urls = ["host" if hosts else "url", *columns, "id"], graph.urls
     for at in range(0, len(ranking), _AT_ONCE):
         ids = ranking[at : at + _AT_ONCE].tolist()

@@ -59,7 +59,7 @@ class Replay:
         frontier, recording = self._frontier, self._recording
         while hosts := frontier.hosts_waiting():
             size = round_size(pages=frontier.pages, hosts=hosts, budget=0, most=self._largest_round)
-            picked = frontier.best_first()[:size]
+            picked = frontier.best_first(size)[:size]
             frontier.waiting[picked] = False
             for page in picked.tolist():
                 visit = recording.visits[number := recording.numbers[self.graph.urls[page]]]

@@ -43,7 +43,7 @@ class Plugged(Order):
             found = resolve_name(path)
         except Exception as error:  # noqa: BLE001 - importing runs the user's code
             raise BadInput(
-                f"Cannot import the order {path}: {error}. Check the name, and that PYTHONPATH has its folder."
+                f"Cannot import the order {path}: {error}. Check its name, and PYTHONPATH."
             ) from None
         if not (isinstance(found, type) and issubclass(found, Order)):
             raise BadInput(f"{path} is not an order. Name a subclass of {__package__}.Order.")
@@ -51,7 +51,7 @@ class Plugged(Order):
             raise BadInput(f"The order {path} gives no scores. Give it a method score or scores.")
         with self._blamed():
             self._order = found(options)
-        self.needs_text = self._order.needs_text
+        self.needs_text, self.spreads = self._order.needs_text, self._order.spreads
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:
@@ -81,6 +81,7 @@ class Mix(Order):
     def __init__(self, parts: list[tuple[Order, float]]) -> None:
         self._parts = parts
         self.needs_text = any(order.needs_text for order, _ in parts)
+        self.spreads = all(order.spreads for order, _ in parts)
 
     def see(self, graph: LinkGraph, page: SeenPage) -> None:
         for order, _ in self._parts:

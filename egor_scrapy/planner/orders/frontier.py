@@ -1,11 +1,12 @@
 """The URLs that wait, ranked by an order. A crawl and a replay of one share all of this."""
 
 from collections.abc import Callable, Sequence
+from math import ceil
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph
+from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, turns
 from egor_scrapy.planner.orders.order import Order, SeenPage
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.wording import Wording
@@ -16,6 +17,8 @@ ReadWording = Callable[[Visit], Wording]
 
 _GROWTH = 10  # a round is a tenth of the crawl so far, so all rankings cost about ten times the last
 _ROUNDS_IN_BUDGET = 25
+# If an order spreads, a host may have this share of a round, or this many even shares if that is more.
+_HOST_SHARE, _EVEN_SHARES = 1 / 3, 1.5
 
 
 def round_size(*, pages: int, hosts: int, budget: int, most: int) -> int:
@@ -68,11 +71,17 @@ class Frontier:
         self._urgent.first(len(self.graph))[ids] = urgent
 
     def hosts_waiting(self) -> int:
-        return len(np.unique(self.graph.hosts[self.waiting]))
+        return int(np.count_nonzero(np.bincount(self.graph.hosts[self.waiting])))
 
-    def best_first(self) -> Ids:
-        ids = np.flatnonzero(self.waiting)
+    def best_first(self, size: int) -> Ids:
+        """Every URL that waits, for rounds of this size."""
+        graph, ids = self.graph, np.flatnonzero(self.waiting)
         if len(ids) < 2:
             return ids
-        scores = np.asarray(self._order.scores(self.graph, ids), float)
-        return ids[np.lexsort((self.graph.depths[ids], -scores, ~self._urgent.first(len(self.graph))[ids]))]
+        scores, later = np.asarray(self._order.scores(graph, ids), float), ~self._urgent.first(len(graph))
+        ids = ids[np.lexsort((graph.depths[ids], -scores, later[ids]))]
+        if self._order.spreads and (hosts := self.hosts_waiting()) > 1:
+            # Most links stay on their host, so the host that is ahead would stay ahead for that alone.
+            most = ceil(size * max(_HOST_SHARE, _EVEN_SHARES / hosts))
+            ids = ids[np.argsort((1 + turns(graph.hosts[ids]) // most) * later[ids], kind="stable")]
+        return ids

@@ -35,6 +35,14 @@ class Column:
         return self._values[:size]
 
 
+def turns(groups: Ids) -> Ids:
+    """For each place: how many earlier places are of the same group."""
+    together = np.argsort(groups, kind="stable")
+    earlier = np.empty(len(groups), np.int64)
+    earlier[together] = np.arange(len(groups)) - np.searchsorted(groups[together], groups[together])
+    return earlier
+
+
 class Rows(NamedTuple):
     """Page `pages[n]` links to `targets[starts[n]:starts[n + 1]]`."""
 

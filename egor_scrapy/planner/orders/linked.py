@@ -8,6 +8,7 @@ from egor_scrapy.planner.orders.order import Order, OrderOptions, SeenPage
 
 
 class Backlinks(Order):
+    spreads = True
     same_host: bool | None = None
 
     def scores(self, graph: LinkGraph, waiting: Ids) -> ArrayLike:
@@ -19,6 +20,7 @@ class InternalBacklinks(Backlinks):
 
 
 class ExternalBacklinks(Backlinks):
+    spreads = False
     same_host = False
 
 
@@ -38,10 +40,12 @@ class Forward(Order):
 
 
 class Opic(Order):
-    """On-line page importance: a seed has one unit of cash, and a fetched page splits its own among its links.
+    """A seed has one unit of cash, and a fetched page splits its own among its links.
 
     A page with no links would give every URL the same, which changes no place in the order.
     """
+
+    spreads = True
 
     def __init__(self, options: OrderOptions) -> None:
         super().__init__(options)

@@ -35,6 +35,8 @@ class Order:
     """Override `score`, or else `scores`. Higher goes first; among equals, shallower and then older."""
 
     needs_text = False
+    # For an order whose scores a host can raise by linking to itself: one host may not fill a round.
+    spreads = False
 
     def __init__(self, options: OrderOptions) -> None:
         self.options = options

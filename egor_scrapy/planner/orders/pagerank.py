@@ -40,6 +40,8 @@ def pagerank(graph: LinkGraph, *, start: Scores | None = None, tolerance: float 
 
 
 class PageRank(Order):
+    spreads = True
+
     def __init__(self, options: OrderOptions) -> None:
         super().__init__(options)
         self._ranks: Scores | None = None

@@ -7,7 +7,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import ArrayLike
 
-from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph
+from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, Scores, turns
 from egor_scrapy.planner.orders.order import Order, OrderOptions, SeenPage
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.urls import host_of
@@ -58,10 +58,8 @@ class Sites(Order):
 
     def scores(self, graph: LinkGraph, waiting: Ids) -> ArrayLike:
         sites = np.asarray(super().scores(graph, waiting), np.int64)
-        by_site = np.argsort(sites, kind="stable")
-        turns = np.empty(len(waiting))
-        turns[by_site] = np.arange(len(waiting)) - np.searchsorted(sites[by_site], sites[by_site])
-        return -turns - self._served.first(len(self._sites))[sites] / (self._pages + 1)
+        served: Scores = self._served.first(len(self._sites))[sites]
+        return -turns(sites) - served / (self._pages + 1)
 
 
 class Location(Order):

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from Stemmer import Stemmer
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph
+from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, Scores
 from egor_scrapy.planner.orders.order import Order, OrderOptions, SeenPage
 
 # Chinese and Japanese have no spaces, so each of their characters counts as a word.
@@ -67,4 +67,5 @@ class Query(Order):
         return _URL_WEIGHT * self._similarity(unquote(url.partition("://")[2]))
 
     def scores(self, graph: LinkGraph, waiting: Ids) -> ArrayLike:
-        return np.add(self._best_link.first(len(graph))[waiting], super().scores(graph, waiting))
+        own: Scores = np.asarray(super().scores(graph, waiting))
+        return own + self._best_link.first(len(graph))[waiting]
