@@ -50,6 +50,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _orders(arguments: argparse.Namespace) -> dict[str, Order]:
+    from egor_scrapy.analysis.graph.replay import Levels
     from egor_scrapy.config import values
     from egor_scrapy.planner.orders import OrderOptions
     from egor_scrapy.planner.orders.choice import ORDERS, make_order
@@ -61,7 +62,7 @@ def _orders(arguments: argparse.Namespace) -> dict[str, Order]:
     options = OrderOptions(arguments.query, domains, arguments.order_seed, arguments.scores)
     usable = {"query": bool(options.query), "file": bool(options.file)}
     names = arguments.order or [name for name in ORDERS if usable.get(name, True)]
-    return {name: make_order(name, options) for name in names}
+    return {name: Levels(options) if name == "breadth" else make_order(name, options) for name in names}
 
 
 def _is_unfinished(job: JobFiles) -> bool:

@@ -114,7 +114,7 @@ class BestFirst:
         ids: Ids = np.flatnonzero(self._frontier.waiting)
         if not (hurried and len(ids) <= self._round_size):
             ids = self._frontier.best_first(self._round_size)
-        self._rounds.unpick()
+        self._rounds.unpick(hosts_waiting=self._hosts_waiting)
         self._ranking, self._stale = self._with_hosts(ids), False
         self._graph_seconds += ready - began
         self._scoring_seconds += time.thread_time() - ready

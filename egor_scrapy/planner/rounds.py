@@ -36,23 +36,29 @@ class Rounds:
         self._lags: dict[int, float] = {}  # how long each host kept others waiting in its latest rounds
         self._finished: dict[int, float] = {}  # when, in this round
         self._waiting_since = inf
+        self._first_host: int | None = None
+        self._alone = True  # whether the run has had one host only, which then keeps nobody waiting
 
     def pick(self, host: int, url: int) -> bool:
         """Gives whether the round will wait for the URL."""
         if (part := self.parts.get(host)) is None:
             part = self.parts[host] = _Part(self.number + 1)
+            self._first_host = host if self._first_host is None else self._first_host
+            self._alone &= host == self._first_host
         part.queue.append(url)
         self._hungry[host] = part
         if awaited := self._lags.get(host, 0) <= self._max_lag:
             self.awaited.add(host)
         return awaited
 
-    def unpick(self) -> None:
+    def unpick(self, *, hosts_waiting: int) -> None:
         """Forget what is picked and not yet out, as a new ranking has come."""
         for part in self.parts.values():
             part.queue.clear()
         self.parts = {host: part for host, part in self.parts.items() if part.out}
         self._hungry.clear()
+        if self._alone and hosts_waiting < 2:
+            self._lags.clear()
 
     def begin(self, now: float, *, hosts_waiting: int) -> None:
         self.number += 1

@@ -36,7 +36,17 @@ def _axes(left: int, title: str, pages: int) -> Iterator[str]:
     yield _text(left + _SIDE / 2, _TOP + _SIDE + 36, f"share of the {pages:,} pages fetched")
 
 
+def _distinct(curves: Mapping[str, Curves]) -> dict[str, Curves]:
+    """Orders with the same curves would hide each other, so they share a line."""
+    distinct = {}
+    for name, each in curves.items():
+        twins = [other for other in curves if other not in _BOUNDS and curves[other] == each]
+        distinct[name if name in _BOUNDS else " = ".join(twins)] = each
+    return distinct
+
+
 def draw(title: str, steps: list[int], curves: Mapping[str, Curves]) -> str:
+    curves = _distinct(curves)
     pens = cycle(product(_DASHES, _COLOURS))
     styles = {name: _BOUNDS.get(name) or next(pens)[::-1] for name in curves}
     parts = [_text(_LEFT, 24, title, "start", ' font-size="15" font-weight="bold"')]

@@ -7,12 +7,24 @@ import numpy as np
 from egor_scrapy.analysis.graph.reading import read_pages
 from egor_scrapy.analysis.graph.stored import StoredPages
 from egor_scrapy.planner.orders.frontier import Frontier, links_of, round_size
-from egor_scrapy.planner.orders.graph import Column, LinkGraph
+from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, turns
 from egor_scrapy.planner.orders.order import Order
 from egor_scrapy.rules.wording import Wording
 from egor_scrapy.store.entry import SEED
 from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Visit
+
+
+class Levels(Order):
+    """What a breadth-first crawl does: each level in byte order, with a share from every host."""
+
+    def scores(self, graph: LinkGraph, waiting: Ids) -> Ids:
+        depths, urls = graph.depths[waiting], graph.urls
+        names = [urls[n] for n in waiting.tolist()]
+        by_url = np.array(sorted(range(len(names)), key=names.__getitem__))
+        scores = -depths * len(waiting)
+        scores[by_url] -= turns((depths << 32 | graph.hosts[waiting])[by_url])
+        return scores
 
 
 class Recording:

@@ -18,7 +18,7 @@ def _is_under(host: str, suffix: str) -> bool:
 
 
 class Breadth(Order):
-    """For mixes and replays. A crawl with this order alone goes by levels, and keeps no graph."""
+    """For mixes. A crawl with this order alone goes by levels, and keeps no graph."""
 
     def scores(self, graph: LinkGraph, waiting: Ids) -> ArrayLike:
         return -graph.depths[waiting]

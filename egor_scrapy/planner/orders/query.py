@@ -67,5 +67,5 @@ class Query(Order):
         return _URL_WEIGHT * self._similarity(unquote(url.partition("://")[2]))
 
     def scores(self, graph: LinkGraph, waiting: Ids) -> ArrayLike:
-        own: Scores = np.asarray(super().scores(graph, waiting))
-        return own + self._best_link.first(len(graph))[waiting]
+        scores: Scores = self._best_link.first(len(graph))[waiting] + super().scores(graph, waiting)
+        return scores

@@ -1,0 +1,188 @@
+import networkx as nx
+import numpy as np
+import pytest
+
+from egor_scrapy.errors import BadInput, EgorError
+from egor_scrapy.planner.orders import LinkGraph, Order, OrderOptions
+from egor_scrapy.planner.orders import graph as graph_module
+from egor_scrapy.planner.orders.choice import make_order
+from egor_scrapy.planner.orders.frontier import Frontier
+from egor_scrapy.planner.orders.pagerank import pagerank
+from egor_scrapy.planner.orders.query import Similarity
+from egor_scrapy.planner.orders.scorefile import read_scores
+from egor_scrapy.rules.wording import Wording
+from egor_scrapy.store.entry import SEED
+from egor_scrapy.store.visit import Visit
+from tests.paperweb import generated
+
+
+def ranked(order, pages, *, wordings=None, depths=None, **options):
+    """What waits, best first, once `pages` are fetched. The first is the seed; names have no scheme."""
+
+    def wording(visit):
+        anchors, gist = (wordings or {}).get(visit.url[7:], ({}, ""))
+        return Wording({f"http://{link}": text for link, text in anchors.items()}, gist)
+
+    frontier = Frontier(make_order(order, OrderOptions(**options)), wording)
+    for place, (page, links) in enumerate(pages.items()):
+        links = tuple(f"http://{link}" for link in links.split())
+        frontier.see(Visit(f"http://{page}", 0, links=links, flags=SEED * (not place)))
+    ids, urls = np.flatnonzero(~frontier.graph.fetched), frontier.graph.urls
+    frontier.add(ids, [(depths or {}).get(urls[n][7:], 1) for n in ids], urgent=False)
+    return " ".join(urls[n][7:] for n in frontier.best_first(100))
+
+
+LINKED = {"a/": "a/1 a/2 b/ a/x", "a/1": "a/y a/z", "a/2": "a/y", "b/": "a/z a/y a/w b/v a/"}
+
+
+@pytest.mark.parametrize(
+    ("order", "wanted"),
+    [
+        ("backlinks", "a/y a/z a/x a/w b/v"),
+        ("backlinks-internal", "a/y a/x a/z b/v a/w"),
+        ("backlinks-external", "a/y a/z a/w a/x b/v"),
+        ("forward", "a/y a/z a/w b/v a/x"),
+        ("opic", "a/y a/x a/z a/w b/v"),
+        ("PageRank", "a/y a/z a/x a/w b/v"),
+    ],
+)
+def test_orders_by_links(order, wanted):
+    assert ranked(order, LINKED) == wanted
+
+
+def test_depth_takes_the_deepest_and_newest_and_breadth_the_reverse():
+    pages, depths = {"a/": "a/1 a/2 a/3 a/4"}, {"a/1": 2, "a/2": 2}
+    assert ranked("depth", pages, depths=depths) == "a/2 a/1 a/4 a/3"
+    assert ranked("breadth", pages, depths=depths) == "a/3 a/4 a/1 a/2"
+
+
+def test_random_depends_on_its_seed_and_not_on_how_urls_were_found():
+    links = [f"a/{n}" for n in range(20)]
+    forth, back = {"a/": " ".join(links)}, {"a/": " ".join(reversed(links))}
+    assert (
+        ranked("random", forth, seed=1) == ranked("random", back, seed=1) != ranked("random", forth, seed=2)
+    )
+
+
+def test_sites_take_turns_by_registered_domain_or_by_suffix():
+    pages = {"a.org/": "a.org/1 www.a.org/2 b.org/1 b.org/2 c.co.uk/1"}
+    assert ranked("sites", pages) == "b.org/1 c.co.uk/1 a.org/1 b.org/2 www.a.org/2"
+    assert ranked("sites", pages, domains=("org",)) == "c.co.uk/1 a.org/1 www.a.org/2 b.org/1 b.org/2"
+
+
+def test_location_prefers_domains_in_the_order_given_and_then_short_paths():
+    pages = {"a.org/": "a.org/x/y a.org/longer a.org/x mit.edu/x/y/z www.b.org/x/y notb.org/"}
+    wanted = "www.b.org/x/y mit.edu/x/y/z notb.org/ a.org/x a.org/longer a.org/x/y"
+    assert ranked("location", pages, domains=("b.org", "edu")) == wanted
+
+
+def test_query_heeds_anchor_text_the_linking_page_and_words_in_the_url():
+    pages = {"a/": "a/none a/old-sailing-boats a/anchor a/1", "a/1": "a/page"}
+    wordings = {"a/": ({"a/anchor": "Sailing boats", "a/none": "Cars"}, ""), "a/1": ({}, "A boat sails far")}
+    assert ranked("query", pages, wordings=wordings, query="the sail boat") == (
+        "a/anchor a/page a/old-sailing-boats a/none"
+    )
+
+
+@pytest.mark.parametrize(
+    ("query", "text"),
+    [
+        ("happiness", "Happy"),
+        ("possible", "possibly possible"),
+        ("Straße", "STRASSE"),
+        ("東京", "東京の天気"),
+        ("it", "IT"),
+    ],
+)
+def test_a_query_finds_other_forms_of_its_words(query, text):
+    assert Similarity(query)(text) > 0.5 > Similarity(query)("something else") == 0
+
+
+def test_a_mix_follows_its_weights():
+    pages, depths = {"a/": "a/x a/far/down"}, {"a/x": 2}
+    assert ranked("location:2,breadth", pages, depths=depths) == "a/x a/far/down"
+    assert ranked("location=0.4 + breadth=0.6", pages, depths=depths) == "a/far/down a/x"
+
+
+def test_scores_come_in_the_shapes_that_people_have(tmp_path):
+    lines = [
+        "\ufeffpage,visits",
+        "HTTP://A/1#top,3",
+        '"http://a/x,y",1e2',
+        "",
+        "# note",
+        "   7 /2",
+        "http://a/1\t2",
+    ]
+    (path := tmp_path / "scores.csv").write_text("\r\n".join([*lines, "http://a/3;-1"]), "utf-8")
+    assert read_scores(path) == {"http://a/1": 5, "http://a/x,y": 100, "/2": 7, "http://a/3": -1}
+    assert ranked("file", {"a/": "a/3 a/4 a/1 a/2 a/x,y"}, file=path) == "a/x,y a/2 a/1 a/4 a/3"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"", "no scores"),
+        (b"http://a/ 1\nhttp://a/b nan", "line 2"),
+        (b"\xff\xfe", "UTF-8"),
+        (None, "Cannot read"),
+    ],
+)
+def test_a_bad_file_of_scores_is_named(tmp_path, content, message):
+    if content is not None:
+        (tmp_path / "scores").write_bytes(content)
+    with pytest.raises(BadInput, match=message):
+        read_scores(tmp_path / "scores")
+
+
+class Longest(Order):
+    def score(self, url):
+        return float("nan") if "nan" in url else len(url)
+
+
+class TooFew(Order):
+    def scores(self, graph, waiting):
+        return [1]
+
+
+def test_an_order_plugs_in_by_import_path_alone_or_in_a_mix():
+    pages = {"a/": "a/nanana a/1 a/22"}
+    assert ranked(f"{__name__}.Longest", pages) == "a/22 a/1 a/nanana"
+    assert ranked(f"{__name__}:Longest:3,location", pages) == "a/22 a/1 a/nanana"
+    with pytest.raises(EgorError, match=r"TooFew failed.*1 scores for 3"):
+        ranked(f"{__name__}.TooFew", pages)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("pagrank", 'Did you mean "pagerank"'),
+        ("pagerank:-1", "not an order"),
+        ("opic,", "not an order"),
+        ("opic:0", "no weight"),
+        ("query", "--query"),
+        ("file", "--scores"),
+        ("no.such.Order", "Cannot import"),
+        ("os.getcwd", "subclass"),
+        ("egor_scrapy.planner.orders.Order", "gives no scores"),
+    ],
+)
+def test_a_bad_order_is_refused_with_a_remedy(text, message):
+    with pytest.raises(BadInput, match=message):
+        make_order(text, OrderOptions())
+
+
+def test_pagerank_and_counts_agree_with_networkx_as_the_graph_grows_and_changes(monkeypatch):
+    monkeypatch.setattr(graph_module, "_BLOCK_LINKS", 50)
+    graph, pages, ranks = LinkGraph(), {}, None
+    first, again = list(generated(2, 100).items()), list(generated(2, 100, seed=2).items())
+    for part in (first[:30], first[30:150], [*again[100:170], (first[0][0], [])]):
+        for page, links in part:
+            graph.add_page(page, links)
+            pages[page] = links
+        theirs = nx.DiGraph(pages)
+        theirs.add_nodes_from(graph.urls)
+        wanted, ranks = nx.pagerank(theirs, tol=1e-13, max_iter=500), pagerank(graph, start=ranks)
+        assert ranks == pytest.approx([wanted[url] for url in graph.urls], abs=1e-7)
+        assert graph.backlinks().tolist() == [theirs.in_degree(url) for url in graph.urls]
+        assert graph.forward_links().tolist() == [theirs.out_degree(url) for url in graph.urls]
