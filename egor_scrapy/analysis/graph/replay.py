@@ -1,6 +1,7 @@
 """Crawling a job again with no network, by the frontier and the rounds of a real crawl."""
 
-from collections.abc import Iterator
+import heapq
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -54,6 +55,7 @@ class Replay:
         self._recording, self._largest_round = recording, largest_round
         self._frontier = Frontier(order, recording.wording)
         self._found = Column(bool)
+        self._risen: list[tuple[int, int]] = []  # depth and id of fetched pages whose depth has fallen
         self.graph: LinkGraph = self._frontier.graph  # as far as the replay has come
 
     def __iter__(self) -> Iterator[int]:
@@ -74,17 +76,29 @@ class Replay:
             picked = frontier.best_first(size)[:size]
             frontier.waiting[picked] = False
             for page in picked.tolist():
-                visit = recording.visits[number := recording.numbers[self.graph.urls[page]]]
-                frontier.see(visit)
-                depth = int(self.graph.depths[page])
-                self._offer(list(links_of(visit) or ()), depth + 1, urgent=False)
-                if visit.redirect or visit.embeds:
-                    self._offer([visit.redirect, *visit.embeds], depth, urgent=True)
+                frontier.see(recording.visits[number := recording.numbers[self.graph.urls[page]]])
+                self._offer_links(page)
                 yield number
+            while self._risen:  # as the ledger does: shallowest first, so that each depth falls once
+                depth, page = heapq.heappop(self._risen)
+                if self.graph.depths[page] == depth:
+                    self._offer_links(page)
 
-    def _offer(self, urls: list[str], depth: int, *, urgent: bool) -> None:
+    def _offer_links(self, page: int) -> None:
+        visit = self._recording.visits[self._recording.numbers[self.graph.urls[page]]]
+        depth = int(self.graph.depths[page])
+        self._offer(links_of(visit) or (), depth + 1, urgent=False)
+        if visit.redirect or visit.embeds:
+            self._offer([visit.redirect, *visit.embeds], depth, urgent=True)
+
+    def _offer(self, urls: Sequence[str], depth: int, *, urgent: bool) -> None:
         ids = self.graph.ids([url for url in urls if url in self._recording.numbers])
         found, depths = self._found.first(len(self.graph)), self.graph.depths
-        better = ~found[ids] | (self._frontier.waiting[ids] & (depths[ids] > depth))
-        self._frontier.add(np.unique(ids[better]), depth, urgent=urgent)
+        if len(nearer := ids[found[ids] & (depths[ids] > depth)]):
+            depths[nearer] = depth
+            for page in nearer[~self._frontier.waiting[nearer]].tolist():
+                heapq.heappush(self._risen, (depth, page))
+        depths[ids[~found[ids]]] = depth
+        added = ids[~found[ids] | (urgent & self._frontier.waiting[ids])]
+        self._frontier.add(added, depths[added], urgent=urgent)
         found[ids] = True
