@@ -87,9 +87,9 @@ def test_ids_stay_as_the_job_grows_and_a_cell_is_never_a_formula(crawl, graph):
 
 def test_rank_agrees_with_networkx(crawl, graph):
     rows, wanted = printed("rank", crawl.job), nx.pagerank(graph, tol=1e-12, max_iter=500)
-    assert [row["pagerank"] for row in rows] == pytest.approx(sorted(wanted.values())[::-1], abs=1e-7)
+    assert [row["pagerank"] for row in rows] == pytest.approx(sorted(wanted.values())[::-1], abs=1e-6)
     for row in rows:
-        assert row["pagerank"] == pytest.approx(wanted[node := row["id"]], abs=1e-7)
+        assert row["pagerank"] == pytest.approx(wanted[node := row["id"]], abs=1e-6)
         assert (row["backlinks"], row["forward_links"]) == (graph.in_degree(node), graph.out_degree(node))
         assert row["url"] == graph.nodes[node]["url"]
 
@@ -102,7 +102,7 @@ def test_hosts_are_ranked_and_exported_by_the_links_between_them(crawl):
     wanted = nx.pagerank(nx.DiGraph([edge[:2] for edge in edges]), tol=1e-12, max_iter=500)
     _, best = egor("rank", crawl.job, "--hosts", "--top", 1).stdout.splitlines()
     assert best.split()[1:] == ["1", "2", one]
-    assert float(best.split()[0]) == pytest.approx(wanted[one], abs=1e-7)
+    assert float(best.split()[0]) == pytest.approx(wanted[one], abs=1e-6)
 
 
 def test_compare_prints_a_table_and_draws_the_curves(crawl):

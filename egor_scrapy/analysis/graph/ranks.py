@@ -17,7 +17,7 @@ def best_first(pages: LinkGraph, *, hosts: bool, by: str, top: int | None) -> It
     """In groups. `by` is a column's name. PageRank breaks ties, and then the id."""
     graph, fetched, _ = hosts_of(pages) if hosts else (pages, pages.fetched, None)
     columns = {
-        "pagerank": pagerank(graph),
+        "pagerank": pagerank(graph, tolerance=1e-7),
         "backlinks": graph.backlinks(),
         "forward_links": graph.forward_links(),
         "pages" if hosts else "fetched": fetched,

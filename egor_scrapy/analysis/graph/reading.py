@@ -4,6 +4,7 @@ The journal only grows, and ids follow it, so an id stays the same however far t
 """
 
 from array import array
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,8 @@ from egor_scrapy.planner.orders.frontier import links_of
 from egor_scrapy.planner.orders.graph import Ids, LinkGraph
 from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Kind
+
+_VISITS_AT_ONCE = 128
 
 
 class PageGraph(NamedTuple):
@@ -25,16 +28,47 @@ class HostGraph(NamedTuple):
     links: Ids  # for each link of the graph, in order: how many links between pages it stands for
 
 
+class _IdCache:
+    """Ids by a URL's 64-bit hash, two to a bucket, in front of the graph's dictionary.
+
+    Among millions of URLs each look into a dictionary waits for memory several times, and NumPy overlaps
+    those waits. The odds that any two of ten million URLs share a hash are 3 in a million.
+    """
+
+    def __init__(self, graph: LinkGraph, expected: int) -> None:
+        size = 1 << max(3 * expected, 1024).bit_length()
+        self._graph, self._hashes, self._ids = graph, np.zeros(size, np.int64), np.zeros(size, np.int32)
+
+    def ids(self, urls: list[str]) -> Ids:
+        hashes = np.fromiter(map(hash, urls), np.int64, len(urls))
+        slots = hashes & (len(self._hashes) - 1)
+        there = self._hashes[slots]
+        slots ^= (there != hashes) & (there != 0)
+        ids, missed = self._ids[slots], np.flatnonzero(self._hashes[slots] != hashes)
+        ids[missed] = self._graph.ids([urls[n] for n in missed.tolist()])
+        taken, firsts = np.unique(slots[missed], return_index=True)
+        self._hashes[taken], self._ids[taken] = hashes[missed[firsts]], ids[missed[firsts]]
+        return ids
+
+
 def read_pages(job: JobFiles) -> PageGraph:
     graph, pages, serials = LinkGraph(), array("q"), array("q")
-    for serial, visit in job.journal.visits():
-        if (links := links_of(visit)) is not None:
-            pages.append(graph.add_page(visit.url, links)[0])
-            serials.append(serial)
-        elif visit.kind is Kind.PAGE:
-            graph.ids([visit.url])
-        if visit.embeds:
-            graph.ids(visit.embeds)
+    cache, visits = _IdCache(graph, job.known.tally.total()), job.journal.visits()
+    while group := list(islice(visits, _VISITS_AT_ONCE)):
+        urls: list[str] = []
+        spans = []
+        for serial, visit in group:
+            if visit.kind is Kind.PAGE:
+                urls.append(visit.url)
+            if (links := links_of(visit)) is not None:
+                spans.append((len(urls), len(urls) + len(links)))
+                serials.append(serial)
+                urls += links
+            urls += visit.embeds
+        ids = cache.ids(urls)
+        for start, end in spans:
+            pages.append(page := int(ids[start - 1]))
+            graph.add_row(page, ids[start:end])
     latest = np.unique(np.array(pages)[::-1], return_index=True)[1]
     return PageGraph(graph, np.sort(np.array(serials)[::-1][latest]))
 

@@ -107,6 +107,11 @@ class LinkGraph:
     def add_page(self, url: str, links: Sequence[str]) -> tuple[int, Ids]:
         """`links` are distinct and without `url`, and replace any it had. Gives the ids of both."""
         page, targets = self._ids[url], self.ids(links)
+        self.add_row(page, targets)
+        return page, targets
+
+    def add_row(self, page: int, targets: Ids) -> None:
+        """The same, by ids."""
         self._rows += 1
         self._links += len(targets)
         self._targets.first(self._links)[self._links - len(targets) :] = targets
@@ -115,7 +120,6 @@ class LinkGraph:
         row_of = self._row_of.first(page + 1)
         self._has_old_rows |= bool(row_of[page])
         row_of[page] = self._rows
-        return page, targets
 
     def _whole(self) -> Rows:
         return Rows(

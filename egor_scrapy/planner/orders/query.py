@@ -43,7 +43,7 @@ class Similarity:
         words = [word for word in _words(text.casefold()) if word not in self._stop_words]
         counts = Counter(self._stemmer.stemWords(words))
         shared = sum(counts[stem] for stem in self._stems)
-        return shared and shared / sqrt(len(self._stems) * sum(n * n for n in counts.values()))
+        return shared / sqrt(len(self._stems) * sum(n * n for n in counts.values())) if shared else 0.0
 
 
 class Query(Order):

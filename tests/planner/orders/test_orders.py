@@ -78,7 +78,7 @@ def test_location_prefers_domains_in_the_order_given_and_then_short_paths():
 
 def test_query_heeds_anchor_text_the_linking_page_and_words_in_the_url():
     pages = {"a/": "a/none a/old-sailing-boats a/anchor a/1", "a/1": "a/page"}
-    wordings = {"a/": ({"a/anchor": "Sailing boats", "a/none": "Cars"}, ""), "a/1": ({}, "A boat sails far")}
+    wordings = {"a/": ({"a/anchor": "Sailing boats", "a/none": "Cars"}, "Sailors"), "a/1": ({}, "A boat sails far")}
     assert ranked("query", pages, wordings=wordings, query="the sail boat") == (
         "a/anchor a/page a/old-sailing-boats a/none"
     )
