@@ -134,7 +134,8 @@ class Run:
             max_links=self.config["EGOR_MAX_LINKS"],
             obey=obey,
         )
-        return Reading(reader, SamePages(self.options.max_same_pages))
+        needs_text = self.config.order is not None and self.config.order.needs_text
+        return Reading(reader, SamePages(self.options.max_same_pages), self.form if needs_text else None)
 
     def save_request(self, request: Request) -> tuple[str, str] | None:
         try:

@@ -5,12 +5,14 @@ from scrapy.http import Response
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.rules.page import PageReader
 from egor_scrapy.rules.sameness import SamePages
-from egor_scrapy.rules.urls import normalize
+from egor_scrapy.rules.urls import UrlForm, normalize
+from egor_scrapy.rules.wording import read_wording
 
 
 class Reading:
-    def __init__(self, reader: PageReader, same_pages: SamePages) -> None:
-        self._reader, self._same_pages = reader, same_pages
+    def __init__(self, reader: PageReader, same_pages: SamePages, wording: UrlForm | None = None) -> None:
+        """`wording` is the job's form of URLs, if the order needs anchor text."""
+        self._reader, self._same_pages, self._wording = reader, same_pages, wording
 
     def read(self, ticket: Ticket, response: Response) -> None:
         reply = ticket.reply
@@ -21,5 +23,7 @@ class Reading:
         url = ticket.url if response.url == ticket.url else normalize(response.url) or ticket.url
         page = ticket.page = self._reader.read(url, response.status, headers, response.body)
         ticket.trapped = self._same_pages.trapped(ticket.url, page)
+        if self._wording is not None:
+            ticket.wording = read_wording(url, page, self._wording)
         # Even a small page's tree takes a megabyte, and a hundred pages may be on their way to the spider.
         page.tree = None

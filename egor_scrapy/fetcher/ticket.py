@@ -11,6 +11,7 @@ from egor_scrapy.download.messages import Reply
 from egor_scrapy.planner.messages import Task
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.page import Page
+from egor_scrapy.rules.wording import Wording
 from egor_scrapy.store.visit import Kind, Visit
 
 if TYPE_CHECKING:
@@ -48,6 +49,7 @@ class Ticket:
     reply: Reply | None = None
     page: Page | None = None
     trapped: Sequence[str] = ()  # those of its links that lead into a family of pages all the same
+    wording: Wording | None = None  # only if the order needs text
     records: bytes = b""
     yielded: dict[str, str] = field(default_factory=dict)  # the spider's Requests: JSON, or "" for a link
     settled: bool = False

@@ -23,7 +23,6 @@ from egor_scrapy.items import PageItem
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.page import Page
 from egor_scrapy.rules.urls import origin_of
-from egor_scrapy.rules.wording import read_wording
 from egor_scrapy.spiders.egor import EgorSpider
 
 
@@ -136,8 +135,8 @@ class OutputMiddleware:
                 links, visit.trapped = [link for link in links if link not in trapped], tuple(sorted(trapped))
         yielded = {} if page.nofollow else ticket.yielded
         visit.links = tuple(sorted({*links, *yielded}) if yielded else links)
-        if (order := self._run.config.order) and order.needs_text:
-            anchors, visit.gist = read_wording(ticket.url, page, self._run.form)
+        if ticket.wording is not None:
+            anchors, visit.gist = ticket.wording
             visit.anchors = tuple(anchors.get(link, "") for link in visit.links)
         visit.requests = _saved(yielded)
         if page.redirect and ticket.request and keeps_redirect(ticket.request, spider, visit.status):

@@ -44,7 +44,7 @@ def crawl(tmp_path_factory):
         # The example in the manual, as a user's order.
         example = re.search(r"```python\n(.*?)```", (ROOT / "docs/ordering.md").read_text(), re.S)[1]
         (folder / "my_orders.py").write_text(example)
-        mix, path = "my_orders.Newest:2,my_orders.Hubs,pagerank", {"PYTHONPATH": f"{ROOT}:{folder}"}
+        mix, path = "my_orders.Newest:2,my_orders.Rare,pagerank", {"PYTHONPATH": f"{ROOT}:{folder}"}
         egor(*run, web.url(1), "--order", mix, "--workers", 2, env=path)
     return SimpleNamespace(job=job, folder=folder, web=web, imports=first.stderr, focused=focused)
 

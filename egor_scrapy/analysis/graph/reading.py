@@ -44,7 +44,8 @@ class _IdCache:
         slots = hashes & (len(self._hashes) - 1)
         there = self._hashes[slots]
         slots ^= (there != hashes) & (there != 0)
-        ids, missed = self._ids[slots], np.flatnonzero(self._hashes[slots] != hashes)
+        ids: Ids = self._ids[slots]
+        missed = np.flatnonzero(self._hashes[slots] != hashes)
         ids[missed] = self._graph.ids([urls[n] for n in missed.tolist()])
         taken, firsts = np.unique(slots[missed], return_index=True)
         self._hashes[taken], self._ids[taken] = hashes[missed[firsts]], ids[missed[firsts]]

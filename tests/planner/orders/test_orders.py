@@ -78,7 +78,10 @@ def test_location_prefers_domains_in_the_order_given_and_then_short_paths():
 
 def test_query_heeds_anchor_text_the_linking_page_and_words_in_the_url():
     pages = {"a/": "a/none a/old-sailing-boats a/anchor a/1", "a/1": "a/page"}
-    wordings = {"a/": ({"a/anchor": "Sailing boats", "a/none": "Cars"}, "Sailors"), "a/1": ({}, "A boat sails far")}
+    wordings = {
+        "a/": ({"a/anchor": "Sailing boats", "a/none": "Cars"}, "Sailors"),
+        "a/1": ({}, "A boat sails far"),
+    }
     assert ranked("query", pages, wordings=wordings, query="the sail boat") == (
         "a/anchor a/page a/old-sailing-boats a/none"
     )
@@ -96,6 +99,11 @@ def test_query_heeds_anchor_text_the_linking_page_and_words_in_the_url():
 )
 def test_a_query_finds_other_forms_of_its_words(query, text):
     assert Similarity(query)(text) > 0.5 > Similarity(query)("something else") == 0
+
+
+def test_a_page_with_only_a_near_miss_of_the_query_still_scores_its_anchors():
+    wordings = {"a/": ({"a/2": "Sailing boats"}, "Said")}
+    assert ranked("query", {"a/": "a/1 a/2"}, wordings=wordings, query="sail") == "a/2 a/1"
 
 
 def test_a_mix_follows_its_weights():
