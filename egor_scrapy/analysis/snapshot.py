@@ -18,13 +18,9 @@ from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.store.entry import Entry, url_of
-from egor_scrapy.store.visit import Kind, Visit
+from egor_scrapy.store.visit import Visit
 
 _LOOKUPS = 2000  # URLs that are looked up together
-
-
-def _is_answer(visit: Visit) -> bool:
-    return visit.kind is Kind.PAGE and (visit.state is State.FETCHED or visit.reason is Reason.CONTENT_TYPE)
 
 
 class Snapshot:
@@ -54,7 +50,7 @@ class Snapshot:
         """A page's latest answer, and its serial."""
         if not entry.visit:
             return None
-        serial = entry.visit if _is_answer(self.journal.get(entry.visit)) else self._overtaken.get(url)
+        serial = entry.visit if self.journal.get(entry.visit).is_answer else self._overtaken.get(url)
         return (serial, self.journal.get(serial)) if serial else None
 
     def stored(self, serial: int, visit: Visit, entry: Entry) -> Stored | None:
@@ -80,7 +76,7 @@ class Snapshot:
                 yield url_of(visit.url), url_of(visit.redirect)
 
     def _answers(self) -> Iterator[tuple[int, Visit, Entry]]:
-        answers = ((serial, visit) for serial, visit in self.journal.visits() if _is_answer(visit))
+        answers = ((serial, visit) for serial, visit in self.journal.visits() if visit.is_answer)
         while group := list(islice(answers, _LOOKUPS)):
             entries = self.known.find(sorted({visit.url for _, visit in group}))
             yield from (
@@ -107,7 +103,7 @@ class Snapshot:
             if entry.visit == serial:
                 found.pop(visit.url, None)
             elif entry.visit and (
-                entry.state != State.FETCHED or not _is_answer(self.journal.get(entry.visit))
+                entry.state != State.FETCHED or not self.journal.get(entry.visit).is_answer
             ):
                 found[visit.url] = serial
         return found

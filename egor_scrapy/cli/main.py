@@ -12,6 +12,7 @@ from egor_scrapy.version import VERSION
 
 COMMANDS = (
     "crawl",
+    "recrawl",
     "add",
     "status",
     "urls",

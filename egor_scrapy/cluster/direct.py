@@ -78,7 +78,7 @@ class DirectCarrier:
             now = time.monotonic()
             if batch := planner.next_batch(now):
                 tell(self._on_batch, batch)
-            why = planner.cap_reached(now) or (FINISHED if planner.order.idle else None)
+            why = planner.cap_reached(now) or (FINISHED if planner.finished else None)
             if (why or told[0]) and told != (told := (why, self._taken)):
                 tell(self._end, *told)
             planner.keep_house(now)

@@ -14,6 +14,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 
 from egor_scrapy.config.recrawling import read_recrawl
 from egor_scrapy.config.table import ARGUMENTS, REMEMBERED_ARGUMENTS, REMEMBERED_SETTINGS, SETTINGS, Reader
+from egor_scrapy.config.values import one_of
 from egor_scrapy.errors import BadInput, nearest, printable
 from egor_scrapy.fetcher.substance import fingerprint_of_block
 from egor_scrapy.planner.desk import Limits
@@ -100,7 +101,10 @@ class Config:
                 self.options[option] = _read(name, value, read)
         if is_given(settings, "EGOR_SCOPE_RULES"):
             self.options["scope_rules"] = tuple(rule.name for rule in self["EGOR_SCOPE_RULES"])
-        self._recrawl = read_recrawl(getattr(spider, "recrawl", None))
+        mode = getattr(spider, "recrawl", None)
+        self._recrawl = read_recrawl(
+            _read("recrawl", mode, one_of(["all", "due"])) if mode else "", self._values
+        )
         seeds = getattr(spider, "seeds", None) or []
         self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
         named = getattr(spider, "job", None) or settings["JOBDIR"]

@@ -8,6 +8,7 @@ from egor_scrapy.cluster.carrier import FINISHED
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.summary import Summary
 from egor_scrapy.rules.outcomes import State
+from egor_scrapy.store.visit import Change
 
 logger = logging.getLogger(__name__)
 
@@ -27,6 +28,11 @@ def log_ending(planner: Planner, reason: str) -> None:
     summary = Summary.of(job.known.tally, planner.ledger.scope.options.depth_limit)
     ending = _ENDINGS.get(reason, f"Stopped ({reason})")
     logger.info("%s after %s page requests. The job has %s.", ending, f"{planner.desk.requests:,}", summary)
+    if revisited := sum((found := planner.recrawler.revisits).values()):
+        counts = (revisited, found[Change.CHANGED], found[Change.GONE], found[Change.BACK])
+        logger.info("Revisited %s: %s changed, %s gone, %s back.", *(f"{count:,}" for count in counts))
+    if (collection := planner.recrawler.collection) and collection.replaced:
+        logger.info("Let go to keep the collection within its cap: %s.", f"{collection.replaced:,}")
     for origin, visit in islice(put_off.items(), _SHOWN):
         logger.warning("%s is put off (%s): %s", origin, visit.reason.label, visit.detail)
     if len(put_off) > _SHOWN:
@@ -37,7 +43,7 @@ def log_ending(planner: Planner, reason: str) -> None:
         )
     if reason == FINISHED and put_off:
         logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
-    elif reason != FINISHED and summary.to_fetch:
+    elif reason != FINISHED and (summary.to_fetch or job.manifest.recrawl):
         logger.info("To go on, run the same command, or: egor crawl --job %s", shlex.quote(str(job.path)))
     if job.manifest.streams:
         logger.info("The WARC files are in %s", job.path / "streams")

@@ -14,6 +14,7 @@ from egor_scrapy.rules.page import PageReader
 from egor_scrapy.rules.types import media_type
 from egor_scrapy.rules.urls import UrlForm, origin_of
 from egor_scrapy.store.records import DEPTH_FIELD
+from egor_scrapy.store.revisits import NOT_MODIFIED
 from egor_scrapy.store.scan import Piece, split_http
 from egor_scrapy.store.visit import Kind, Visit
 
@@ -28,13 +29,14 @@ class Rereader:
 
     def __call__(self, record: Piece) -> Visit | None:
         """None for what is not the record of a reply."""
-        if record.kind not in ("response", "metadata"):
+        if record.kind not in ("response", "metadata", "revisit"):
             return None
         with suppress(KeyError, ValueError, DownloadFailed, NotChunked):
             fields, url = record.fields, record.url
             visit = Visit(url, datetime.fromisoformat(fields["WARC-Date"]).timestamp())
             visit.depth, visit.address = int(fields[DEPTH_FIELD]), fields.get("WARC-IP-Address", "")
-            (self._read_response if record.kind == "response" else _read_note)(record, visit)
+            readers = {"response": self._read_response, "metadata": _read_note, "revisit": _read_revisit}
+            readers[record.kind](record, visit)
             if url == origin_of(url) + "robots.txt" or url in self._robots_steps:
                 visit.kind, visit.links, visit.embeds = Kind.ROBOTS, (), ()
                 self._robots_steps.discard(url)
@@ -62,6 +64,12 @@ class Rereader:
             visit.redirect = page.redirect or ""
             if "WARC-Truncated" in record.fields:
                 visit.reason = Reason.TRUNCATED
+
+
+def _read_revisit(record: Piece, visit: Visit) -> None:
+    """The repair finds its original, and with that the rest."""
+    visit.status, visit.digest, visit.original = 200, record.fields["WARC-Payload-Digest"], 1
+    visit.not_modified = record.fields["WARC-Profile"] == NOT_MODIFIED
 
 
 def _read_note(record: Piece, visit: Visit) -> None:

@@ -50,10 +50,11 @@ def _fetched(blocks: Iterable[Block]) -> Iterator[tuple[str, Entry]]:
         yield from zip((urls[at] for at in places), to_entries(rows[places]), strict=True)
 
 
-def mark_all(ledger: Ledger) -> int:
-    """Gives how many. The overlay must be empty, as the pass is over the files that there are now."""
+def mark_all(ledger: Ledger, *, before: int) -> int:
+    """The pages last visited before a serial. Gives how many are now due."""
     count = 0
     for url, entry in _fetched(ledger.known.blocks()):
-        count += _mark(ledger, url, entry)
+        if entry.visit < before:
+            count += _mark(ledger, url, entry)
         ledger.bound_overlay()
     return count

@@ -49,6 +49,7 @@ class Desk:
         self.with_fetchers: set[str] = set()
         self.put_off: dict[str, Visit] = {}  # by origin
         self.prepare: Callable[[Task, Entry], None] = lambda *_: None  # for a URL that was visited before
+        self.admits: Callable[[str, Entry], bool] = lambda *_: True  # to the collection
         self._limits, self._taken_over = limits, taken_over
         self._batch: Batch = []
         self._retries: list[tuple[float, str]] = []
@@ -73,7 +74,14 @@ class Desk:
 
     def _wanted(self, url: str, entry: Entry) -> bool:
         start = self._call_start if entry.state == State.PENDING else self._run_start
-        return (entry.visit < start or entry.reason == Reason.DUE_AGAIN) and url not in self.ledger.out
+        # A pending URL with no reason was not put off: a refusal of it has been taken back.
+        called = entry.reason == Reason.DUE_AGAIN or (
+            entry.state == State.PENDING and not entry.reason and self._was_let_go(entry)
+        )
+        return (entry.visit < start or called) and url not in self.ledger.out
+
+    def _was_let_go(self, entry: Entry) -> bool:
+        return bool(entry.visit) and self.ledger.job.journal.get(entry.visit).reason is Reason.COLLECTION_CAP
 
     def draw(self, origin: str, max_depth: int, most: int) -> tuple[list[int], bool]:
         """Hand out URLs of an origin. Gives their depths, and whether it has no more within that depth."""
@@ -101,6 +109,8 @@ class Desk:
                 was = last.reason if last.state == entry.state else Reason.NONE
                 self.ledger.put(url, entry._replace(reason=was), entry)
             return not reason
+        if not (reason or capped or self.admits(url, entry)):
+            reason = Reason.COLLECTION_CAP
         if reason or capped:
             self.ledger.put(url, entry._replace(state=State.REFUSED, reason=reason or Reason.HOST_CAP), entry)
         return not (reason or capped)
@@ -169,6 +179,11 @@ class Desk:
         self.put_off.clear()
         self._call_start = self.ledger.job.journal.next_serial
         self.ledger.known.forget_draws()
+
+    def start_over(self) -> None:
+        """Let whatever is due be drawn once more, as in a new run."""
+        self._run_start = self.ledger.job.journal.next_serial
+        self.call_back()
 
     def take_batch(self) -> Batch:
         batch, self._batch = self._batch, []

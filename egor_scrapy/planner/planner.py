@@ -12,6 +12,7 @@ from egor_scrapy.planner.levels import BreadthFirst
 from egor_scrapy.planner.messages import Batch, Report
 from egor_scrapy.planner.recrawl import Recrawler
 from egor_scrapy.planner.seeding import save, take_inbox
+from egor_scrapy.planner.summary import Summary
 from egor_scrapy.planner.versions import Versions
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
@@ -47,7 +48,7 @@ class Planner:
         # The stream of a single round is handed over alone, and its links are read from its bodies.
         self._versions = Versions(job, limits.fingerprint, share_bodies=options.follows_links)
         self.desk.prepare = self._versions.prepare
-        self.recrawler = Recrawler(job, self.desk, limits.recrawl, now)
+        self.recrawler = Recrawler(job, self.desk, limits)
         self.order = BreadthFirst(self.desk, limits)
         self._deadline = now + (limits.max_seconds or inf)
         self._commit_at = self._housework_at = now + _COMMIT_SECONDS
@@ -72,7 +73,7 @@ class Planner:
             if visit.not_modified:
                 fresh = None
         self.received += visit.size
-        self.ledger.settle(self.job.record(visit, records), visit, fresh)
+        self.ledger.settle(serial := self.job.record(visit, records), visit, fresh)
         self.on_visit(visit)
         if is_page and self.desk.take_back(visit, now):
             self.outcomes[visit.state] += 1
@@ -80,6 +81,7 @@ class Planner:
             lost = visit.state in (State.FAILED, State.REFUSED) and not visit.redirect
             if lost and visit.flags & SEED and len(self.lost_seeds) < _SEED_WARNINGS:
                 self.lost_seeds.append(visit)
+        self.recrawler.note(serial, visit)
         if visit.pause > 2 * _COMMIT_SECONDS and (visit.kind is Kind.ROBOTS or visit.passing):
             self._commit_at = now  # a kill must not make us forget what the host has just asked for
 
@@ -108,6 +110,8 @@ class Planner:
             self.order.done(url)
         self.order.select(now)
         if self.order.idle and take_inbox(self.job, self.ledger):
+            self.order.select(now)
+        while self.recrawler.make_due(idle=self.order.idle):
             self.order.select(now)
         self._is_through = self.order.idle
         batch = self.desk.take_batch()
@@ -147,6 +151,11 @@ class Planner:
     def wake_at(self) -> float:
         return min(self._commit_at, self.desk.next_retry, self.order.wake_at, self._deadline)
 
+    @property
+    def finished(self) -> bool:
+        """After `next_batch`: whether the run has nothing more to fetch, now or later."""
+        return self.order.idle and not self._limits.recrawl.continuous
+
     def cap_reached(self, now: float) -> str | None:
         """The name of a cap on this run that leaves no more to do."""
         if 0 < self._limits.max_pages <= self.desk.requests:
@@ -155,12 +164,20 @@ class Planner:
             return "max_bytes"
         return "max_time" if now >= self._deadline else None
 
+    def _has_just_finished(self) -> bool:
+        """A run whose last page was also the last that a cap allowed."""
+        self.ledger.merge()
+        summary = Summary.of(self.job.known.tally, self.ledger.scope.options.depth_limit)
+        return not (summary.to_fetch or summary.reasons[State.FETCHED][Reason.DUE_AGAIN])
+
     def close(self) -> None:
         """End the run. No fetcher may be at work."""
         save(
             self.job,
             self.ledger,
             last=True,
-            recrawl=0 if self._is_through else self.job.manifest.recrawl,
+            recrawl=0
+            if self._is_through or (self._handed_out and self._has_just_finished())
+            else self.job.manifest.recrawl,
             quiet_since=time.time() if self._handed_out else self._taken_over,
         )

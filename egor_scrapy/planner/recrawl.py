@@ -1,14 +1,109 @@
-"""The part of a run that revisits."""
+"""The part of a run that keeps a job fresh: it makes pages due again, and the usual order fetches them.
 
-from egor_scrapy.planner.again import mark_all
-from egor_scrapy.planner.desk import Desk
-from egor_scrapy.planner.seeding import save
-from egor_scrapy.rules.freshness import Recrawl
+Invariant: while `Manifest.recrawl` names a serial, a recrawl that began there is unfinished. Whatever has
+been visited since is left alone, so the same command resumes it.
+"""
+
+import logging
+import time
+from functools import partial
+from math import inf
+
+from egor_scrapy.planner.again import mark, mark_all
+from egor_scrapy.planner.collection import Collection
+from egor_scrapy.planner.desk import Desk, Limits
+from egor_scrapy.planner.importance import ranks_of
+from egor_scrapy.planner.policy import Policy
+from egor_scrapy.rules.freshness import DAY
 from egor_scrapy.store.job import JobWriter
+from egor_scrapy.store.visit import Change, Kind, Visit
+
+logger = logging.getLogger(__name__)
+
+_LEAST_PAUSE = 0.5
+_REST = 20  # a choice is a pass over every page, so it is followed by this many times its cost of rest
 
 
 class Recrawler:
-    def __init__(self, job: JobWriter, desk: Desk, recrawl: Recrawl, now: float) -> None:
-        if recrawl.mode and not job.manifest.recrawl:
-            mark_all(desk.ledger)
-            save(job, desk.ledger, recrawl=job.journal.next_serial)
+    def __init__(self, job: JobWriter, desk: Desk, limits: Limits) -> None:
+        recrawl, ledger = limits.recrawl, desk.ledger
+        self.revisits = dict.fromkeys(Change, 0)  # in this run
+        self._job, self._desk, self._recrawl, self._limits = job, desk, recrawl, limits
+        self._mark = partial(mark, ledger)
+        self._policy: Policy | None = None
+        self._has_hints = False
+        now = recrawl.clock()
+        self._choose_at = self._rest_until = self._review_at = -inf
+        self._call_back_at, self._new_day_at = now + limits.put_off_seconds, now + DAY
+        self.collection = None
+        if ledger.scope.options.max_collection:
+            self.collection = Collection(job, ledger, recrawl.clock)
+            desk.admits = self.collection.admits
+        if recrawl.mode == "due" or recrawl.continuous:
+            self._policy = Policy(recrawl, partial(ranks_of, job.journal))
+            for serial, visit in job.journal.visits():
+                self._policy.replay(serial, visit)
+        if recrawl.mode == "all" or (recrawl.mode and not recrawl.continuous):
+            self._begin(now)
+
+    def _begin(self, now: float) -> None:
+        job = self._job
+        if not (resumed := bool(job.manifest.recrawl)):
+            job.amend(recrawl=job.journal.next_serial)
+        if self._policy and self._recrawl.mode == "due":
+            count = self._policy.choose(now, self._mark, before=job.manifest.recrawl)
+        else:
+            count = mark_all(self._desk.ledger, before=job.manifest.recrawl)
+        logger.info("%s: %s to revisit", "Resuming the recrawl" if resumed else "Recrawl", f"{count:,}")
+
+    def note(self, serial: int, visit: Visit) -> None:
+        if visit.kind is Kind.PAGE and visit.previous and visit.is_answer:
+            self.revisits[visit.change] += 1
+        if self._policy:
+            self._policy.history.note(serial, visit)
+            self._has_hints |= bool(visit.hints)
+            self._choose_at = min(self._choose_at, self._rest_until)
+        if self.collection:
+            self.collection.note(visit)
+
+    def make_due(self, *, idle: bool) -> bool:
+        """Gives whether there may be more to fetch."""
+        if not (self._policy or self.collection):
+            return False
+        now, continuous, more = self._recrawl.clock(), self._recrawl.continuous, False
+        if continuous:
+            more = self._go_on(now, idle)
+        elif self._policy and self._has_hints and (idle or now >= self._rest_until):
+            began, self._has_hints = time.thread_time(), False
+            before = self._job.manifest.recrawl
+            more = bool(self._policy.choose(now, self._mark, before=before, only_announced=True))
+            self._rest_until = now + _REST * (time.thread_time() - began)
+        collection = self.collection
+        if collection and not collection.is_reviewed and (now >= self._review_at if continuous else idle):
+            began = time.thread_time()
+            more |= bool(collection.review())
+            self._review_at = now + max(_REST * (time.thread_time() - began), _LEAST_PAUSE)
+        return more
+
+    def _go_on(self, now: float, idle: bool) -> bool:
+        assert self._policy is not None
+        job, desk, more = self._job, self._desk, False
+        if idle and job.manifest.recrawl:
+            job.commit()
+            job.amend(recrawl=0)
+        if now >= self._new_day_at:  # what has failed gets the try that a next run would give it
+            self._new_day_at, more = now + DAY, True
+            desk.start_over()
+            if self.collection:
+                self.collection.forget_invitations()
+        if now >= self._call_back_at:
+            self._call_back_at = now + max(self._limits.put_off_seconds, _LEAST_PAUSE)
+            if desk.put_off:
+                desk.call_back()
+                more = True
+        if now >= self._choose_at:
+            began = time.thread_time()
+            more |= bool(self._policy.choose(now, self._mark, before=inf))
+            self._rest_until = now + max(_REST * (time.thread_time() - began), _LEAST_PAUSE)
+            self._choose_at = max(self._policy.next_due(now), self._rest_until)
+        return more

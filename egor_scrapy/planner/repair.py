@@ -12,12 +12,14 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.scope import site_marks
 from egor_scrapy.store import salvage, swap
+from egor_scrapy.store.bodies import index_files
 from egor_scrapy.store.entry import SEED, Entry, to_entries
 from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.listfile import Block
 from egor_scrapy.store.lock import JobLock
 from egor_scrapy.store.manifest import NAME, REPAIRED, SPARE, Manifest, read_manifest
 from egor_scrapy.store.mending import Mender, Reread
+from egor_scrapy.store.references import Relinker
 from egor_scrapy.store.verify import Finding, verify
 from egor_scrapy.store.visit import Kind, Visit
 
@@ -85,13 +87,15 @@ class _Rebuild:
         job, ledger, result = self._job, self._ledger, self._result
         self._take_seeds()
         mender = Mender(self._path, job.path, self._base.streams, rereader(self._base.options))
-        for visit, was_reread in mender.visits(self._saved_visits()):
-            if was_reread and self._list_is_harmed and visit.kind is Kind.PAGE and not visit.depth:
-                self._guess_if_seed(visit)
-            job.journal.append(visit)
-            self._unplayed.append(visit)
-            if len(self._unplayed) == _REPLAYED_AT_ONCE:
-                self._replay()
+        with closing(Relinker(job.journal.get)) as relinker:
+            for visit, was_reread in mender.visits(self._saved_visits()):
+                if was_reread and self._list_is_harmed and visit.kind is Kind.PAGE and not visit.depth:
+                    self._guess_if_seed(visit)
+                relinker.relink(job.journal.next_serial, visit, was_reread=was_reread)
+                job.journal.append(visit)
+                self._unplayed.append(visit)
+                if len(self._unplayed) == _REPLAYED_AT_ONCE:
+                    self._replay()
         self._replay()
         self._take_other_urls()
         result.urls = job.known.tally.total()
@@ -104,8 +108,11 @@ class _Rebuild:
         job.amend(streams=mender.streams)
         save(job, ledger, last=True, quiet_since=None)
         result.urls, result.seed_lists_damaged = job.known.tally.total(), len(self._seed_lists)
-        result.pages_reread, result.pages_to_refetch = mender.pages_reread, mender.pages_lost
-        return mender.strays + self._seed_lists
+        result.pages_reread, result.pages_to_refetch = (
+            mender.pages_reread,
+            mender.pages_lost + relinker.pages_lost,
+        )
+        return mender.strays + self._seed_lists + index_files(self._path)
 
     def _blocks(self, paths: Iterable[Path] | None = None) -> Iterator[Block]:
         """Older entries of a URL do no harm, as only its least depth and its flags are taken."""

@@ -1,8 +1,68 @@
-"""Which pages a run revisits."""
+"""How often pages change, and which are worth a visit. Times are in seconds, and rates in changes a second.
 
+A page's changes are taken for a Poisson process. A visit shows only whether there was any since the last.
+"""
+
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+DAY = 86_400.0
+USUAL_RATE = 1 / (14 * DAY)  # for a host of which nothing is known
+_PRIOR_CHANGES = 0.25  # what a prior rate weighs, in changes seen
+_SLOWEST, _FASTEST = 1e-10, 10.0
+
+
+def estimate_rates(
+    groups: NDArray[np.intp], spans: Floats, changed: NDArray[np.bool_], priors: Floats
+) -> Floats:
+    """A rate for each prior, from the spans between visits. `groups` gives each span's place in `priors`.
+
+    Cho and Garcia-Molina's estimator for irregular visits is the root of
+        sum(t / (exp(rate * t) - 1) for changed spans t) = sum(unchanged spans).
+    Half a mean span is added on the right. For n regular visits that saw X changes, that is their
+    bias-corrected -log((n - X + 0.5) / (n + 0.5)), which is finite even if every visit saw one. A prior
+    adds a fraction of a change, seen in the time that it expects that to take. A prior of 0 is none.
+    """
+    size = len(priors)
+    counts = np.maximum(np.bincount(groups, minlength=size), 1)
+    quiet = np.bincount(groups, spans * ~changed, size) + 0.5 * np.bincount(groups, spans, size) / counts
+    weights = np.where(priors > 0, _PRIOR_CHANGES, 0.0)
+    quiet = quiet + weights / np.maximum(priors, _SLOWEST)
+    groups, spans = groups[changed], spans[changed]
+    low, high = np.full(size, _SLOWEST), np.full(size, _FASTEST)
+    for _ in range(16):  # the left side falls as the rate rises
+        rates = np.sqrt(low * high)
+        left = np.bincount(groups, spans / np.expm1(np.minimum(rates[groups] * spans, 500)), size)
+        too_low = left + weights / rates > quiet
+        low, high = np.where(too_low, rates, low), np.where(too_low, high, rates)
+    return np.sqrt(low * high)
+
+
+def freshness_gain(rates: Floats, ages: Floats) -> Floats:
+    """What a page's expected freshness gains from one more visit a second, if visits are `ages` apart.
+
+    Freshness is (1 - exp(-x)) / x, where x = rate * age, and is concave in the frequency of visits. So
+    the sum is greatest when this derivative is the same for every page that is visited, which is what
+    always taking the greatest brings about. It never passes 1 / rate: pages that change too fast lose out.
+    """
+    x = rates * ages
+    return (-np.expm1(-x) - x * np.exp(-x)) / rates
 
 
 @dataclass(frozen=True, slots=True)
 class Recrawl:
+    """What a run revisits."""
+
     mode: str = ""  # "all", "due", or none
+    interval: float = DAY  # the policy, unless there is a budget
+    budget: float = 0.0  # revisits a day
+    by_rank: bool = False
+    continuous: bool = False
+    gain: Callable[[Floats, Floats], Floats] = freshness_gain  # the budget goes where this is greatest
+    clock: Callable[[], float] = time.time  # the one that Visits are timed by

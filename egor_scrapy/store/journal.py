@@ -96,11 +96,12 @@ def whole_frames(path: Path, data: bytes, first: int, end: int | None) -> list[F
     return frames
 
 
-def read_segment(job: Path, first: int, *, is_open: bool) -> tuple[Path, bytes]:
+def read_segment(job: Path, first: int, *, is_open: bool, frame: Frame | None = None) -> tuple[Path, bytes]:
     # In this order, as the writer moves a segment from the one to the other.
     for folder in ("journal", "links"):
-        with suppress(FileNotFoundError):
-            return (path := job / folder / segment_name(first)), path.read_bytes()
+        with suppress(FileNotFoundError), (path := job / folder / segment_name(first)).open("rb") as file:
+            file.seek(frame.start if frame else 0)
+            return path, file.read(frame.end - frame.start if frame else -1)
     raise files.damaged(job / ("journal" if is_open else "links") / segment_name(first), "it is missing")
 
 
@@ -111,7 +112,7 @@ class Journal:
         self.closed, self.first = list(closed), first
         self._file: files.Appender | None = None
         self._unsynced: list[Visit] = []
-        self._data = lru_cache(maxsize=2)(self._read_closed)
+        self._closed_frames = lru_cache(maxsize=64)(self._read_closed)
         self._frame_visits = lru_cache(maxsize=16)(self._read_frame)
         path, data = self._read(first)
         self._frames = whole_frames(path, data, first, None)
@@ -130,22 +131,24 @@ class Journal:
     def _read(self, first: int) -> tuple[Path, bytes]:
         return read_segment(self._job, first, is_open=first == self.first)
 
-    def _read_closed(self, place: int) -> tuple[bytes, list[Frame]]:
+    def _read_closed(self, place: int) -> list[Frame]:
         first, end = [*self.closed, self.first][place : place + 2]
-        path, data = self._read(first)
-        return data, whole_frames(path, data, first, end)
-
-    def _segment(self, serial: int) -> tuple[bytes | bytearray, list[Frame]]:
-        if serial >= self.first:
-            return self._open_data, self._frames
-        return self._data(bisect_right(self.closed, serial) - 1)
+        return whole_frames(*self._read(first), first, end)
 
     def _frame_of(self, serial: int) -> Frame:
-        frames = self._segment(serial)[1]
+        is_open = serial >= self.first
+        frames = self._frames if is_open else self._closed_frames(bisect_right(self.closed, serial) - 1)
         return frames[bisect_right(frames, serial, key=lambda frame: frame.first) - 1]
 
     def _read_frame(self, frame: Frame) -> list[Visit]:
-        return visits_in(self._segment(frame.first)[0], frame)
+        """A recrawl looks Visits up all over the journal, so only the one frame is read."""
+        if frame.first >= self.first:
+            return visits_in(self._open_data, frame)
+        first = self.closed[bisect_right(self.closed, frame.first) - 1]
+        path, data = read_segment(self._job, first, is_open=False, frame=frame)
+        if not (found := _frame_at(data, 0)):
+            raise files.damaged(path, f"the frame at byte {frame.start} is missing or fails its checksum")
+        return visits_in(data, found)
 
     def get(self, serial: int) -> Visit:
         if (place := serial - self.next_serial + len(self._unsynced)) >= 0:

@@ -11,6 +11,7 @@ from egor_scrapy.store import files, inbox, journal, salvage
 from egor_scrapy.store.agreement import Agreement, check_list
 from egor_scrapy.store.listfile import ListFile
 from egor_scrapy.store.manifest import NAME, Manifest, Stream, read_manifest, with_later_streams
+from egor_scrapy.store.references import broken_references
 from egor_scrapy.store.scan import Claims, Piece, scan
 from egor_scrapy.store.visit import Visit
 
@@ -120,6 +121,12 @@ class _Check:
             visit.stream + 1 for visit, _ in claims.match(2**32, iter(())) if visit and visit.length
         }:
             self._problem(self._job / NAME, f"it does not name stream {min(unnamed)}, which the journal does")
+        if self._journal_is_whole:
+            with self._reporting():
+                broken = broken_references(journal.Journal(self._job, manifest.links, manifest.journal))
+                if url := next(broken, ""):
+                    what = f"it has Visits that refer to the wrong ones: {1 + sum(1 for _ in broken):,}"
+                    self._problem(self._job / "journal", f"{what}, first {url}")
         if agreement:
             agreement.finish(journal_is_whole=self._journal_is_whole)
 

@@ -56,12 +56,15 @@ def _page(capture: Capture) -> bytes:
         not reply
         or reply.head.status != 200
         or capture.method != "GET"
+        or record.fields.get("warc-refers-to-target-uri") == record.url  # the same version again
         or ROLE_FIELD.lower() in record.fields
     ):
         return b""
     media, title = media_type(reply.head.headers), ""
     if media in HTML_TYPES:
-        title = _title(reply.body(), reply.head.headers[b"content-type"][-1])
+        title = _title(
+            reply.body() if record.kind == "response" else b"", reply.head.headers[b"content-type"][-1]
+        )
     elif media not in ("application/pdf", "text/plain"):
         return b""
     name = record.fields["warc-record-id"].strip("<>").rpartition(":")[2]

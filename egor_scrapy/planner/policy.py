@@ -1,0 +1,116 @@
+"""Which pages are due: by a fixed interval, or for a budget of revisits a day."""
+
+from collections.abc import Callable, Sequence
+from math import inf
+
+import numpy as np
+from numpy.typing import NDArray
+
+from egor_scrapy.planner.history import History
+from egor_scrapy.rules.freshness import DAY, Floats, Recrawl
+from egor_scrapy.store.entry import SITEMAP
+from egor_scrapy.store.visit import Kind, Visit
+
+_SITEMAP_SECONDS = 3600.0
+# No page waits longer than this many times its even share, or a wrong estimate could never be put right.
+_LONGEST_WAIT = 12
+_WEIGHTS_SECONDS = DAY
+
+Places = NDArray[np.intp]
+
+
+class Policy:
+    """The budget is a bucket that fills evenly and holds a day's worth, so it binds across runs too."""
+
+    def __init__(self, recrawl: Recrawl, ranks: Callable[[Sequence[str]], Floats]) -> None:
+        self.history = History()
+        self._recrawl, self._ranks = recrawl, ranks
+        self._allowance, self._filled_at = 0.0, inf
+        self._weights: Floats = np.zeros(0)
+        self._weighed_at = -inf
+
+    def replay(self, serial: int, visit: Visit) -> None:
+        """For the Visits of earlier runs."""
+        self.history.note(serial, visit)
+        if visit.kind is Kind.PAGE:
+            self._fill(visit.time)
+            if visit.previous and visit.requested and not visit.flags & SITEMAP:
+                self._allowance = max(self._allowance - 1, -self._recrawl.budget)
+
+    def _fill(self, now: float) -> None:
+        budget = self._recrawl.budget
+        if now > self._filled_at:
+            self._allowance = min(self._allowance + budget * (now - self._filled_at) / DAY, budget)
+        self._filled_at = now
+
+    def choose(
+        self,
+        now: float,
+        mark: Callable[[list[str]], list[str]],
+        *,
+        before: float,
+        only_announced: bool = False,
+    ) -> int:
+        """Mark what is due among the pages last visited before a serial. Gives how many."""
+        self._fill(now)
+        pages, count = self.history.pages, 0
+        while True:
+            free = pages["held"] & ~pages["waiting"] & (pages["serial"] < before)
+            ages = np.maximum(now - pages["tried"], 0)
+            places = self._pages_due(now, free & ~pages["sitemap"], ages, only_announced)
+            if not only_announced:
+                sitemaps = free & pages["sitemap"] & (pages["announced"] | (ages >= self._sitemap_seconds))
+            else:
+                sitemaps = np.zeros_like(free)
+            places = np.append(places, np.flatnonzero(sitemaps))
+            urls = [self.history.urls[at] for at in places.tolist()]
+            marked = set(mark(urls)) if urls else set()
+            taken = np.array([url in marked for url in urls], bool)
+            pages["waiting"][places[taken]], pages["held"][places[~taken]] = True, False
+            self._allowance -= int((~pages["sitemap"][places[taken]]).sum()) if self._recrawl.budget else 0
+            count += len(marked)
+            if taken.all():  # or some have left the job's scope, and others may have their share
+                return count
+
+    @property
+    def _sitemap_seconds(self) -> float:
+        return min(self._recrawl.interval, _SITEMAP_SECONDS) if self._recrawl.continuous else 0.0
+
+    def _pages_due(self, now: float, free: NDArray[np.bool_], ages: Floats, only_announced: bool) -> Places:
+        recrawl, announced = self._recrawl, free & self.history.pages["announced"]
+        if not recrawl.budget:
+            return np.flatnonzero(
+                announced if only_announced else announced | (free & (ages >= recrawl.interval))
+            )
+        # A change that a site has announced is certain, and may be paid for from tomorrow's budget.
+        urgent = _best(ages, announced, self._allowance + recrawl.budget)
+        if only_announced or (left := self._allowance - len(urgent)) < 1:
+            return urgent
+        gains = recrawl.gain(self.history.rates(), ages) * self._weighed(now)
+        longest = _LONGEST_WAIT * DAY * self.history.pages["held"].sum() / recrawl.budget
+        gains = np.where(ages > longest, gains.max(initial=0) + ages, gains)
+        return np.append(urgent, _best(gains, free & ~announced, left))
+
+    def _weighed(self, now: float) -> Floats | float:
+        if not self._recrawl.by_rank:
+            return 1.0
+        urls = self.history.urls
+        if now - self._weighed_at >= _WEIGHTS_SECONDS or len(urls) > 1.2 * len(self._weights):
+            self._weights, self._weighed_at = self._ranks(urls), now
+        return np.pad(self._weights, (0, len(urls) - len(self._weights)), "median") if urls else 1.0
+
+    def next_due(self, now: float) -> float:
+        """When to choose again, unless a Visit comes first."""
+        pages, recrawl = self.history.pages, self._recrawl
+        free = pages["held"] & ~pages["waiting"]
+        sitemaps = float(pages["tried"][free & pages["sitemap"]].min(initial=inf)) + self._sitemap_seconds
+        if recrawl.budget:
+            return min(sitemaps, now + max(1 - self._allowance, 0) * DAY / recrawl.budget)
+        return min(sitemaps, float(pages["tried"][free].min(initial=now)) + recrawl.interval)
+
+
+def _best(scores: Floats, among: NDArray[np.bool_], most: float) -> Places:
+    places = np.flatnonzero(among)
+    if (count := max(int(most + 1e-9), 0)) < len(places):
+        places = places[np.argpartition(-scores[places], count)[:count]]
+    return places
