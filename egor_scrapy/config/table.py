@@ -42,6 +42,7 @@ SETTINGS = {
     "EGOR_ALLOWED_NETWORKS": Setting("", values.words),
     "EGOR_CA_FILE": Setting("", values.line),
     "EGOR_CONTACT": Setting("", values.line),
+    "EGOR_CONTINUOUS": Setting(False, values.switch),
     "EGOR_MAX_BYTES": Setting(0, values.size),
     "EGOR_MAX_FAILURES": Setting(8, values.count),
     "EGOR_MAX_LAG": Setting(10, values.seconds_or_inf),
@@ -58,6 +59,9 @@ SETTINGS = {
     "EGOR_PROXY": Setting("", values.proxy),
     "EGOR_PUT_OFF_SECONDS": Setting(900, values.seconds),
     "EGOR_QUIET_HOURS": Setting("", lambda value: QuietHours.parse(values.line(value))),
+    "EGOR_RECRAWL_BUDGET": Setting(0, values.count),
+    "EGOR_RECRAWL_BY_RANK": Setting(False, values.switch),
+    "EGOR_RECRAWL_INTERVAL": Setting("", lambda value: None if value == "" else values.seconds(value)),
     "EGOR_ROUND_SIZE": Setting(50_000, values.count_between(1, 10**8)),
     "EGOR_SCOPE_RULES": Setting("", scope_rules),
     "EGOR_STREAM_SIZE": Setting(2**30, values.size),
@@ -72,6 +76,7 @@ REMEMBERED_SETTINGS = {
     "EGOR_HOST_MAX_BYTES": Remembered("host_max_bytes", values.size),
     "EGOR_HOST_MAX_PAGES": Remembered("host_max_pages", values.count),
     "EGOR_HOST_MAX_SECONDS": Remembered("host_max_seconds", values.seconds),
+    "EGOR_MAX_COLLECTION": Remembered("max_collection", values.count),
     "EGOR_MAX_PATH_SEGMENTS": Remembered("max_path_segments", values.count),
     "EGOR_MAX_REPEATS": Remembered("max_repeats", values.count),
     "EGOR_MAX_SAME_PAGES": Remembered("max_same_pages", values.count),
@@ -86,4 +91,4 @@ REMEMBERED_ARGUMENTS = {
     "types": Remembered("types", values.one_of(["html", "documents", "all"])),
 }
 
-ARGUMENTS = ("seeds", "job", *REMEMBERED_ARGUMENTS)
+ARGUMENTS = ("seeds", "job", "recrawl", *REMEMBERED_ARGUMENTS)

@@ -8,17 +8,19 @@ import heapq
 import time
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from egor_scrapy.planner.caps import HostCaps
 from egor_scrapy.planner.ledger import Ledger
 from egor_scrapy.planner.messages import Batch, Task
+from egor_scrapy.rules.freshness import Recrawl
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, Entry
+from egor_scrapy.store.records import digest
 from egor_scrapy.store.visit import Visit
 
 _PUT_OFF_ORIGINS = 100_000
@@ -50,6 +52,8 @@ class Limits:
     put_off_seconds: float = 900.0
     scope_rules: Rules = ()
     selection: "Callable[[Desk, Limits], Selection] | None" = None  # breadth first if not given
+    recrawl: Recrawl = field(default_factory=Recrawl)
+    fingerprint: Callable[[bytes], str] = digest  # of a recorded reply: it differs if the page has changed
 
 
 class Desk:
@@ -58,6 +62,8 @@ class Desk:
         self.requests = 0  # of pages, in this run
         self.with_fetchers: set[str] = set()
         self.put_off: dict[str, Visit] = {}  # by origin
+        self.prepare: Callable[[Task, Entry], None] = lambda *_: None  # for a URL that was visited before
+        self.admits: Callable[[str, Entry], bool] = lambda *_: True  # to the collection
         self._limits, self._taken_over = limits, taken_over
         self._batch: Batch = []
         self._retries: list[tuple[float, str]] = []
@@ -82,7 +88,14 @@ class Desk:
 
     def _wanted(self, url: str, entry: Entry) -> bool:
         start = self._call_start if entry.state == State.PENDING else self._run_start
-        return entry.visit < start and url not in self.ledger.out
+        # A pending URL with no reason was not put off: a refusal of it has been taken back.
+        called = entry.reason == Reason.DUE_AGAIN or (
+            entry.state == State.PENDING and not entry.reason and self._was_let_go(entry)
+        )
+        return (entry.visit < start or called) and url not in self.ledger.out
+
+    def _was_let_go(self, entry: Entry) -> bool:
+        return bool(entry.visit) and self.ledger.job.journal.get(entry.visit).reason is Reason.COLLECTION_CAP
 
     def draw(self, origin: str, max_depth: int, most: int) -> tuple[list[int], bool]:
         """Hand out URLs of an origin. Gives their depths, and whether it has no more within that depth."""
@@ -120,6 +133,14 @@ class Desk:
     def _passes(self, url: str, entry: Entry, capped: bool) -> bool:
         """The rules may have changed since the URL was merged in, so it is judged once more."""
         reason = self.ledger.scope.refusal(url, hops=entry.hops, seed=bool(entry.flags & SEED))
+        if entry.reason == Reason.DUE_AGAIN:  # caps are on what a job takes, and it has this page
+            if reason:
+                last = self.ledger.job.journal.get(entry.visit)
+                was = last.reason if last.state == entry.state else Reason.NONE
+                self.ledger.put(url, entry._replace(reason=was), entry)
+            return not reason
+        if not (reason or capped or self.admits(url, entry)):
+            reason = Reason.COLLECTION_CAP
         if reason or capped:
             self.ledger.put(url, entry._replace(state=State.REFUSED, reason=reason or Reason.HOST_CAP), entry)
         return not (reason or capped)
@@ -136,6 +157,8 @@ class Desk:
             task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay)
             if "#" in url:
                 task.request = self._saved_request(url, entry)
+            if entry.visit:
+                self.prepare(task, entry)
             self._batch.append(task)
             if self._caps:
                 self._caps.handed_out(host)
@@ -186,6 +209,11 @@ class Desk:
         self.put_off.clear()
         self._call_start = self.ledger.job.journal.next_serial
         self.ledger.known.forget_draws()
+
+    def start_over(self) -> None:
+        """Let whatever is due be drawn once more, as in a new run."""
+        self._run_start = self.ledger.job.journal.next_serial
+        self.call_back()
 
     def take_batch(self) -> Batch:
         batch, self._batch = self._batch, []

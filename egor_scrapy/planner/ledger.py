@@ -158,7 +158,8 @@ class Ledger:
                 self.bound_overlay()
             for url, entry in sorted(self._risen.pop(depth, {}).items(), key=lambda item: item[1].visit):
                 if (now := self.known.get(url) or entry).depth == depth and now.visit:
-                    self._offer_links(self.job.journal.get(now.visit), now)
+                    serial = self.job.journal.last_answer(now.visit) or now.visit
+                    self._offer_links(self.job.journal.get(serial), now._replace(visit=serial))
 
     def merge_one(self, url: str, offer: Entry, old: Entry | None) -> None:
         if old is None:
@@ -189,6 +190,7 @@ class Ledger:
             Reason.CONTENT_TYPE: options.types != old.types,
             Reason.TRAP_SAME_PAGES: options.max_same_pages != old.max_same_pages,
             Reason.HOST_CAP: options.host_caps != old.host_caps,
+            Reason.COLLECTION_CAP: bool(old.max_collection) and not options.max_collection,
             Reason.SCOPE_RULE: True,  # their code may have changed
         }
         if options != old or rules:

@@ -11,6 +11,7 @@ from egor_scrapy.rules.outcomes import Reason, State
 
 SEED = 1  # given by the user, or where such a URL redirected to within its registered domain
 GUESSED_HTTPS = 2  # a seed that was typed with no scheme
+SITEMAP = 64  # named as a sitemap or feed; in a Visit, fetched as one and so not a page
 NAMED = 128  # in a bare list: a seed that the user gave, and not a redirect
 
 NOT_DUE = 2**32 - 1  # stands for a depth, and is greater than any
@@ -37,6 +38,7 @@ Depths = NDArray[np.uint32]
 
 # Only a fetcher can tell whether these refusals still hold, and it can without asking for the page.
 _JUDGED_EACH_RUN = (int(Reason.ROBOTS), int(Reason.ADDRESS), int(Reason.IGNORED))
+_DUE_FOR = (*_JUDGED_EACH_RUN, int(Reason.DUE_AGAIN))
 _UNFETCHED = (int(State.PENDING), int(State.FAILED))
 
 
@@ -46,12 +48,12 @@ def url_of(key: str) -> str:
 
 
 def is_due(state: int, reason: int) -> bool:
-    """Egor's merge rule: a URL is due until it has been fetched without error."""
-    return state in _UNFETCHED or reason in _JUDGED_EACH_RUN
+    """Egor's merge rule: a URL is due until it has been fetched without error, or if a recrawl wants it."""
+    return state in _UNFETCHED or reason in _DUE_FOR
 
 
 _DUE_STATES = np.isin(np.arange(256), _UNFETCHED)
-_DUE_REASONS = np.isin(np.arange(256), _JUDGED_EACH_RUN)
+_DUE_REASONS = np.isin(np.arange(256), _DUE_FOR)
 
 
 def due_depths(rows: Rows) -> Depths:
