@@ -7,7 +7,7 @@ from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.errors import BadInput, EgorError, printable
 from egor_scrapy.planner.summary import as_row
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import Entry
+from egor_scrapy.store.entry import SITEMAP, Entry
 
 
 def look_up(job: Snapshot, typed: str, say: Callable[[str], None]) -> Stored:
@@ -51,6 +51,8 @@ def _why_not(job: Snapshot, url: str, entry: Entry) -> str:
         return f"fetching it failed{cause}. The next crawl tries again"
     if entry.state == State.REFUSED:
         return f"it was refused{cause}"
+    if entry.visit and job.journal.get(entry.visit).flags & SITEMAP and 200 <= entry.status < 300:
+        return "it was fetched as a sitemap or feed, which is no page"
     if entry.reason == Reason.NOINDEX:
         return "it asks robots not to keep it (noindex)"
     return f"the server answered with status {entry.status}{cause}"

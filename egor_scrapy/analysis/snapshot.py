@@ -13,13 +13,15 @@ from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store.entry import Entry
+from egor_scrapy.store.entry import SITEMAP, Entry
 from egor_scrapy.store.visit import Kind, Visit
 
 _LOOKUPS = 2000  # URLs that are looked up together
 
 
 def _is_answer(visit: Visit) -> bool:
+    if visit.flags & SITEMAP:
+        return False
     return visit.kind is Kind.PAGE and (visit.state is State.FETCHED or visit.reason is Reason.CONTENT_TYPE)
 
 

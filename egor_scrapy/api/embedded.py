@@ -21,6 +21,7 @@ from egor_scrapy.errors import EgorError
 from egor_scrapy.extensions.launch import FAULT
 from egor_scrapy.extensions.run import Run, run_of
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.known import KnownList
 from egor_scrapy.store.visit import Kind, Visit
@@ -126,7 +127,7 @@ class EmbeddedRun:
         """On the planner's thread."""
         whole = visit.reason in (Reason.NONE, Reason.TRUNCATED)
         is_page = visit.kind is Kind.PAGE and visit.state is State.FETCHED and 200 <= visit.status < 300
-        if is_page and whole and visit.length:
+        if is_page and whole and visit.length and not visit.flags & SITEMAP:
             job.flush_stream()
             stream = job.path / "streams" / job.manifest.streams[visit.stream].name
             url, serial = visit.url.partition("#")[0], job.journal.next_serial - 1

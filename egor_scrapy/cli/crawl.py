@@ -54,6 +54,12 @@ def add_flags(parser: argparse.ArgumentParser, *, feeds: bool = True) -> None:
     belonging.add_argument(
         "--exclude", action="append", metavar="REGEX", help="no URL that matches; repeatable"
     )
+    belonging.add_argument(
+        "--sitemaps",
+        action=argparse.BooleanOptionalAction,
+        dest="EGOR_SITEMAPS",
+        help="also find pages in sitemaps and feeds",
+    )
     scrapy = parser.add_argument_group("as in Scrapy")
     scrapy.add_argument("-s", action="append", default=[], metavar="NAME=VALUE", help="a setting")
     scrapy.add_argument("-a", action="append", default=[], metavar="NAME=VALUE", help="a spider argument")
@@ -75,6 +81,7 @@ def read_flags(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str,
     """The settings and the spider arguments that the flags stand for."""
     given = {name: value for name, value in vars(arguments).items() if value not in (None, [])}
     names = [name for _, _, name, _ in (*_BELONGING, *_THIS_RUN)] + ["seeds", "job", "include", "exclude"]
+    names.append("EGOR_SITEMAPS")
     flags = {name: given[name] for name in names if name in given}
     return (
         _pairs("-s", arguments.s) | {name: value for name, value in flags.items() if name.isupper()},

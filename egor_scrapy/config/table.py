@@ -71,6 +71,7 @@ REMEMBERED_SETTINGS = {
     "EGOR_MAX_PATH_SEGMENTS": Remembered("max_path_segments", values.count),
     "EGOR_MAX_REPEATS": Remembered("max_repeats", values.count),
     "EGOR_MAX_SAME_PAGES": Remembered("max_same_pages", values.count),
+    "EGOR_SITEMAPS": Remembered("sitemaps", values.switch),
 }
 
 REMEMBERED_ARGUMENTS = {

@@ -22,7 +22,8 @@ from egor_scrapy.fetcher.callbacks import keeps_redirect, marking_errback, will_
 from egor_scrapy.fetcher.fetcher import NotAsked
 from egor_scrapy.fetcher.outcome import note_error, note_reply, note_status, stand_in_reply
 from egor_scrapy.fetcher.panics import as_exception, is_panic
-from egor_scrapy.fetcher.recorder import record_robots
+from egor_scrapy.fetcher.recorder import record, record_robots
+from egor_scrapy.fetcher.sitemaps import read_sitemap
 from egor_scrapy.fetcher.ticket import TICKET, TURN, Ticket, ticket_of
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import normalize
@@ -85,6 +86,10 @@ class Downloader(ScrapyDownloader):
             request.callback = _no_output
             record_robots(ticket, response)
             self._fetcher.settle(ticket, response.body)
+        elif ticket.task.role and read_sitemap(ticket, response, self._run.form, self._run.options.types):
+            request.callback = _no_output
+            record(ticket)
+            self._fetcher.settle(ticket)
         elif (
             ticket.reply.skipped
             or (

@@ -16,6 +16,8 @@ from egor_scrapy.download.identity import Header, Identity, holds_secrets, witho
 from egor_scrapy.download.messages import HeaderMap, Query, Reply
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.ticket import TURN, Ticket
+from egor_scrapy.planner.messages import Role
+from egor_scrapy.rules import sitemaps
 from egor_scrapy.rules.robots import ROBOTS_MAX_BYTES
 from egor_scrapy.rules.types import HTML_TYPES, Types, media_type, wants_reply
 from egor_scrapy.store.visit import Kind
@@ -64,6 +66,10 @@ class HttpHandler(BaseDownloadHandler):
         wants: Callable[[int, HeaderMap], bool] | None = None
         if turn.kind is Kind.ROBOTS:
             max_size = ROBOTS_MAX_BYTES + 1024  # whatever the limit for pages (RFC 9309 2.5)
+        elif turn.task.role is Role.SITEMAP:
+            max_size = sitemaps.MAX_BYTES
+        elif turn.task.role:
+            pass  # only its body can tell whether it is a sitemap
         elif turn.kind is Kind.PAGE and not turn.task.request:
             wants = partial(_wants_body, turn.url, self._types)
         timeout, proxy = meta.get("download_timeout", self._timeout), meta.get("proxy", turn.proxy)

@@ -7,6 +7,7 @@ import asyncio
 import logging
 import resource
 from collections.abc import Callable
+from functools import partial
 from typing import Self
 
 from scrapy import Request, signals
@@ -30,6 +31,7 @@ from egor_scrapy.fetcher.fetcher import Fetcher, Manners
 from egor_scrapy.fetcher.outbox import Outbox
 from egor_scrapy.fetcher.pacer import Pacing
 from egor_scrapy.fetcher.requests import CannotSave, save_request
+from egor_scrapy.fetcher.sitemaps import note_named
 from egor_scrapy.fetcher.stats import VisitStats
 from egor_scrapy.fetcher.transit import InPipelines
 from egor_scrapy.planner.planner import Planner
@@ -99,6 +101,8 @@ class Run:
         self.fetcher = Fetcher(
             manners, Outbox(self.carrier), resolver=self._resolver, guard=guard, routes=routes
         )
+        if self.options.sitemaps:
+            self.fetcher.on_rules = partial(note_named, form=self.form)
         self._stats = VisitStats()
         self.fetcher.on_visit = self._stats.count
         self.in_pipelines = InPipelines(crawler, self.fetcher)
@@ -131,6 +135,7 @@ class Run:
             requisites=self.options.types == "all",
             max_links=self.config["EGOR_MAX_LINKS"],
             obey=obey,
+            feeds=self.options.sitemaps,
         )
 
     def save_request(self, request: Request) -> tuple[str, str] | None:

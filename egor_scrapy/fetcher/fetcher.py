@@ -16,11 +16,13 @@ from egor_scrapy.fetcher.outbox import Outbox
 from egor_scrapy.fetcher.pacer import Host, Pacer, Pacing
 from egor_scrapy.fetcher.robots import RobotsGate
 from egor_scrapy.fetcher.ticket import Ticket, Verdict
-from egor_scrapy.planner.messages import Batch, Report, Task
+from egor_scrapy.planner.messages import Batch, Report, Role, Task
 from egor_scrapy.rules.addresses import AddressGuard
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import crawl_delay
+from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import host_of
+from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.visit import Kind, Visit
 
 _NOT_PUBLIC = "{} is not a public address, and no seed names this host; see EGOR_ALLOWED_NETWORKS"
@@ -50,6 +52,7 @@ class Fetcher:
         self.robots: RobotsGate | None = None  # the robots middleware puts it here
         self.wake: Callable[[], None] = lambda: None  # tells the scheduler that a host may be ready
         self.on_visit: Callable[[Visit], None] = lambda _: None
+        self.on_rules: Callable[[Ticket, Robots | None], None] | None = None  # None if they are not obeyed
         self.unsettled = 0
         self.stopped = False
         self.outbox = outbox
@@ -69,6 +72,8 @@ class Fetcher:
         for ticket in tickets:
             host, task = self.pacer.host(ticket.host, now), ticket.task
             host.named = task.named
+            if task.role is Role.SITEMAP:
+                ticket.visit.flags = SITEMAP
             if task.wait:
                 host.ready_at = max(host.ready_at, now + task.wait)
             if task.crawl_delay and host.last_reply == -inf:
@@ -84,6 +89,8 @@ class Fetcher:
             if verdict := self._put_off(host, now):
                 self.decline(ticket, verdict)
             elif self.robots is None:
+                if self.on_rules:
+                    self.on_rules(ticket, None)
                 ticket.cleared_until = inf
                 self.pacer.add(host, ticket, first=ticket.turn is not None)
             elif (known := self.robots.known(ticket.url, now)) is None:
@@ -91,6 +98,8 @@ class Fetcher:
             elif isinstance(rules := known.rules, Verdict):
                 self.decline(ticket, rules)
             else:
+                if self.on_rules:
+                    self.on_rules(ticket, rules)
                 self._obey_crawl_delay(host, crawl_delay(rules.crawl_delay), ticket)
                 if verdict := self._put_off(host, now):
                     self.decline(ticket, verdict)

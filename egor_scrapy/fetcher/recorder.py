@@ -6,6 +6,7 @@ from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import normalize
+from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.records import Capture
 from egor_scrapy.store.visit import Kind
 
@@ -20,6 +21,8 @@ def record(ticket: Ticket) -> None:
     )
     if visit.kind is not Kind.PAGE:
         capture.role = visit.kind.name.lower()
+    elif visit.flags & SITEMAP:
+        capture.role = "sitemap"
     if visit.reason in UNSTORED:
         outlinks = filter(None, (*visit.links, visit.redirect))
         ticket.records = capture.unstored(visit.reason.label, reply.status, outlinks)

@@ -11,9 +11,11 @@ from egor_scrapy.fetcher.outcome import note_status
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.page import PageReader
+from egor_scrapy.rules.sitemaps import Listing, read_listing
 from egor_scrapy.rules.types import media_type
 from egor_scrapy.rules.urls import UrlForm, origin_of
-from egor_scrapy.store.records import DEPTH_FIELD
+from egor_scrapy.store.entry import SITEMAP
+from egor_scrapy.store.records import DEPTH_FIELD, ROLE_FIELD
 from egor_scrapy.store.scan import Piece, split_http
 from egor_scrapy.store.visit import Kind, Visit
 
@@ -22,8 +24,10 @@ _MAX_BODY = 32 * 2**20
 
 class Rereader:
     def __init__(self, options: Options) -> None:
-        form = UrlForm(options.drop_params)
-        self._reader = PageReader(form, agent="egor", requisites=options.types == "all")
+        form = self._form = UrlForm(options.drop_params)
+        self._reader = PageReader(
+            form, agent="egor", requisites=options.types == "all", feeds=options.sitemaps
+        )
         self._robots_steps: set[str] = set()  # where a robots.txt has redirected to
 
     def __call__(self, record: Piece) -> Visit | None:
@@ -34,6 +38,7 @@ class Rereader:
             fields, url = record.fields, record.url
             visit = Visit(url, datetime.fromisoformat(fields["WARC-Date"]).timestamp())
             visit.depth, visit.address = int(fields[DEPTH_FIELD]), fields.get("WARC-IP-Address", "")
+            visit.flags = SITEMAP if fields.get(ROLE_FIELD) == "sitemap" else 0
             (self._read_response if record.kind == "response" else _read_note)(record, visit)
             if url == origin_of(url) + "robots.txt" or url in self._robots_steps:
                 visit.kind, visit.links, visit.embeds = Kind.ROBOTS, (), ()
@@ -59,6 +64,11 @@ class Rereader:
             body = decode(payload, head.headers, _MAX_BODY)[0]
             page = self._reader.read(visit.url, head.status, head.headers, body)
             visit.links, visit.embeds = tuple(page.links), tuple(page.embeds)
+            visit.sitemaps = page.feeds
+            if visit.flags & SITEMAP:
+                listing = read_listing(visit.url, body, self._form) or Listing()
+                visit.links, visit.sitemaps = tuple(sorted(listing.pages)), tuple(sorted(listing.sitemaps))
+                visit.embeds = ()
             visit.redirect = page.redirect or ""
             if "WARC-Truncated" in record.fields:
                 visit.reason = Reason.TRUNCATED

@@ -131,6 +131,7 @@ class OutputMiddleware:
         links: Iterable[Any] = ()
         if isinstance(spider, EgorSpider):
             visit.embeds = tuple(page.embeds)
+            visit.sitemaps += page.feeds
             links = spider.links(response) if 200 <= visit.status < 300 else ()
             if links is not page.links:
                 links = sorted(self._run.form.links(ticket.url, map(_address, links or ())))

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import host_of
+from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.journal import Journal
 from egor_scrapy.store.visit import Kind, Visit
 
@@ -46,6 +47,6 @@ class HostCaps:
     def visited(self, visit: Visit) -> None:
         usage = self._usage[host_of(visit.url)]
         usage.out -= 1
-        usage.pages -= not visit.requested
+        usage.pages -= not visit.requested or bool(visit.flags & SITEMAP)
         usage.size += visit.size
         usage.seconds += visit.seconds

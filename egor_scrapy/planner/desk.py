@@ -16,7 +16,7 @@ from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
 from egor_scrapy.rules.urls import host_of, origin_of
-from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, Entry
+from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, SITEMAP, Entry
 from egor_scrapy.store.visit import Visit
 
 _PUT_OFF_ORIGINS = 100_000
@@ -88,7 +88,8 @@ class Desk:
 
     def _passes(self, url: str, entry: Entry, capped: bool) -> bool:
         """The rules may have changed since the URL was merged in, so it is judged once more."""
-        reason = self.ledger.scope.refusal(url, hops=entry.hops, seed=bool(entry.flags & SEED))
+        seed, sitemap = bool(entry.flags & SEED), bool(entry.flags & SITEMAP)
+        reason = self.ledger.scope.refusal(url, hops=entry.hops, seed=seed, sitemap=sitemap)
         if reason or capped:
             self.ledger.put(url, entry._replace(state=State.REFUSED, reason=reason or Reason.HOST_CAP), entry)
         return not (reason or capped)
@@ -103,6 +104,8 @@ class Desk:
             guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED
             last = self._failures.get(url, 0) >= self._limits.retry_times
             task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay)
+            if entry.flags:
+                task.role = ledger.sitemaps.role(url, entry)
             if "#" in url:
                 task.request = self._saved_request(url, entry)
             self._batch.append(task)
@@ -117,7 +120,7 @@ class Desk:
         """Gives whether the URL is done with for this run."""
         url = visit.url
         self.with_fetchers.remove(url)
-        self.requests += visit.requested
+        self.requests += visit.requested and not visit.flags & SITEMAP
         if self._caps:
             self._caps.visited(visit)
         if visit.state is State.PENDING:

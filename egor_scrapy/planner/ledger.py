@@ -10,12 +10,13 @@ from pathlib import Path
 
 from egor_scrapy.planner.holds import Holds
 from egor_scrapy.planner.incoming import Incoming
+from egor_scrapy.planner.sitemaps import Sitemaps
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.scope import URL_REFUSALS, Rules, Scope, site_marks
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.store.entry import NOT_DUE, SEED, Entry
+from egor_scrapy.store.entry import NOT_DUE, SEED, SITEMAP, Entry
 from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Kind, Visit
 
@@ -39,6 +40,7 @@ class Ledger:
         self._incoming = Incoming()
         self._risen: dict[int, dict[str, Entry]] = {}  # visited URLs whose depth has fallen, by depth
         self._scope_grew = False
+        self.sitemaps = Sitemaps(self)
         self.replay(job.journal.first)
 
     def replay(self, start: int) -> None:
@@ -86,6 +88,8 @@ class Ledger:
             self._offer_links(visit, entry, fresh)
             if visit.redirect:
                 self._return_with_cookie(visit, entry)
+            if entry.flags & SITEMAP:
+                self.sitemaps.ask_again_if_misread(visit.url, entry)
         if len(self._incoming) > _INCOMING_URLS:
             self.merge()
 
@@ -93,6 +97,11 @@ class Ledger:
         if not self.scope.options.follows_links:
             return
         link = Entry(_PENDING, 0, 0, 0, 0, entry.depth + 1, 0, entry.visit)
+        if self.scope.options.sitemaps:
+            self.sitemaps.follow(visit, entry)
+        if visit.flags & SITEMAP:
+            self._incoming.offer_links(visit.links, link._replace(depth=max(entry.depth, 1)))
+            return
         self._incoming.offer_links(visit.links if fresh is None else fresh, link)
         if visit.trapped:
             self._incoming.offer(visit.trapped, link._replace(state=_REFUSED, reason=Reason.TRAP_SAME_PAGES))
@@ -130,11 +139,13 @@ class Ledger:
             cookie |= step.set_cookie
             parent = (self.known.get(step.url) or Entry()).parent
         if step.url == target and cookie and (old := self.known.get(target)) and old.status // 100 == 3:
-            self.put(target, self._judged(target, old._replace(hops=hops, visit=0, parent=entry.visit)), old)
+            self.put(target, self.judged(target, old._replace(hops=hops, visit=0, parent=entry.visit)), old)
 
-    def _judged(self, url: str, entry: Entry) -> Entry:
+    def judged(self, url: str, entry: Entry) -> Entry:
         """The entry as pending or as refused, by the rules that need only the URL."""
-        reason = self.scope.refusal(url, hops=entry.hops, seed=bool(entry.flags & SEED))
+        reason = self.scope.refusal(
+            url, hops=entry.hops, seed=bool(entry.flags & SEED), sitemap=bool(entry.flags & SITEMAP)
+        )
         if reason == entry.reason and entry.state == (_REFUSED if reason else _PENDING):
             return entry
         return Entry(_REFUSED if reason else _PENDING, reason, *entry[2:])
@@ -162,7 +173,7 @@ class Ledger:
 
     def merge_one(self, url: str, offer: Entry, old: Entry | None) -> None:
         if old is None:
-            judged = self._judged(url, offer)
+            judged = self.judged(url, offer)
             self.known.put(url, offer if judged.state == _PENDING and offer.state else judged, None)
             return
         untrapped = old.reason == Reason.TRAP_SAME_PAGES and offer.state == _PENDING
@@ -170,16 +181,18 @@ class Ledger:
         if not (offer.depth < old.depth or offer.hops < old.hops or seeded or untrapped):
             return
         entry = old._replace(
-            flags=offer.flags if seeded else old.flags,
+            flags=offer.flags | old.flags & SITEMAP if seeded else old.flags,
             hops=min(old.hops, offer.hops),
             depth=min(old.depth, offer.depth),
             parent=offer.parent if offer.depth < old.depth else old.parent,
         )
         if untrapped or old.reason in URL_REFUSALS or (seeded and old.reason == Reason.SCOPE_RULE):
-            entry = self._judged(url, entry)
+            entry = self.judged(url, entry)
         self.put(url, entry, old)
         if entry.visit:
             self._risen.setdefault(entry.depth, {})[url] = entry
+        if entry.flags & SITEMAP:
+            self.sitemaps.ask_again_if_misread(url, entry)
 
     def change_options(self, options: Options, rules: Rules = ()) -> None:
         """The next checkpoint must save them, before any Visit is recorded."""
@@ -193,13 +206,15 @@ class Ledger:
         }
         if options != old or rules:
             self._judge_again({reason for reason, differs in changed.items() if differs})
+        if options.sitemaps and not old.sitemaps:
+            self.sitemaps.turn_on()
 
     def _judge_again(self, also: set[Reason]) -> None:
         self._scope_grew = False
         for refused in self.known.refusals():
             for url, old in refused.items():
                 if (old.reason in URL_REFUSALS or old.reason in also) and (
-                    new := self._judged(url, old)
+                    new := self.judged(url, old)
                 ) != old:
                     self.put(url, new, old)
             self.bound_overlay()

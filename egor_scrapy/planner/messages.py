@@ -1,8 +1,19 @@
 """The seam: a batch of Tasks goes to a fetcher, and a Report comes back for each."""
 
+from enum import IntEnum
+
 import msgspec
 
 from egor_scrapy.store.visit import Visit
+
+
+class Role(IntEnum):
+    """What a URL is fetched as. In a job that reads no sitemaps, it is always a page."""
+
+    PAGE = 0
+    SITEMAP = 1  # or a feed
+    EITHER = 2  # it was named as both, and the reply decides
+    SEED = 3  # a page, unless the reply is a sitemap or feed
 
 
 class Task(msgspec.Struct, omit_defaults=True, gc=False):
@@ -17,6 +28,7 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     wait: float = 0.0  # seconds that the host is still owed
     crawl_delay: float = 0.0  # the host's, as last seen
     request: str = ""  # JSON, if this stands for a Scrapy Request that is more than a URL
+    role: Role = Role.PAGE
 
 
 class Report(msgspec.Struct, omit_defaults=True, gc=False):

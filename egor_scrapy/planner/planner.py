@@ -14,7 +14,7 @@ from egor_scrapy.planner.seeding import save, take_inbox
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import normalize, origin_of
-from egor_scrapy.store.entry import GUESSED_HTTPS, SEED
+from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, SITEMAP
 from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.visit import Kind, Visit
 
@@ -59,7 +59,8 @@ class Planner:
             entry = self.ledger.out[visit.url]
             if entry.depth != visit.depth:
                 fresh = None
-            visit.depth, visit.hops, visit.flags = entry.depth, entry.hops, entry.flags
+            visit.depth, visit.hops = entry.depth, entry.hops
+            visit.flags = entry.flags & ~SITEMAP | visit.flags & SITEMAP
             if entry.flags & SEED:
                 self._mind_seed(visit)
         self.received += visit.size

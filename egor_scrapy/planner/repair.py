@@ -154,7 +154,7 @@ class _Rebuild:
         """A page of depth 0 that nothing has led to was a seed."""
         self._replay()
         if (entry := self._job.known.get(visit.url)) is None or entry.depth:
-            visit.flags = SEED
+            visit.flags |= SEED
 
     def _replay(self) -> None:
         visits, self._unplayed = self._unplayed, []

@@ -27,6 +27,7 @@ class Options(msgspec.Struct, frozen=True):
     host_max_pages: int = 0
     host_max_bytes: int = 0
     host_max_seconds: float = 0.0
+    sitemaps: bool = False  # and feeds
     follows_links: bool = True  # not so in one round of `egor process`
 
     @property

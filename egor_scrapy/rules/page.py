@@ -1,6 +1,6 @@
 """Reading a reply: where it leads, and what it asks of robots."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
@@ -24,12 +24,15 @@ _MAX_REDIRECT_DELAY = 1  # seconds; a slower refresh is a page to be read, with 
 _MAX_REFERENCES = 200_000  # looked at on one page, repeats included
 # A long base makes every short reference long, so a small page could yield a huge list.
 _MAX_BASE_BYTES = 16 << 20
+_MAX_FEEDS = 20
+_FEED_TYPES = ("application/rss+xml", "application/atom+xml", "application/rdf+xml")
 
 
 @dataclass(slots=True)
 class Page:
     links: list[str] = field(default_factory=list)  # sorted, distinct, absolute, without the page itself
     embeds: list[str] = field(default_factory=list)  # likewise; only with `requisites`
+    feeds: tuple[str, ...] = ()  # and sitemaps; only with `feeds`
     redirect: str | None = None
     noindex: bool = False
     nofollow: bool = False
@@ -48,12 +51,14 @@ class PageReader:
         requisites: bool = False,
         max_links: int = 10_000,
         obey: bool = True,
+        feeds: bool = False,
     ) -> None:
         self._form = form
         self._token = product_token(agent)
         self._requisites = requisites
         self._max_links = max_links or _MAX_REFERENCES
         self._obey = obey
+        self._feeds = feeds
 
     def read(self, url: str, status: int, headers: HeaderMap, body: bytes) -> Page:
         page = Page()
@@ -83,6 +88,8 @@ class PageReader:
                 hrefs = (href for href in embeds_in_tree(tree) if href.strip()[:1] not in "#")
                 page.embeds = self._resolve(url, base, hrefs, page.encoding)
         if not page.nofollow:
+            if self._feeds and tree is not None:
+                page.feeds = tuple(self._resolve(url, base, islice(_feeds(tree), _MAX_FEEDS), page.encoding))
             later = self._follow_refresh(page, url, refreshes)
             page.links = self._resolve(
                 url, base, later if tree is None else later + self._hrefs(tree), page.encoding
@@ -166,6 +173,16 @@ def _base(tree: LexborHTMLParser, url: str) -> str:
         if "href" in (attributes := node.attributes):
             return normalize(attributes["href"] or "", url) or url
     return url
+
+
+def _feeds(tree: LexborHTMLParser) -> Iterator[str]:
+    for node in tree.tags("link"):
+        attributes = node.attributes
+        rel = (attributes.get("rel") or "").lower().split()
+        media = (attributes.get("type") or "").partition(";")[0].strip().lower()
+        is_feed = "alternate" in rel and media in _FEED_TYPES
+        if (is_feed or "sitemap" in rel) and (href := attributes.get("href")):
+            yield href
 
 
 def _link_attributes(node: LexborNode) -> dict[str, str | None]:

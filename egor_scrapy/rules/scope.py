@@ -11,6 +11,7 @@ from functools import lru_cache
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.rules.sitemaps import MAX_HOPS
 from egor_scrapy.rules.traps import url_trap
 from egor_scrapy.rules.types import skips_extension
 from egor_scrapy.rules.urls import host_of, origin_of
@@ -90,12 +91,14 @@ class Scope:
             return Reason.SCOPE
         return Reason.NONE
 
-    def refusal(self, url: str, *, hops: int, seed: bool) -> Reason:
+    def refusal(self, url: str, *, hops: int, seed: bool, sitemap: bool = False) -> Reason:
         """A seed was asked for by name, so only an exclude pattern keeps it out."""
         options = self.options
         url, is_request, _ = url.partition("#")  # a spider's own Request is the URL and a fingerprint
         if self._exclude and any(search(url) for search in self._exclude):
             return Reason.EXCLUDED
+        if sitemap and not seed and (options.sitemaps or hops):
+            return self._sitemap_refusal(url, hops)
         if hops > options.max_redirects:
             return Reason.TRAP_REDIRECTS
         if seed:
@@ -106,6 +109,18 @@ class Scope:
             return Reason.NOT_INCLUDED
         if not is_request and skips_extension(url, options.types):
             return Reason.EXTENSION
+        return self._rule_or_trap(url)
+
+    def _sitemap_refusal(self, url: str, hops: int) -> Reason:
+        """What picks among a site's pages says nothing of where it keeps its sitemaps."""
+        if not self.options.sitemaps:
+            return Reason.SCOPE
+        if hops > MAX_HOPS:
+            return Reason.TRAP_REDIRECTS
+        return self._origin_refusal(origin_of(url)) or self._rule_or_trap(url)
+
+    def _rule_or_trap(self, url: str) -> Reason:
+        options = self.options
         if self._rules and not all(allows(url) for allows in self._rules):
             return Reason.SCOPE_RULE
         return url_trap(

@@ -80,7 +80,7 @@ class Capture:
     depth: int
     address: str
     request: bytes
-    role: str = ""  # why it was fetched, unless as a page: "robots" or "aside"
+    role: str = ""  # why it was fetched, unless as a page: "robots", "aside" or "sitemap"
 
     def stored(self, head: bytes, payload: bytes, *, chunked: bool, truncated: str) -> tuple[bytes, str]:
         """The records, and the payload's digest."""

@@ -6,6 +6,8 @@ import msgspec
 
 from egor_scrapy.rules.outcomes import Reason, State
 
+NOT_A_SITEMAP = "it is not a sitemap or feed"  # a `detail`, which the planner looks for
+
 
 class Kind(IntEnum):
     PAGE = 0  # a URL of the known list
@@ -41,7 +43,9 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     links: tuple[str, ...] = ()
     embeds: tuple[str, ...] = ()
     trapped: tuple[str, ...] = ()  # links into a family of pages that are all the same
+    sitemaps: tuple[str, ...] = ()  # and feeds
     requests: dict[str, str] | None = None  # for links that stand for a Scrapy Request: its JSON
+    hints: dict[str, tuple[float, float]] | None = None
 
     # What the host needs from whoever fetches it next.
     pause: float = 0.0  # seconds from `time`, where that is more than the usual delay

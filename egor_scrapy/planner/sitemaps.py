@@ -1,0 +1,104 @@
+"""Sitemaps and feeds as URLs of the known list.
+
+An entry's SITEMAP flag says that something named the URL as a sitemap or feed. Such a naming counts as
+a hop, so an entry with no hops is also a page's link or a seed, and then its reply decides what it is.
+A Visit's SITEMAP flag says that it was no page.
+
+An origin's /sitemap.xml is one deeper than its shallowest page, and its Visit carries the sitemaps that
+robots.txt names. What a sitemap or feed lists is at its own depth, or at 1 if that is 0.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from egor_scrapy.planner.incoming import RecentLinks
+from egor_scrapy.planner.messages import Role
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.scope import URL_REFUSALS
+from egor_scrapy.rules.sitemaps import usual_place
+from egor_scrapy.rules.types import HTML_TYPES
+from egor_scrapy.store.entry import SEED, SITEMAP, Entry, to_entries
+from egor_scrapy.store.visit import NOT_A_SITEMAP, Visit
+
+if TYPE_CHECKING:
+    from egor_scrapy.planner.ledger import Ledger
+
+
+class Sitemaps:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._recent = RecentLinks()
+
+    def role(self, url: str, entry: Entry) -> Role:
+        scope, seed = self._ledger.scope, bool(entry.flags & SEED)
+        if not (scope.options.sitemaps and entry.flags & (SEED | SITEMAP)) or "#" in url:
+            return Role.PAGE
+        if not entry.flags & SITEMAP:
+            return Role.SEED
+        is_linked = seed or not (entry.hops or scope.refusal(url, hops=0, seed=False))
+        return Role.EITHER if is_linked else Role.SITEMAP
+
+    def follow(self, visit: Visit, entry: Entry) -> None:
+        """Merge in the sitemaps and feeds that a Visit leads to."""
+        deeper = Entry(flags=SITEMAP, hops=1, depth=entry.depth + 1, parent=entry.visit)
+        onward = deeper._replace(hops=min(entry.hops + 1, 255), depth=max(entry.depth, 1))
+        if visit.redirect and entry.flags & SITEMAP:
+            self._merge([visit.redirect], onward)
+        if visit.flags & SITEMAP or visit.url == usual_place(visit.url):
+            self._merge(visit.sitemaps, onward)
+        else:
+            self._merge(self._recent.fresh(visit.sitemaps, deeper.depth), deeper)
+        if not visit.flags & SITEMAP and (visit.status or visit.reason is Reason.ROBOTS):
+            self._merge(self._recent.fresh([usual_place(visit.url)], deeper.depth), deeper)
+
+    def _merge(self, urls: Iterable[str], offer: Entry) -> None:
+        if urls := sorted(urls):
+            known = self._ledger.known.find(urls)
+            for url in urls:
+                if (old := known.get(url)) and not old.flags & SITEMAP:
+                    old = self._flag(url, old)
+                self._ledger.merge_one(url, offer, old)
+
+    def _flag(self, url: str, old: Entry) -> Entry:
+        """For a URL that is already known as a page."""
+        ledger, entry = self._ledger, old._replace(flags=old.flags | SITEMAP, hops=0)
+        if old.reason in URL_REFUSALS:
+            entry = ledger.judged(url, entry)
+        elif old.visit and 200 <= old.status < 300:
+            visit = ledger.job.journal.get(old.visit)
+            if not (visit.flags & SITEMAP or visit.type in HTML_TYPES):
+                entry = ledger.judged(url, entry._replace(visit=0))
+        ledger.put(url, entry, old)
+        return entry
+
+    def ask_again_if_misread(self, url: str, entry: Entry) -> None:
+        """A URL may be fetched as the one thing before the link comes that makes it the other too."""
+        ledger = self._ledger
+        if (
+            entry.visit
+            and ledger.scope.options.sitemaps
+            and (
+                entry.reason == Reason.CONTENT_TYPE
+                or (
+                    self.role(url, entry) is Role.EITHER
+                    and ledger.job.journal.get(entry.visit).detail == NOT_A_SITEMAP
+                )
+            )
+        ):
+            ledger.put(url, ledger.judged(url, entry._replace(visit=0)), entry)
+
+    def turn_on(self) -> None:
+        """Give each origin that has been crawled its /sitemap.xml."""
+        depths: dict[str, int] = {}
+        for urls, rows in self._ledger.known.blocks():
+            for url, entry in zip(urls, to_entries(rows), strict=True):
+                if entry.status and not entry.flags & SITEMAP:
+                    place = usual_place(url)
+                    depths[place] = min(entry.depth, depths.get(place, entry.depth))
+        for place, depth in depths.items():
+            self._merge([place], Entry(flags=SITEMAP, hops=1, depth=depth + 1))
+            if (old := self._ledger.known.get(place)) and old.state == State.FETCHED:
+                self._ledger.put(place, self._ledger.judged(place, old._replace(visit=0)), old)
+            self._ledger.bound_overlay()
