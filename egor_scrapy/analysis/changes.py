@@ -1,0 +1,85 @@
+"""What a job's Visits found to be new, changed or gone."""
+
+import difflib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Literal, NamedTuple
+
+from egor_scrapy.analysis.document import Unreadable
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.rules.outcomes import State
+from egor_scrapy.store.entry import SITEMAP, Entry
+from egor_scrapy.store.journal import Journal
+from egor_scrapy.store.visit import Change, Kind, Visit
+
+What = Literal["new", "changed", "gone"]
+
+_MOST_LINES = 5_000  # of each side of a diff, after their common start and end: difflib is quadratic
+_CONTEXT = 2
+
+
+def iso_time(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
+class Found(NamedTuple):
+    what: What
+    serial: int
+    visit: Visit
+
+    def as_row(self) -> dict[str, object]:
+        visit = self.visit
+        return {"change": self.what, "url": visit.url, "time": iso_time(visit.time), "status": visit.status}
+
+
+def _is_page(visit: Visit) -> bool:
+    return visit.state is State.FETCHED and 200 <= visit.status < 300 and not visit.flags & SITEMAP
+
+
+def _what(journal: Journal, visit: Visit) -> What | None:
+    if visit.kind is not Kind.PAGE or visit.state is not State.FETCHED or visit.flags & SITEMAP:
+        return None
+    if visit.change is Change.CHANGED:
+        return "changed"
+    if visit.change is Change.GONE:
+        return None if journal.get(visit.previous).flags & SITEMAP else "gone"
+    if not (_is_page(visit) and visit.digest) or visit.not_modified:
+        return None
+    return None if visit.previous and _is_page(journal.get(visit.previous)) else "new"
+
+
+def changes(journal: Journal, first: int, *, since: float = 0.0) -> Iterator[Found]:
+    """In the order in which they were found, from a serial on."""
+    for serial, visit in journal.visits(first):
+        if visit.time >= since and (what := _what(journal, visit)):
+            yield Found(what, serial, visit)
+
+
+def _lines(job: Snapshot, serial: int) -> list[str]:
+    if not serial:
+        return []
+    visit = job.journal.get(serial)
+    if not (stored := job.stored(serial, visit, Entry(depth=visit.depth))):
+        return [f"(redirects to {visit.redirect})"] if visit.redirect else []
+    try:
+        return [line for line in stored.load().text.splitlines() if line.strip()]
+    except Unreadable as error:
+        return [f"(cannot be read: {error})"]
+
+
+def _common(one: list[str], other: list[str]) -> int:
+    """How many leading lines can be left out, with some kept as context."""
+    shared = next((n for n, (a, b) in enumerate(zip(one, other, strict=False)) if a != b), None)
+    return max((min(len(one), len(other)) if shared is None else shared) - _CONTEXT, 0)
+
+
+def text_diff(job: Snapshot, found: Found) -> str:
+    """Lines of the page's text that begin with "-", "+" or a space, and "@@" where some are left out."""
+    old, new = _lines(job, found.visit.previous), _lines(job, found.serial)
+    start = _common(old, new)
+    end = _common(old[start:][::-1], new[start:][::-1])
+    old, new = old[start : len(old) - end], new[start : len(new) - end]
+    lines = list(difflib.unified_diff(old[:_MOST_LINES], new[:_MOST_LINES], n=_CONTEXT))[3:]
+    if max(len(old), len(new)) > _MOST_LINES:
+        lines.append("@@")
+    return "\n".join("@@" if line.startswith("@@") else line for line in lines)

@@ -1,0 +1,79 @@
+"""List the pages that the latest run found new, changed or gone.
+
+  egor changes crawls/news
+  egor changes crawls/news --since 7d --diff
+  egor changes crawls/news --since 2025-03-01 --json
+
+With --json, each row has change, url, time and status, and with --diff also diff.
+"""
+
+import argparse
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from egor_scrapy.cli.main import say
+from egor_scrapy.errors import BadInput, printable
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("job", type=Path, metavar="JOB")
+    add("--since", metavar="TIME", help="a date or time in UTC, such as 2025-03-01T08:00, or an age: 36h, 7d")
+    add("--diff", action="store_true", help="show how the text of each changed page differs")
+    add("--json", action="store_true", help="print JSON Lines")
+
+
+def _since(text: str) -> float:
+    from egor_scrapy.config.values import seconds
+
+    with suppress(ValueError, OverflowError):
+        when = datetime.fromisoformat(text.strip())
+        return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
+    with suppress(ValueError):
+        if text.strip()[-1:].isalpha():
+            return time.time() - seconds(text)
+        if (number := seconds(text)) > 10**8:
+            return number  # since 1970
+    raise BadInput(
+        f'--since cannot use "{printable(text)}". Give a date or time, such as 2025-03-01 or '
+        "2025-03-01T08:00+01:00, or an age, such as 36h or 7d."
+    )
+
+
+def show(row: Mapping[str, object], *, as_json: bool) -> None:
+    if as_json:
+        text = json.dumps(row)
+    else:
+        diff = [f"    {line}" for line in str(row.get("diff") or "").splitlines()]
+        text = "\n".join(map(printable, [f"{row['change']:8} {row['url']}", *diff]))
+    sys.stdout.buffer.write(text.encode(errors="replace") + b"\n")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from egor_scrapy.analysis.changes import changes, iso_time, text_diff
+    from egor_scrapy.analysis.snapshot import Snapshot
+
+    since = None if arguments.since is None else _since(arguments.since)
+    job, counts = Snapshot(arguments.job), Counter[str]()
+    if since is None:
+        first = job.runs[-1].first if job.runs else 1
+        span = f"in the run that began at {iso_time(job.runs[-1].began)}" if job.runs else "in the job"
+        span += ", which has not completed" * bool(job.runs and not job.runs[-1].end)
+    else:
+        # An hour's slack is for fetchers whose clocks run ahead.
+        first = max((each.first for each in job.runs if each.began < since - 3600), default=1)
+        span = f"since {printable(arguments.since)}"
+    for found in changes(job.journal, first, since=since or 0.0):
+        row = found.as_row()
+        if arguments.diff:
+            row["diff"] = text_diff(job, found) if found.what == "changed" else None
+        show(row, as_json=arguments.json)
+        counts[found.what] += 1
+    sys.stdout.flush()
+    say(", ".join(f"{counts[what]:,} {what}" for what in ("new", "changed", "gone")) + f" {span}")

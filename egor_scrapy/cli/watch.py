@@ -1,0 +1,214 @@
+"""Revisit a page or prefix at an interval, and post each change to a webhook.
+
+  egor watch crawls/news https://example.org/prices --every 1h --webhook https://example.org/hook
+  egor watch crawls/news https://example.org/docs/ --prefix --every 1d --diff
+  egor watch crawls/news --once
+  egor watch crawls/news --list
+
+The job keeps its subscriptions, and with no URL the command goes on with them.
+With no webhook, changes are printed. The flags for the crawl are those of `egor crawl`.
+"""
+
+import argparse
+import json
+import os
+import signal
+import sys
+from collections.abc import Mapping
+from functools import partial
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from egor_scrapy.cli.changes import show
+from egor_scrapy.cli.crawl import add_flags, crawl, read_flags
+from egor_scrapy.cli.export import unwind_on_sigterm
+from egor_scrapy.cli.main import say
+from egor_scrapy.errors import BadInput, EgorError, JobInUse, printable
+
+if TYPE_CHECKING:
+    from multiprocessing.connection import Connection
+
+_DEFAULT_EVERY = 3600.0
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("job", type=Path, metavar="JOB")
+    add("url", nargs="?", metavar="URL", help="a page to subscribe to; a prefix if it ends in *")
+    add("--prefix", action="store_true", help="watch every page whose URL begins with URL")
+    add("--every", metavar="TIME", help="such as 15m, 1h (the default) or 7d")
+    add("--webhook", metavar="URL", help="POST each change here as JSON; '' goes back to printing")
+    add("--diff", action=argparse.BooleanOptionalAction, help="include how a changed page's text differs")
+    add("--json", action="store_true", help="print JSON Lines")
+    instead = parser.add_mutually_exclusive_group().add_argument
+    instead("--once", action="store_true", help="revisit every watched page now, deliver, and stop")
+    instead("--for", dest="duration", metavar="TIME", help="stop after this long")
+    instead("--list", action="store_true", help="show the subscriptions")
+    instead("--remove", action="store_true", help="end the subscription to URL")
+    add_flags(parser, feeds=False)
+
+
+def _seconds(flag: str, text: str) -> float:
+    from egor_scrapy.config.values import seconds
+
+    try:
+        if (value := seconds(text)) > 0:
+            return value
+    except ValueError:
+        pass
+    raise BadInput(f'{flag} cannot use "{printable(text)}". Give a time such as 90s, 15m, 1h or 7d.')
+
+
+def _pattern(arguments: argparse.Namespace) -> str:
+    from egor_scrapy.rules.options import Options
+    from egor_scrapy.rules.urls import UrlForm
+    from egor_scrapy.store.manifest import is_job, read_manifest
+
+    options = read_manifest(arguments.job).options if is_job(arguments.job) else Options()
+    if not (url := UrlForm(options.drop_params).url(arguments.url.removesuffix("*"))):
+        raise BadInput(f'"{printable(arguments.url)}" is not a URL that begins with http:// or https://.')
+    return url + "*" * (arguments.prefix or arguments.url.endswith("*"))
+
+
+def _subscribe(arguments: argparse.Namespace) -> None:
+    from msgspec.structs import replace
+
+    from egor_scrapy.rules.urls import normalize
+    from egor_scrapy.store.job import JobFiles
+    from egor_scrapy.store.manifest import is_job
+    from egor_scrapy.watch.subscriptions import Subscription, editing
+
+    new = Subscription(_pattern(arguments), _DEFAULT_EVERY)
+    every = None if arguments.every is None else _seconds("--every", arguments.every)
+    if arguments.webhook and not normalize(arguments.webhook):
+        raise BadInput("--webhook takes a URL that begins with http:// or https://.")
+    if is_job(arguments.job) and (journal := JobFiles(arguments.job).journal).next_serial > 1:
+        new.told = journal.next_serial - 1
+        new.told_time = journal.get(new.told).time
+    given = {"every": every, "webhook": arguments.webhook, "diff": arguments.diff}
+    with editing(arguments.job) as subscriptions:
+        kept = subscriptions.get(new.url, new)
+        subscriptions[new.url] = replace(kept, **{k: v for k, v in given.items() if v is not None})
+
+
+def _remove(arguments: argparse.Namespace) -> None:
+    from egor_scrapy.watch.subscriptions import editing, read_subscriptions
+
+    if not arguments.url:
+        raise BadInput(f"--remove needs the URL: egor watch {arguments.job} URL --remove")
+    pattern, saved = _pattern(arguments), read_subscriptions(arguments.job)
+    if not (url := next((each for each in (pattern, pattern + "*") if each in saved), None)):
+        raise BadInput(f"{pattern} is not watched. `egor watch {arguments.job} --list` shows what is.")
+    with editing(arguments.job) as subscriptions:
+        subscriptions.pop(url, None)
+    say(f"{url} is no longer watched.")
+
+
+def _list(job: Path, *, as_json: bool) -> None:
+    from egor_scrapy.analysis.changes import iso_time
+    from egor_scrapy.store.manifest import read_manifest
+    from egor_scrapy.watch.subscriptions import read_subscriptions
+    from egor_scrapy.watch.webhook import shown
+
+    if not (subscriptions := read_subscriptions(job)):
+        read_manifest(job)
+        say(f"Nothing in {job} is watched.")
+    for each in subscriptions.values():
+        to, checked = each.webhook and shown(each.webhook), iso_time(each.checked) if each.checked else None
+        row = {"url": each.url, "every": each.every, "webhook": to or None, "diff": each.diff}
+        line = f"{each.url}  every {each.every:g} s  to {to or 'stdout'}  checked {checked or 'never'}"
+        print(json.dumps(row | {"checked": checked}) if as_json else printable(line))
+
+
+def _crawl_in_child(arguments: argparse.Namespace, more: dict[str, Any], left: float, out: "Connection") -> None:
+    import logging
+    import multiprocessing
+    import threading
+
+    def stop_with_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join(None if left == inf else left)
+            os.kill(os.getpid(), signal.SIGTERM)
+
+    threading.Thread(target=stop_with_parent, daemon=True).start()
+    if not arguments.verbose:
+        logging.getLogger("egor_scrapy").setLevel(logging.WARNING)
+    settings, spider_arguments = read_flags(arguments)
+    try:
+        out.send(crawl(settings, spider_arguments | more, verbose=arguments.verbose))
+    except EgorError as error:
+        out.send(error)
+    except KeyboardInterrupt:
+        pass
+
+
+def _revisit(arguments: argparse.Namespace, patterns: list[str], seeds: list[str], left: float) -> bool:
+    """A process for each pass: Scrapy starts once in a process, and all that a crawl held goes with it."""
+    import multiprocessing
+
+    context = multiprocessing.get_context("fork")
+    result, out = context.Pipe(duplex=False)
+    more = {"job": str(arguments.job), "seeds": seeds, "_watched": patterns}
+    child = context.Process(target=_crawl_in_child, args=(arguments, more, left, out))
+    child.start()
+    out.close()
+    try:
+        outcome = result.recv()
+    except EOFError:
+        outcome = None
+    except BaseException:
+        child.terminate()
+        raise
+    finally:
+        child.join()
+        result.close()
+    if isinstance(outcome, EgorError):
+        raise outcome
+    if outcome is None and child.exitcode not in (0, 128 + signal.SIGTERM):
+        raise EgorError(f"The crawl's process ended with code {child.exitcode}. Run the same command to go on.")
+    return outcome not in (None, "shutdown")
+
+
+def _watch(arguments: argparse.Namespace, seconds: float) -> None:
+    from egor_scrapy.store.lock import JobLock, writer_of
+    from egor_scrapy.watch.subscriptions import FOLDER, read_subscriptions
+    from egor_scrapy.watch.watcher import Watcher
+
+    def print_change(event: Mapping[str, object]) -> None:
+        show(event, as_json=arguments.json)
+        sys.stdout.flush()
+
+    job = arguments.job
+    if not (subscriptions := read_subscriptions(job)):
+        raise BadInput(f"Nothing in {job} is watched. Subscribe with: egor watch {job} URL --every 1h")
+    try:
+        lock = JobLock(job / FOLDER)
+    except JobInUse:
+        running = f"Process {writer_of(job / FOLDER)} is already watching {job}"
+        if not arguments.url or arguments.once:
+            raise JobInUse(f"{running}. Stop it first.") from None
+        say(f"{running}, and will take this up.")
+        return
+    say(f"Watching {', '.join(subscriptions) if len(subscriptions) < 4 else f'{len(subscriptions)} URLs'}")
+    unwind_on_sigterm()
+    watcher = Watcher(job, partial(_revisit, arguments), print_change, say)
+    try:
+        watcher.once() if arguments.once else watcher.keep_on(seconds)
+    finally:
+        lock.release()
+
+
+def run(arguments: argparse.Namespace) -> None:
+    if arguments.list:
+        return _list(arguments.job, as_json=arguments.json)
+    if arguments.remove:
+        return _remove(arguments)
+    seconds = inf if arguments.duration is None else _seconds("--for", arguments.duration)
+    if "recrawl" in read_flags(arguments)[1]:
+        raise BadInput("A watch revisits only what is watched. Leave out -a recrawl.")
+    if arguments.url:
+        _subscribe(arguments)
+    elif arguments.prefix or {arguments.every, arguments.webhook, arguments.diff} != {None}:
+        raise BadInput("--every, --webhook, --prefix and --diff belong to a subscription. Give its URL too.")
+    return _watch(arguments, seconds)

@@ -1,0 +1,65 @@
+"""A job's runs, and its shadow: the known list as the last completed run left it.
+
+A run is complete once nothing is left to fetch. Until then, whichever process goes on with the job goes
+on with that run. Completing one and switching the shadow are one replacement of the manifest.
+"""
+
+import time
+
+from msgspec.structs import replace
+
+from egor_scrapy.planner.ledger import Ledger
+from egor_scrapy.planner.seeding import save
+from egor_scrapy.store.job import JobWriter
+from egor_scrapy.store.manifest import Run, RunKind, shadow_of
+
+_KEPT = 20
+_LEAST_SECONDS = 60.0  # between the runs of a crawl that never ends, as each costs a checkpoint
+
+
+class Runs:
+    def __init__(self, job: JobWriter, ledger: Ledger, kind: RunKind) -> None:
+        """Make this before the job is changed."""
+        self._job, self._ledger, self._kind = job, ledger, kind
+        self._next_switch = -float("inf")
+        manifest = job.manifest
+        if not manifest.runs and job.journal.next_serial > 1:  # it was written by a release with no runs
+            past = Run("crawl", 1, job.journal.get(1).time)
+            if manifest.quiet_since is None:
+                job.amend(runs=[past])
+            else:
+                past = replace(past, end=manifest.journal, ended=manifest.quiet_since)
+                job.amend(runs=[past], shadow=shadow_of(manifest))
+        self.begin()
+
+    def _open(self) -> Run | None:
+        runs = self._job.manifest.runs
+        return runs[-1] if runs and not runs[-1].end else None
+
+    def begin(self) -> None:
+        job, kind, runs = self._job, self._kind, self._job.manifest.runs
+        run = self._open()
+        if run and kind == "recrawl":
+            stopped = job.manifest.quiet_since is not None and not job.manifest.recrawl
+            run = None if run.kind != kind or stopped else run
+        if run is None:
+            job.commit()
+            job.amend(runs=[*runs[1 - _KEPT :], Run(kind, job.journal.next_serial, time.time())])
+        elif run.kind == "watch" and kind != "watch":
+            job.amend(runs=[*runs[:-1], replace(run, kind=kind)])
+
+    def completion(self) -> dict[str, object]:
+        """What the checkpoint that completes the run must be given. A watch completes no run of another."""
+        run, job = self._open(), self._job
+        if run is None or (self._kind == "watch" and run.kind != "watch"):
+            return {}
+        done = replace(run, end=job.journal.next_serial, ended=time.time())
+        return {"runs": [*job.manifest.runs[:-1], done], "switch_shadow": True}
+
+    def go_on(self, *, idle: bool, now: float) -> None:
+        """For a crawl that never ends: each spell of work is a run. Call before work is handed out."""
+        if not idle and self._open() is None:
+            self.begin()
+        elif idle and now >= self._next_switch and (changes := self.completion()):
+            self._next_switch = now + _LEAST_SECONDS
+            save(self._job, self._ledger, **changes)

@@ -1,0 +1,1 @@
+"""`egor watch`: subscriptions, the passes that revisit their pages, and the delivery of changes."""
