@@ -47,7 +47,8 @@ class Snapshot:
         """Where the body of a successful Visit is. This is the only step from a Visit to its body."""
         if not (visit.digest and visit.length and 200 <= visit.status < 300):
             return None
-        place = (self._streams[visit.stream], visit.offset, visit.length)
+        holder = self.journal.get(visit.original) if visit.original else visit
+        place = (self._streams[holder.stream], holder.offset, holder.length)
         cut = visit.reason is Reason.TRUNCATED
         return Stored(visit.url, entry.depth, visit.time, serial, visit.digest, cut, *place)
 

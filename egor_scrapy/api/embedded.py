@@ -128,9 +128,10 @@ class EmbeddedRun:
         is_page = visit.kind is Kind.PAGE and visit.state is State.FETCHED and 200 <= visit.status < 300
         if is_page and whole and visit.length:
             job.flush_stream()
-            stream = job.path / "streams" / job.manifest.streams[visit.stream].name
+            holder = job.journal.get(visit.original) if visit.original else visit
+            stream = job.path / "streams" / job.manifest.streams[holder.stream].name
             url, serial = visit.url.partition("#")[0], job.journal.next_serial - 1
-            cut, place = visit.reason is Reason.TRUNCATED, (stream, visit.offset, visit.length)
+            cut, place = visit.reason is Reason.TRUNCATED, (stream, holder.offset, holder.length)
             self._owner.stored(Stored(url, visit.depth, visit.time, serial, visit.digest, cut, *place))
 
     def _idle(self) -> None:

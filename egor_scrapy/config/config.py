@@ -12,8 +12,10 @@ from typing import Any
 from scrapy import Spider
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 
+from egor_scrapy.config.recrawling import read_recrawl
 from egor_scrapy.config.table import ARGUMENTS, REMEMBERED_ARGUMENTS, REMEMBERED_SETTINGS, SETTINGS, Reader
 from egor_scrapy.errors import BadInput, nearest, printable
+from egor_scrapy.fetcher.substance import fingerprint_of_block
 from egor_scrapy.planner.desk import Limits
 from egor_scrapy.rules.urls import normalize
 from egor_scrapy.store.seeds import split_sources
@@ -98,6 +100,7 @@ class Config:
                 self.options[option] = _read(name, value, read)
         if is_given(settings, "EGOR_SCOPE_RULES"):
             self.options["scope_rules"] = tuple(rule.name for rule in self["EGOR_SCOPE_RULES"])
+        self._recrawl = read_recrawl(getattr(spider, "recrawl", None))
         seeds = getattr(spider, "seeds", None) or []
         self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
         named = getattr(spider, "job", None) or settings["JOBDIR"]
@@ -117,6 +120,8 @@ class Config:
     @property
     def limits(self) -> Limits:
         return Limits(
+            recrawl=self._recrawl,
+            fingerprint=fingerprint_of_block,
             scope_rules=self["EGOR_SCOPE_RULES"],
             delay=self["DOWNLOAD_DELAY"],
             max_lag=self["EGOR_MAX_LAG"],

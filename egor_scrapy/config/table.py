@@ -82,4 +82,4 @@ REMEMBERED_ARGUMENTS = {
     "types": Remembered("types", values.one_of(["html", "documents", "all"])),
 }
 
-ARGUMENTS = ("seeds", "job", *REMEMBERED_ARGUMENTS)
+ARGUMENTS = ("seeds", "job", "recrawl", *REMEMBERED_ARGUMENTS)

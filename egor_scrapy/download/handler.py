@@ -89,6 +89,10 @@ class HttpHandler(BaseDownloadHandler):
 
     def _headers(self, request: Request, turn: Ticket, jars: CookieJars | None) -> tuple[list[Header], bool]:
         extra = self._identity.secrets_for(turn.url, turn.host, named=turn.task.named)
+        if turn.task.etag:
+            extra.append((b"If-None-Match", turn.task.etag.encode("latin-1")))
+        if turn.task.modified:
+            extra.append((b"If-Modified-Since", turn.task.modified.encode("latin-1")))
         if request.headers:
             extra += [(name, value) for name, values in request.headers.items() for value in values]
         if request.cookies:

@@ -46,6 +46,9 @@ class HostCaps:
     def visited(self, visit: Visit) -> None:
         usage = self._usage[host_of(visit.url)]
         usage.out -= 1
+        if visit.previous:  # a revisit takes no new page
+            usage.pages -= 1
+            return
         usage.pages -= not visit.requested
         usage.size += visit.size
         usage.seconds += visit.seconds

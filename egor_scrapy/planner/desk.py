@@ -7,16 +7,19 @@ it is either with a fetcher or waiting here for another try.
 import heapq
 import time
 from collections import Counter
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 
 from egor_scrapy.planner.caps import HostCaps
 from egor_scrapy.planner.ledger import Ledger
 from egor_scrapy.planner.messages import Batch, Task
+from egor_scrapy.rules.freshness import Recrawl
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, Entry
+from egor_scrapy.store.records import digest
 from egor_scrapy.store.visit import Visit
 
 _PUT_OFF_ORIGINS = 100_000
@@ -35,6 +38,8 @@ class Limits:
     max_seconds: float = 0.0
     put_off_seconds: float = 900.0
     scope_rules: Rules = ()
+    recrawl: Recrawl = field(default_factory=Recrawl)
+    fingerprint: Callable[[bytes], str] = digest  # of a recorded reply: it differs if the page has changed
 
 
 class Desk:
@@ -43,6 +48,7 @@ class Desk:
         self.requests = 0  # of pages, in this run
         self.with_fetchers: set[str] = set()
         self.put_off: dict[str, Visit] = {}  # by origin
+        self.prepare: Callable[[Task, Entry], None] = lambda *_: None  # for a URL that was visited before
         self._limits, self._taken_over = limits, taken_over
         self._batch: Batch = []
         self._retries: list[tuple[float, str]] = []
@@ -67,7 +73,7 @@ class Desk:
 
     def _wanted(self, url: str, entry: Entry) -> bool:
         start = self._call_start if entry.state == State.PENDING else self._run_start
-        return entry.visit < start and url not in self.ledger.out
+        return (entry.visit < start or entry.reason == Reason.DUE_AGAIN) and url not in self.ledger.out
 
     def draw(self, origin: str, max_depth: int, most: int) -> tuple[list[int], bool]:
         """Hand out URLs of an origin. Gives their depths, and whether it has no more within that depth."""
@@ -89,6 +95,12 @@ class Desk:
     def _passes(self, url: str, entry: Entry, capped: bool) -> bool:
         """The rules may have changed since the URL was merged in, so it is judged once more."""
         reason = self.ledger.scope.refusal(url, hops=entry.hops, seed=bool(entry.flags & SEED))
+        if entry.reason == Reason.DUE_AGAIN:  # caps are on what a job takes, and it has this page
+            if reason:
+                last = self.ledger.job.journal.get(entry.visit)
+                was = last.reason if last.state == entry.state else Reason.NONE
+                self.ledger.put(url, entry._replace(reason=was), entry)
+            return not reason
         if reason or capped:
             self.ledger.put(url, entry._replace(state=State.REFUSED, reason=reason or Reason.HOST_CAP), entry)
         return not (reason or capped)
@@ -105,6 +117,8 @@ class Desk:
             task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay)
             if "#" in url:
                 task.request = self._saved_request(url, entry)
+            if entry.visit:
+                self.prepare(task, entry)
             self._batch.append(task)
             if self._caps:
                 self._caps.handed_out(host)

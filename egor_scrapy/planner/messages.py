@@ -17,6 +17,8 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     wait: float = 0.0  # seconds that the host is still owed
     crawl_delay: float = 0.0  # the host's, as last seen
     request: str = ""  # JSON, if this stands for a Scrapy Request that is more than a URL
+    etag: str = ""  # these two, in Latin-1, make the request conditional
+    modified: str = ""
 
 
 class Report(msgspec.Struct, omit_defaults=True, gc=False):

@@ -10,7 +10,9 @@ from egor_scrapy.planner.desk import Desk, Limits
 from egor_scrapy.planner.ledger import OVERLAY_URLS, Ledger, stays_in_domain
 from egor_scrapy.planner.levels import BreadthFirst
 from egor_scrapy.planner.messages import Batch, Report
+from egor_scrapy.planner.recrawl import Recrawler
 from egor_scrapy.planner.seeding import save, take_inbox
+from egor_scrapy.planner.versions import Versions
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import normalize, origin_of
@@ -42,17 +44,21 @@ class Planner:
         take_inbox(job, self.ledger)
         save(job, self.ledger, quiet_since=None)
         self.desk = Desk(self.ledger, limits, taken_over=self._taken_over)
+        # The stream of a single round is handed over alone, and its links are read from its bodies.
+        self._versions = Versions(job, limits.fingerprint, share_bodies=options.follows_links)
+        self.desk.prepare = self._versions.prepare
+        self.recrawler = Recrawler(job, self.desk, limits.recrawl, now)
         self.order = BreadthFirst(self.desk, limits)
         self._deadline = now + (limits.max_seconds or inf)
         self._commit_at = self._housework_at = now + _COMMIT_SECONDS
         self._put_off_seconds = limits.put_off_seconds
         self._call_back_at = inf
         self._fetched_at_call = 0
-        self._handed_out = False
+        self._handed_out = self._is_through = False
         self._seed_warnings = 0
 
     def report(self, report: Report, now: float) -> None:
-        visit, fresh = report.visit, report.fresh
+        visit, fresh, records = report.visit, report.fresh, report.records
         if is_page := visit.kind is Kind.PAGE:
             if visit.url not in self.desk.with_fetchers:
                 return  # late: it was settled by another fetcher
@@ -60,10 +66,13 @@ class Planner:
             if entry.depth != visit.depth:
                 fresh = None
             visit.depth, visit.hops, visit.flags = entry.depth, entry.hops, entry.flags
-            if entry.flags & SEED:
+            if entry.flags & SEED and not self.job.journal.last_answer(entry.visit):
                 self._mind_seed(visit)
+            records = self._versions.take(visit, entry, records)
+            if visit.not_modified:
+                fresh = None
         self.received += visit.size
-        self.ledger.settle(self.job.record(visit, report.records), visit, fresh)
+        self.ledger.settle(self.job.record(visit, records), visit, fresh)
         self.on_visit(visit)
         if is_page and self.desk.take_back(visit, now):
             self.outcomes[visit.state] += 1
@@ -100,6 +109,7 @@ class Planner:
         self.order.select(now)
         if self.order.idle and take_inbox(self.job, self.ledger):
             self.order.select(now)
+        self._is_through = self.order.idle
         batch = self.desk.take_batch()
         self._handed_out |= bool(batch)
         return batch
@@ -151,5 +161,6 @@ class Planner:
             self.job,
             self.ledger,
             last=True,
+            recrawl=0 if self._is_through else self.job.manifest.recrawl,
             quiet_since=time.time() if self._handed_out else self._taken_over,
         )

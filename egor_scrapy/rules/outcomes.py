@@ -24,6 +24,9 @@ class Reason(_Labelled):
     NOINDEX = 1
     TRUNCATED = 2
 
+    # Fetched before, and chosen by a recrawl. Only entries have it, never Visits.
+    DUE_AGAIN = 5
+
     # Pending, and why it was not fetched yet.
     DEPTH_LIMIT = 10
     ROBOTS_UNREACHABLE = 11
@@ -54,6 +57,7 @@ class Reason(_Labelled):
     TRAP_REDIRECTS = 48
     TRAP_SAME_PAGES = 49
     HOST_CAP = 50
+    COLLECTION_CAP = 55  # the collection is full of more important pages
     SCOPE_RULE = 59  # by a function of the user's, which only a crawl can call
 
     # Refused by a fetcher.

@@ -37,16 +37,17 @@ Depths = NDArray[np.uint32]
 
 # Only a fetcher can tell whether these refusals still hold, and it can without asking for the page.
 _JUDGED_EACH_RUN = (int(Reason.ROBOTS), int(Reason.ADDRESS), int(Reason.IGNORED))
+_DUE_FOR = (*_JUDGED_EACH_RUN, int(Reason.DUE_AGAIN))
 _UNFETCHED = (int(State.PENDING), int(State.FAILED))
 
 
 def is_due(state: int, reason: int) -> bool:
-    """Egor's merge rule: a URL is due until it has been fetched without error."""
-    return state in _UNFETCHED or reason in _JUDGED_EACH_RUN
+    """Egor's merge rule: a URL is due until it has been fetched without error, or if a recrawl wants it."""
+    return state in _UNFETCHED or reason in _DUE_FOR
 
 
 _DUE_STATES = np.isin(np.arange(256), _UNFETCHED)
-_DUE_REASONS = np.isin(np.arange(256), _JUDGED_EACH_RUN)
+_DUE_REASONS = np.isin(np.arange(256), _DUE_FOR)
 
 
 def due_depths(rows: Rows) -> Depths:

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from egor_scrapy.errors import BadInput
 from egor_scrapy.store import files, inbox
+from egor_scrapy.store.bodies import BodyIndex
 from egor_scrapy.store.entry import Tally
 from egor_scrapy.store.journal import Journal, segment_name
 from egor_scrapy.store.known import KnownList
@@ -90,6 +91,7 @@ class JobWriter(JobFiles):
             super().__init__(path)
             self._refuse_if_outdated()
             self._recover()
+            self.bodies = BodyIndex(path, self.journal)
         except BaseException:
             self._lock.release()
             raise
@@ -197,6 +199,7 @@ class JobWriter(JobFiles):
     def checkpoint(self, *, last: bool = False, **changes: Any) -> None:
         """Make the lists durable. They must reflect every Visit recorded, links and all."""
         self.commit()
+        self.bodies.save()
         self.spill()
         self._merge_lists(last)
         journal = self.journal
@@ -258,6 +261,7 @@ class JobWriter(JobFiles):
     def close(self) -> None:
         """Let go of the job, as it was last committed."""
         self._stop_merging()
+        self.bodies.close()
         self.journal.close()
         if self._stream is not None:
             self._stream.close()

@@ -153,6 +153,10 @@ class Journal:
         frame = self._frame_of(serial)
         return self._frame_visits(frame)[serial - frame.first]
 
+    def last_answer(self, serial: int) -> int:
+        """Given a page's latest Visit, or 0: the serial of its latest answer, or 0."""
+        return serial and (serial if (visit := self.get(serial)).is_answer else visit.previous)
+
     def visits(self, start: int = 1) -> Iterator[tuple[int, Visit]]:
         return ((serial, self.get(serial)) for serial in range(start, self.next_serial))
 

@@ -43,6 +43,7 @@ class Manifest(msgspec.Struct, frozen=True):
     links: list[int] = []  # first serials of the closed segments
     streams: list[Stream] = []
     holds: dict[str, Hold] = {}
+    recrawl: int = 0  # first serial of a recrawl that has not finished
     # No request was made after this time: 0 before the first run, and None from the start of a run
     # to its clean end.
     quiet_since: float | None = 0.0

@@ -22,7 +22,7 @@ DEPTH_FIELD = "Egor-Depth"
 ROLE_FIELD = "Egor-Role"
 
 _BASE32_PAIRS = list(map("".join, product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)))
-_FIELDS_TYPE = "application/warc-fields"
+FIELDS_TYPE = "application/warc-fields"
 _LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f]+")
 
 
@@ -44,7 +44,7 @@ def digest(data: bytes) -> str:
     return "sha1:" + "".join([_BASE32_PAIRS[number >> shift & 1023] for shift in range(150, -1, -10)])
 
 
-def _record_id() -> str:
+def record_id() -> str:
     return f"<urn:uuid:{uuid4()}>"
 
 
@@ -52,12 +52,12 @@ def _date(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).isoformat(timespec="microseconds")[:-6] + "Z"
 
 
-def _fields(pairs: Iterable[tuple[str, str]]) -> bytes:
+def fields_block(pairs: Iterable[tuple[str, str]]) -> bytes:
     lines = (f"{name}: {_LINE_BREAKS.sub(' ', value)}\r\n" for name, value in pairs)
     return "".join(lines).encode(errors="replace")
 
 
-def _member(kind: str, fields: list[tuple[str, str]], content_type: str, block: bytes) -> bytes:
+def member(kind: str, fields: list[tuple[str, str]], content_type: str, block: bytes) -> bytes:
     headers = StatusAndHeaders("", [], protocol="WARC/1.1")
     headers.headers = [("WARC-Type", kind), *fields, ("WARC-Block-Digest", digest(block))]
     record = ArcWarcRecord("warc", kind, headers, BytesIO(block), None, content_type, len(block))
@@ -67,8 +67,8 @@ def _member(kind: str, fields: list[tuple[str, str]], content_type: str, block: 
 
 
 def warcinfo(filename: str, time: float, info: Mapping[str, str]) -> bytes:
-    fields = [("WARC-Record-ID", _record_id()), ("WARC-Date", _date(time)), ("WARC-Filename", filename)]
-    return _member("warcinfo", fields, _FIELDS_TYPE, _fields(info.items()))
+    fields = [("WARC-Record-ID", record_id()), ("WARC-Date", _date(time)), ("WARC-Filename", filename)]
+    return member("warcinfo", fields, FIELDS_TYPE, fields_block(info.items()))
 
 
 @dataclass(slots=True)
@@ -96,18 +96,18 @@ class Capture:
     def unstored(self, why: str, status: int, outlinks: Iterable[str]) -> bytes:
         """The records for a reply whose body is not kept: a note of why, with its links."""
         lines = [("not-stored", why), ("status", str(status)), *(("outlink", url) for url in outlinks)]
-        return self._pair("metadata", [], _FIELDS_TYPE, _fields(lines))
+        return self._pair("metadata", [], FIELDS_TYPE, fields_block(lines))
 
     def _pair(self, kind: str, fields: list[tuple[str, str]], content_type: str, block: bytes) -> bytes:
         shared = [("WARC-Date", _date(self.time)), ("WARC-Target-URI", self.url)]
         if self.address:
             shared.append(("WARC-IP-Address", self.address))
-        reply_id = _record_id()
+        reply_id = record_id()
         reply = [("WARC-Record-ID", reply_id), *shared, (DEPTH_FIELD, str(self.depth)), *fields]
         if self.role:
             reply.append((ROLE_FIELD, self.role))
-        request = [("WARC-Record-ID", _record_id()), *shared, ("WARC-Concurrent-To", reply_id)]
-        members = _member(kind, reply, content_type, block)
+        request = [("WARC-Record-ID", record_id()), *shared, ("WARC-Concurrent-To", reply_id)]
+        members = member(kind, reply, content_type, block)
         if self.request:  # a reply from a cache has none
-            members += _member("request", request, "application/http; msgtype=request", self.request)
+            members += member("request", request, "application/http; msgtype=request", self.request)
         return members

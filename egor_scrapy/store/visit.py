@@ -14,6 +14,15 @@ class Kind(IntEnum):
     START = 3  # no request: it carries what the spider's start() gave
 
 
+class Change(IntEnum):
+    """How an answer differs from the page's answer before it. A first one is NONE."""
+
+    NONE = 0
+    CHANGED = 1  # in more than dates and banners
+    GONE = 2  # it has turned 404 or 410
+    BACK = 3  # it was gone
+
+
 class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     """Stored by field name, so a field with a default can be added."""
 
@@ -42,6 +51,8 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     embeds: tuple[str, ...] = ()
     trapped: tuple[str, ...] = ()  # links into a family of pages that are all the same
     requests: dict[str, str] | None = None  # for links that stand for a Scrapy Request: its JSON
+    # For links that a sitemap or feed gave: lastmod in seconds since 1970, and changes a day. 0 is unknown.
+    hints: dict[str, tuple[float, float]] | None = None
 
     # What the host needs from whoever fetches it next.
     pause: float = 0.0  # seconds from `time`, where that is more than the usual delay
@@ -54,3 +65,31 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     stream: int = 0  # position in the manifest's list
     offset: int = 0
     length: int = 0  # 0 if there are no records
+
+    # Filled in by the planner: how it stands to earlier Visits.
+    previous: int = 0  # serial of the page's latest answer before this Visit, which may itself have failed
+    change: Change = Change.NONE
+    fingerprint: str = ""  # of the body's substance, once a recrawl has had to work it out
+    original: int = 0  # if its record is a revisit: serial of the Visit whose record holds the body
+    not_modified: bool = False  # the reply was a 304. Status, digest and links are those of `previous`
+    validators: tuple[str, str] | None = None  # with `original`: ETag and Last-Modified
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether it says what the page now is, in the place of any earlier Visit."""
+        return self.kind is Kind.PAGE and (
+            self.state is State.FETCHED or self.reason in (Reason.CONTENT_TYPE, Reason.COLLECTION_CAP)
+        )
+
+    @property
+    def holds_body(self) -> bool:
+        """Whether a revisit record may refer to its record."""
+        whole = self.status == 200 and not (self.reason or self.original)
+        return whole and self.kind is Kind.PAGE and bool(self.digest and self.length)
+
+    def repeat(self, old: "Visit") -> None:
+        """Say what an earlier Visit said of the page."""
+        self.status, self.reason, self.type = old.status, old.reason, old.type
+        self.digest, self.fingerprint, self.redirect = old.digest, old.fingerprint, old.redirect
+        self.links, self.embeds, self.trapped = old.links, old.embeds, old.trapped
+        self.requests = old.requests

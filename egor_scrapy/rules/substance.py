@@ -1,0 +1,100 @@
+"""What a page has to say, less its dates and its banners. Two versions differ if this does."""
+
+import re
+from hashlib import blake2b
+
+from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+
+from egor_scrapy.rules.encoding import decode_text, to_utf8
+from egor_scrapy.rules.markup import looks_like_html, parse_html
+from egor_scrapy.rules.types import HTML_TYPES, XHTML_TYPES, HeaderMap, media_type
+
+_UNSEEN = ["script", "style", "noscript", "template", "time", "marquee"]
+_MAIN = "main, [role=main]"
+_FRAME = "header, footer, nav, aside, [role=banner], [role=navigation], [role=contentinfo]"
+_BANNER_NAME = re.compile(
+    r"(?:^|[\s_-])(?:banners?|ads?|adverts?|advertisement|promo|promotion|sponsored|consent|"
+    r"cookie[_-]?(?:bar|notice)|ticker|clock|timestamp|(?:hit|visitor)[_-]?counter)(?:$|[\s_-])",
+    re.IGNORECASE,
+)
+_BANNER_WORDS, _NAMED_BANNER_WORDS = 25, 80  # anything longer is taken for content
+
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
+    r"sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
+)
+_DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
+_CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\b\.?)?(?: ?(?:z|utc|gmt)\b)?(?: ?[+-]\d\d:?\d\d)?"
+_STAMP = re.compile(
+    rf"""\b(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,?\ )?(?:
+        \d{{4}}[-/.]\d\d?[-/.]\d\d?(?:t(?=\d))? | \d\d?[-/.]\d\d?[-/.]\d{{4}} | \d\d?/\d\d?/\d\d\b
+        | {_DAY}[ -](?:of\ )?{_MONTH}(?:,?[ -]\d{{4}})? | {_MONTH}\ (?:\d{{4}}|{_DAY}\b(?:,?\ \d{{4}})?)
+    )
+    | (?<![\d:]){_CLOCK.replace(" ", "[ ]")}(?:\ \d{{4}}\b)?
+    | \d{{4}}年\d\d?月\d\d?日
+    | \b(?:\d+|an?)\ (?:second|minute|hour|day|week|month|year)s?\ ago\b
+    | (?:©|\bcopyright)\ ?(?:\d{{4}}\ ?[-\u2013]\ ?)?\d{{4}}
+    | \b(?:generated|rendered|served)\ (?:in|at)\ [\d.]+(?![\d.:/-]|\ {_MONTH})
+    | \b1\d{{9}}(?:\.\d+)?\b  # seconds since 1970
+    """,
+    re.VERBOSE,
+)
+
+
+def fingerprint(headers: HeaderMap, body: bytes) -> str:
+    """`body` has its content encoding undone. Of what is not HTML or plain text, every byte counts."""
+    media, content_type = media_type(headers), b",".join(reversed(headers.get(b"content-type", ())))
+    if media in HTML_TYPES or (not media and looks_like_html(body)):
+        body = _of_html(body, content_type, xhtml=media in XHTML_TYPES)
+    elif media == "text/plain":
+        body = _undated(decode_text(body, content_type)[0])
+    return blake2b(body, digest_size=12).hexdigest()
+
+
+def _undated(text: str) -> bytes:
+    return " ".join(_STAMP.sub(" ", " ".join(text.lower().split())).split()).encode(errors="replace")
+
+
+def _of_html(body: bytes, content_type: bytes, *, xhtml: bool) -> bytes:
+    try:
+        tree, whole = parse_html(to_utf8(body, content_type)[0], xhtml=xhtml, requisites=False)
+    except SelectolaxError:
+        return body
+    if not whole or tree.root is None:
+        return body
+    tree.strip_tags(_UNSEEN)
+    for node in _banners(tree):
+        node.decompose(recursive=False)
+    # Queries are left out, as that is where session ids and cache busters go.
+    targets = [
+        (node.attributes.get("href") or node.attributes.get("src") or "").partition("?")[0]
+        for node in tree.css("a[href], img[src]")
+    ]
+    return _undated(tree.root.text(separator=" ")) + " ".join(["", *targets]).encode(errors="replace")
+
+
+def _words(node: LexborNode) -> int:
+    return len(node.text(separator=" ").split())
+
+
+def _banners(tree: LexborHTMLParser) -> list[LexborNode]:
+    content = f"{_MAIN}, article, h1"
+    inside = {node.mem_id for node in tree.css(":is(main, [role=main], article) :is(header, footer)")}
+    found = [node for node in tree.css(_FRAME) if node.mem_id not in inside and not node.css_first(_MAIN)]
+    found += [
+        node
+        for node in tree.css("body [class], body [id]")
+        if _BANNER_NAME.search(f"{node.attributes.get('class')} {node.attributes.get('id')}")
+        and not node.css_first(content)
+        and _words(node) <= _NAMED_BANNER_WORDS
+    ]
+    # A short line above the main part of a page is a banner, whatever its name.
+    above = tree.css_first(_MAIN)
+    while above is not None and above.tag != "body":
+        if (before := above.prev) is None:
+            above = above.parent
+            continue
+        above = before
+        if above.tag in ("p", "div") and _words(above) <= _BANNER_WORDS and len(above.css("a, h1")) <= 1:
+            found += [] if above.css_first("h1") else [above]
+    return list({node.mem_id: node for node in found}.values())
