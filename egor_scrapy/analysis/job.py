@@ -29,12 +29,13 @@ class Row(NamedTuple):
 class Job:
     """A job as it was when this was made, even if a crawl is writing it. Make another to see more.
 
-    A URL may be given in any spelling that the crawl would take for the same.
+    A URL may be given in any spelling that the crawl would take for the same. With `shadow`, it is the
+    job as its last completed run left it.
     """
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], *, shadow: bool = False) -> None:
         self.path = Path(path)
-        self._snapshot = Snapshot(self.path.absolute())
+        self._snapshot = Snapshot(self.path.absolute(), shadow=shadow)
 
     def __repr__(self) -> str:
         return f"<Job {self.path} ({len(self):,} URLs)>"

@@ -17,6 +17,7 @@ from egor_scrapy.errors import BadInput, Damaged, EgorError
 from egor_scrapy.store.files import check_version
 
 INDEX_NAME = "search.sqlite"
+_SHADOW_INDEX_NAME = "search-shadow.sqlite"
 _TERM = re.compile(r'"([^"]*)"|([^\s"]+)')
 _FIND = """
 SELECT url, pages.title, snippet(search, 1, ?, ?, '…', 24), -rank
@@ -62,9 +63,9 @@ def search(index: Path, words: str, *, limit: int, marks: tuple[str, str] = ("",
                 yield Hit(url, title, " ".join(snippet.split()), score)
 
 
-def index_of(job: Path, say: Callable[[str], None], *, rebuild: bool = False) -> Path:
+def index_of(job: Path, say: Callable[[str], None], *, rebuild: bool = False, shadow: bool = False) -> Path:
     """The job's own index, made anew if it is missing, cannot be opened, or is behind the job."""
-    snapshot, index = Snapshot(job), job / INDEX_NAME
+    snapshot, index = Snapshot(job, shadow=shadow), job / (_SHADOW_INDEX_NAME if shadow else INDEX_NAME)
     with suppress(EgorError), _opened(index) as db:
         state = db.execute("SELECT value FROM about WHERE name = 'job_state'").fetchone()
         if state == (job_state(snapshot),) and not rebuild:

@@ -26,8 +26,9 @@ def _is_answer(visit: Visit) -> bool:
 
 
 class Snapshot:
-    def __init__(self, path: Path) -> None:
-        ledger = read_job(path)
+    def __init__(self, path: Path, *, shadow: bool = False) -> None:
+        ledger = read_job(path, shadow=shadow)
+        self.runs = ledger.job.manifest.runs
         self.path, self.known, self.journal = path, ledger.known, ledger.job.journal
         self.options = ledger.scope.options
         self.form = UrlForm(self.options.drop_params)

@@ -17,6 +17,9 @@ from egor_scrapy.errors import BadInput, EgorError, printable
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
     parser.add_argument("url", metavar="URL")
+    parser.add_argument(
+        "--shadow", action="store_true", help="read the job as its last completed run left it"
+    )
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--text", action="store_true", help="print its text, and not its body")
     instead.add_argument("--main-text", action="store_true", help="the same, without menus and footers")
@@ -36,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.lookup import look_up
     from egor_scrapy.analysis.snapshot import Snapshot
 
-    document = look_up(Snapshot(arguments.job), arguments.url, say).load()
+    document = look_up(Snapshot(arguments.job, shadow=arguments.shadow), arguments.url, say).load()
     if arguments.text or arguments.main_text:
         try:
             text = document.text if arguments.text else document.main_text

@@ -31,6 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", dest="format", action="store_const", const="jsonl", help="the same as --format jsonl")
     add("--fields", metavar="NAME,...", help="the fields to write, in order")
     add("--main-text", action="store_true", help="leave menus, sidebars and footers out of the text")
+    add("--shadow", action="store_true", help="read the job as its last completed run left it")
     add("--extractor", action="append", metavar="MODULE.FUNCTION", help="your own reader of text; repeatable")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for one document (60); 0 is no limit")
     add("--workers", type=int, default=0, metavar="N", help="processes that read (one for each core)")
@@ -66,6 +67,8 @@ def _check(arguments: argparse.Namespace, output: Path | None) -> None:
 def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None) -> None:
     if arguments.fields is not None or arguments.main_text or arguments.extractor:
         raise BadInput(f"The format {kind} holds no text. Leave out --fields, --main-text and --extractor.")
+    if arguments.shadow:
+        raise BadInput(f"The format {kind} holds every version of each page. Leave out --shadow.")
 
     from egor_scrapy.analysis.export.output import drafted, opened
     from egor_scrapy.analysis.replay import write_cdxj, write_wacz
@@ -89,7 +92,7 @@ def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) 
 
     fields = DEFAULT_FIELDS if arguments.fields is None else parse_fields(arguments.fields)
     recipe = Recipe(fields, arguments.main_text, tuple(arguments.extractor or ()), arguments.timeout)
-    reading = Reading(Snapshot(arguments.job), say, processes=arguments.workers)
+    reading = Reading(Snapshot(arguments.job, shadow=arguments.shadow), say, processes=arguments.workers)
     if kind == "sqlite" and output:
         with drafted(output) as draft:
             database.write_database(reading, recipe, draft)

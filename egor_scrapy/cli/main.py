@@ -22,6 +22,8 @@ COMMANDS = (
     "export",
     "search",
     "cat",
+    "changes",
+    "watch",
     "demo",
 )
 # The names of the original Egor's programs.

@@ -27,6 +27,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rebuild", action="store_true", help="index the job again, as after adding a reader"
     )
+    parser.add_argument(
+        "--shadow", action="store_true", help="read the job as its last completed run left it"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 
@@ -49,7 +52,9 @@ def run(arguments: argparse.Namespace) -> None:
     index = arguments.job
     if not index.is_file():
         unwind_on_sigterm()
-        index = index_of(index, say, rebuild=arguments.rebuild)
+        index = index_of(index, say, rebuild=arguments.rebuild, shadow=arguments.shadow)
+    elif arguments.shadow:
+        raise BadInput(f"--shadow is for a job, and {index} is an export.")
     elif arguments.rebuild:
         raise BadInput(f"--rebuild is for a job. To renew {index}, export it again.")
     bold = sys.stdout.isatty() and not arguments.json and not os.environ.get("NO_COLOR")

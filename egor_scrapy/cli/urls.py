@@ -17,6 +17,9 @@ from egor_scrapy.rules.outcomes import State
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB", help="a job, or a list file of `egor process`")
     parser.add_argument("--state", action="append", help="pending, fetched, failed or refused; repeatable")
+    parser.add_argument(
+        "--shadow", action="store_true", help="read the job as its last completed run left it"
+    )
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 
@@ -42,10 +45,12 @@ def run(arguments: argparse.Namespace) -> None:
     states = _states(arguments.state or [])
     encoder = msgspec.json.Encoder()
     if arguments.job.is_file():
+        if arguments.shadow:
+            raise BadInput("--shadow is for a job, and this is a list file.")
         blocks, notes = open_list(arguments.job)
         limit = notes.options.depth_limit
     else:
-        ledger = read_job(arguments.job)
+        ledger = read_job(arguments.job, shadow=arguments.shadow)
         blocks, limit = ledger.known.blocks(), ledger.scope.options.depth_limit
     for urls, rows in blocks:
         if states:

@@ -121,7 +121,9 @@ def _list(job: Path, *, as_json: bool) -> None:
         print(json.dumps(row | {"checked": checked}) if as_json else printable(line))
 
 
-def _crawl_in_child(arguments: argparse.Namespace, more: dict[str, Any], left: float, out: "Connection") -> None:
+def _crawl_in_child(
+    arguments: argparse.Namespace, more: dict[str, Any], left: float, out: "Connection"
+) -> None:
     import logging
     import multiprocessing
     import threading
@@ -166,7 +168,9 @@ def _revisit(arguments: argparse.Namespace, patterns: list[str], seeds: list[str
     if isinstance(outcome, EgorError):
         raise outcome
     if outcome is None and child.exitcode not in (0, 128 + signal.SIGTERM):
-        raise EgorError(f"The crawl's process ended with code {child.exitcode}. Run the same command to go on.")
+        raise EgorError(
+            f"The crawl's process ended with code {child.exitcode}. Run the same command to go on."
+        )
     return outcome not in (None, "shutdown")
 
 

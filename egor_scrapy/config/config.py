@@ -101,6 +101,7 @@ class Config:
         if is_given(settings, "EGOR_SCOPE_RULES"):
             self.options["scope_rules"] = tuple(rule.name for rule in self["EGOR_SCOPE_RULES"])
         self._recrawl = read_recrawl(getattr(spider, "recrawl", None))
+        self._watched = tuple(getattr(spider, "_watched", ()))  # from `egor watch`
         seeds = getattr(spider, "seeds", None) or []
         self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
         named = getattr(spider, "job", None) or settings["JOBDIR"]
@@ -121,6 +122,7 @@ class Config:
     def limits(self) -> Limits:
         return Limits(
             recrawl=self._recrawl,
+            watched=self._watched,
             fingerprint=fingerprint_of_block,
             scope_rules=self["EGOR_SCOPE_RULES"],
             delay=self["DOWNLOAD_DELAY"],

@@ -18,6 +18,7 @@ from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
 from egor_scrapy.rules.urls import host_of, origin_of
+from egor_scrapy.rules.watched import Watched
 from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, SITEMAP, Entry
 from egor_scrapy.store.records import digest
 from egor_scrapy.store.visit import Visit
@@ -38,6 +39,7 @@ class Limits:
     max_seconds: float = 0.0
     put_off_seconds: float = 900.0
     scope_rules: Rules = ()
+    watched: tuple[str, ...] = ()  # if there are any, the run revisits these and fetches nothing else
     recrawl: Recrawl = field(default_factory=Recrawl)
     fingerprint: Callable[[bytes], str] = digest  # of a recorded reply: it differs if the page has changed
 
@@ -49,6 +51,7 @@ class Desk:
         self.with_fetchers: set[str] = set()
         self.put_off: dict[str, Visit] = {}  # by origin
         self.prepare: Callable[[Task, Entry], None] = lambda *_: None  # for a URL that was visited before
+        self.only: Watched | None = None
         self._limits, self._taken_over = limits, taken_over
         self._batch: Batch = []
         self._retries: list[tuple[float, str]] = []
@@ -72,6 +75,8 @@ class Desk:
         return self._retries[0][0] if self._retries and self.budget_left > 0 else float("inf")
 
     def _wanted(self, url: str, entry: Entry) -> bool:
+        if self.only is not None and url not in self.only:
+            return False
         start = self._call_start if entry.state == State.PENDING else self._run_start
         return (entry.visit < start or entry.reason == Reason.DUE_AGAIN) and url not in self.ledger.out
 

@@ -225,8 +225,8 @@ class Ledger:
             self.job.spill()
 
 
-def read_job(path: Path) -> Ledger:
+def read_job(path: Path, *, shadow: bool = False) -> Ledger:
     """A job as last committed, with every link merged in, in memory. Nothing is written."""
-    ledger = Ledger(JobFiles(path))
+    ledger = Ledger(JobFiles(path, shadow=shadow))
     ledger.merge()
     return ledger

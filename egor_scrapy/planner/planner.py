@@ -11,13 +11,16 @@ from egor_scrapy.planner.ledger import OVERLAY_URLS, Ledger, stays_in_domain
 from egor_scrapy.planner.levels import BreadthFirst
 from egor_scrapy.planner.messages import Batch, Report
 from egor_scrapy.planner.recrawl import Recrawler
+from egor_scrapy.planner.runs import Runs
 from egor_scrapy.planner.seeding import save, take_inbox
 from egor_scrapy.planner.versions import Versions
+from egor_scrapy.planner.watching import Watching
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import normalize, origin_of
 from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, SITEMAP
 from egor_scrapy.store.job import JobWriter
+from egor_scrapy.store.manifest import RunKind
 from egor_scrapy.store.visit import Kind, Visit
 
 logger = logging.getLogger(__name__)
@@ -38,6 +41,8 @@ class Planner:
         self.lost_seeds: list[Visit] = []  # the first few that failed or were refused
         self.on_visit: Callable[[Visit], None] = lambda _: None  # called once it is in the known list
         self.ledger = Ledger(job)
+        kind: RunKind = "watch" if limits.watched else "recrawl" if limits.recrawl.mode else "crawl"
+        self._runs = Runs(job, self.ledger, kind)
         self.ledger.change_options(options, limits.scope_rules)
         quiet_since = job.manifest.quiet_since
         self._taken_over = time.time() if quiet_since is None else min(quiet_since, time.time())
@@ -48,6 +53,7 @@ class Planner:
         self._versions = Versions(job, limits.fingerprint, share_bodies=options.follows_links)
         self.desk.prepare = self._versions.prepare
         self.recrawler = Recrawler(job, self.desk, limits.recrawl, now)
+        self._watching = Watching(self.desk, limits.watched) if limits.watched else None
         self.order = BreadthFirst(self.desk, limits)
         self._deadline = now + (limits.max_seconds or inf)
         self._commit_at = self._housework_at = now + _COMMIT_SECONDS
@@ -75,6 +81,8 @@ class Planner:
         self.received += visit.size
         self.ledger.settle(self.job.record(visit, records), visit, fresh)
         self.on_visit(visit)
+        if self._watching and is_page:
+            self._watching.follow(visit)
         if is_page and self.desk.take_back(visit, now):
             self.outcomes[visit.state] += 1
             self.order.done(visit.url)
@@ -162,6 +170,7 @@ class Planner:
             self.job,
             self.ledger,
             last=True,
-            recrawl=0 if self._is_through else self.job.manifest.recrawl,
+            recrawl=0 if self._is_through and not self._watching else self.job.manifest.recrawl,
             quiet_since=time.time() if self._handed_out else self._taken_over,
+            **(self._runs.completion() if self._is_through else {}),
         )

@@ -3,7 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
+from math import inf
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from egor_scrapy.errors import Damaged
 from egor_scrapy.planner.ledger import OVERLAY_URLS, Ledger
@@ -71,6 +74,7 @@ class _Rebuild:
         job.amend(options=self._base.options, first_seeds=self._base.first_seeds, holds=self._base.holds)
         self._ledger = Ledger(job)
         self._unplayed: list[Visit] = []
+        self._runs_ahead = list(self._base.runs)
         harmed = {finding.file for finding in result.problems}
         self._seed_lists = sorted(path / name for name in harmed if name.startswith("inbox/"))
         self._list_is_harmed = not self._old or any(name.startswith("known") for name in harmed)
@@ -86,6 +90,7 @@ class _Rebuild:
         self._take_seeds()
         mender = Mender(self._path, job.path, self._base.streams, rereader(self._base.options))
         for visit, was_reread in mender.visits(self._saved_visits()):
+            self._pass_runs(visit.time)
             if was_reread and self._list_is_harmed and visit.kind is Kind.PAGE and not visit.depth:
                 self._guess_if_seed(visit)
             job.journal.append(visit)
@@ -94,6 +99,7 @@ class _Rebuild:
                 self._replay()
         self._replay()
         self._take_other_urls()
+        self._pass_runs(inf)
         result.urls = job.known.tally.total()
         result.urls_lost = None
         if self._old:
@@ -106,6 +112,21 @@ class _Rebuild:
         result.urls, result.seed_lists_damaged = job.known.tally.total(), len(self._seed_lists)
         result.pages_reread, result.pages_to_refetch = mender.pages_reread, mender.pages_lost
         return mender.strays + self._seed_lists
+
+    def _pass_runs(self, now: float) -> None:
+        """Serials may have moved, so the runs are found again by the times at which they began and ended."""
+        job, ahead = self._job, self._runs_ahead
+        while True:
+            runs, serial = job.manifest.runs, job.journal.next_serial
+            if runs and runs[-1].ended and not runs[-1].end:
+                if now <= runs[-1].ended:
+                    return
+                self._replay()
+                save(job, self._ledger, runs=[*runs[:-1], replace(runs[-1], end=serial)], switch_shadow=True)
+            elif ahead and now >= ahead[0].began:
+                job.amend(runs=[*runs, replace(ahead.pop(0), first=serial, end=0)])
+            else:
+                return
 
     def _blocks(self, paths: Iterable[Path] | None = None) -> Iterator[Block]:
         """Older entries of a URL do no harm, as only its least depth and its flags are taken."""

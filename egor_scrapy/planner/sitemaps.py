@@ -11,15 +11,21 @@ robots.txt names. What a sitemap or feed lists is at its own depth, or at 1 if t
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
+from egor_scrapy.download.httpblock import split_reply
+from egor_scrapy.errors import Damaged
 from egor_scrapy.planner.incoming import RecentLinks
 from egor_scrapy.planner.messages import Role
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.page import PageReader
 from egor_scrapy.rules.scope import URL_REFUSALS
 from egor_scrapy.rules.sitemaps import usual_place
 from egor_scrapy.rules.types import HTML_TYPES
+from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.store.entry import SEED, SITEMAP, Entry, to_entries
+from egor_scrapy.store.revisits import read_record
 from egor_scrapy.store.visit import NOT_A_SITEMAP, Visit
 
 if TYPE_CHECKING:
@@ -90,15 +96,32 @@ class Sitemaps:
             ledger.put(url, ledger.judged(url, entry._replace(visit=0)), entry)
 
     def turn_on(self) -> None:
-        """Give each origin that has been crawled its /sitemap.xml."""
-        depths: dict[str, int] = {}
+        """Give each origin that has been crawled its /sitemap.xml, and the feeds of its shallowest page."""
+        tops: dict[str, Entry] = {}
         for urls, rows in self._ledger.known.blocks():
             for url, entry in zip(urls, to_entries(rows), strict=True):
                 if entry.status and not entry.flags & SITEMAP:
-                    place = usual_place(url)
-                    depths[place] = min(entry.depth, depths.get(place, entry.depth))
-        for place, depth in depths.items():
-            self._merge([place], Entry(flags=SITEMAP, hops=1, depth=depth + 1))
+                    top = tops.setdefault(place := usual_place(url), entry)
+                    if (entry.depth, entry.status) < (top.depth, top.status):
+                        tops[place] = entry
+        for place, top in tops.items():
+            offer = Entry(flags=SITEMAP, hops=1, depth=top.depth + 1, parent=top.visit)
+            self._merge({place, *self._stored_feeds(top)}, offer)
             if (old := self._ledger.known.get(place)) and old.state == State.FETCHED:
                 self._ledger.put(place, self._ledger.judged(place, old._replace(visit=0)), old)
             self._ledger.bound_overlay()
+
+    def _stored_feeds(self, entry: Entry) -> tuple[str, ...]:
+        job = self._ledger.job
+        if not (serial := job.journal.last_answer(entry.visit)):
+            return ()
+        visit = job.journal.get(serial)
+        holder = job.journal.get(visit.original or serial)
+        if holder.holds_body and holder.type in HTML_TYPES:
+            stream = job.path / "streams" / job.manifest.streams[holder.stream].name
+            with suppress(Damaged):
+                if reply := split_reply(read_record(stream, holder.offset, holder.length).block):
+                    form = UrlForm(self._ledger.scope.options.drop_params)
+                    reader = PageReader(form, agent="egor", feeds=True)
+                    return reader.read(visit.url, 200, reply.head.headers, reply.body()).feeds
+        return ()

@@ -1,14 +1,15 @@
 """A run that revisits the watched pages, and fetches nothing else."""
 
 from egor_scrapy.planner.again import mark
-from egor_scrapy.planner.ledger import Ledger
+from egor_scrapy.planner.desk import Desk
 from egor_scrapy.rules.watched import Watched
 from egor_scrapy.store.visit import Visit
 
 
 class Watching:
-    def __init__(self, ledger: Ledger, patterns: tuple[str, ...]) -> None:
-        self._ledger, self.watched = ledger, Watched(patterns)
+    def __init__(self, desk: Desk, patterns: tuple[str, ...]) -> None:
+        ledger = self._ledger = desk.ledger
+        self.watched = desk.only = Watched(patterns)
         mark(ledger, self.watched.pages)
         for block in ledger.known.blocks() if self.watched.prefixes else ():
             mark(ledger, [url for url in block.urls if url.startswith(self.watched.prefixes)])

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from egor_scrapy.errors import BadInput
+from egor_scrapy.errors import BadInput, EgorError
 from egor_scrapy.store import files, inbox
 from egor_scrapy.store.bodies import BodyIndex
 from egor_scrapy.store.entry import Tally
@@ -21,9 +21,12 @@ from egor_scrapy.store.lock import JobLock
 from egor_scrapy.store.manifest import (
     SPARE,
     Manifest,
+    Shadow,
     Stream,
     is_job,
+    lists_in_use,
     read_manifest,
+    shadow_of,
     with_later_streams,
     write_manifest,
 )
@@ -38,8 +41,9 @@ _QUICK_MERGE = 200_000  # URLs that merge in a moment
 class JobFiles:
     """A job as last committed. Any number of these may be open while a crawl writes."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, *, shadow: bool = False) -> None:
+        """With `shadow`, the list and the journal are as the last completed run left them."""
+        self.path, self._is_shadow = path, shadow
         self.manifest = read_manifest(path)
         while True:
             try:
@@ -53,10 +57,23 @@ class JobFiles:
 
     def _open(self) -> None:
         manifest, folder = self.manifest, self.path / "known"
-        tally = Tally({(state, reason, depth): count for state, reason, depth, count in manifest.tally})
-        self.known = KnownList([ListFile(folder / name) for name in manifest.known], tally)
+        view = self._shadow() if self._is_shadow else shadow_of(manifest)
+        tally = Tally({(state, reason, depth): count for state, reason, depth, count in view.tally})
+        self.known = KnownList([ListFile(folder / name) for name in view.known], tally)
         self.sites = KnownList([ListFile(folder / name) for name in manifest.sites])
         self.journal = Journal(self.path, manifest.links, manifest.journal)
+        if self._is_shadow:
+            self.journal.next_serial = view.journal
+
+    def _shadow(self) -> Shadow:
+        if (manifest := self.manifest).shadow:
+            return manifest.shadow
+        if not manifest.runs and manifest.quiet_since:  # it was written by a release with no runs
+            return shadow_of(manifest)
+        raise EgorError(
+            f"{self.path} has no shadow view, as no run of it has completed. "
+            f"Read it in place, or complete the run: egor crawl --job {self.path}"
+        )
 
     def committed_streams(self) -> list[Stream]:
         streams = list(self.manifest.streams)
@@ -137,11 +154,14 @@ class JobWriter(JobFiles):
             files.sync_folder(path.parent)
         self.amend(streams=streams)
 
-    def amend(self, **changes: Any) -> None:
+    def amend(self, *, switch_shadow: bool = False, **changes: Any) -> None:
         manifest = replace(self.manifest, **changes)
+        if switch_shadow:
+            manifest = replace(manifest, shadow=shadow_of(manifest))
         write_manifest(self.path, manifest)
         self.manifest = manifest
-        if (spare := Manifest(options=manifest.options, first_seeds=manifest.first_seeds)) != self._spare:
+        spare = Manifest(options=manifest.options, first_seeds=manifest.first_seeds, runs=manifest.runs)
+        if spare != self._spare:
             write_manifest(self.path, spare, SPARE)
             self._spare = spare
 
@@ -253,7 +273,7 @@ class JobWriter(JobFiles):
 
     def _remove_unused_lists(self) -> None:
         if self._merge is None:  # or its file would be among them
-            used = {*self.manifest.known, *self.manifest.sites}
+            used = set(lists_in_use(self.manifest))
             for path in self.path.glob("known/*.list"):
                 if path.name not in used:
                     path.unlink()

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 from zlib import crc32
 
 import msgspec
@@ -31,6 +31,25 @@ class Hold(msgspec.Struct, frozen=True, array_like=True):
     crawl_delay: float = 0.0
 
 
+RunKind = Literal["crawl", "recrawl", "watch"]
+
+
+class Run(msgspec.Struct, frozen=True):
+    kind: RunKind
+    first: int  # serial of its first Visit
+    began: float
+    end: int = 0  # once it is complete: the serial after its last Visit
+    ended: float = 0.0
+
+
+class Shadow(msgspec.Struct, frozen=True):
+    """The manifest's fields of these names, as they were when the last run completed. Its lists are kept."""
+
+    known: list[str]
+    tally: list[tuple[int, int, int, int]]
+    journal: int
+
+
 class Manifest(msgspec.Struct, frozen=True):
     format_version: int = FORMAT_VERSION
     url_form_version: int = URL_FORM_VERSION
@@ -44,9 +63,20 @@ class Manifest(msgspec.Struct, frozen=True):
     streams: list[Stream] = []
     holds: dict[str, Hold] = {}
     recrawl: int = 0  # first serial of a recrawl that has not finished
+    runs: list[Run] = []  # the latest, oldest first
+    shadow: Shadow | None = None
     # No request was made after this time: 0 before the first run, and None from the start of a run
     # to its clean end.
     quiet_since: float | None = 0.0
+
+
+def shadow_of(manifest: Manifest) -> Shadow:
+    return Shadow(manifest.known, manifest.tally, manifest.journal)
+
+
+def lists_in_use(manifest: Manifest) -> list[str]:
+    kept = manifest.shadow.known if manifest.shadow else []
+    return list(dict.fromkeys(manifest.known + manifest.sites + kept))
 
 
 def _checksum(fields: dict[str, Any]) -> int:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from egor_scrapy.store import files, inbox, journal, salvage
 from egor_scrapy.store.agreement import Agreement, check_list
 from egor_scrapy.store.listfile import ListFile
-from egor_scrapy.store.manifest import NAME, Manifest, Stream, read_manifest, with_later_streams
+from egor_scrapy.store.manifest import NAME, Manifest, Stream, lists_in_use, read_manifest, with_later_streams
 from egor_scrapy.store.scan import Claims, Piece, scan
 from egor_scrapy.store.visit import Visit
 
@@ -76,7 +76,7 @@ class _Check:
         while True:
             manifest, gone = read_manifest(self._job), False
             lists: dict[str, ListFile | files.DamagedFile] = {}
-            for name in manifest.known + manifest.sites:
+            for name in lists_in_use(manifest):
                 try:
                     lists[name] = ListFile(path := self._job / "known" / name)
                 except files.DamagedFile as error:
@@ -180,7 +180,7 @@ class _Check:
     def _check_strays(self, manifest: Manifest, present: list[Path]) -> None:
         segments = list(map(journal.segment_name, manifest.links))
         named = {
-            "known": {*manifest.known, *manifest.sites},
+            "known": set(lists_in_use(manifest)),
             "journal": {*segments, journal.segment_name(manifest.journal)},
             "links": set(segments),
             "streams": {stream.name for stream in manifest.streams},
