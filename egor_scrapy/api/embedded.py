@@ -21,7 +21,7 @@ from egor_scrapy.errors import EgorError
 from egor_scrapy.extensions.launch import FAULT
 from egor_scrapy.extensions.run import Run, run_of
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import SITEMAP
+from egor_scrapy.store.entry import SITEMAP, url_of
 from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.known import KnownList
 from egor_scrapy.store.visit import Kind, Visit
@@ -131,7 +131,7 @@ class EmbeddedRun:
             job.flush_stream()
             holder = job.journal.get(visit.original) if visit.original else visit
             stream = job.path / "streams" / job.manifest.streams[holder.stream].name
-            url, serial = visit.url.partition("#")[0], job.journal.next_serial - 1
+            url, serial = url_of(visit.url), job.journal.next_serial - 1
             cut, place = visit.reason is Reason.TRUNCATED, (stream, holder.offset, holder.length)
             self._owner.stored(Stored(url, visit.depth, visit.time, serial, visit.digest, cut, *place))
 

@@ -70,12 +70,11 @@ def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None
     if arguments.shadow:
         raise BadInput(f"The format {kind} holds every version of each page. Leave out --shadow.")
 
-    from egor_scrapy.analysis.export.output import drafted, opened
+    from egor_scrapy.analysis.export.output import opened
     from egor_scrapy.analysis.replay import write_cdxj, write_wacz
 
     if kind == "wacz" and output:
-        with drafted(output) as draft:
-            write_wacz(arguments.job, draft)
+        write_wacz(arguments.job, output)
     else:
         with opened(output) as out:
             write_cdxj(arguments.job, out)
