@@ -31,7 +31,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", dest="format", action="store_const", const="jsonl", help="the same as --format jsonl")
     add("--fields", metavar="NAME,...", help="the fields to write, in order")
     add("--main-text", action="store_true", help="leave menus, sidebars and footers out of the text")
-    add("--shadow", action="store_true", help="read the job as its last completed run left it")
+    add("--shadow", action="store_true", help="as the last completed run left the job")
     add("--extractor", action="append", metavar="MODULE.FUNCTION", help="your own reader of text; repeatable")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for one document (60); 0 is no limit")
     add("--workers", type=int, default=0, metavar="N", help="processes that read (one for each core)")

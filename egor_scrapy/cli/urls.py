@@ -17,9 +17,7 @@ from egor_scrapy.rules.outcomes import State
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB", help="a job, or a list file of `egor process`")
     parser.add_argument("--state", action="append", help="pending, fetched, failed or refused; repeatable")
-    parser.add_argument(
-        "--shadow", action="store_true", help="read the job as its last completed run left it"
-    )
+    parser.add_argument("--shadow", action="store_true", help="as the last completed run left the job")
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 

@@ -15,6 +15,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from egor_scrapy.config.recrawling import read_recrawl
 from egor_scrapy.config.table import ARGUMENTS, REMEMBERED_ARGUMENTS, REMEMBERED_SETTINGS, SETTINGS, Reader
 from egor_scrapy.errors import BadInput, nearest, printable
+from egor_scrapy.fetcher.sitemaps import feeds_in_block
 from egor_scrapy.fetcher.substance import fingerprint_of_block
 from egor_scrapy.planner.desk import Limits
 from egor_scrapy.rules.urls import normalize
@@ -122,6 +123,7 @@ class Config:
     def limits(self) -> Limits:
         return Limits(
             recrawl=self._recrawl,
+            feeds_in=feeds_in_block,
             watched=self._watched,
             fingerprint=fingerprint_of_block,
             scope_rules=self["EGOR_SCOPE_RULES"],

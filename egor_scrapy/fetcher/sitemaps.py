@@ -4,10 +4,13 @@ import logging
 
 from scrapy.http import Response
 
+from egor_scrapy.analysis.httpblock import split_reply
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.planner.messages import Role
 from egor_scrapy.rules.directives import header_url
+from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.page import PageReader
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.sitemaps import MAX_URLS, Listing, read_listing, usual_place
 from egor_scrapy.rules.types import Types, wants_reply
@@ -23,6 +26,13 @@ def note_named(ticket: Ticket, rules: Robots | None, form: UrlForm) -> None:
     if ticket.url == usual_place(ticket.url):
         named = ["/robots.txt"] if rules is None else rules.sitemaps
         ticket.visit.sitemaps = tuple(sorted(form.links(ticket.url, named)))
+
+
+def feeds_in_block(url: str, block: bytes, options: Options) -> tuple[str, ...]:
+    if not (reply := split_reply(block)):
+        return ()
+    reader = PageReader(UrlForm(options.drop_params), agent="egor", feeds=True)
+    return reader.read(url, reply.head.status, reply.head.headers, reply.body()).feeds
 
 
 def read_sitemap(ticket: Ticket, response: Response, form: UrlForm, types: Types) -> bool:

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from egor_scrapy.planner.caps import HostCaps
 from egor_scrapy.planner.ledger import Ledger
 from egor_scrapy.planner.messages import Batch, Task
+from egor_scrapy.planner.sitemaps import FeedsIn
 from egor_scrapy.rules.freshness import Recrawl
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
@@ -39,6 +40,7 @@ class Limits:
     max_seconds: float = 0.0
     put_off_seconds: float = 900.0
     scope_rules: Rules = ()
+    feeds_in: FeedsIn = lambda *_: ()
     watched: tuple[str, ...] = ()  # if there are any, the run revisits these and fetches nothing else
     recrawl: Recrawl = field(default_factory=Recrawl)
     fingerprint: Callable[[bytes], str] = digest  # of a recorded reply: it differs if the page has changed

@@ -207,8 +207,6 @@ class Ledger:
         }
         if options != old or rules:
             self._judge_again({reason for reason, differs in changed.items() if differs})
-        if options.sitemaps and not old.sitemaps:
-            self.sitemaps.turn_on()
 
     def _judge_again(self, also: set[Reason]) -> None:
         self._scope_grew = False

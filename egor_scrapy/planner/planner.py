@@ -44,6 +44,8 @@ class Planner:
         kind: RunKind = "watch" if limits.watched else "recrawl" if limits.recrawl.mode else "crawl"
         self._runs = Runs(job, self.ledger, kind)
         self.ledger.change_options(options, limits.scope_rules)
+        if options.sitemaps and not job.manifest.options.sitemaps:
+            self.ledger.sitemaps.turn_on(limits.feeds_in)
         quiet_since = job.manifest.quiet_since
         self._taken_over = time.time() if quiet_since is None else min(quiet_since, time.time())
         take_inbox(job, self.ledger)

@@ -10,26 +10,27 @@ robots.txt names. What a sitemap or feed lists is at its own depth, or at 1 if t
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from egor_scrapy.download.httpblock import split_reply
 from egor_scrapy.errors import Damaged
 from egor_scrapy.planner.incoming import RecentLinks
 from egor_scrapy.planner.messages import Role
+from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.page import PageReader
 from egor_scrapy.rules.scope import URL_REFUSALS
 from egor_scrapy.rules.sitemaps import usual_place
 from egor_scrapy.rules.types import HTML_TYPES
-from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.store.entry import SEED, SITEMAP, Entry, to_entries
 from egor_scrapy.store.revisits import read_record
 from egor_scrapy.store.visit import NOT_A_SITEMAP, Visit
 
 if TYPE_CHECKING:
     from egor_scrapy.planner.ledger import Ledger
+
+# The feeds that a recorded reply names. The planner is lent this, as it cannot undo HTTP's encodings.
+FeedsIn = Callable[[str, bytes, Options], tuple[str, ...]]
 
 
 class Sitemaps:
@@ -95,7 +96,7 @@ class Sitemaps:
         ):
             ledger.put(url, ledger.judged(url, entry._replace(visit=0)), entry)
 
-    def turn_on(self) -> None:
+    def turn_on(self, feeds_in: FeedsIn) -> None:
         """Give each origin that has been crawled its /sitemap.xml, and the feeds of its shallowest page."""
         tops: dict[str, Entry] = {}
         for urls, rows in self._ledger.known.blocks():
@@ -106,12 +107,12 @@ class Sitemaps:
                         tops[place] = entry
         for place, top in tops.items():
             offer = Entry(flags=SITEMAP, hops=1, depth=top.depth + 1, parent=top.visit)
-            self._merge({place, *self._stored_feeds(top)}, offer)
+            self._merge({place, *self._stored_feeds(top, feeds_in)}, offer)
             if (old := self._ledger.known.get(place)) and old.state == State.FETCHED:
                 self._ledger.put(place, self._ledger.judged(place, old._replace(visit=0)), old)
             self._ledger.bound_overlay()
 
-    def _stored_feeds(self, entry: Entry) -> tuple[str, ...]:
+    def _stored_feeds(self, entry: Entry, feeds_in: FeedsIn) -> tuple[str, ...]:
         job = self._ledger.job
         if not (serial := job.journal.last_answer(entry.visit)):
             return ()
@@ -120,8 +121,6 @@ class Sitemaps:
         if holder.holds_body and holder.type in HTML_TYPES:
             stream = job.path / "streams" / job.manifest.streams[holder.stream].name
             with suppress(Damaged):
-                if reply := split_reply(read_record(stream, holder.offset, holder.length).block):
-                    form = UrlForm(self._ledger.scope.options.drop_params)
-                    reader = PageReader(form, agent="egor", feeds=True)
-                    return reader.read(visit.url, 200, reply.head.headers, reply.body()).feeds
+                block = read_record(stream, holder.offset, holder.length).block
+                return feeds_in(visit.url, block, self._ledger.scope.options)
         return ()

@@ -39,6 +39,7 @@ _NAMES = b"|".join((*_ENTRIES, *_DATES, *_FOREIGN, b"loc", b"link", b"guid", b"c
 _PREFIX = rb"(?:([\w.-]{1,40}+):)?+"
 _ROOT = re.compile(rb"<!--.*?(?:-->|\Z)|<" + _PREFIX + rb"([a-z]++)", re.I | re.S)
 _ROOTS = (b"urlset", b"sitemapindex", b"rss", b"rdf", b"feed", b"channel", *_ENTRIES)
+_NOISE = (b"br", b"b")  # in the warnings that PHP prints before a document
 _TOKEN = re.compile(
     rb"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)|(/?)%s(%s)(?=[\s/>])([^<>]*+)>)" % (_PREFIX, _NAMES),
     re.I | re.S,
@@ -68,7 +69,9 @@ def read_listing(url: str, body: bytes, form: UrlForm, *, strict: bool = False) 
     body = _unpacked(body)
     listing = Listing(cut=len(body) > MAX_BYTES)
     body = _as_utf8(body[:MAX_BYTES])
-    root = next((tag for tag in _ROOT.finditer(body, 0, 2**18) if tag[2]), None)
+    root = next(
+        (tag for tag in _ROOT.finditer(body, 0, 2**18) if tag[2] and tag[2].lower() not in _NOISE), None
+    )
     if root and root[2].lower() in _ROOTS:
         entries = _xml_entries(body, root)
     elif root or (strict and not _begins_with_urls(body)):
