@@ -26,6 +26,8 @@ COMMANDS = (
     "rank",
     "graph",
     "compare",
+    "changes",
+    "watch",
     "demo",
 )
 # The names of the original Egor's programs.

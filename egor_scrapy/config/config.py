@@ -17,6 +17,7 @@ from egor_scrapy.config.recrawling import read_recrawl
 from egor_scrapy.config.table import ARGUMENTS, REMEMBERED_ARGUMENTS, REMEMBERED_SETTINGS, SETTINGS, Reader
 from egor_scrapy.config.values import one_of
 from egor_scrapy.errors import BadInput, nearest, printable
+from egor_scrapy.fetcher.sitemaps import feeds_in_block
 from egor_scrapy.fetcher.substance import fingerprint_of_block
 from egor_scrapy.planner.desk import Limits
 from egor_scrapy.rules.urls import normalize
@@ -107,6 +108,7 @@ class Config:
         self._recrawl = read_recrawl(
             _read("recrawl", mode, one_of(["all", "due"])) if mode else "", self._values
         )
+        self._watched = tuple(getattr(spider, "_watched", ()))  # from `egor watch`
         seeds = getattr(spider, "seeds", None) or []
         self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
         named = getattr(spider, "job", None) or settings["JOBDIR"]
@@ -127,6 +129,8 @@ class Config:
     def limits(self) -> Limits:
         return Limits(
             recrawl=self._recrawl,
+            feeds_in=feeds_in_block,
+            watched=self._watched,
             fingerprint=fingerprint_of_block,
             scope_rules=self["EGOR_SCOPE_RULES"],
             delay=self["DOWNLOAD_DELAY"],

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import host_of
+from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.journal import Journal
 from egor_scrapy.store.visit import Kind, Visit
 
@@ -49,6 +50,6 @@ class HostCaps:
         if visit.previous:  # a revisit takes no new page
             usage.pages -= 1
             return
-        usage.pages -= not visit.requested
+        usage.pages -= not visit.requested or bool(visit.flags & SITEMAP)
         usage.size += visit.size
         usage.seconds += visit.seconds

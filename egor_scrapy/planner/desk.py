@@ -14,12 +14,14 @@ from typing import Protocol
 from egor_scrapy.planner.caps import HostCaps
 from egor_scrapy.planner.ledger import Ledger
 from egor_scrapy.planner.messages import Batch, Task
+from egor_scrapy.planner.sitemaps import FeedsIn
 from egor_scrapy.rules.freshness import Recrawl
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
 from egor_scrapy.rules.urls import host_of, origin_of
-from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, Entry
+from egor_scrapy.rules.watched import Watched
+from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, SITEMAP, Entry
 from egor_scrapy.store.records import digest
 from egor_scrapy.store.visit import Visit
 
@@ -52,6 +54,8 @@ class Limits:
     put_off_seconds: float = 900.0
     scope_rules: Rules = ()
     selection: "Callable[[Desk, Limits], Selection] | None" = None  # breadth first if not given
+    feeds_in: FeedsIn = lambda *_: ()
+    watched: tuple[str, ...] = ()  # if there are any, the run revisits these and fetches nothing else
     recrawl: Recrawl = field(default_factory=Recrawl)
     fingerprint: Callable[[bytes], str] = digest  # of a recorded reply: it differs if the page has changed
 
@@ -64,6 +68,7 @@ class Desk:
         self.put_off: dict[str, Visit] = {}  # by origin
         self.prepare: Callable[[Task, Entry], None] = lambda *_: None  # for a URL that was visited before
         self.admits: Callable[[str, Entry], bool] = lambda *_: True  # to the collection
+        self.only: Watched | None = None
         self._limits, self._taken_over = limits, taken_over
         self._batch: Batch = []
         self._retries: list[tuple[float, str]] = []
@@ -87,6 +92,8 @@ class Desk:
         return self._retries[0][0] if self._retries and self.budget_left > 0 else float("inf")
 
     def _wanted(self, url: str, entry: Entry) -> bool:
+        if self.only is not None and url not in self.only:
+            return False
         start = self._call_start if entry.state == State.PENDING else self._run_start
         # A pending URL with no reason was not put off: a refusal of it has been taken back.
         called = entry.reason == Reason.DUE_AGAIN or (
@@ -132,7 +139,8 @@ class Desk:
 
     def _passes(self, url: str, entry: Entry, capped: bool) -> bool:
         """The rules may have changed since the URL was merged in, so it is judged once more."""
-        reason = self.ledger.scope.refusal(url, hops=entry.hops, seed=bool(entry.flags & SEED))
+        seed, sitemap = bool(entry.flags & SEED), bool(entry.flags & SITEMAP)
+        reason = self.ledger.scope.refusal(url, hops=entry.hops, seed=seed, sitemap=sitemap)
         if entry.reason == Reason.DUE_AGAIN:  # caps are on what a job takes, and it has this page
             if reason:
                 last = self.ledger.job.journal.get(entry.visit)
@@ -155,6 +163,8 @@ class Desk:
             guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED
             last = self._failures.get(url, 0) >= self._limits.retry_times
             task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay)
+            if entry.flags:
+                task.role = ledger.sitemaps.role(url, entry)
             if "#" in url:
                 task.request = self._saved_request(url, entry)
             if entry.visit:
@@ -171,7 +181,7 @@ class Desk:
         """Gives whether the URL is done with for this run."""
         url = visit.url
         self.with_fetchers.remove(url)
-        self.requests += visit.requested
+        self.requests += visit.requested and not visit.flags & SITEMAP
         if self._caps:
             self._caps.visited(visit)
         if visit.state is State.PENDING:

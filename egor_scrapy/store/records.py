@@ -60,9 +60,7 @@ def fields_block(pairs: Iterable[tuple[str, str]]) -> bytes:
 def member(kind: str, fields: list[tuple[str, str]], content_type: str, block: bytes) -> bytes:
     headers = StatusAndHeaders("", [], protocol="WARC/1.1")
     headers.headers = [("WARC-Type", kind), *fields, ("WARC-Block-Digest", digest(block))]
-    # Told that a record is a revisit, warcio would drop its unparsed block.
-    rec_type = "response" if kind == "revisit" else kind
-    record = ArcWarcRecord("warc", rec_type, headers, BytesIO(block), None, content_type, len(block))
+    record = ArcWarcRecord("warc", kind, headers, BytesIO(block), None, content_type, len(block))
     out = BytesIO()
     _Writer(out).write_record(record)
     return isal_zlib.compress(out.getbuffer(), level=2, wbits=31)
@@ -82,7 +80,7 @@ class Capture:
     depth: int
     address: str
     request: bytes
-    role: str = ""  # why it was fetched, unless as a page: "robots" or "aside"
+    role: str = ""  # why it was fetched, unless as a page: "robots", "aside" or "sitemap"
 
     def stored(self, head: bytes, payload: bytes, *, chunked: bool, truncated: str) -> tuple[bytes, str]:
         """The records, and the payload's digest."""

@@ -11,7 +11,9 @@ from egor_scrapy.store.visit import Change, Kind, Visit
 def broken_references(journal: Journal) -> Iterator[str]:
     """The URLs of Visits whose earlier answer, or whose body, is not where they say."""
     for serial, visit in journal.visits():
-        if max(visit.previous, visit.original) >= serial or (visit.previous and journal.get(visit.previous).url != visit.url):
+        if max(visit.previous, visit.original) >= serial or (
+            visit.previous and journal.get(visit.previous).url != visit.url
+        ):
             yield visit.url
         elif visit.original:
             holder = journal.get(visit.original)

@@ -5,6 +5,9 @@ from enum import IntEnum
 import msgspec
 
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.store.entry import SITEMAP
+
+NOT_A_SITEMAP = "it is not a sitemap or feed"  # a `detail`, which the planner looks for
 
 
 class Kind(IntEnum):
@@ -50,6 +53,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     links: tuple[str, ...] = ()
     embeds: tuple[str, ...] = ()
     trapped: tuple[str, ...] = ()  # links into a family of pages that are all the same
+    sitemaps: tuple[str, ...] = ()  # and feeds
     requests: dict[str, str] | None = None  # for links that stand for a Scrapy Request: its JSON
     # Only if the run's order needs text: the anchor text of each of `links`, and the gist of the page.
     anchors: tuple[str, ...] | None = None
@@ -95,4 +99,6 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         self.status, self.reason, self.type = old.status, old.reason, old.type
         self.digest, self.fingerprint, self.redirect = old.digest, old.fingerprint, old.redirect
         self.links, self.embeds, self.trapped = old.links, old.embeds, old.trapped
-        self.requests = old.requests
+        self.requests, self.hints = old.requests, old.hints
+        self.sitemaps = tuple(sorted({*self.sitemaps, *old.sitemaps}))
+        self.flags |= old.flags & SITEMAP
