@@ -56,6 +56,9 @@ class Reason(_Labelled):
     HOST_CAP = 50
     SCOPE_RULE = 59  # by a function of the user's, which only a crawl can call
 
+    # Refused by the planner, from what other pages hold.
+    MIRROR = 55
+
     # Refused by a fetcher.
     ROBOTS = 60
     ADDRESS = 61

@@ -1,0 +1,71 @@
+"""Grouping texts that resemble each other: MinHash and LSH propose, and the shingles themselves decide.
+
+Invariant: a text is compared with a bounded number of others, so the cost is linear whatever the texts.
+"""
+
+from functools import lru_cache
+
+from rensa import RMinHash, RMinHashLSH
+
+from egor_scrapy.analysis.duplicates.shingles import Shingles, Texts, distinct, resemblance, shingles_of
+from egor_scrapy.analysis.unions import Unions
+
+_HASHES, _SEED = 64, 1
+_RECALL = 0.99  # of LSH, for a pair that is just at the threshold
+_ESTIMATE_ERROR = 0.2  # over three standard deviations
+_ENOUGH = 8  # texts by which a group can be found
+_CROWD = 64  # candidates; a text that has more goes into a stricter index
+_COMPARISONS = 6
+
+
+def _band_counts(threshold: float) -> list[int]:
+    """The fewest bands that reach `_RECALL`, then ever fewer."""
+    counts = [2**power for power in range(_HASHES.bit_length())]
+    enough = (n for n in counts if 1 - (1 - threshold ** (_HASHES // n)) ** n >= _RECALL)
+    most = next(enough, _HASHES)
+    return sorted({most, max(most // 4, 1), 1}, reverse=True)
+
+
+class NearCopies:
+    def __init__(self, texts: Texts, threshold: float) -> None:
+        self.groups: Unions[int] = Unions()
+        self.weakest: dict[int, float] = {}  # for a text: the least resemblance that it was joined by
+        self._texts, self._threshold = texts, threshold
+        self._indexes = [RMinHashLSH(threshold, _HASHES, bands) for bands in _band_counts(threshold)]
+        self._sketches: dict[int, RMinHash] = {}
+        self._shingles = lru_cache(128)(self._read)
+
+    def _read(self, number: int) -> Shingles:
+        return distinct(shingles_of(self._texts[number]))
+
+    def add(self, number: int) -> None:
+        sketch = RMinHash(_HASHES, _SEED)
+        sketch.update(self._shingles(number).view("V8").tolist())
+        found = [index.query(sketch) for index in self._indexes]
+        estimates = {other: sketch.jaccard(self._sketches[other]) for others in found for other in others}
+        likely = [other for other in estimates if estimates[other] >= self._threshold - _ESTIMATE_ERROR]
+        self._join(number, sorted(likely, key=lambda other: (-estimates[other], other)))
+        if number in self.weakest and len(likely) >= _ENOUGH:
+            return
+        for index, others in zip(self._indexes, found, strict=True):
+            if len(others) < _CROWD:
+                index.insert(number, sketch)
+                self._sketches[number] = sketch
+                return
+
+    def _join(self, number: int, others: list[int]) -> None:
+        left, own_head = _COMPARISONS, number
+        for other in others:
+            if (head := self.groups.find(other)) == own_head:
+                continue
+            # The heads must be alike too, or a chain of small changes would join texts that share nothing.
+            if (alike := self._resemblance(number, other)) >= self._threshold and (
+                (head, own_head) == (other, number) or self._resemblance(head, own_head) >= self._threshold**2
+            ):
+                self.groups.join(head, own_head)
+                self.weakest[number], own_head = min(alike, self.weakest.get(number, 1.0)), head
+            if not (left := left - 1):
+                return
+
+    def _resemblance(self, first: int, second: int) -> float:
+        return resemblance(self._shingles(first), self._shingles(second))

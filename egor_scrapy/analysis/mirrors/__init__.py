@@ -1,0 +1,1 @@
+"""Hosts and directories that copy each other."""

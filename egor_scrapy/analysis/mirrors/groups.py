@@ -1,0 +1,109 @@
+"""Both searches together, and the pairs that they find joined into groups."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Literal
+
+from egor_scrapy.analysis.duplicates.groups import Say, find_duplicates
+from egor_scrapy.analysis.mirrors.bottom_up import linked_copies
+from egor_scrapy.analysis.mirrors.confirming import WHOLE, Content, Overlap
+from egor_scrapy.analysis.mirrors.pages import Fetched, Pages, Pair, span_of
+from egor_scrapy.analysis.mirrors.top_down import FILTERS
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.analysis.unions import Unions
+from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.rules.roots import roots_of
+
+BOTTOM_UP = "linked-copies"
+
+
+@dataclass(slots=True)
+class Evidence:
+    """For one pair. Its fields are those of `egor mirrors --json`."""
+
+    hosts: Pair
+    kind: Literal["whole", "partial"]
+    pages: tuple[int, int]
+    shared: int
+    skipped: tuple[int, int]  # URLs that --skip-mirrors refused
+    found_by: list[str] = field(default_factory=list)
+    linked: int = 0  # copies that link to each other alike
+    sampled: int = 0
+    sampled_same: int = 0
+
+
+@dataclass(slots=True)
+class Mirrors:
+    hosts: list[str]  # the largest first
+    kind: Literal["whole", "partial"]
+    evidence: list[Evidence]
+
+
+def mirrors_of_job(path: Path, threshold: float, say: Say) -> list[Mirrors]:
+    job = Snapshot(path)
+    groups = find_duplicates((stored.load() for stored in job.pages()), threshold, say)
+    visits = (job.journal.get(stored.serial) for stored in job.pages())
+    pages = Pages((Fetched(visit.url, visit.address, visit.links) for visit in visits), groups)
+    skipped = {url for some in job.known.refusals() for url in some if some[url].reason == Reason.MIRROR}
+    return find_mirrors(pages, sorted(skipped))
+
+
+def find_mirrors(pages: Pages, skipped: list[str]) -> list[Mirrors]:
+    content, linked = Content(pages), linked_copies(pages)
+    candidates = {pair: [BOTTOM_UP] for pair in linked}
+    for name, propose in FILTERS.items():
+        for pair in propose(pages):
+            candidates.setdefault(pair, []).append(name)
+    found: dict[Pair, Evidence] = {}
+    for pair, names in sorted(candidates.items()):
+        sample = content.sample(pair)
+        for overlap in content.mirrors_within(pair) if sample.passes or pair in linked else ():
+            evidence = found.setdefault(overlap.roots, _evidence(overlap, skipped))
+            evidence.found_by += [name for name in names if name not in evidence.found_by]
+            evidence.linked += min(linked[pair], overlap.shared)
+            evidence.sampled, evidence.sampled_same = content.sample(overlap.roots)
+    return sorted(_grouped(found), key=lambda group: (-max(e.shared for e in group.evidence), group.hosts))
+
+
+def _evidence(overlap: Overlap, skipped: list[str]) -> Evidence:
+    first, second = (len(span_of(skipped, root)) for root in overlap.roots)
+    # What lies behind skipped pages is unknown, so a side that has some is judged by its sample.
+    sizes = [size for size, other in zip(overlap.sizes, (second, first), strict=True) if not other]
+    whole = overlap.shared >= WHOLE * max(sizes, default=min(overlap.sizes))
+    kind: Literal["whole", "partial"] = "whole" if whole else "partial"
+    return Evidence(overlap.roots, kind, overlap.sizes, overlap.shared, (first, second))
+
+
+def _joined(pairs: list[Pair]) -> Unions[str]:
+    unions: Unions[str] = Unions()
+    for pair in pairs:
+        unions.join(*pair)
+    return unions
+
+
+def _grouped(found: dict[Pair, Evidence]) -> Iterator[Mirrors]:
+    everything = _joined(list(found))
+
+    def is_implied(pair: Pair) -> bool:
+        """Directories of two mirrors, as when /a/ on one is /b/ on the other because both have both."""
+        first, second = (
+            [root for root in roots_of(side) if not rival.startswith(root)]
+            for side, rival in (pair, pair[::-1])
+        )
+        return any(
+            above != pair and everything.find(above[0]) == everything.find(above[1])
+            for above in product(first, second)
+        )
+
+    pairs = [pair for pair in found if not is_implied(pair)]
+    unions = _joined(pairs)
+    by_head: dict[str, list[Evidence]] = {}
+    for pair in pairs:
+        by_head.setdefault(unions.find(pair[0]), []).append(found[pair])
+    for evidence in by_head.values():
+        sizes = {root: size for each in evidence for root, size in zip(each.hosts, each.pages, strict=True)}
+        whole = all(each.kind == "whole" for each in evidence)
+        hosts = sorted(sizes, key=lambda root: (-sizes[root], root))
+        yield Mirrors(hosts, "whole" if whole else "partial", evidence)

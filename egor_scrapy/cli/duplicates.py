@@ -1,0 +1,54 @@
+"""Group the pages that are exact or near copies of each other.
+
+  egor duplicates crawls/news
+  egor duplicates crawls/news --threshold 0.9 --json
+
+With --json, each row has kind (exact or near), urls and similarity.
+The first URL of a group is the one that `egor export --unique` keeps.
+"""
+
+import argparse
+import json
+from pathlib import Path
+
+from egor_scrapy.cli.main import say
+
+THRESHOLD = 0.75
+
+
+def _share(text: str) -> float:
+    try:
+        if 0 < (share := float(text)) <= 1:
+            return share
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError(f"give a number above 0 and at most 1, such as {THRESHOLD}")
+
+
+def add_threshold(parser: argparse.ArgumentParser, default: float | None = THRESHOLD) -> None:
+    text = f"how much of their own text near copies share, from 0 to 1 (default: {THRESHOLD})"
+    parser.add_argument("--threshold", type=_share, default=default, metavar="SHARE", help=text)
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("job", type=Path, metavar="JOB")
+    add_threshold(parser)
+    parser.add_argument("--json", action="store_true", help="print JSON Lines")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    from egor_scrapy.analysis.duplicates.groups import find_duplicates
+    from egor_scrapy.analysis.job import Job
+
+    groups = find_duplicates(Job(arguments.job).documents(), arguments.threshold, say)
+    for group in groups:
+        if arguments.json:
+            print(json.dumps(group._asdict()))
+        else:
+            alike = f", similarity {group.similarity:.2f}" if group.kind == "near" else ""
+            print(f"{len(group.urls):,} {group.kind} copies{alike}", *group.urls, sep="\n  ")
+    exact, spare = sum(group.kind == "exact" for group in groups), sum(len(g.urls) - 1 for g in groups)
+    if groups:
+        say(f"Groups: {exact:,} exact, {len(groups) - exact:,} near. Pages that repeat another: {spare:,}.")
+    else:
+        say("No page is a copy of another.")
