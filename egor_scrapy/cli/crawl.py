@@ -54,6 +54,14 @@ def add_flags(parser: argparse.ArgumentParser, *, feeds: bool = True) -> None:
     belonging.add_argument(
         "--exclude", action="append", metavar="REGEX", help="no URL that matches; repeatable"
     )
+    this_run.add_argument(
+        "--skip-mirrors",
+        action="append_const",
+        const="EGOR_SKIP_MIRRORS=true",
+        dest="s",
+        default=[],
+        help="fetch only a sample of a host or directory that proves to be a mirror",
+    )
     scrapy = parser.add_argument_group("as in Scrapy")
     scrapy.add_argument("-s", action="append", default=[], metavar="NAME=VALUE", help="a setting")
     scrapy.add_argument("-a", action="append", default=[], metavar="NAME=VALUE", help="a spider argument")

@@ -15,6 +15,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from egor_scrapy.cli.duplicates import THRESHOLD, add_threshold
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput
 
@@ -31,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", dest="format", action="store_const", const="jsonl", help="the same as --format jsonl")
     add("--fields", metavar="NAME,...", help="the fields to write, in order")
     add("--main-text", action="store_true", help="leave menus, sidebars and footers out of the text")
+    add("--unique", action="store_true", help="keep one page of each group that `egor duplicates` lists")
+    add_threshold(parser, default=None)
     add("--extractor", action="append", metavar="MODULE.FUNCTION", help="your own reader of text; repeatable")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for one document (60); 0 is no limit")
     add("--workers", type=int, default=0, metavar="N", help="processes that read (one for each core)")
@@ -58,6 +61,8 @@ def _check(arguments: argparse.Namespace, output: Path | None) -> None:
         raise BadInput("--timeout takes seconds, from 0 (no limit) to 1000000.")
     if not 0 <= arguments.workers <= 256:
         raise BadInput("--workers takes a number from 1 to 256.")
+    if arguments.threshold and not arguments.unique:
+        raise BadInput("--threshold says which pages --unique leaves out. Add --unique.")
     job = arguments.job.resolve()
     if output and any(output.resolve().is_relative_to(job / own) for own in (NAME, *FOLDERS)):
         raise BadInput(f"{output} is among the job's own files. Export to another place.")
@@ -66,6 +71,8 @@ def _check(arguments: argparse.Namespace, output: Path | None) -> None:
 def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None) -> None:
     if arguments.fields is not None or arguments.main_text or arguments.extractor:
         raise BadInput(f"The format {kind} holds no text. Leave out --fields, --main-text and --extractor.")
+    if arguments.unique:
+        raise BadInput(f"The format {kind} is for replay, which needs every URL. Leave out --unique.")
 
     from egor_scrapy.analysis.export.output import drafted, opened
     from egor_scrapy.analysis.replay import write_cdxj, write_wacz
@@ -89,7 +96,14 @@ def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) 
 
     fields = DEFAULT_FIELDS if arguments.fields is None else parse_fields(arguments.fields)
     recipe = Recipe(fields, arguments.main_text, tuple(arguments.extractor or ()), arguments.timeout)
-    reading = Reading(Snapshot(arguments.job), say, processes=arguments.workers)
+    job: Snapshot
+    if arguments.unique:
+        from egor_scrapy.analysis.duplicates.unique import UniqueSnapshot
+
+        job = UniqueSnapshot(arguments.job, arguments.threshold or THRESHOLD, say)
+    else:
+        job = Snapshot(arguments.job)
+    reading = Reading(job, say, processes=arguments.workers)
     if kind == "sqlite" and output:
         with drafted(output) as draft:
             database.write_database(reading, recipe, draft)

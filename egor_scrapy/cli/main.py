@@ -22,6 +22,8 @@ COMMANDS = (
     "export",
     "search",
     "cat",
+    "duplicates",
+    "mirrors",
     "demo",
 )
 # The names of the original Egor's programs.
@@ -48,7 +50,7 @@ def _parser_of(name: str) -> argparse.ArgumentParser:
 
 
 def _overview() -> str:
-    lines = [f"  {name:8} {(_parser_of(name).description or '').splitlines()[0]}" for name in COMMANDS]
+    lines = [f"  {name:10} {(_parser_of(name).description or '').splitlines()[0]}" for name in COMMANDS]
     head = "Egor is a batch web crawler: breadth first, polite, into WARC, and safe to kill."
     usage = "usage: egor COMMAND [ARGUMENTS]"
     return "\n".join([usage, "", head, "", *lines, "", "`egor COMMAND --help` says more. Try `egor demo`."])

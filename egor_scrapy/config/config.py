@@ -98,6 +98,7 @@ class Config:
                 self.options[option] = _read(name, value, read)
         if is_given(settings, "EGOR_SCOPE_RULES"):
             self.options["scope_rules"] = tuple(rule.name for rule in self["EGOR_SCOPE_RULES"])
+        self.options["skip_mirrors"] = self["EGOR_SKIP_MIRRORS"]
         seeds = getattr(spider, "seeds", None) or []
         self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
         named = getattr(spider, "job", None) or settings["JOBDIR"]

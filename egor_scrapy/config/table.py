@@ -56,6 +56,7 @@ SETTINGS = {
     "EGOR_QUIET_HOURS": Setting("", lambda value: QuietHours.parse(values.line(value))),
     "EGOR_ROUND_SIZE": Setting(50_000, values.count_between(1, 10**8)),
     "EGOR_SCOPE_RULES": Setting("", scope_rules),
+    "EGOR_SKIP_MIRRORS": Setting(False, values.switch),
     "EGOR_STREAM_SIZE": Setting(2**30, values.size),
     "EGOR_WORKERS": Setting(1, values.count_between(1, 256)),
 }

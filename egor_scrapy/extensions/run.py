@@ -134,7 +134,7 @@ class Run:
             max_links=self.config["EGOR_MAX_LINKS"],
             obey=obey,
         )
-        return Reading(reader, SamePages(self.options.max_same_pages))
+        return Reading(reader, SamePages(self.options.max_same_pages), sketches=self.options.skip_mirrors)
 
     def save_request(self, request: Request) -> tuple[str, str] | None:
         try:

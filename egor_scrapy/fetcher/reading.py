@@ -5,12 +5,13 @@ from scrapy.http import Response
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.rules.page import PageReader
 from egor_scrapy.rules.sameness import SamePages
+from egor_scrapy.rules.sketch import sketch_of
 from egor_scrapy.rules.urls import normalize
 
 
 class Reading:
-    def __init__(self, reader: PageReader, same_pages: SamePages) -> None:
-        self._reader, self._same_pages = reader, same_pages
+    def __init__(self, reader: PageReader, same_pages: SamePages, *, sketches: bool) -> None:
+        self._reader, self._same_pages, self._sketches = reader, same_pages, sketches
 
     def read(self, ticket: Ticket, response: Response) -> None:
         reply = ticket.reply
@@ -21,5 +22,7 @@ class Reading:
         url = ticket.url if response.url == ticket.url else normalize(response.url) or ticket.url
         page = ticket.page = self._reader.read(url, response.status, headers, response.body)
         ticket.trapped = self._same_pages.trapped(ticket.url, page)
+        if self._sketches and page.tree is not None:
+            ticket.visit.sketch = sketch_of(page.tree)
         # Even a small page's tree takes a megabyte, and a hundred pages may be on their way to the spider.
         page.tree = None

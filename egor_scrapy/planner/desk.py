@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from egor_scrapy.planner.caps import HostCaps
 from egor_scrapy.planner.ledger import Ledger
 from egor_scrapy.planner.messages import Batch, Task
+from egor_scrapy.planner.mirrors.watch import MirrorWatch
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
@@ -51,6 +52,7 @@ class Desk:
         # A URL is drawn once a run, and one that was put off once more for each `call_back`.
         self._run_start = self._call_start = journal.next_serial
         self._caps = HostCaps(options, journal) if any(options.host_caps) else None
+        self.mirrors = MirrorWatch(ledger, self.put_off) if options.skip_mirrors else None
 
     @property
     def budget_left(self) -> float:
@@ -89,6 +91,8 @@ class Desk:
     def _passes(self, url: str, entry: Entry, capped: bool) -> bool:
         """The rules may have changed since the URL was merged in, so it is judged once more."""
         reason = self.ledger.scope.refusal(url, hops=entry.hops, seed=bool(entry.flags & SEED))
+        if not reason and self.mirrors and self.mirrors.skips(url, entry):
+            reason = Reason.MIRROR
         if reason or capped:
             self.ledger.put(url, entry._replace(state=State.REFUSED, reason=reason or Reason.HOST_CAP), entry)
         return not (reason or capped)
@@ -120,6 +124,8 @@ class Desk:
         self.requests += visit.requested
         if self._caps:
             self._caps.visited(visit)
+        if self.mirrors:
+            self.mirrors.visited(self.ledger.out[url].visit, visit)
         if visit.state is State.PENDING:
             if len(self.put_off) >= _PUT_OFF_ORIGINS:
                 del self.put_off[next(iter(self.put_off))]

@@ -190,6 +190,7 @@ class Ledger:
             Reason.TRAP_SAME_PAGES: options.max_same_pages != old.max_same_pages,
             Reason.HOST_CAP: options.host_caps != old.host_caps,
             Reason.SCOPE_RULE: True,  # their code may have changed
+            Reason.MIRROR: not options.skip_mirrors,
         }
         if options != old or rules:
             self._judge_again({reason for reason, differs in changed.items() if differs})

@@ -100,6 +100,8 @@ class Planner:
         self.order.select(now)
         if self.order.idle and take_inbox(self.job, self.ledger):
             self.order.select(now)
+        while self.order.idle and self.desk.mirrors and self.desk.mirrors.review():
+            self.order.select(now)
         batch = self.desk.take_batch()
         self._handed_out |= bool(batch)
         return batch

@@ -28,6 +28,7 @@ class Options(msgspec.Struct, frozen=True):
     host_max_bytes: int = 0
     host_max_seconds: float = 0.0
     follows_links: bool = True  # not so in one round of `egor process`
+    skip_mirrors: bool = False  # as the latest run had it; the next does not inherit it
 
     @property
     def scope_in_force(self) -> str:

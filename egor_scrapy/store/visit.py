@@ -35,6 +35,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     address: str = ""
     digest: str = ""  # WARC-Payload-Digest of the stored response
     set_cookie: bool = False
+    sketch: bytes = b""  # of the text, only with --skip-mirrors: see rules/sketch.py
 
     # Where it leads. Links are one deeper than the page; the redirect and embeds are not.
     redirect: str = ""

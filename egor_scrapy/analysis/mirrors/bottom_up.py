@@ -30,8 +30,7 @@ def linked_copies(pages: Pages) -> Counter[Pair]:
     found: Counter[Pair] = Counter()
     for union in unions.sets():
         first_root, second_root = (
-            folder_of(commonprefix([twins[side] for twins in union]))
-            for side in (0, 1)
+            folder_of(commonprefix([twins[side] for twins in union])) for side in (0, 1)
         )
         size = len({pages.cluster[url] for url, _ in union})
         if size >= _LEAST_LINKED and first_root != second_root:

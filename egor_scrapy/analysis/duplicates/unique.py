@@ -1,0 +1,27 @@
+"""A job with one page of each group of copies."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from egor_scrapy.analysis.document import Document
+from egor_scrapy.analysis.duplicates.groups import Say, find_duplicates
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.errors import Damaged
+
+
+class UniqueSnapshot(Snapshot):
+    def __init__(self, path: Path, threshold: float, say: Say) -> None:
+        super().__init__(path)
+        groups = find_duplicates(self._documents(), threshold, say)
+        self._spare = {url for group in groups for url in group.urls[1:]}
+        say(f"Copies left out: {len(self._spare):,}")
+
+    def _documents(self) -> Iterator[Document]:
+        for stored in super().pages():
+            with suppress(Damaged):  # it stays among the pages, so whoever reads them reports it
+                yield stored.load()
+
+    def pages(self) -> Iterator[Stored]:
+        return (stored for stored in super().pages() if stored.url not in self._spare)

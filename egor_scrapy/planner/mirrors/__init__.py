@@ -1,0 +1,1 @@
+"""--skip-mirrors: noticing mirrors during a crawl, from the Visits alone."""
