@@ -32,12 +32,14 @@ class Template:
             self._counts[cells] = np.minimum(self._counts[cells], _FULL - 1) + 1  # repeats count once
 
     def _cells(self, words: Words) -> NDArray[np.int64]:
-        return (shingles_of(words) >> self._shift).view(np.int64)
+        """Two for each shingle, as in a count-min sketch: the lesser of their counts is its own."""
+        shingles = shingles_of(words)
+        return (np.array([shingles, shingles << np.uint64(_MOST_BITS)]) >> self._shift).view(np.int64)
 
     def removed_from(self, words: Words) -> Words:
         if len(words) < PASSAGE:
             return words
-        counts = self._counts[self._cells(words)]
+        counts = self._counts[self._cells(words)].min(axis=0)
         if counts.max() <= self._few:
             return words
         edge = np.zeros(WIDTH - 1, np.uint16)
