@@ -28,10 +28,9 @@ def log_ending(planner: Planner, reason: str) -> None:
     ending = _ENDINGS.get(reason, f"Stopped ({reason})")
     logger.info("%s after %s page requests. The job has %s.", ending, f"{planner.desk.requests:,}", summary)
     if (mirrors := planner.desk.mirrors) and mirrors.refused:
-        logger.info(
-            "Skipping mirrors has saved %s requests, or about %s with the pages behind those.",
-            *(f"{mirrors.refused:,}", f"{mirrors.saved:,}"),
-        )
+        refused, saved = mirrors.refused, mirrors.saved
+        behind = f", or about {saved:,} with the pages behind those" if saved > refused else ""
+        logger.info("Skipping mirrors has saved %s requests%s.", f"{refused:,}", behind)
     for origin, visit in islice(put_off.items(), _SHOWN):
         logger.warning("%s is put off (%s): %s", origin, visit.reason.label, visit.detail)
     if len(put_off) > _SHOWN:

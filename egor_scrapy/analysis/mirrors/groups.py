@@ -8,7 +8,7 @@ from typing import Literal
 
 from egor_scrapy.analysis.duplicates.groups import Say, find_duplicates
 from egor_scrapy.analysis.mirrors.bottom_up import linked_copies
-from egor_scrapy.analysis.mirrors.confirming import WHOLE, Content, Overlap
+from egor_scrapy.analysis.mirrors.confirming import WHOLE, Content, Overlap, Sample
 from egor_scrapy.analysis.mirrors.pages import Fetched, Pages, Pair, span_of
 from egor_scrapy.analysis.mirrors.top_down import FILTERS
 from egor_scrapy.analysis.snapshot import Snapshot
@@ -28,10 +28,10 @@ class Evidence:
     pages: tuple[int, int]
     shared: int
     skipped: tuple[int, int]  # URLs that --skip-mirrors refused
+    sampled: int  # pages that have the same path on both sides
+    sampled_same: int
     found_by: list[str] = field(default_factory=list)
     linked: int = 0  # copies that link to each other alike
-    sampled: int = 0
-    sampled_same: int = 0
 
 
 @dataclass(slots=True)
@@ -44,8 +44,8 @@ class Mirrors:
 def mirrors_of_job(path: Path, threshold: float, say: Say) -> list[Mirrors]:
     job = Snapshot(path)
     groups = find_duplicates((stored.load() for stored in job.pages()), threshold, say)
-    visits = (job.journal.get(stored.serial) for stored in job.pages())
-    pages = Pages((Fetched(visit.url, visit.address, visit.links) for visit in visits), groups)
+    visits = ((stored.url, job.journal.get(stored.serial)) for stored in job.pages())
+    pages = Pages((Fetched(url, visit.address, visit.links) for url, visit in visits), groups)
     skipped = {url for some in job.known.refusals() for url in some if some[url].reason == Reason.MIRROR}
     return find_mirrors(pages, sorted(skipped))
 
@@ -58,22 +58,24 @@ def find_mirrors(pages: Pages, skipped: list[str]) -> list[Mirrors]:
             candidates.setdefault(pair, []).append(name)
     found: dict[Pair, Evidence] = {}
     for pair, names in sorted(candidates.items()):
-        sample = content.sample(pair)
-        for overlap in content.mirrors_within(pair) if sample.passes or pair in linked else ():
-            evidence = found.setdefault(overlap.roots, _evidence(overlap, skipped))
+        if not (pair in linked or content.sample(pair).passes):
+            continue
+        for overlap in content.mirrors_within(pair):
+            evidence = found.setdefault(
+                overlap.roots, _evidence(overlap, content.sample(overlap.roots), skipped)
+            )
             evidence.found_by += [name for name in names if name not in evidence.found_by]
-            evidence.linked += min(linked[pair], overlap.shared)
-            evidence.sampled, evidence.sampled_same = content.sample(overlap.roots)
+            evidence.linked = min(evidence.linked + linked[pair], overlap.shared)
     return sorted(_grouped(found), key=lambda group: (-max(e.shared for e in group.evidence), group.hosts))
 
 
-def _evidence(overlap: Overlap, skipped: list[str]) -> Evidence:
+def _evidence(overlap: Overlap, sample: Sample, skipped: list[str]) -> Evidence:
     first, second = (len(span_of(skipped, root)) for root in overlap.roots)
-    # What lies behind skipped pages is unknown, so a side that has some is judged by its sample.
+    # What lies behind skipped pages is unknown, so the other side is not faulted for having more.
     sizes = [size for size, other in zip(overlap.sizes, (second, first), strict=True) if not other]
-    whole = overlap.shared >= WHOLE * max(sizes, default=min(overlap.sizes))
+    whole = overlap.shared >= WHOLE * max(sizes) if sizes else sample.same >= WHOLE * sample.compared
     kind: Literal["whole", "partial"] = "whole" if whole else "partial"
-    return Evidence(overlap.roots, kind, overlap.sizes, overlap.shared, (first, second))
+    return Evidence(overlap.roots, kind, overlap.sizes, overlap.shared, (first, second), *sample)
 
 
 def _joined(pairs: list[Pair]) -> Unions[str]:

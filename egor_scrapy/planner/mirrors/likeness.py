@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
+from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.roots import name_of
 from egor_scrapy.rules.sketch import block_of, blocks_in, weight
 from egor_scrapy.rules.urls import origin_of
@@ -34,7 +35,7 @@ class Recent(Generic[_Value]):
 
 
 def has_content(visit: Visit) -> bool:
-    return bool(visit.digest) and 200 <= visit.status < 300 and not visit.reason
+    return bool(visit.digest) and 200 <= visit.status < 300 and visit.reason is not Reason.TRUNCATED
 
 
 def _blocks(visit: Visit) -> tuple[int, ...]:
