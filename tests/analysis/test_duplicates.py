@@ -113,3 +113,10 @@ def test_the_page_to_keep_is_the_shallowest_then_secure_then_shortest():
     documents = [Document(url, b"same", depth=depth) for url, depth in depths.items()]
     (group,) = find_duplicates(documents, 0.75, pytest.fail)
     assert group.urls == ["https://d/x", "https://c/long", "http://b/", "https://a/"]
+
+
+def test_the_same_words_are_copies_though_only_one_host_takes_some_for_its_template():
+    shared, own = prose("shared", 100), prose("own", 20)
+    pages = {f"a/{n}": f"{shared} {prose(n, 20)}" for n in range(3)}
+    pages |= {"a/own": f"<p>{shared} {own}", "b/own": f"<div>{shared} {own}"}
+    assert groups_of(pages) == [("near", ["a/own", "b/own"])]

@@ -39,8 +39,14 @@ def find_duplicates(documents: Iterable[Document], threshold: float, say: Say) -
             own.append(shared.removed_from(of_host[number]))
         del shared
         near = NearCopies(own, threshold)
+        by_words: dict[bytes, int] = {}
         for number, body in enumerate(order):
             if whole.size(body) >= PASSAGE:
+                # Two hosts may draw the line round their templates differently in the very same words.
+                if (
+                    first := by_words.setdefault(hashlib.sha256(whole[body].data).digest(), number)
+                ) != number:
+                    near.groups.join(first, number)
                 near.add(number)
     groups = []
     for numbers in near.groups.sets():

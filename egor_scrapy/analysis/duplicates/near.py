@@ -45,7 +45,7 @@ class NearCopies:
         estimates = {other: sketch.jaccard(self._sketches[other]) for others in found for other in others}
         likely = [other for other in estimates if estimates[other] >= self._threshold - _ESTIMATE_ERROR]
         self._join(number, sorted(likely, key=lambda other: (-estimates[other], other)))
-        if number in self.weakest and len(likely) >= _ENOUGH:
+        if self.groups.find(number) != number and len(likely) >= _ENOUGH:
             return
         for index, others in zip(self._indexes, found, strict=True):
             if len(others) < _CROWD:
@@ -54,7 +54,7 @@ class NearCopies:
                 return
 
     def _join(self, number: int, others: list[int]) -> None:
-        left, own_head = _COMPARISONS, number
+        left, own_head = _COMPARISONS, self.groups.find(number)
         for other in others:
             if (head := self.groups.find(other)) == own_head:
                 continue
