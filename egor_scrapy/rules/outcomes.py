@@ -54,10 +54,8 @@ class Reason(_Labelled):
     TRAP_REDIRECTS = 48
     TRAP_SAME_PAGES = 49
     HOST_CAP = 50
+    MIRROR = 55  # with --skip-mirrors: its original has the same page
     SCOPE_RULE = 59  # by a function of the user's, which only a crawl can call
-
-    # Refused by the planner, from what other pages hold.
-    MIRROR = 55
 
     # Refused by a fetcher.
     ROBOTS = 60
