@@ -120,3 +120,8 @@ def test_the_same_words_are_copies_though_only_one_host_takes_some_for_its_templ
     pages = {f"a/{n}": f"{shared} {prose(n, 20)}" for n in range(3)}
     pages |= {"a/own": f"<p>{shared} {own}", "b/own": f"<div>{shared} {own}"}
     assert groups_of(pages) == [("near", ["a/own", "b/own"])]
+
+
+def test_what_only_one_host_repeats_is_no_difference():
+    pages = {f"a/{n}": f"{prose(n, 140)} {prose('notice', 60)}" for n in range(5)}
+    assert groups_of(pages | {"b/0": "Mirrored: " + pages["a/0"]}) == [("near", ["a/0", "b/0"])]

@@ -38,7 +38,7 @@ def find_duplicates(documents: Iterable[Document], threshold: float, say: Say) -
         for number in range(len(of_host)):
             own.append(shared.removed_from(of_host[number]))
         del shared
-        near = NearCopies(own, threshold)
+        near = NearCopies(own, lambda number: whole[order[number]], threshold)
         by_words: dict[bytes, int] = {}
         for number, body in enumerate(order):
             if whole.size(body) >= PASSAGE:

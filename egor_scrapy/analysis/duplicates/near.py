@@ -3,16 +3,26 @@
 Invariant: a text is compared with a bounded number of others, so the cost is linear whatever the texts.
 """
 
+from collections.abc import Callable
 from functools import lru_cache
 
+import numpy as np
+from numpy.typing import NDArray
 from rensa import RMinHash, RMinHashLSH
 
-from egor_scrapy.analysis.duplicates.shingles import Shingles, Texts, distinct, resemblance, shingles_of
+from egor_scrapy.analysis.duplicates.shingles import (
+    Shingles,
+    Texts,
+    Words,
+    distinct,
+    resemblance,
+    shingles_of,
+)
 from egor_scrapy.analysis.unions import Unions
 
 _HASHES, _SEED = 64, 1
 _RECALL = 0.99  # of LSH, for a pair that is just at the threshold
-_ESTIMATE_ERROR = 0.2  # over three standard deviations
+_ESTIMATE_ERROR = 0.3  # three standard deviations, and some for templates that were cut differently
 _ENOUGH = 8  # texts by which a group can be found
 _CROWD = 64  # candidates; a text that has more goes into a stricter index
 _COMPARISONS = 6
@@ -27,10 +37,12 @@ def _band_counts(threshold: float) -> list[int]:
 
 
 class NearCopies:
-    def __init__(self, texts: Texts, threshold: float) -> None:
+    """`texts` are without their templates, and `whole` gives any of them with it."""
+
+    def __init__(self, texts: Texts, whole: Callable[[int], Words], threshold: float) -> None:
         self.groups: Unions[int] = Unions()
         self.weakest: dict[int, float] = {}  # for a text: the least resemblance that it was joined by
-        self._texts, self._threshold = texts, threshold
+        self._texts, self._whole, self._threshold = texts, whole, threshold
         self._indexes = [RMinHashLSH(threshold, _HASHES, bands) for bands in _band_counts(threshold)]
         self._sketches: dict[int, RMinHash] = {}
         self._shingles = lru_cache(128)(self._read)
@@ -68,4 +80,17 @@ class NearCopies:
                 return
 
     def _resemblance(self, first: int, second: int) -> float:
-        return resemblance(self._shingles(first), self._shingles(second))
+        ours, theirs = self._shingles(first), self._shingles(second)
+        if (plain := resemblance(ours, theirs)) >= self._threshold:
+            return plain
+        # What only one host took for its template is no difference between the pages.
+        our_page, their_page = (distinct(shingles_of(self._whole(number))) for number in (first, second))
+        differing = np.count_nonzero(_among(ours, our_page) & ~_among(ours, their_page))
+        differing += np.count_nonzero(_among(theirs, their_page) & ~_among(theirs, our_page))
+        common = np.count_nonzero(_among(ours, theirs))
+        return max(plain, float(common / max(common + differing, 1)))
+
+
+def _among(shingles: Shingles, ordered: Shingles) -> NDArray[np.bool_]:
+    found: NDArray[np.bool_] = ordered.take(ordered.searchsorted(shingles), mode="clip") == shingles
+    return found
