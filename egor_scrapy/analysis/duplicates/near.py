@@ -88,7 +88,7 @@ class NearCopies:
         differing = np.count_nonzero(_among(ours, our_page) & ~_among(ours, their_page))
         differing += np.count_nonzero(_among(theirs, their_page) & ~_among(theirs, our_page))
         common = np.count_nonzero(_among(ours, theirs))
-        return max(plain, float(common / max(common + differing, 1)))
+        return max(plain, int(common) / max(int(common + differing), 1))
 
 
 def _among(shingles: Shingles, ordered: Shingles) -> NDArray[np.bool_]:
