@@ -5,7 +5,19 @@ import platform
 import subprocess
 import sys
 
-NAMES = ("speed", "polite", "scale", "growth", "merge", "workers", "freshness")
+NAMES = (
+    "speed",
+    "polite",
+    "scale",
+    "growth",
+    "merge",
+    "workers",
+    "cluster",
+    "ranking",
+    "freshness",
+    "duplicates",
+    "mirrors",
+)
 
 
 def main() -> None:

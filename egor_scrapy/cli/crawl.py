@@ -65,6 +65,14 @@ def add_flags(parser: argparse.ArgumentParser, *, feeds: bool = True) -> None:
         dest="EGOR_SITEMAPS",
         help="also find pages in sitemaps and feeds",
     )
+    this_run.add_argument(
+        "--skip-mirrors",
+        action="append_const",
+        const="EGOR_SKIP_MIRRORS=true",
+        dest="s",
+        default=[],
+        help="fetch only a sample of a host or directory that proves to be a mirror",
+    )
     scrapy = parser.add_argument_group("as in Scrapy")
     scrapy.add_argument("-s", action="append", default=[], metavar="NAME=VALUE", help="a setting")
     scrapy.add_argument("-a", action="append", default=[], metavar="NAME=VALUE", help="a spider argument")

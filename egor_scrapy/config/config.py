@@ -109,6 +109,7 @@ class Config:
             _read("recrawl", mode, one_of(["all", "due"])) if mode else "", self._values
         )
         self._watched = tuple(getattr(spider, "_watched", ()))  # from `egor watch`
+        self.options["skip_mirrors"] = self["EGOR_SKIP_MIRRORS"]
         seeds = getattr(spider, "seeds", None) or []
         self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
         named = getattr(spider, "job", None) or settings["JOBDIR"]

@@ -33,6 +33,10 @@ def log_ending(planner: Planner, reason: str) -> None:
         logger.info("Revisited %s: %s changed, %s gone, %s back.", *(f"{count:,}" for count in counts))
     if (collection := planner.recrawler.collection) and collection.replaced:
         logger.info("Let go to keep the collection within its cap: %s.", f"{collection.replaced:,}")
+    if (mirrors := planner.desk.mirrors) and mirrors.refused:
+        refused, saved = mirrors.refused, mirrors.saved
+        behind = f", or about {saved:,} with the pages behind those" if saved > refused else ""
+        logger.info("Skipping mirrors has saved %s requests%s.", f"{refused:,}", behind)
     for origin, visit in islice(put_off.items(), _SHOWN):
         logger.warning("%s is put off (%s): %s", origin, visit.reason.label, visit.detail)
     if len(put_off) > _SHOWN:

@@ -140,7 +140,12 @@ class Run:
             feeds=self.options.sitemaps,
         )
         needs_text = self.config.order is not None and self.config.order.needs_text
-        return Reading(reader, SamePages(self.options.max_same_pages), self.form if needs_text else None)
+        return Reading(
+            reader,
+            SamePages(self.options.max_same_pages),
+            self.form if needs_text else None,
+            sketches=self.options.skip_mirrors,
+        )
 
     def save_request(self, request: Request) -> tuple[str, str] | None:
         try:

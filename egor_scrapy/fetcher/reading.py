@@ -5,14 +5,18 @@ from scrapy.http import Response
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.rules.page import PageReader
 from egor_scrapy.rules.sameness import SamePages
+from egor_scrapy.rules.sketch import sketch_of
 from egor_scrapy.rules.urls import UrlForm, normalize
 from egor_scrapy.rules.wording import read_wording
 
 
 class Reading:
-    def __init__(self, reader: PageReader, same_pages: SamePages, wording: UrlForm | None = None) -> None:
+    def __init__(
+        self, reader: PageReader, same_pages: SamePages, wording: UrlForm | None, *, sketches: bool
+    ) -> None:
         """`wording` is the job's form of URLs, if the order needs anchor text."""
         self._reader, self._same_pages, self._wording = reader, same_pages, wording
+        self._sketches = sketches
 
     def read(self, ticket: Ticket, response: Response) -> None:
         reply = ticket.reply
@@ -25,5 +29,7 @@ class Reading:
         ticket.trapped = self._same_pages.trapped(ticket.url, page)
         if self._wording is not None:
             ticket.wording = read_wording(url, page, self._wording)
+        if self._sketches and page.tree is not None:
+            ticket.visit.sketch = sketch_of(page.tree)
         # Even a small page's tree takes a megabyte, and a hundred pages may be on their way to the spider.
         page.tree = None

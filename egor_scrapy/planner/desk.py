@@ -14,6 +14,7 @@ from typing import Protocol
 from egor_scrapy.planner.caps import HostCaps
 from egor_scrapy.planner.ledger import Ledger
 from egor_scrapy.planner.messages import Batch, Task
+from egor_scrapy.planner.mirrors.watch import MirrorWatch
 from egor_scrapy.planner.sitemaps import FeedsIn
 from egor_scrapy.rules.freshness import Recrawl
 from egor_scrapy.rules.outcomes import Reason, State
@@ -77,6 +78,7 @@ class Desk:
         # A URL is drawn once a run, and one that was put off once more for each `call_back`.
         self._run_start = self._call_start = journal.next_serial
         self._caps = HostCaps(options, journal) if any(options.host_caps) else None
+        self.mirrors = MirrorWatch(ledger, self.put_off) if options.skip_mirrors else None
 
     @property
     def budget_left(self) -> float:
@@ -147,6 +149,8 @@ class Desk:
                 was = last.reason if last.state == entry.state else Reason.NONE
                 self.ledger.put(url, entry._replace(reason=was), entry)
             return not reason
+        if not reason and self.mirrors and self.mirrors.skips(url, entry):
+            reason = Reason.MIRROR
         if not (reason or capped or self.admits(url, entry)):
             reason = Reason.COLLECTION_CAP
         if reason or capped:
@@ -184,6 +188,8 @@ class Desk:
         self.requests += visit.requested and not visit.flags & SITEMAP
         if self._caps:
             self._caps.visited(visit)
+        if self.mirrors:
+            self.mirrors.visited(self.ledger.out[url].visit, visit)
         if visit.state is State.PENDING:
             if len(self.put_off) >= _PUT_OFF_ORIGINS:
                 del self.put_off[next(iter(self.put_off))]

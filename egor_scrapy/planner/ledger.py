@@ -205,6 +205,7 @@ class Ledger:
             Reason.HOST_CAP: options.host_caps != old.host_caps,
             Reason.COLLECTION_CAP: bool(old.max_collection) and not options.max_collection,
             Reason.SCOPE_RULE: True,  # their code may have changed
+            Reason.MIRROR: not options.skip_mirrors,
         }
         if options != old or rules:
             self._judge_again({reason for reason, differs in changed.items() if differs})

@@ -122,6 +122,8 @@ class Planner:
         self.order.select(now)
         if self.order.idle and take_inbox(self.job, self.ledger):
             self.order.select(now)
+        while self.order.idle and self.desk.mirrors and self.desk.mirrors.review():
+            self.order.select(now)
         while self.recrawler.make_due(idle=self.order.idle):
             self.order.select(now)
         self._is_through = self.order.idle

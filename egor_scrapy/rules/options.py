@@ -30,6 +30,7 @@ class Options(msgspec.Struct, frozen=True):
     max_collection: int = 0  # pages held at once
     sitemaps: bool = False  # and feeds
     follows_links: bool = True  # not so in one round of `egor process`
+    skip_mirrors: bool = False  # as the latest run had it; the next does not inherit it
 
     @property
     def scope_in_force(self) -> str:

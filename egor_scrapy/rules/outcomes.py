@@ -58,6 +58,7 @@ class Reason(_Labelled):
     TRAP_SAME_PAGES = 49
     HOST_CAP = 50
     COLLECTION_CAP = 55  # the collection is full of more important pages
+    MIRROR = 56  # with --skip-mirrors: its original has the same page
     SCOPE_RULE = 59  # by a function of the user's, which only a crawl can call
 
     # Refused by a fetcher.
