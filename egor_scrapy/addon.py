@@ -44,6 +44,7 @@ _OURS: dict[str, dict[str, int | str]] = {
         "egor_scrapy.pipelines.visit.VisitPipeline": 950,
     },
     "EXTENSIONS": {
+        "egor_scrapy.extensions.metrics.Metrics": -2,
         "egor_scrapy.extensions.run.Run": -1,
         "egor_scrapy.extensions.feeds.StrictFeedExporter": 0,
     },

@@ -34,6 +34,9 @@ _THIS_RUN = (
     ("--quiet-hours", "SPANS", "EGOR_QUIET_HOURS", "fetch nothing in these local hours, such as 08:00-18:00"),
     ("--proxy", "URL", "EGOR_PROXY", "send every request through this proxy"),
     ("--workers", "N", "EGOR_WORKERS", "fetcher processes (default: 1)"),
+    ("--redis", "URL", "REDIS_URL", "leave the fetching to `egor fetcher`s that meet at this Redis"),
+    ("--name", "NAME", "EGOR_CRAWL_NAME", "the crawl's name on that Redis (default: egor)"),
+    ("--metrics-port", "PORT", "EGOR_METRICS_PORT", "serve Prometheus metrics on loopback"),
 )
 
 
@@ -54,6 +57,13 @@ def add_flags(parser: argparse.ArgumentParser, *, feeds: bool = True) -> None:
     belonging.add_argument(
         "--exclude", action="append", metavar="REGEX", help="no URL that matches; repeatable"
     )
+    this_run.add_argument(
+        "--stay",
+        action="store_const",
+        const=True,
+        dest="EGOR_STAY",
+        help="when finished, wait for more seeds",
+    )
     scrapy = parser.add_argument_group("as in Scrapy")
     scrapy.add_argument("-s", action="append", default=[], metavar="NAME=VALUE", help="a setting")
     scrapy.add_argument("-a", action="append", default=[], metavar="NAME=VALUE", help="a spider argument")
@@ -65,7 +75,7 @@ def add_flags(parser: argparse.ArgumentParser, *, feeds: bool = True) -> None:
     scrapy.add_argument("-v", "--verbose", action="store_true", help="show Scrapy's log, and each request")
 
 
-def _pairs(flag: str, words: list[str]) -> dict[str, str]:
+def pairs(flag: str, words: list[str]) -> dict[str, str]:
     if not all("=" in word for word in words):
         raise BadInput(f"{flag} takes NAME=VALUE, such as -s DOWNLOAD_DELAY=2 or -a scope=host.")
     return dict(word.split("=", 1) for word in words)
@@ -75,10 +85,11 @@ def read_flags(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str,
     """The settings and the spider arguments that the flags stand for."""
     given = {name: value for name, value in vars(arguments).items() if value not in (None, [])}
     names = [name for _, _, name, _ in (*_BELONGING, *_THIS_RUN)] + ["seeds", "job", "include", "exclude"]
+    names.append("EGOR_STAY")
     flags = {name: given[name] for name in names if name in given}
     return (
-        _pairs("-s", arguments.s) | {name: value for name, value in flags.items() if name.isupper()},
-        _pairs("-a", arguments.a) | {name: value for name, value in flags.items() if name.islower()},
+        pairs("-s", arguments.s) | {name: value for name, value in flags.items() if name.isupper()},
+        pairs("-a", arguments.a) | {name: value for name, value in flags.items() if name.islower()},
     )
 
 
@@ -95,6 +106,7 @@ def crawl(
     *,
     feeds: tuple[list[str] | None, list[str] | None] = (None, None),
     verbose: bool = False,
+    spider: str = "egor",
 ) -> str | None:
     """Gives Scrapy's reason for the end, such as "finished" or "shutdown"."""
     from scrapy.crawler import AsyncCrawlerProcess
@@ -104,7 +116,6 @@ def crawl(
 
     from egor_scrapy.config.scrapys import check_values
     from egor_scrapy.extensions.launch import crawl_to_end
-    from egor_scrapy.spiders.egor import EgorSpider
 
     settings = Settings()
     settings.setmodule("egor_scrapy.settings", "project")
@@ -125,7 +136,7 @@ def crawl(
         settings.set("LOG_INSTALL_ROOT_HANDLER", False, "cmdline")
         _log_plainly()
     process = AsyncCrawlerProcess(settings)
-    crawl_to_end(process, crawler := process.create_crawler(EgorSpider), spider_arguments)
+    crawl_to_end(process, crawler := process.create_crawler(spider), spider_arguments)
     reason: str | None = crawler.stats.get_value("finish_reason")
     return reason
 

@@ -15,6 +15,7 @@ COMMANDS = (
     "add",
     "status",
     "urls",
+    "fetcher",
     "verify",
     "repair",
     "process",

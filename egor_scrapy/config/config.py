@@ -20,12 +20,14 @@ from egor_scrapy.store.seeds import split_sources
 
 logger = logging.getLogger(__name__)
 
+_WITH_PASSWORDS = ("EGOR_PROXY", "REDIS_URL")
+
 
 def _read(name: str, value: object, read: Reader) -> Any:
     try:
         return read(value)
     except ValueError as error:
-        shown = name if name == "EGOR_PROXY" else f"{name}={printable(str(value))}"  # it may hold a password
+        shown = name if name in _WITH_PASSWORDS else f"{name}={printable(str(value))}"
         raise BadInput(f"{shown} cannot be used: give {error}" + "." * (str(error)[-1] != "?")) from None
 
 
@@ -89,6 +91,7 @@ class Config:
         self._values = {
             name: _read(name, settings.get(name, default), read) for name, (default, read) in SETTINGS.items()
         }
+        self.uses_redis = bool(self["REDIS_URL"] or settings["REDIS_HOST"])
         self.options: dict[str, Any] = {}  # those given for this run
         for name, (option, read) in REMEMBERED_SETTINGS.items():
             if is_given(settings, name):

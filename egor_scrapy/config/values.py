@@ -45,6 +45,18 @@ def seconds_or_inf(value: object) -> float:
     return math.inf if str(value).strip().lower() in ("inf", "infinity") else seconds(value)
 
 
+def lease(value: object) -> float:
+    if not 1 <= (length := seconds(value)) <= 3600:
+        raise ValueError("from 1 second to 1h")
+    return length
+
+
+def crawl_name(value: object) -> str:
+    if not re.fullmatch(r"[\w.:-]{1,100}", text := str(value).strip()):
+        raise ValueError("a name of letters, digits and . : - _")
+    return text
+
+
 def switch(value: object) -> bool:
     if (text := str(value)) not in ("1", "0", "True", "False", "true", "false"):  # as Scrapy reads them
         raise ValueError("true or false")

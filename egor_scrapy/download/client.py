@@ -6,6 +6,7 @@ stream, and connects only to addresses that the caller has judged.
 """
 
 import asyncio
+from collections.abc import Callable
 
 from egor_scrapy.download.connection import Connection
 from egor_scrapy.download.decoding import decode
@@ -42,6 +43,7 @@ class Client:
         self._dialer = Dialer(trust, in_flight, bind_address, self._pool.close_idle)
         self._running: dict[asyncio.Timeout, Attempt] = {}
         self._closed = False
+        self.may_send: Callable[[], bool] = lambda: True  # asked at the last moment before each request
 
     async def fetch(self, query: Query) -> Reply:
         """Raises only DownloadFailed. A timeout of 0 is none."""
@@ -138,6 +140,8 @@ class Client:
         self, connection: Connection, route: Route, request: bytes, reader: ReplyReader
     ) -> Head:
         try:
+            if not self.may_send():
+                raise _stopped()
             head = await connection.exchange(request, reader)
         except BaseException:
             self._pool.discard(connection)

@@ -22,7 +22,11 @@ def spider_arguments(spider: Spider | None) -> dict[str, Any]:
 
 
 def planner_carrier(crawler: Crawler, config: Config, planner: Planner, terms: Terms) -> Carrier:
-    direct = DirectCarrier(planner)
+    direct = DirectCarrier(planner, stay=config["EGOR_STAY"])
+    if config.uses_redis:
+        from egor_scrapy.extensions.redis_planner import redis_hub  # the Redis libraries are slow to import
+
+        return redis_hub(crawler, config, direct, terms, spider_arguments(crawler.spider))
     if config["EGOR_WORKERS"] == 1:
         return direct
     return WorkerPool(

@@ -61,7 +61,8 @@ def _options(config: Config, spider: Spider) -> Options:
         refuse_if_forgotten(options.scope_rules, given="scope_rules" in config.options)
         return replace(options, **config.options)
     if isinstance(spider, EgorSpider):
-        if type(spider) is EgorSpider and not (config.seeds or inbox.waiting(config.job)):
+        seeds_may_come = config.uses_redis or config["EGOR_STAY"]
+        if type(spider) is EgorSpider and not (config.seeds or seeds_may_come or inbox.waiting(config.job)):
             where = f"{config.job} is not a job yet, and there" if config.job_was_named else "There"
             raise BadInput(
                 f"{where} are no seeds. Give a URL or a file of URLs: egor crawl URL, or -a seeds=URL."

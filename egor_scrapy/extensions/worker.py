@@ -69,7 +69,7 @@ def main() -> None:
     if not settings.getbool("LOG_INSTALL_ROOT_HANDLER"):  # or its errors would go nowhere
         logging.basicConfig(format="%(message)s")
     settings.delete("FEEDS", "cmdline")
-    settings.setdict(_OWN_SETTINGS, "cmdline")
+    settings.setdict(_OWN_SETTINGS | {"EGOR_METRICS_PORT": 0}, "cmdline")
     process = AsyncCrawlerProcess(settings)
     crawler = process.create_crawler(told.spider)
     fetch_for(crawler, PipeCarrier(told.terms, socket.socket(fileno=int(sys.argv[1]))))

@@ -79,6 +79,8 @@ class Fetcher:
         """Queue each ticket at its host, if robots.txt allows it."""
         now = time.monotonic()
         for ticket in tickets:
+            if ticket.settled:  # dropped while it waited for robots.txt
+                continue
             host = self.pacer.host(ticket.host, now)
             host.named |= ticket.task.named  # the pacer may have forgotten the host while robots.txt loaded
             if verdict := self._put_off(host, now):
@@ -264,6 +266,17 @@ class Fetcher:
         self.unsettled -= 1
         self.end_turn(ticket)
         return True
+
+    def drop_tasks(self) -> None:
+        """Abandon every ticket that is waiting, as its host may go to another fetcher."""
+        waiting = self.robots.waiting if self.robots is not None else []
+        for host in self.pacer.hosts.values():
+            waiting += host.queue
+            host.queue.clear()
+        for ticket in waiting:
+            if ticket.turn is not None and not ticket.turn.done():
+                ticket.turn.set_exception(NotAsked(Verdict(State.PENDING, Reason.NONE, "the lease is over")))
+            self.abandon(ticket)
 
     def stop(self) -> None:
         """Start no more requests. Those that are queued stay pending in the job."""

@@ -66,6 +66,15 @@ class RobotsGate:
             self._load_of[self._ask(origin + "robots.txt", ticket, 0.0)] = load
         load.waiting.append(ticket)
 
+    @property
+    def waiting(self) -> list[Ticket]:
+        return [ticket for load in self._loads.values() for ticket in load.waiting]
+
+    def forget_loads(self) -> None:
+        """For when all their tickets have been abandoned."""
+        self._loads.clear()
+        self._load_of.clear()
+
     def learn(self, ticket: Ticket, body: bytes, now: float) -> None:
         """Take the outcome of a request that `ask` queued."""
         load, visit = self._load_of.pop(ticket), ticket.visit

@@ -43,7 +43,7 @@ class Desk:
         self.requests = 0  # of pages, in this run
         self.with_fetchers: set[str] = set()
         self.put_off: dict[str, Visit] = {}  # by origin
-        self._limits, self._taken_over = limits, taken_over
+        self._limits, self.taken_over = limits, taken_over
         self._batch: Batch = []
         self._retries: list[tuple[float, str]] = []
         self._failures: Counter[str] = Counter()
@@ -97,7 +97,7 @@ class Desk:
         host, ledger = host_of(origin), self.ledger
         named = ledger.scope.names(host)
         wait, crawl_delay = ledger.holds.owed(
-            host, now=time.time(), taken_over=self._taken_over, delay=self._limits.delay
+            host, now=time.time(), taken_over=self.taken_over, delay=self._limits.delay
         )
         for url, entry in entries.items():
             guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED
@@ -130,6 +130,11 @@ class Desk:
             return False
         self._finish(url)
         return True
+
+    def count_left_over(self, visit: Visit) -> None:
+        if self._caps:
+            self._caps.handed_out(host_of(visit.url))
+            self._caps.visited(visit)
 
     def _finish(self, url: str) -> None:
         self._failures.pop(url, None)

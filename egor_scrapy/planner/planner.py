@@ -14,8 +14,9 @@ from egor_scrapy.planner.seeding import save, take_inbox
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import normalize, origin_of
-from egor_scrapy.store.entry import GUESSED_HTTPS, SEED
+from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, is_due
 from egor_scrapy.store.job import JobWriter
+from egor_scrapy.store.manifest import Leases
 from egor_scrapy.store.visit import Kind, Visit
 
 logger = logging.getLogger(__name__)
@@ -50,6 +51,46 @@ class Planner:
         self._fetched_at_call = 0
         self._handed_out = False
         self._seed_warnings = 0
+        # Nothing is handed out while fetchers of the last run may be at work. Infinite means until `begin`.
+        self._inherited = job.manifest.leases
+        self.waits_until = now + self._inherited.seconds if self._inherited.sessions else None
+        if self.waits_until is not None:
+            logger.info("Waiting up to %g s for the last run's fetchers to let go.", self._inherited.seconds)
+
+    def begin(self) -> None:
+        """No fetcher of an earlier run can ask any host again."""
+        if self._inherited.sessions:
+            self._taken_over = self.desk.taken_over = time.time()
+        self.waits_until = None
+
+    def commit(self, leases: Leases) -> None:
+        self.job.commit()
+        if leases != self.job.manifest.leases:
+            self.job.amend(leases=leases)
+
+    def salvage(self, reports: list[Report]) -> int:
+        """Before `begin`: take the pages fetched for the last run that are still due. Gives how many."""
+        ledger, pages = self.ledger, 0
+        for report in reports:
+            visit = report.visit
+            ledger.holds.note(visit)
+            if visit.kind is Kind.PAGE:
+                if (entry := ledger.known.get(visit.url)) is None:  # another of them may have led to it
+                    ledger.merge(visit.depth)
+                    entry = ledger.known.get(visit.url)
+                if entry is None or not is_due(entry.state, entry.reason) or visit.state is not State.FETCHED:
+                    continue
+                visit.depth, visit.hops, visit.flags = entry.depth, entry.hops, entry.flags
+                ledger.out[visit.url] = entry
+                self.desk.count_left_over(visit)
+                pages += 1
+            ledger.settle(self.job.record(visit, report.records), visit)
+            ledger.out.pop(visit.url, None)
+        return pages
+
+    @property
+    def idle(self) -> bool:
+        return self.waits_until is None and self.order.idle
 
     def report(self, report: Report, now: float) -> None:
         visit, fresh = report.visit, report.fresh
@@ -94,6 +135,11 @@ class Planner:
     def next_batch(self, now: float) -> Batch:
         if self.cap_reached(now):
             return []
+        if self.waits_until is not None:
+            if now < self.waits_until:
+                return []
+            self.begin()
+            self.commit(Leases())
         self._call_back(now)
         for url in self.desk.retry(now):
             self.order.done(url)

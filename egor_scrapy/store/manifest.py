@@ -31,6 +31,13 @@ class Hold(msgspec.Struct, frozen=True, array_like=True):
     crawl_delay: float = 0.0
 
 
+class Leases(msgspec.Struct, frozen=True):
+    """Sessions of fetchers elsewhere, which may go on asking hosts for `seconds` after their planner dies."""
+
+    seconds: float = 0.0
+    sessions: list[str] = []
+
+
 class Manifest(msgspec.Struct, frozen=True):
     format_version: int = FORMAT_VERSION
     url_form_version: int = URL_FORM_VERSION
@@ -46,6 +53,7 @@ class Manifest(msgspec.Struct, frozen=True):
     # No request was made after this time: 0 before the first run, and None from the start of a run
     # to its clean end.
     quiet_since: float | None = 0.0
+    leases: Leases = Leases()
 
 
 def _checksum(fields: dict[str, Any]) -> int:

@@ -1,0 +1,34 @@
+"""The part of `egor status` for a job that has used Redis."""
+
+from pathlib import Path
+from typing import Any
+
+from egor_scrapy.errors import printable
+
+_HOSTS_SHOWN = 3
+
+
+def fetcher_facts(job: Path, *, running: bool) -> dict[str, Any]:
+    from msgspec import to_builtins
+
+    from egor_scrapy.store.fetchers import FetcherRow, read_fetchers
+
+    if (fetchers := read_fetchers(job)) is None:
+        return {}
+    rows = fetchers.rows if running else [FetcherRow(row.name, row.pages) for row in fetchers.rows]
+    return {"fetchers": to_builtins(rows), "requests": fetchers.requests, "overlap": fetchers.overlap}
+
+
+def fetcher_lines(job: Path, *, running: bool) -> list[tuple[str, str]]:
+    if not (facts := fetcher_facts(job, running=running)):
+        return []
+    lines = []
+    for row in facts["fetchers"]:
+        text = f"{row['name']}: {row['pages']:,} pages, "
+        if row["active"]:
+            names = ", ".join(row["host_names"][:_HOSTS_SHOWN] + ["..."] * (row["hosts"] > _HOSTS_SHOWN))
+            text += f"{row['rate']:,.1f} a second, {row['hosts']:,} hosts" + (f" ({names})" if names else "")
+        else:
+            text += "gone"
+        lines.append(("fetcher", printable(text)))
+    return [*lines, ("overlap", f"{facts['overlap']:.4f} of {facts['requests']:,} requests over Redis")]

@@ -1,0 +1,69 @@
+"""Seeds that are pushed to Redis, as scrapy-redis takes them: URLs, or JSON objects with a "url"."""
+
+import asyncio
+import json
+import logging
+from pathlib import Path
+
+from egor_scrapy.cluster.redis.link import Link
+from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.store import inbox
+from egor_scrapy.store.seeds import typed
+
+logger = logging.getLogger(__name__)
+
+_AT_ONCE = 5000
+_MOST_WARNINGS = 20
+
+
+class StartUrls:
+    def __init__(self, link: Link, key: str, job: Path, form: UrlForm) -> None:
+        self._link, self._key, self._job, self._form = link, key, job, form
+        self._warnings = 0
+
+    async def take(self) -> bool:
+        """Move some to the job's inbox, on disk before any leaves Redis. Gives whether there were any."""
+        kind, items = await self._link.persist(self._peek)
+        if items:
+            await asyncio.to_thread(lambda: inbox.post(self._job, filter(None, map(self._seed, items))))
+            await self._link.persist(lambda: self._remove(kind, items))
+        return bool(items)
+
+    async def _peek(self) -> tuple[bytes, list[bytes]]:
+        redis = self._link.redis
+        if (kind := await redis.type(self._key)) == b"none":
+            return kind, []
+        if kind == b"set":
+            return kind, await redis.srandmember(self._key, _AT_ONCE)
+        return kind, await (redis.zrevrange if kind == b"zset" else redis.lrange)(self._key, 0, _AT_ONCE - 1)
+
+    async def _remove(self, kind: bytes, items: list[bytes]) -> None:
+        pipeline = self._link.redis.pipeline(transaction=False)
+        if kind == b"list":
+            for item in items:  # by value, as more may have been pushed at either end
+                pipeline.lrem(self._key, 1, item)
+        else:
+            (pipeline.srem if kind == b"set" else pipeline.zrem)(self._key, *items)
+        await pipeline.execute()
+
+    def _seed(self, item: bytes) -> tuple[str, bool] | None:
+        text = typed.visible(item.decode("utf-8", "replace"))
+        if text.startswith("{"):
+            try:
+                fields = json.loads(text)
+                if str(fields.get("method", "GET")).upper() != "GET":
+                    self._warn(str(fields["url"]), "is not a GET request")
+                    return None
+                text = str(fields["url"]).strip()
+            except (ValueError, KeyError, RecursionError):
+                self._warn(text, 'is not JSON with a "url"')
+                return None
+        if (address := typed.address(text)) and (url := self._form.url(address[0])):
+            return url, address[1]
+        self._warn(text, "is not an http or https URL")
+        return None
+
+    def _warn(self, text: str, fault: str) -> None:
+        self._warnings += 1
+        level = logging.WARNING if self._warnings <= _MOST_WARNINGS else logging.DEBUG
+        logger.log(level, "%s: %s %s; skipped", self._key, typed.shown(text), fault)

@@ -1,0 +1,134 @@
+"""Making a crawl a fetcher for a planner that it meets over Redis."""
+
+import asyncio
+import atexit
+import logging
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+from scrapy import Spider
+from scrapy.crawler import Crawler
+from scrapy.spiderloader import get_spider_loader
+
+from egor_scrapy.cluster.carrier import FINISHED
+from egor_scrapy.cluster.redis.carrier import NEW_RULES, RedisCarrier
+from egor_scrapy.cluster.redis.link import Link
+from egor_scrapy.cluster.redis.messages import Rules
+from egor_scrapy.cluster.redis.waiting import Lookout
+from egor_scrapy.cluster.wire import Terms
+from egor_scrapy.config.config import Config
+from egor_scrapy.errors import BadInput, printable
+from egor_scrapy.extensions import relay, sharing
+from egor_scrapy.extensions.run import run_of
+from egor_scrapy.extensions.siblings import start_siblings, stop_siblings
+from egor_scrapy.planner.messages import Batch
+from egor_scrapy.rules.options import Options
+from egor_scrapy.spiders.egor import EgorSpider
+from egor_scrapy.store.visit import Kind
+
+logger = logging.getLogger(__name__)
+
+_DRAIN_SECONDS = 0.02
+
+
+class _LeasedCarrier(RedisCarrier):
+    """Holds the run to its lease."""
+
+    crawler: Crawler
+
+    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
+        self._leased = run_of(self.crawler)
+        self._leased.client.may_send = self._may_send
+        super().start(on_batch, on_change)
+
+    def _may_send(self) -> bool:
+        if not (holds := self.holds_lease()):
+            self._leased.aborted = True
+        return holds
+
+    async def _let_go(self, grace: float) -> int:
+        run, fetcher = self._leased, self._leased.fetcher
+        run.aborted, cut_at, cut_off = True, time.monotonic() + grace, set()
+        while True:
+            fetcher.drop_tasks()
+            if not fetcher.unsettled:
+                break
+            if time.monotonic() >= cut_at:
+                turns = (turn for host in fetcher.pacer.hosts.values() for turn in host.turns)
+                cut_off |= {turn for turn in turns if turn.on_wire and turn.kind is Kind.PAGE}
+                run.client.abort()
+            fetcher.wake()
+            await asyncio.sleep(_DRAIN_SECONDS)
+        if fetcher.robots is not None:
+            fetcher.robots.forget_loads()
+        fetcher.outbox.flush()
+        run.aborted = fetcher.stopped
+        return len(cut_off)
+
+    async def close(self, reason: str) -> None:
+        await super().close(reason)
+        if reason == NEW_RULES:
+            atexit.register(_start_again)
+
+
+def _start_again() -> None:
+    """Scrapy builds its components once, from settings that are frozen by then."""
+    stop_siblings()
+    logging.shutdown()
+    os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """Scrapy's handlers need the event loop, which is not yet free."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in (signal.SIGINT, signal.SIGTERM):
+                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
+
+
+def _spider_class(crawler: Crawler, rules: Rules) -> type[Spider]:
+    loader = get_spider_loader(crawler.settings)
+    found = loader.load(rules.spider) if rules.spider in loader.list() else EgorSpider
+    if (found.name, found.__name__) != (rules.spider, rules.spider_class):
+        raise BadInput(
+            f'The planner runs the spider "{printable(rules.spider)}" ({printable(rules.spider_class)}), '
+            "which this project lacks. Run `scrapy crawl fetcher` in a copy of the planner's project."
+        )
+    return found
+
+
+def join(crawler: Crawler, idle: Spider, arguments: dict[str, Any]) -> Spider:
+    """Wait for a planner, and give a copy of its spider. Gives `idle` if there is nothing to wait for."""
+    settings = crawler.settings
+    config = Config(settings, idle)
+    if not config.uses_redis:
+        raise BadInput("A fetcher meets its planner over Redis. Give --redis URL, or -s REDIS_URL=URL.")
+    link = Link(settings, config["EGOR_CRAWL_NAME"])
+    link.patience = None if config["EGOR_STAY"] else config["EGOR_LEASE_SECONDS"]
+    lookout, ending = Lookout(link, stay=config["EGOR_STAY"]), FINISHED
+    if not start_siblings(config["EGOR_WORKERS"] - 1):
+        settings.set("EGOR_METRICS_PORT", 0, "cmdline")
+    try:
+        with _interruptible():
+            notice = lookout.wait_for_planner()
+    except KeyboardInterrupt:
+        notice, ending = None, "shutdown"
+    carrier = _LeasedCarrier(link, lookout, notice.rules if notice else Rules(Terms(Options())))
+    carrier.crawler = crawler
+    relay.fetch_for(crawler, carrier)
+    settings.set("JOBDIR", None, "cmdline")
+    if notice is None:
+        carrier.ended = ending
+        return idle
+    spider_class = _spider_class(crawler, notice.rules)
+    sharing.take_up(notice.rules, settings)
+    spider_class.update_settings(settings)
+    return spider_class.from_crawler(crawler, **notice.rules.arguments | arguments)

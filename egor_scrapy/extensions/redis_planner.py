@@ -1,0 +1,49 @@
+"""Making a crawl the planner of fetchers that it meets over Redis."""
+
+import logging
+import secrets
+import socket
+from functools import partial
+from typing import Any
+
+from scrapy.crawler import Crawler
+
+from egor_scrapy.cluster.direct import DirectCarrier
+from egor_scrapy.cluster.redis.hub import RedisHub
+from egor_scrapy.cluster.redis.link import Link
+from egor_scrapy.cluster.redis.messages import Notice
+from egor_scrapy.cluster.redis.start_urls import StartUrls
+from egor_scrapy.cluster.wire import Terms
+from egor_scrapy.config.config import Config
+from egor_scrapy.extensions import relay, sharing
+from egor_scrapy.rules.urls import UrlForm
+
+logger = logging.getLogger(__name__)
+
+
+def redis_hub(
+    crawler: Crawler, config: Config, direct: DirectCarrier, terms: Terms, arguments: dict[str, Any]
+) -> RedisHub:
+    assert crawler.spider is not None
+    if config["EGOR_WORKERS"] > 1:
+        logger.warning(
+            "EGOR_WORKERS is not used: a planner over Redis fetches nothing. Give it to the fetchers."
+        )
+    link, job = Link(crawler.settings, config["EGOR_CRAWL_NAME"]), config.job.resolve()
+    notice = Notice(
+        epoch=secrets.token_hex(8),
+        job=f"{socket.gethostname()}:{job}",
+        lease=config["EGOR_LEASE_SECONDS"],
+        rules=sharing.rules_of(crawler.spider, arguments, crawler.settings, terms),
+    )
+    key = str(crawler.settings.get("REDIS_START_URLS_KEY") or link.key("start_urls"))
+    return RedisHub(
+        direct,
+        config["DOWNLOAD_DELAY"],
+        partial(relay.receive, crawler),
+        link=link,
+        notice=notice,
+        start_urls=StartUrls(
+            link, key.replace("%(name)s", link.name), job, UrlForm(terms.options.drop_params)
+        ),
+    )
