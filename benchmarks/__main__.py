@@ -5,7 +5,7 @@ import platform
 import subprocess
 import sys
 
-NAMES = ("speed", "polite", "scale", "growth", "merge", "workers")
+NAMES = ("speed", "polite", "scale", "growth", "merge", "workers", "cluster")
 
 
 def main() -> None:

@@ -106,7 +106,7 @@ def crawl(
     *,
     feeds: tuple[list[str] | None, list[str] | None] = (None, None),
     verbose: bool = False,
-    spider: str = "egor",
+    as_fetcher: bool = False,
 ) -> str | None:
     """Gives Scrapy's reason for the end, such as "finished" or "shutdown"."""
     from scrapy.crawler import AsyncCrawlerProcess
@@ -116,6 +116,8 @@ def crawl(
 
     from egor_scrapy.config.scrapys import check_values
     from egor_scrapy.extensions.launch import crawl_to_end
+    from egor_scrapy.spiders.egor import EgorSpider
+    from egor_scrapy.spiders.fetcher import FetcherSpider
 
     settings = Settings()
     settings.setmodule("egor_scrapy.settings", "project")
@@ -136,6 +138,7 @@ def crawl(
         settings.set("LOG_INSTALL_ROOT_HANDLER", False, "cmdline")
         _log_plainly()
     process = AsyncCrawlerProcess(settings)
+    spider = FetcherSpider if as_fetcher else EgorSpider
     crawl_to_end(process, crawler := process.create_crawler(spider), spider_arguments)
     reason: str | None = crawler.stats.get_value("finish_reason")
     return reason

@@ -33,4 +33,4 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     flags = {name: value for name, value in vars(arguments).items() if name.isupper() and value is not None}
-    crawl(pairs("-s", arguments.s) | flags, {}, spider="fetcher", verbose=arguments.verbose)
+    crawl(pairs("-s", arguments.s) | flags, {}, as_fetcher=True, verbose=arguments.verbose)

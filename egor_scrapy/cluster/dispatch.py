@@ -61,6 +61,13 @@ class Dispatcher:
     def hosts_of(self, fetcher: str) -> list[str]:
         return [name for name, host in self._busy.items() if host.fetcher == fetcher and host.out]
 
+    def hosts_by_fetcher(self) -> dict[str, list[str]]:
+        hosts: dict[str, list[str]] = {fetcher: [] for fetcher in self._load}
+        for name, host in self._busy.items():
+            if host.out:
+                hosts[host.fetcher].append(name)
+        return hosts
+
     def join(self, fetcher: str) -> None:
         self._load[fetcher] = 0
 

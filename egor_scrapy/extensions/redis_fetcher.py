@@ -45,12 +45,19 @@ class _LeasedCarrier(RedisCarrier):
     def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
         self._leased = run_of(self.crawler)
         self._leased.client.may_send = self._may_send
-        super().start(on_batch, on_change)
+
+        def take(batch: Batch) -> None:
+            self._leased.aborted = self._leased.fetcher.stopped
+            on_batch(batch)
+
+        super().start(take, on_change)
 
     def _may_send(self) -> bool:
-        if not (holds := self.holds_lease()):
-            self._leased.aborted = True
-        return holds
+        """Between sessions there are no Tasks, only requests that a component makes for itself."""
+        if self._session is None or self.holds_lease():
+            return True
+        self._leased.aborted = True
+        return False
 
     async def _let_go(self, grace: float) -> int:
         run, fetcher = self._leased, self._leased.fetcher
@@ -68,7 +75,6 @@ class _LeasedCarrier(RedisCarrier):
         if fetcher.robots is not None:
             fetcher.robots.forget_loads()
         fetcher.outbox.flush()
-        run.aborted = fetcher.stopped
         return len(cut_off)
 
     async def close(self, reason: str) -> None:

@@ -17,6 +17,7 @@ from egor_scrapy.cluster.wire import Terms
 from egor_scrapy.config.config import Config
 from egor_scrapy.extensions import relay, sharing
 from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.spiders.egor import EgorSpider
 
 logger = logging.getLogger(__name__)
 
@@ -32,18 +33,19 @@ def redis_hub(
     link, job = Link(crawler.settings, config["EGOR_CRAWL_NAME"]), config.job.resolve()
     notice = Notice(
         epoch=secrets.token_hex(8),
-        job=f"{socket.gethostname()}:{job}",
+        job=f"{socket.gethostname()}:{job} (inode {job.stat().st_ino})",
         lease=config["EGOR_LEASE_SECONDS"],
         rules=sharing.rules_of(crawler.spider, arguments, crawler.settings, terms),
     )
     key = str(crawler.settings.get("REDIS_START_URLS_KEY") or link.key("start_urls"))
+    start_urls = StartUrls(
+        link,
+        key.replace("%(name)s", link.name),
+        job,
+        UrlForm(terms.options.drop_params),
+        is_last_source=type(crawler.spider) is EgorSpider,
+    )
+    receive = partial(relay.receive, crawler)
     return RedisHub(
-        direct,
-        config["DOWNLOAD_DELAY"],
-        partial(relay.receive, crawler),
-        link=link,
-        notice=notice,
-        start_urls=StartUrls(
-            link, key.replace("%(name)s", link.name), job, UrlForm(terms.options.drop_params)
-        ),
+        direct, config["DOWNLOAD_DELAY"], receive, link=link, notice=notice, start_urls=start_urls
     )

@@ -4,52 +4,46 @@ import logging
 import urllib.request
 from typing import Any
 
-import msgspec
 from scrapy import Spider
 from scrapy.settings import BaseSettings, Settings
 
 from egor_scrapy.cluster import wire
 from egor_scrapy.cluster.redis.messages import Rules
 from egor_scrapy.config.config import is_given
-from egor_scrapy.config.table import ARGUMENTS, SETTINGS
+from egor_scrapy.config.table import ARGUMENTS
 
 logger = logging.getLogger(__name__)
 
-# These concern one process or one machine, or only the planner reads them.
-_NOT_SHARED = {
-    *("CLOSESPIDER_TIMEOUT", "EGOR_CA_FILE", "EGOR_CRAWL_NAME", "EGOR_LEASE_SECONDS", "EGOR_MAX_BYTES"),
-    *("EGOR_MAX_LAG", "EGOR_MAX_PAGES", "EGOR_METRICS_HOST", "EGOR_METRICS_PORT", "EGOR_ORDER"),
-    *("EGOR_ROUND_SIZE", "EGOR_STAY", "EGOR_STREAM_SIZE", "EGOR_WORKERS", "REDIS_URL"),
-}
-_OF_SCRAPY = (
-    *("DEFAULT_REQUEST_HEADERS", "DOWNLOAD_SLOTS", "HTTPAUTH_DOMAIN", "HTTPAUTH_PASS", "HTTPAUTH_USER"),
-    *("HTTPERROR_ALLOWED_CODES", "HTTPERROR_ALLOW_ALL", "USER_AGENT"),
+# A fetcher takes no other setting from Redis: some name code to import, or a file to write.
+SHARED = (
+    *("CONCURRENT_REQUESTS", "CONCURRENT_REQUESTS_PER_DOMAIN", "COOKIES_ENABLED", "DEFAULT_REQUEST_HEADERS"),
+    *("DNSCACHE_SIZE", "DNS_TIMEOUT", "DOWNLOAD_DELAY", "DOWNLOAD_MAXSIZE", "DOWNLOAD_SLOTS"),
+    *("DOWNLOAD_TIMEOUT", "DOWNLOAD_VERIFY_CERTIFICATES", "HTTPAUTH_DOMAIN", "HTTPAUTH_PASS"),
+    *("HTTPAUTH_USER", "HTTPERROR_ALLOWED_CODES", "HTTPERROR_ALLOW_ALL", "RETRY_ENABLED", "RETRY_TIMES"),
+    *("ROBOTSTXT_OBEY", "ROBOTSTXT_USER_AGENT", "USER_AGENT", "EGOR_ADDRESS_CONCURRENCY"),
+    *("EGOR_ALLOWED_NETWORKS", "EGOR_CONTACT", "EGOR_MAX_FAILURES", "EGOR_MAX_LINKS", "EGOR_MAX_WAIT"),
+    *("EGOR_NAMESERVERS", "EGOR_OBEY_META_ROBOTS", "EGOR_PROXY", "EGOR_PUT_OFF_SECONDS", "EGOR_QUIET_HOURS"),
 )
-# A fetcher takes no other setting from Redis: some name a class to load, or a file to write.
-_SHARED = [name for name in (*SETTINGS, *_OF_SCRAPY) if name not in _NOT_SHARED]
-_OWN_WINS = {
-    *("CONCURRENT_REQUESTS", "DNSCACHE_SIZE", "DNS_TIMEOUT", "EGOR_CONTACT", "EGOR_NAMESERVERS"),
-    *("EGOR_PROXY", "USER_AGENT"),
-}
+_OWN_WINS = ("CONCURRENT_REQUESTS", "DNSCACHE_SIZE", "DNS_TIMEOUT", "EGOR_NAMESERVERS", "EGOR_PROXY")
+_IDENTITY = ("EGOR_CONTACT", "USER_AGENT")  # a fetcher that has either of its own takes neither
 
 
 def rules_of(spider: Spider, arguments: dict[str, Any], settings: BaseSettings, terms: wire.Terms) -> Rules:
     """Egor's own arguments are left out: `terms` holds what they come to."""
     own = {name: v for name, v in arguments.items() if name not in ARGUMENTS and not name.startswith("_")}
     values = settings.copy_to_dict()
-    return Rules(terms, spider.name, type(spider).__name__, own, {name: values.get(name) for name in _SHARED})
+    return Rules(terms, spider.name, type(spider).__name__, own, {name: values.get(name) for name in SHARED})
 
 
 def take_up(rules: Rules, settings: Settings) -> None:
     own = {name for name in _OWN_WINS if is_given(settings, name)}
-    if "EGOR_CONTACT" in own:
-        own.add("USER_AGENT")  # which is made from it
-    if settings.getbool("HTTPPROXY_ENABLED") and {"http", "https"} & set(
-        urllib.request.getproxies_environment()
-    ):
+    if any(is_given(settings, name) for name in _IDENTITY):
+        own.update(_IDENTITY)
+    proxies = urllib.request.getproxies_environment() if settings.getbool("HTTPPROXY_ENABLED") else {}
+    if "http" in proxies or "https" in proxies:
         own.add("EGOR_PROXY")
     values = settings.copy_to_dict()
-    for name in _SHARED:
+    for name in SHARED:
         if name in rules.settings and name not in own:
             if is_given(settings, name) and _text(values[name]) != _text(rules.settings[name]):
                 logger.info("The planner's %s is used, not this fetcher's.", name)
@@ -59,5 +53,5 @@ def take_up(rules: Rules, settings: Settings) -> None:
 
 
 def _text(value: object) -> str:
-    text = str(msgspec.to_builtins(value, enc_hook=str))
-    return text.removesuffix(".0")
+    """A number is text on a command line."""
+    return str(value).removesuffix(".0")

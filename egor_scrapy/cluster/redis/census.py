@@ -1,7 +1,6 @@
 """Counting what each fetcher does, for `egor status` and the metrics."""
 
 from collections import OrderedDict, deque
-from collections.abc import Callable
 
 from egor_scrapy.cluster.redis.messages import Up
 from egor_scrapy.planner.messages import Report
@@ -43,7 +42,8 @@ class Census:
         if len(self._requests_by) > _REMEMBERED:
             self._requests_by.popitem(last=False)
 
-    def take(self, live: list[str], hosts_of: Callable[[str], list[str]], now: float) -> Fetchers:
+    def take(self, live: dict[str, list[str]], now: float) -> Fetchers:
+        """`live` has the hosts of each fetcher that holds a lease."""
         gone = [name for name in self._pages_by if name not in live][-_GONE_SHOWN:]
         self._pages_by = {name: self._pages_by.get(name, 0) for name in (*gone, *live)}
         self._samples.append((now, dict(self._pages_by)))
@@ -51,8 +51,8 @@ class Census:
             self._samples.popleft()
         since, before = self._samples[0]
         rows = [FetcherRow(name, self._pages_by[name]) for name in gone]
-        for name in live:
-            pages, hosts = self._pages_by[name], hosts_of(name)
+        for name, hosts in live.items():
+            pages = self._pages_by[name]
             rate = (pages - before.get(name, 0)) / (now - since) if now > since else 0.0
             rows.append(FetcherRow(name, pages, True, round(rate, 1), len(hosts), hosts[:_HOSTS_SHOWN]))
         return Fetchers(requests=self._requests, pages=self._pages, rows=sorted(rows, key=lambda r: r.name))

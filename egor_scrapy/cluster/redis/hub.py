@@ -174,6 +174,8 @@ class RedisHub(Hub):
             )  # the planner looks into its inbox before it says again that it has finished
             return
         if was_finished:
+            if not self._planner.job.known.tally:
+                self._start_urls.refuse_if_needed()
             self._no_more_seeds = True
             self._on_change()
         await pause(self._to_intake, _SAVE_SECONDS)
@@ -186,13 +188,10 @@ class RedisHub(Hub):
             self._remind_at = now + _REMIND_SECONDS
             name = "" if self._link.name == "egor" else f" --name {self._link.name}"
             logger.warning("Waiting for a fetcher. Start one with: egor fetcher --redis URL%s", name)
-        await self._count(self._roster.fetchers)
+        await self._count(self._dispatcher.hosts_by_fetcher())
 
-    async def _count(self, live: list[str]) -> None:
-        shown, self.fetchers = (
-            self.fetchers,
-            self._census.take(live, self._dispatcher.hosts_of, time.monotonic()),
-        )
+    async def _count(self, live: dict[str, list[str]]) -> None:
+        shown, self.fetchers = self.fetchers, self._census.take(live, time.monotonic())
         if self.fetchers != shown:
             with suppress(OSError):  # the journal will tell of a full disk
                 await asyncio.to_thread(write_fetchers, self._planner.job.path, self.fetchers)
@@ -206,7 +205,7 @@ class RedisHub(Hub):
         if self._board.is_ours:
             with suppress(EgorError):  # after a fault of the disk, the results wait for the next run
                 await self._save()
-                await self._count([])
+                await self._count({})
                 await briefly(self._results.delete)
             await briefly(self._board.withdraw)
         await briefly(self._link.close)

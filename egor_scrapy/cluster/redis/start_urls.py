@@ -6,6 +6,7 @@ import logging
 from pathlib import Path
 
 from egor_scrapy.cluster.redis.link import Link
+from egor_scrapy.errors import BadInput
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.store import inbox
 from egor_scrapy.store.seeds import typed
@@ -17,7 +18,9 @@ _MOST_WARNINGS = 20
 
 
 class StartUrls:
-    def __init__(self, link: Link, key: str, job: Path, form: UrlForm) -> None:
+    def __init__(self, link: Link, key: str, job: Path, form: UrlForm, *, is_last_source: bool) -> None:
+        """`is_last_source` says that the spider has no start() that could still give a URL."""
+        self._is_last_source = is_last_source
         self._link, self._key, self._job, self._form = link, key, job, form
         self._warnings = 0
 
@@ -28,6 +31,14 @@ class StartUrls:
             await asyncio.to_thread(lambda: inbox.post(self._job, filter(None, map(self._seed, items))))
             await self._link.persist(lambda: self._remove(kind, items))
         return bool(items)
+
+    def refuse_if_needed(self) -> None:
+        """For a job that has finished with no URL at all."""
+        if self._is_last_source:
+            raise BadInput(
+                f"There are no seeds. Give a URL or a file of URLs, push some to {self._key} in Redis, "
+                "or wait for them with --stay (EGOR_STAY)."
+            )
 
     async def _peek(self) -> tuple[bytes, list[bytes]]:
         redis = self._link.redis
