@@ -14,7 +14,7 @@ import redis
 from benchmarks import egor
 from benchmarks.web import Web
 
-_CONNECTIONS, _LATENCY, _SLOW_HOSTS, _SLOW_PAGES = 4, 0.1, 80, 30
+_CONNECTIONS, _LATENCY, _SLOW_HOSTS, _SLOW_PAGES = 4, 0.25, 80, 20
 _FAST_HOSTS, _FAST_PAGES = 100, 400
 
 
