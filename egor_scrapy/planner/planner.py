@@ -86,6 +86,7 @@ class Planner:
                 pages += 1
             ledger.settle(self.job.record(visit, report.records), visit)
             ledger.out.pop(visit.url, None)
+            self.on_visit(visit)
         return pages
 
     @property

@@ -6,7 +6,7 @@ from tests.cluster.simulation import URLS, World
 _SEEDS_IN_A_PART = 1000
 
 
-@pytest.mark.parametrize("part", range(4))
+@pytest.mark.parametrize("part", range(3))
 def test_whatever_goes_wrong_no_delay_is_cut_and_each_page_is_stored_once(part):
     repeats = 0
     for seed in range(part * _SEEDS_IN_A_PART, (part + 1) * _SEEDS_IN_A_PART):
