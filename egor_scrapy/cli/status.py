@@ -49,7 +49,7 @@ def describe(path: Path, *, as_json: bool = False) -> str:
             "reasons": {s.label: {r.label: n for r, n in summary.reasons[s].items() if r} for s in State},
             "streams": len(streams),
             "stream_bytes": stored,
-            **fetcher_facts(path, running=writer is not None),
+            **fetcher_facts(path, writer),
         }
         return json.dumps(facts)
     if writer:
@@ -66,7 +66,7 @@ def describe(path: Path, *, as_json: bool = False) -> str:
         causes = summary.causes(state)
         lines.append((state.label, f"{summary.count(state):,}" + (f" ({causes})" if causes else "")))
     lines.append(("streams", f"{len(streams):,} in {path / 'streams'}, {_size(stored)}"))
-    lines += fetcher_lines(path, running=writer is not None)
+    lines += fetcher_lines(path, writer)
     if waiting:
         lines.append(("inbox", f"{waiting} lists of seeds, not yet counted above"))
     return "\n".join(f"{name:8} {text}" for name, text in lines if text)

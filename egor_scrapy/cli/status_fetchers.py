@@ -8,19 +8,23 @@ from egor_scrapy.errors import printable
 _HOSTS_SHOWN = 3
 
 
-def fetcher_facts(job: Path, *, running: bool) -> dict[str, Any]:
+def fetcher_facts(job: Path, writer: str | None) -> dict[str, Any]:
     from msgspec import to_builtins
 
     from egor_scrapy.store.fetchers import FetcherRow, read_fetchers
 
     if (fetchers := read_fetchers(job)) is None:
         return {}
-    rows = fetchers.rows if running else [FetcherRow(row.name, row.pages) for row in fetchers.rows]
+    rows = (
+        fetchers.rows
+        if fetchers.process == writer
+        else [FetcherRow(row.name, row.pages) for row in fetchers.rows]
+    )
     return {"fetchers": to_builtins(rows), "requests": fetchers.requests, "overlap": fetchers.overlap}
 
 
-def fetcher_lines(job: Path, *, running: bool) -> list[tuple[str, str]]:
-    if not (facts := fetcher_facts(job, running=running)):
+def fetcher_lines(job: Path, writer: str | None) -> list[tuple[str, str]]:
+    if not (facts := fetcher_facts(job, writer)):
         return []
     lines = []
     for row in facts["fetchers"]:

@@ -19,6 +19,7 @@ class FetcherRow(msgspec.Struct):
 
 class Fetchers(msgspec.Struct):
     format_version: int = FORMAT_VERSION
+    process: str = ""  # the id of the planner that wrote it
     requests: int = 0  # of pages, over all the runs that used Redis
     pages: int = 0  # distinct ones among those
     rows: list[FetcherRow] = []

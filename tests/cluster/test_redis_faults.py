@@ -92,12 +92,11 @@ def test_no_page_is_lost_or_stored_twice_and_no_delay_is_cut(tmp_path):
 
 def test_what_was_fetched_for_a_dead_planner_is_kept_and_a_run_without_redis_outwaits_the_lease(tmp_path):
     job, tree = tmp_path / "job", Growing()
-    tree.size = 40
     with Redis(tmp_path) as redis, Web(2, tree) as web, redis.fetcher() as fetcher:
         seeds = [web.url(site, "/1") for site in range(2)]
-        options = {"DOWNLOAD_DELAY": 0.1, "EGOR_LEASE_SECONDS": 6}
+        options = {"DOWNLOAD_DELAY": 0.1, "EGOR_LEASE_SECONDS": 4}
         with start_scrapy_crawl(job, seeds, REDIS_URL=redis.url, **options) as planner:
-            wait_for(lambda: len(web.pages()) > 16, 60)
+            wait_for(lambda: len(web.pages()) > 6, 60)
             planner.kill()
         with start_scrapy_crawl(job, seeds, REDIS_URL=redis.url, **options) as planner:
             says(fetcher, "Fetching for the crawl", 2)
@@ -105,8 +104,9 @@ def test_what_was_fetched_for_a_dead_planner_is_kept_and_a_run_without_redis_out
             assert len(web.pages()) == len(set(web.pages()))
             planner.kill()
         died = time.monotonic()
+        tree.stop_growing()
         scrapy_crawl(job, seeds, USER_AGENT="alone", **options)
         assert fetcher.poll() is None  # it waits for a planner
-    assert min(hit.arrived for hit in web.hits if hit.headers["user-agent"] == "alone") > died + 6
+    assert min(hit.arrived for hit in web.hits if hit.headers["user-agent"] == "alone") > died + 4
     assert stored(job) == everything(web, tree)
     assert min(map(web.shortest_pause, range(2))) >= 0.095

@@ -38,9 +38,9 @@ class Shop(scrapy.Spider):
 
     def shelf(self, response, number):
         yield {"number": number, "label": self.label}
+        yield response.follow(f"/{number + 1}", self.shelf, cb_kwargs={"number": number + 1})
         if number == 3:
             raise CloseSpider("enough")
-        yield response.follow(f"/{number + 1}", self.shelf, cb_kwargs={"number": number + 1})
 """
 
 
@@ -57,7 +57,7 @@ def crawling(folder, *words):
 
 def test_a_fetcher_runs_the_planners_spider_with_its_arguments_and_can_close_the_crawl(tmp_path):
     (tmp_path / "shop.py").write_text(PROJECT)
-    with Redis(tmp_path) as redis, Web(1, site({f"/{n}": page() for n in range(9)})) as web:
+    with Redis(tmp_path) as redis, Web(1, site({f"/{n}": page() for n in range(99)})) as web:
         meet = ["-s", "REDIS_HOST=127.0.0.1", "-s", f"REDIS_PORT={redis.port}"]
         plan = ["shop", "-a", f"home={web.url(0, '/0')}", "-a", "label=red", "-o", "items.jl", *meet]
         with (
@@ -66,7 +66,9 @@ def test_a_fetcher_runs_the_planners_spider_with_its_arguments_and_can_close_the
         ):
             assert (planner.wait(TIME_LIMIT), fetcher.wait(TIME_LIMIT)) == (0, 0)
     items = list(map(json.loads, (tmp_path / "items.jl").read_text().splitlines()))
-    assert [item for item in items if "label" in item] == [{"number": n, "label": "red"} for n in range(4)]
+    assert [item for item in items if "label" in item][:4] == [
+        {"number": n, "label": "red"} for n in range(4)
+    ]
     assert "Stopped (enough)" in (tmp_path / "shop.log").read_text()
     assert "Traceback" not in (tmp_path / "fetcher.log").read_text()
     assert not (tmp_path / "unused").exists()

@@ -1,5 +1,6 @@
 """Counting what each fetcher does, for `egor status` and the metrics."""
 
+import os
 from collections import OrderedDict, deque
 
 from egor_scrapy.cluster.redis.messages import Up
@@ -55,4 +56,5 @@ class Census:
             pages = self._pages_by[name]
             rate = (pages - before.get(name, 0)) / (now - since) if now > since else 0.0
             rows.append(FetcherRow(name, pages, True, round(rate, 1), len(hosts), hosts[:_HOSTS_SHOWN]))
-        return Fetchers(requests=self._requests, pages=self._pages, rows=sorted(rows, key=lambda r: r.name))
+        rows.sort(key=lambda row: row.name)
+        return Fetchers(process=str(os.getpid()), requests=self._requests, pages=self._pages, rows=rows)
