@@ -17,7 +17,7 @@ from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store.entry import Entry, url_of
+from egor_scrapy.store.entry import SITEMAP, Entry, url_of
 from egor_scrapy.store.visit import Visit
 
 _LOOKUPS = 2000  # URLs that are looked up together
@@ -77,7 +77,10 @@ class Snapshot:
                 yield url_of(visit.url), url_of(visit.redirect)
 
     def _answers(self) -> Iterator[tuple[int, Visit, Entry]]:
-        answers = ((serial, visit) for serial, visit in self.journal.visits() if visit.is_answer)
+        visits = self.journal.visits()
+        answers = (
+            (serial, visit) for serial, visit in visits if visit.is_answer and not visit.flags & SITEMAP
+        )
         while group := list(islice(answers, _LOOKUPS)):
             entries = self.known.find(sorted({visit.url for _, visit in group}))
             yield from (

@@ -16,6 +16,7 @@ COMMANDS = (
     "add",
     "status",
     "urls",
+    "fetcher",
     "verify",
     "repair",
     "process",

@@ -70,7 +70,7 @@ class Desk:
         self.prepare: Callable[[Task, Entry], None] = lambda *_: None  # for a URL that was visited before
         self.admits: Callable[[str, Entry], bool] = lambda *_: True  # to the collection
         self.only: Watched | None = None
-        self._limits, self._taken_over = limits, taken_over
+        self._limits, self.taken_over = limits, taken_over
         self._batch: Batch = []
         self._retries: list[tuple[float, str]] = []
         self._failures: Counter[str] = Counter()
@@ -161,7 +161,7 @@ class Desk:
         host, ledger = host_of(origin), self.ledger
         named = ledger.scope.names(host)
         wait, crawl_delay = ledger.holds.owed(
-            host, now=time.time(), taken_over=self._taken_over, delay=self._limits.delay
+            host, now=time.time(), taken_over=self.taken_over, delay=self._limits.delay
         )
         for url, entry in entries.items():
             guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED
@@ -200,6 +200,11 @@ class Desk:
             return False
         self._finish(url)
         return True
+
+    def count_left_over(self, visit: Visit) -> None:
+        if self._caps:
+            self._caps.handed_out(host_of(visit.url))
+            self._caps.visited(visit)
 
     def _finish(self, url: str) -> None:
         self._failures.pop(url, None)

@@ -12,8 +12,8 @@ from egor_scrapy.errors import Damaged
 
 
 class UniqueSnapshot(Snapshot):
-    def __init__(self, path: Path, threshold: float, say: Say) -> None:
-        super().__init__(path)
+    def __init__(self, path: Path, threshold: float, say: Say, *, shadow: bool = False) -> None:
+        super().__init__(path, shadow=shadow)
         groups = find_duplicates(self._documents(), threshold, say)
         self._spare = {url for group in groups for url in group.urls[1:]}
         say(f"Copies left out: {len(self._spare):,}")
