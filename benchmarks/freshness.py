@@ -15,7 +15,7 @@ import numpy as np
 from egor_scrapy.planner.desk import Limits
 from egor_scrapy.planner.messages import Report, Task
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.rules.freshness import DAY, Floats, Recrawl, freshness_gain
+from egor_scrapy.rules.freshness import DAY, Floats, Recrawl, best_intervals, freshness_gain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.store import inbox
 from egor_scrapy.store.job import JobWriter
@@ -88,13 +88,7 @@ def simulate(web: ChangingWeb, policy: Callable[[list[int]], Recrawl]) -> Result
 
 def best_possible(rates: Floats, budget: float) -> float:
     """The expected freshness of the optimal allocation for the true rates, solved with no planner."""
-    xs = np.geomspace(1e-4, 30, 5000)  # changes between two visits
-    gains = freshness_gain(np.ones(1), xs)
-    low, high = 1e-3, 1e12
-    for _ in range(60):  # the Lagrange multiplier
-        price = (low * high) ** 0.5
-        x = np.interp(price * rates, gains, xs, right=1e12)
-        low, high = (price, high) if (rates / x).sum() * DAY > budget else (low, price)
+    x = rates * best_intervals(rates, budget)
     return float((-np.expm1(-x) / x).mean())
 
 

@@ -20,4 +20,5 @@ def read_recrawl(mode: str, settings: Mapping[str, Any]) -> Recrawl:
     if mode == "all" and not continuous and (interval is not None or budget):
         raise BadInput("recrawl=all revisits every page, whatever the interval or budget. Give recrawl=due.")
     mode = mode or ("due" if continuous else "")
-    return Recrawl(mode, DAY if interval is None else interval, budget, by_rank, continuous)
+    keeps_policy = interval is None and not budget
+    return Recrawl(mode, DAY if interval is None else interval, budget, by_rank, continuous, keeps_policy)

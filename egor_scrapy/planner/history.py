@@ -44,12 +44,15 @@ class History:
         self._hosts: dict[str, int] = {}
         self._pages = np.zeros(64, _PAGE)
         self._host_rates: Floats = np.zeros(0)
-        self._new_spans = 0
+        self._old_spans = self._new_spans = 0  # before and since the hosts' rates were worked out
 
     @property
     def pages(self) -> NDArray[Any]:
         """A row for each of `urls`, to read and write until the next `note`."""
         return self._pages[: len(self.urls)]
+
+    def place(self, url: str) -> int | None:
+        return self._places.get(url)
 
     def _page(self, url: str) -> Any:
         if (place := self._places.setdefault(url, len(self.urls))) == len(self.urls):
@@ -88,9 +91,10 @@ class History:
     def rates(self) -> Floats:
         """By place. A page starts from its sitemap's hint, or else from the rate of its host."""
         pages = self.pages
-        if 4 * self._new_spans > len(pages):
+        if 4 * self._new_spans > min(len(pages), self._old_spans):
             sample = pages[:: len(pages) // _SAMPLE + 1]
             self._host_rates = _estimate(sample, sample["host"], np.full(len(self._hosts), USUAL_RATE))
+            self._old_spans += self._new_spans
             self._new_spans, pages["rate"] = 0, 0
         if unknown := len(self._hosts) - len(self._host_rates):
             self._host_rates = np.append(self._host_rates, np.full(unknown, USUAL_RATE))

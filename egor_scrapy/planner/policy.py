@@ -1,14 +1,19 @@
 """Which pages are due: by a fixed interval, or for a budget of revisits a day."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from math import inf
 
 import numpy as np
+from msgspec.structs import asdict
 from numpy.typing import NDArray
 
 from egor_scrapy.planner.history import History
-from egor_scrapy.rules.freshness import DAY, Floats, Recrawl
+from egor_scrapy.planner.importance import ranks_of
+from egor_scrapy.rules.freshness import DAY, Floats, Recrawl, best_intervals
 from egor_scrapy.store.entry import SITEMAP
+from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Kind, Visit
 
 _SITEMAP_SECONDS = 3600.0
@@ -87,9 +92,12 @@ class Policy:
         if only_announced or (left := self._allowance - len(urgent)) < 1:
             return urgent
         gains = recrawl.gain(self.history.rates(), ages) * self._weighed(now)
-        longest = _LONGEST_WAIT * DAY * self.history.pages["held"].sum() / recrawl.budget
-        gains = np.where(ages > longest, gains.max(initial=0) + ages, gains)
+        gains = np.where(ages > self._longest_wait, gains.max(initial=0) + ages, gains)
         return np.append(urgent, _best(gains, free & ~announced, left))
+
+    @property
+    def _longest_wait(self) -> float:
+        return _LONGEST_WAIT * DAY * int(self.history.pages["held"].sum()) / self._recrawl.budget
 
     def _weighed(self, now: float) -> Floats | float:
         if not self._recrawl.by_rank:
@@ -107,6 +115,24 @@ class Policy:
         if recrawl.budget:
             return min(sitemaps, now + max(1 - self._allowance, 0) * DAY / recrawl.budget)
         return min(sitemaps, float(pages["tried"][free].min(initial=now)) + recrawl.interval)
+
+    def due_times(self, now: float) -> Floats:
+        """By place. With a budget it is a forecast, as pages compete and their estimates move."""
+        pages, recrawl = self.history.pages, self._recrawl
+        waits = np.where(pages["sitemap"], self._sitemap_seconds, recrawl.interval)
+        if recrawl.budget and (rivals := pages["held"] & ~pages["sitemap"]).any():
+            weights = np.broadcast_to(self._weighed(now), len(pages))[rivals]
+            rates = self.history.rates()[rivals]
+            waits[rivals] = best_intervals(rates, recrawl.budget, weights=weights, longest=self._longest_wait)
+        return np.where(pages["held"], pages["tried"] + waits * ~pages["announced"], inf)
+
+
+def policy_of(job: JobFiles, recrawl: Recrawl) -> Policy:
+    """With the policy that the job remembers, and all that its Visits tell."""
+    policy = Policy(replace(recrawl, **asdict(job.manifest.revisits)), partial(ranks_of, job.journal))
+    for serial, visit in job.journal.visits():
+        policy.replay(serial, visit)
+    return policy
 
 
 def _best(scores: Floats, among: NDArray[np.bool_], most: float) -> Places:

@@ -12,10 +12,10 @@ from math import inf
 from egor_scrapy.planner.again import mark, mark_all
 from egor_scrapy.planner.collection import Collection
 from egor_scrapy.planner.desk import Desk, Limits
-from egor_scrapy.planner.importance import ranks_of
-from egor_scrapy.planner.policy import Policy
+from egor_scrapy.planner.policy import Policy, policy_of
 from egor_scrapy.rules.freshness import DAY
 from egor_scrapy.store.job import JobWriter
+from egor_scrapy.store.manifest import Revisits
 from egor_scrapy.store.visit import Change, Kind, Visit
 
 logger = logging.getLogger(__name__)
@@ -40,9 +40,10 @@ class Recrawler:
             self.collection = Collection(job, ledger, recrawl.clock)
             desk.admits = self.collection.admits
         if recrawl.mode == "due" or recrawl.continuous:
-            self._policy = Policy(recrawl, partial(ranks_of, job.journal))
-            for serial, visit in job.journal.visits():
-                self._policy.replay(serial, visit)
+            given = Revisits(recrawl.interval, recrawl.budget, recrawl.by_rank)
+            if not recrawl.keeps_policy and given != job.manifest.revisits:
+                job.amend(revisits=given)
+            self._policy = policy_of(job, recrawl)
         if recrawl.mode == "all" or (recrawl.mode and not recrawl.continuous):
             self._begin(now)
 

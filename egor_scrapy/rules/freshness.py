@@ -6,6 +6,7 @@ A page's changes are taken for a Poisson process. A visit shows only whether the
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,7 +42,8 @@ def estimate_rates(
         left = np.bincount(groups, spans / np.expm1(np.minimum(rates[groups] * spans, 500)), size)
         too_low = left + weights / rates > quiet
         low, high = np.where(too_low, rates, low), np.where(too_low, high, rates)
-    return np.sqrt(low * high)
+    roots: Floats = np.sqrt(low * high)
+    return roots
 
 
 def freshness_gain(rates: Floats, ages: Floats) -> Floats:
@@ -52,7 +54,23 @@ def freshness_gain(rates: Floats, ages: Floats) -> Floats:
     always taking the greatest brings about. It never passes 1 / rate: pages that change too fast lose out.
     """
     x = rates * ages
-    return (-np.expm1(-x) - x * np.exp(-x)) / rates
+    gains: Floats = (-np.expm1(-x) - x * np.exp(-x)) / rates
+    return gains
+
+
+def best_intervals(
+    rates: Floats, budget: float, *, weights: Floats | float = 1.0, longest: float = inf
+) -> Floats:
+    """The seconds between each page's visits that make the most of a budget of visits a day."""
+    xs = np.geomspace(1e-6, 30, 5000)  # changes between two visits
+    gains = freshness_gain(np.ones(1), xs)
+    low, high = 1e-12, 1e15
+    intervals: Floats
+    for _ in range(30):  # the gain that all have in common: the Lagrange multiplier
+        price = (low * high) ** 0.5
+        intervals = np.minimum(np.interp(price * rates / weights, gains, xs, right=inf) / rates, longest)
+        low, high = (price, high) if (DAY / intervals).sum() > budget else (low, price)
+    return intervals
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,5 +82,6 @@ class Recrawl:
     budget: float = 0.0  # revisits a day
     by_rank: bool = False
     continuous: bool = False
+    keeps_policy: bool = False  # none was given, so the job's stands in for the three fields of one
     gain: Callable[[Floats, Floats], Floats] = freshness_gain  # the budget goes where this is greatest
     clock: Callable[[], float] = time.time  # the one that Visits are timed by

@@ -57,6 +57,14 @@ class Leases(msgspec.Struct, frozen=True):
     sessions: list[str] = []
 
 
+class Revisits(msgspec.Struct, frozen=True):
+    """The policy that a recrawl of the job was last given."""
+
+    interval: float = 86_400.0  # seconds, unless there is a budget
+    budget: float = 0.0  # a day
+    by_rank: bool = False
+
+
 class Manifest(msgspec.Struct, frozen=True):
     format_version: int = FORMAT_VERSION
     url_form_version: int = URL_FORM_VERSION
@@ -70,6 +78,7 @@ class Manifest(msgspec.Struct, frozen=True):
     streams: list[Stream] = []
     holds: dict[str, Hold] = {}
     recrawl: int = 0  # first serial of a recrawl that has not finished
+    revisits: Revisits = Revisits()
     runs: list[Run] = []  # the latest, oldest first
     shadow: Shadow | None = None
     # No request was made after this time: 0 before the first run, and None from the start of a run

@@ -1,0 +1,48 @@
+"""What a job's Visits tell of how its pages change. Each function makes a pass over the journal."""
+
+import time
+from math import inf
+from typing import NamedTuple
+
+import numpy as np
+
+from egor_scrapy.planner.policy import policy_of
+from egor_scrapy.rules.freshness import DAY, Floats, Recrawl
+from egor_scrapy.store.entry import SITEMAP
+from egor_scrapy.store.job import JobFiles
+from egor_scrapy.store.visit import Change
+
+
+class Outlook(NamedTuple):
+    due: float  # when `recrawl=due` will want the page, in seconds since 1970; it may be past
+    changes_a_day: float  # with no revisits, it is only what its host or a sitemap suggests
+    revisits: int
+
+
+class Turnover(NamedTuple):
+    changes_a_day: Floats  # an estimate for each page that has been revisited
+    lifetimes: Floats  # for each time that a page went: the days from when it was first seen
+    ages: Floats  # for each page that is still there: the days from its first answer to its latest
+
+
+def outlook(job: JobFiles, url: str) -> Outlook | None:
+    """By the policy that the job remembers. `url` is a key of the known list. None if it is not held."""
+    policy = policy_of(job, Recrawl())
+    history = policy.history
+    if (at := history.place(url)) is None or (due := float(policy.due_times(time.time())[at])) == inf:
+        return None
+    return Outlook(due, float(history.rates()[at]) * DAY, int(history.pages["seen"][at]))
+
+
+def turnover(job: JobFiles) -> Turnover:
+    history = policy_of(job, Recrawl()).history
+    revisited = (history.pages["seen"] > 0) & ~history.pages["sitemap"]
+    seen: dict[str, tuple[float, float]] = {}  # first and last
+    lifetimes = []
+    for _, visit in job.journal.visits():
+        if visit.change is Change.GONE and visit.url in seen:
+            lifetimes.append(visit.time - seen.pop(visit.url)[0])
+        elif visit.is_answer and 200 <= visit.status < 300 and not visit.flags & SITEMAP:
+            seen[visit.url] = seen.get(visit.url, [visit.time])[0], visit.time
+    ages = [last - first for first, last in seen.values()]
+    return Turnover(history.rates()[revisited] * DAY, np.array(lifetimes) / DAY, np.array(ages) / DAY)
