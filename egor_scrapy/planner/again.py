@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from egor_scrapy.planner.ledger import Ledger
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import SEED, SITEMAP, Entry, to_entries
+from egor_scrapy.store.entry import Entry, to_entries
 from egor_scrapy.store.listfile import Block
 
 
@@ -13,8 +13,7 @@ def in_scope(ledger: Ledger, url: str, entry: Entry) -> bool:
     limit = ledger.scope.options.depth_limit
     if limit is not None and entry.depth > limit:
         return False
-    seed, sitemap = bool(entry.flags & SEED), bool(entry.flags & SITEMAP)
-    return not ledger.scope.refusal(url, hops=entry.hops, seed=seed, sitemap=sitemap)
+    return not ledger.refusal(url, entry)
 
 
 def _is_safe_to_repeat(ledger: Ledger, url: str, entry: Entry) -> bool:

@@ -22,7 +22,7 @@ from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.rules.watched import Watched
-from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, SITEMAP, Entry
+from egor_scrapy.store.entry import GUESSED_HTTPS, SITEMAP, Entry
 from egor_scrapy.store.records import digest
 from egor_scrapy.store.visit import Visit
 
@@ -141,8 +141,7 @@ class Desk:
 
     def _passes(self, url: str, entry: Entry, capped: bool) -> bool:
         """The rules may have changed since the URL was merged in, so it is judged once more."""
-        seed, sitemap = bool(entry.flags & SEED), bool(entry.flags & SITEMAP)
-        reason = self.ledger.scope.refusal(url, hops=entry.hops, seed=seed, sitemap=sitemap)
+        reason = self.ledger.refusal(url, entry)
         if entry.reason == Reason.DUE_AGAIN:  # caps are on what a job takes, and it has this page
             if reason:
                 last = self.ledger.job.journal.get(entry.visit)

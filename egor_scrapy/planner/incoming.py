@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from egor_scrapy.store.entry import NOT_DUE, Entry
+from egor_scrapy.store.entry import EMBEDDED, NOT_DUE, Entry
 
 
 class RecentLinks:
@@ -31,6 +31,7 @@ class Incoming:
 
     def __init__(self) -> None:
         self._by_depth: dict[int, dict[str, Entry]] = {}
+        self._embedded: dict[int, set[str]] = {}  # these keep that flag, whichever offer wins
         self._recent = RecentLinks()
 
     def __len__(self) -> int:
@@ -50,10 +51,16 @@ class Incoming:
             offers = self._by_depth.setdefault(offer.depth, {})
             if url not in offers or _rank(offer) < _rank(offers[url]):
                 offers[url] = offer
+            if offer.flags & EMBEDDED:
+                self._embedded.setdefault(offer.depth, set()).add(url)
 
     def take(self, depth: int) -> dict[str, Entry]:
-        return self._by_depth.pop(depth, {})
+        offers = self._by_depth.pop(depth, {})
+        for url in self._embedded.pop(depth, ()):
+            if not (offer := offers[url]).flags & EMBEDDED:
+                offers[url] = offer._replace(flags=offer.flags | EMBEDDED)
+        return offers
 
 
 def _rank(offer: Entry) -> tuple[int, int, int]:
-    return offer.state, -offer.flags, offer.hops
+    return offer.state, -(offer.flags & ~EMBEDDED), offer.hops

@@ -16,7 +16,7 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.scope import URL_REFUSALS, Rules, Scope, site_marks
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.store.entry import NOT_DUE, SEED, SITEMAP, Entry
+from egor_scrapy.store.entry import EMBEDDED, NOT_DUE, SEED, SITEMAP, Entry
 from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Kind, Visit
 
@@ -107,12 +107,12 @@ class Ledger:
             self._incoming.offer(visit.trapped, link._replace(state=_REFUSED, reason=Reason.TRAP_SAME_PAGES))
         if visit.embeds or visit.redirect:
             hop = link._replace(depth=entry.depth, hops=min(entry.hops + 1, 255))
-            self._incoming.offer(visit.embeds, hop)
+            self._incoming.offer(visit.embeds, hop._replace(flags=EMBEDDED))
             if visit.redirect and entry.flags & SEED and stays_in_domain(visit.url, visit.redirect):
                 self._adopt(visit.redirect)
                 self._incoming.offer([visit.redirect], hop._replace(flags=SEED))
             elif visit.redirect:
-                self._incoming.offer([visit.redirect], hop)
+                self._incoming.offer([visit.redirect], hop._replace(flags=entry.flags & EMBEDDED))
 
     def _adopt(self, url: str) -> None:
         """Bring the site that a seed redirects to into scope."""
@@ -141,11 +141,15 @@ class Ledger:
         if step.url == target and cookie and (old := self.known.get(target)) and old.status // 100 == 3:
             self.put(target, self.judged(target, old._replace(hops=hops, visit=0, parent=entry.visit)), old)
 
+    def refusal(self, url: str, entry: Entry) -> Reason:
+        """By the rules that need only the URL and how it was found."""
+        flags = entry.flags
+        seed, sitemap, embedded = bool(flags & SEED), bool(flags & SITEMAP), bool(flags & EMBEDDED)
+        return self.scope.refusal(url, hops=entry.hops, seed=seed, sitemap=sitemap, embedded=embedded)
+
     def judged(self, url: str, entry: Entry) -> Entry:
-        """The entry as pending or as refused, by the rules that need only the URL."""
-        reason = self.scope.refusal(
-            url, hops=entry.hops, seed=bool(entry.flags & SEED), sitemap=bool(entry.flags & SITEMAP)
-        )
+        """The entry as pending or as refused."""
+        reason = self.refusal(url, entry)
         if reason == entry.reason and entry.state == (_REFUSED if reason else _PENDING):
             return entry
         return Entry(_REFUSED if reason else _PENDING, reason, *entry[2:])
@@ -178,11 +182,12 @@ class Ledger:
             self.known.put(url, offer if judged.state == _PENDING and offer.state else judged, None)
             return
         untrapped = old.reason == Reason.TRAP_SAME_PAGES and offer.state == _PENDING
-        seeded = offer.flags & ~old.flags & SEED
-        if not (offer.depth < old.depth or offer.hops < old.hops or seeded or untrapped):
+        gained = offer.flags & ~old.flags & (SEED | EMBEDDED)
+        seeded = gained & SEED
+        if not (offer.depth < old.depth or offer.hops < old.hops or gained or untrapped):
             return
         entry = old._replace(
-            flags=offer.flags | old.flags & SITEMAP if seeded else old.flags,
+            flags=offer.flags | old.flags & (SITEMAP | EMBEDDED) if seeded else old.flags | gained,
             hops=min(old.hops, offer.hops),
             depth=min(old.depth, offer.depth),
             parent=offer.parent if offer.depth < old.depth else old.parent,

@@ -91,7 +91,9 @@ class Scope:
             return Reason.SCOPE
         return Reason.NONE
 
-    def refusal(self, url: str, *, hops: int, seed: bool, sitemap: bool = False) -> Reason:
+    def refusal(
+        self, url: str, *, hops: int, seed: bool, sitemap: bool = False, embedded: bool = False
+    ) -> Reason:
         """A seed was asked for by name, so only an exclude pattern keeps it out."""
         options = self.options
         url, is_request, _ = url.partition("#")  # a spider's own Request is the URL and a fingerprint
@@ -103,6 +105,8 @@ class Scope:
             return Reason.TRAP_REDIRECTS
         if seed:
             return Reason.ALLOWED_DOMAINS if hops and not self._is_allowed(host_of(url)) else Reason.NONE
+        if embedded and options.types == "all":  # a chosen page needs it, wherever the site keeps it
+            return self._origin_refusal(origin_of(url)) or self._rule_or_trap(url)
         if reason := self.site_refusal(url):
             return reason
         if self._include and not any(search(url) for search in self._include):
