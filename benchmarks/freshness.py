@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from unittest.mock import patch
 
@@ -23,7 +24,7 @@ from egor_scrapy.store.records import Capture
 from egor_scrapy.store.visit import Visit
 
 _START = 1e9
-_STEP = DAY / 8
+_STEPS = 8  # of the clock, in the time that the budget takes to go round all pages once
 # The share of pages, and the least and most days between their changes.
 _MIX = ((0.23, 0.1, 1), (0.15, 1, 7), (0.16, 7, 30), (0.16, 30, 120), (0.30, 120, 1000))
 
@@ -80,7 +81,7 @@ def simulate(web: ChangingWeb, policy: Callable[[list[int]], Recrawl]) -> Result
                         visits[page].append(now)
                         planner.report(web.answer(task, page, now), now)
                 planner.keep_house(now)
-                now += _STEP
+                now += len(web.urls) * DAY / recrawl.budget / _STEPS
             planner.close()
     revisits = sum(map(len, visits)) - len(visits)
     return Result(web.freshness(visits, 0), web.freshness(visits, web.span / 2), revisits * DAY / web.span)
@@ -88,7 +89,7 @@ def simulate(web: ChangingWeb, policy: Callable[[list[int]], Recrawl]) -> Result
 
 def best_possible(rates: Floats, budget: float) -> float:
     """The expected freshness of the optimal allocation for the true rates, solved with no planner."""
-    x = rates * best_intervals(rates, budget)
+    x = rates * best_intervals(partial(freshness_gain, rates), len(rates), budget, 1e15)
     return float((-np.expm1(-x) / x).mean())
 
 
@@ -107,7 +108,7 @@ def compare(web: ChangingWeb, budget: int) -> dict[str, Result]:
 def main() -> None:
     pages, days = 300, 360
     print(f"{pages} pages, {days} days. The proportional policy and the oracle know the true rates.")
-    for seed, budget in enumerate((10, 40, 150)):
+    for seed, budget in enumerate((10, 20, 40, 150)):
         web = ChangingWeb(pages, days, seed)
         results = compare(web, budget)
         print(f"\n{budget} revisits a day; the optimum in theory is {best_possible(web.rates, budget):.3f}")

@@ -1,7 +1,6 @@
 """What a job's Visits tell of how its pages change. Each function makes a pass over the journal."""
 
 import time
-from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -29,8 +28,9 @@ def outlook(job: JobFiles, url: str) -> Outlook | None:
     """By the policy that the job remembers. `url` is a key of the known list. None if it is not held."""
     policy = policy_of(job, Recrawl())
     history = policy.history
-    if (at := history.place(url)) is None or (due := float(policy.due_times(time.time())[at])) == inf:
+    if (at := history.place(url)) is None or not history.pages["held"][at]:
         return None
+    due = policy.due_time(at, time.time())
     return Outlook(due, float(history.rates()[at]) * DAY, int(history.pages["seen"][at]))
 
 

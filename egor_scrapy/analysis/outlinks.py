@@ -11,12 +11,13 @@ from egor_scrapy.store.warcfile import MAX_BLOCK, Record
 
 
 def _read_note(form: UrlForm, block: bytes) -> Page:
-    """Egor's record of a reply whose body it did not keep."""
+    """Egor's record of a reply whose body it did not keep, or held already."""
     lines = [line.partition(": ") for line in block.decode(errors="replace").split("\r\n")]
     urls = [url for name, _, value in lines if name == "outlink" and (url := form.url(value))]
     if urls and any(name == "status" and value.startswith("3") for name, _, value in lines):
         return Page(redirect=urls[-1])
-    return Page(links=urls)
+    embeds = [url for name, _, value in lines if name == "embed" and (url := form.url(value))]
+    return Page(links=urls, embeds=embeds)
 
 
 def outlinks(record: Record, reader: PageReader, form: UrlForm) -> Iterator[tuple[int, list[str]]]:

@@ -47,7 +47,9 @@ def log_ending(planner: Planner, reason: str) -> None:
         )
     if reason == FINISHED and put_off:
         logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
-    elif reason != FINISHED and (summary.to_fetch or job.manifest.recrawl):
+    elif reason != FINISHED and job.manifest.recrawl:
+        logger.info("To go on with the recrawl, run the same command.")
+    elif reason != FINISHED and summary.to_fetch:
         logger.info("To go on, run the same command, or: egor crawl --job %s", shlex.quote(str(job.path)))
     if job.manifest.streams:
         logger.info("The WARC files are in %s", job.path / "streams")

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from egor_scrapy.rules.freshness import DAY, USUAL_RATE, Floats, estimate_rates
+from egor_scrapy.rules.freshness import DAY, FACTORS, USUAL_RATE, Floats, estimate_rates, odds_of_factors
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.store.entry import SITEMAP
@@ -31,6 +31,7 @@ _PAGE = np.dtype(
         ("lastmod", "f8"),
         ("hinted_rate", "f8"),
         ("rate", "f8"),  # 0 until it is next worked out
+        ("odds", "f4", len(FACTORS)),  # that the rate is out by each of those; worked out along with it
         ("seen", "i8"),  # spans so far
         ("spans", "f4", SPANS),  # between answers: positive if it changed, negative if not, 0 for none
     ]
@@ -93,7 +94,8 @@ class History:
         pages = self.pages
         if 4 * self._new_spans > min(len(pages), self._old_spans):
             sample = pages[:: len(pages) // _SAMPLE + 1]
-            self._host_rates = _estimate(sample, sample["host"], np.full(len(self._hosts), USUAL_RATE))
+            usual = np.full(len(self._hosts), USUAL_RATE)
+            self._host_rates = estimate_rates(*_spans(sample, sample["host"]), usual)
             self._old_spans += self._new_spans
             self._new_spans, pages["rate"] = 0, 0
         if unknown := len(self._hosts) - len(self._host_rates):
@@ -102,12 +104,14 @@ class History:
         for at in range(0, len(outdated), _AT_ONCE):
             part = pages[places := outdated[at : at + _AT_ONCE]]
             priors = np.where(part["hinted_rate"] > 0, part["hinted_rate"], self._host_rates[part["host"]])
-            pages["rate"][places] = _estimate(part, np.arange(len(part)), priors)
+            seen = _spans(part, np.arange(len(part)))
+            pages["rate"][places] = estimates = estimate_rates(*seen, priors)
+            pages["odds"][places] = odds_of_factors(*seen, priors, estimates)
         rates: Floats = pages["rate"]
         return rates
 
 
-def _estimate(pages: NDArray[Any], groups: NDArray[Any], priors: Floats) -> Floats:
+def _spans(pages: NDArray[Any], groups: NDArray[Any]) -> tuple[NDArray[np.intp], Floats, NDArray[np.bool_]]:
     rows, columns = pages["spans"].nonzero()
     spans = pages["spans"][rows, columns].astype(np.float64)
-    return estimate_rates(groups[rows].astype(np.intp), np.abs(spans), spans > 0, priors)
+    return groups[rows].astype(np.intp), np.abs(spans), spans > 0

@@ -79,6 +79,8 @@ class Ledger:
             old = self.out[visit.url]
             if visit.state is State.PENDING and old.state != State.PENDING:
                 entry = old._replace(visit=serial)  # being put off does not erase what is known
+                if old.state == State.FETCHED and not visit.reason:  # a repair has lost its latest record
+                    entry = entry._replace(reason=Reason.DUE_AGAIN)
             else:
                 entry = Entry(
                     *(visit.state, visit.reason, old.flags, old.hops, visit.status),

@@ -86,7 +86,7 @@ class Planner:
         """Before `begin`: take the pages fetched for the last run that are still due. Gives how many."""
         ledger, pages = self.ledger, 0
         for report in reports:
-            visit = report.visit
+            visit, records = report.visit, report.records
             ledger.holds.note(visit)
             if visit.kind is Kind.PAGE:
                 if (entry := ledger.known.get(visit.url)) is None:  # another of them may have led to it
@@ -94,13 +94,16 @@ class Planner:
                     entry = ledger.known.get(visit.url)
                 if entry is None or not is_due(entry.state, entry.reason) or visit.state is not State.FETCHED:
                     continue
-                visit.depth, visit.hops, visit.flags = entry.depth, entry.hops, entry.flags
+                visit.depth, visit.hops = entry.depth, entry.hops
+                visit.flags = entry.flags & ~SITEMAP | visit.flags & SITEMAP
+                records = self._versions.take(visit, entry, records)
                 ledger.out[visit.url] = entry
                 self.desk.count_left_over(visit)
                 pages += 1
-            ledger.settle(self.job.record(visit, report.records), visit)
+            ledger.settle(serial := self.job.record(visit, records), visit)
             ledger.out.pop(visit.url, None)
             self.on_visit(visit)
+            self.recrawler.note(serial, visit)
         return pages
 
     @property

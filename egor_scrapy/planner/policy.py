@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from egor_scrapy.planner.history import History
 from egor_scrapy.planner.importance import ranks_of
-from egor_scrapy.rules.freshness import DAY, Floats, Recrawl, best_intervals
+from egor_scrapy.rules.freshness import DAY, FACTORS, Floats, Recrawl, best_intervals
 from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Kind, Visit
@@ -20,6 +20,7 @@ _SITEMAP_SECONDS = 3600.0
 # No page waits longer than this many times its even share, or a wrong estimate could never be put right.
 _LONGEST_WAIT = 12
 _WEIGHTS_SECONDS = DAY
+_RIVALS = 2000  # pages that stand for all in a forecast
 
 Places = NDArray[np.intp]
 
@@ -91,21 +92,27 @@ class Policy:
         urgent = _best(ages, announced, self._allowance + recrawl.budget)
         if only_announced or (left := self._allowance - len(urgent)) < 1:
             return urgent
-        gains = recrawl.gain(self.history.rates(), ages) * self._weighed(now)
+        gains = self._gain_of(slice(None), now)(ages)
         gains = np.where(ages > self._longest_wait, gains.max(initial=0) + ages, gains)
         return np.append(urgent, _best(gains, free & ~announced, left))
+
+    def _gain_of(self, places: Places | slice, now: float) -> Callable[[Floats], Floats]:
+        """What a visit to each page is expected to gain, by the time since its last."""
+        rates, odds = self.history.rates()[places], self.history.pages["odds"][places]
+        weights, gain = self._weighed(now)[places], self._recrawl.gain
+        return lambda ages: weights * sum(odds[:, n] * gain(rates * f, ages) for n, f in enumerate(FACTORS))
 
     @property
     def _longest_wait(self) -> float:
         return _LONGEST_WAIT * DAY * int(self.history.pages["held"].sum()) / self._recrawl.budget
 
-    def _weighed(self, now: float) -> Floats | float:
-        if not self._recrawl.by_rank:
-            return 1.0
+    def _weighed(self, now: float) -> Floats:
         urls = self.history.urls
+        if not (self._recrawl.by_rank and urls):
+            return np.ones(len(urls))
         if now - self._weighed_at >= _WEIGHTS_SECONDS or len(urls) > 1.2 * len(self._weights):
             self._weights, self._weighed_at = self._ranks(urls), now
-        return np.pad(self._weights, (0, len(urls) - len(self._weights)), "median") if urls else 1.0
+        return np.pad(self._weights, (0, len(urls) - len(self._weights)), "median")
 
     def next_due(self, now: float) -> float:
         """When to choose again, unless a Visit comes first."""
@@ -116,15 +123,18 @@ class Policy:
             return min(sitemaps, now + max(1 - self._allowance, 0) * DAY / recrawl.budget)
         return min(sitemaps, float(pages["tried"][free].min(initial=now)) + recrawl.interval)
 
-    def due_times(self, now: float) -> Floats:
-        """By place. With a budget it is a forecast, as pages compete and their estimates move."""
+    def due_time(self, place: int, now: float) -> float:
+        """With a budget it is a forecast, as pages compete and their estimates move."""
         pages, recrawl = self.history.pages, self._recrawl
-        waits = np.where(pages["sitemap"], self._sitemap_seconds, recrawl.interval)
-        if recrawl.budget and (rivals := pages["held"] & ~pages["sitemap"]).any():
-            weights = np.broadcast_to(self._weighed(now), len(pages))[rivals]
-            rates = self.history.rates()[rivals]
-            waits[rivals] = best_intervals(rates, recrawl.budget, weights=weights, longest=self._longest_wait)
-        return np.where(pages["held"], pages["tried"] + waits * ~pages["announced"], inf)
+        page, wait = pages[place], recrawl.interval
+        if page["announced"] or page["sitemap"]:
+            wait = 0.0
+        elif recrawl.budget:
+            rivals = np.flatnonzero(pages["held"] & ~pages["sitemap"])
+            sample = np.union1d(rivals[:: len(rivals) // _RIVALS + 1], [place])
+            gain, budget = self._gain_of(sample, now), recrawl.budget * len(sample) / len(rivals)
+            wait = best_intervals(gain, len(sample), budget, self._longest_wait)[sample.searchsorted(place)]
+        return float(page["tried"] + wait)
 
 
 def policy_of(job: JobFiles, recrawl: Recrawl) -> Policy:

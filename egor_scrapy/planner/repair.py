@@ -74,6 +74,7 @@ class _Rebuild:
         result.options_lost = spare is None
         self._base = spare or Manifest()
         job.amend(options=self._base.options, first_seeds=self._base.first_seeds, holds=self._base.holds)
+        job.amend(revisits=self._base.revisits)
         self._ledger = Ledger(job)
         self._unplayed: list[Visit] = []
         self._runs_ahead = list(self._base.runs)

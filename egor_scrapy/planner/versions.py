@@ -114,12 +114,15 @@ class Versions:
         holder = self._journal.get(serial)
         if not (holder.holds_body and holder.digest == visit.digest):
             return None
+        if "#" in holder.url and holder.url != visit.url:
+            return None  # a spider's Request may be a POST, which replay tools do not find by its URL
         if not ((stored := self._stored(holder)) and _same_body(record, stored)):
             return None
         visit.original = serial
         if any(validators := _validators(record)):
             visit.validators = validators
-        note = links_note(record, visit.links) if is_copy and visit.links else b""
+        leads_on = is_copy and (visit.links or visit.embeds)
+        note = links_note(record, visit.links, visit.embeds) if leads_on else b""
         return revisit_of(record, stored, not_modified=False) + rest + note
 
     def _change(self, visit: Visit, old: Visit, records: bytes) -> Change:

@@ -6,7 +6,6 @@ A page's changes are taken for a Poisson process. A visit shows only whether the
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import inf
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +16,8 @@ DAY = 86_400.0
 USUAL_RATE = 1 / (14 * DAY)  # for a host of which nothing is known
 _PRIOR_CHANGES = 0.25  # what a prior rate weighs, in changes seen
 _SLOWEST, _FASTEST = 1e-10, 10.0
+_PRIOR_SPREAD = 2.5  # the standard deviation of log(rate) about a prior: a host's pages differ widely
+FACTORS = np.exp(np.linspace(-4.8, 4.8, 9))  # by which an estimate may be out
 
 
 def estimate_rates(
@@ -46,6 +47,24 @@ def estimate_rates(
     return roots
 
 
+def odds_of_factors(
+    groups: NDArray[np.intp], spans: Floats, changed: NDArray[np.bool_], priors: Floats, estimates: Floats
+) -> Floats:
+    """For each estimate, a row: the probability that the true rate is each of FACTORS times that.
+
+    A few visits say little. A policy that took their estimate for the truth would neglect pages that only
+    seem quiet or hopeless, and with a small budget would be less fresh than one that visits all alike.
+    """
+    rates = estimates[:, None] * FACTORS
+    logs = -0.5 * (np.log(rates / priors[:, None]) / _PRIOR_SPREAD) ** 2
+    for column in range(len(FACTORS)):
+        x = rates[groups, column] * spans
+        logs[:, column] += np.bincount(groups, np.where(changed, np.log(-np.expm1(-x)), -x), len(rates))
+    odds: Floats = np.exp(logs - logs.max(axis=1, keepdims=True))
+    odds /= odds.sum(axis=1, keepdims=True)
+    return odds
+
+
 def freshness_gain(rates: Floats, ages: Floats) -> Floats:
     """What a page's expected freshness gains from one more visit a second, if visits are `ages` apart.
 
@@ -58,19 +77,21 @@ def freshness_gain(rates: Floats, ages: Floats) -> Floats:
     return gains
 
 
-def best_intervals(
-    rates: Floats, budget: float, *, weights: Floats | float = 1.0, longest: float = inf
-) -> Floats:
+def best_intervals(gain: Callable[[Floats], Floats], pages: int, budget: float, longest: float) -> Floats:
     """The seconds between each page's visits that make the most of a budget of visits a day."""
-    xs = np.geomspace(1e-6, 30, 5000)  # changes between two visits
-    gains = freshness_gain(np.ones(1), xs)
+
+    def intervals_at(price: float) -> Floats:
+        short, long = np.full(pages, 0.1), np.full(pages, longest)
+        for _ in range(16):
+            pays = gain(ages := np.sqrt(short * long)) > price
+            short, long = np.where(pays, short, ages), np.where(pays, ages, long)
+        return long
+
     low, high = 1e-12, 1e15
-    intervals: Floats
-    for _ in range(30):  # the gain that all have in common: the Lagrange multiplier
+    for _ in range(20):  # the gain that all have in common: the Lagrange multiplier
         price = (low * high) ** 0.5
-        intervals = np.minimum(np.interp(price * rates / weights, gains, xs, right=inf) / rates, longest)
-        low, high = (price, high) if (DAY / intervals).sum() > budget else (low, price)
-    return intervals
+        low, high = (price, high) if (DAY / intervals_at(price)).sum() > budget else (low, price)
+    return intervals_at(high)
 
 
 @dataclass(frozen=True, slots=True)

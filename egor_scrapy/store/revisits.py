@@ -7,7 +7,7 @@ from pathlib import Path
 from isal import isal_zlib
 
 from egor_scrapy.store import files
-from egor_scrapy.store.records import DEPTH_FIELD, FIELDS_TYPE, fields_block, member, record_id
+from egor_scrapy.store.records import DEPTH_FIELD, FIELDS_TYPE, ROLE_FIELD, fields_block, member, record_id
 from egor_scrapy.store.scan import split_http
 from egor_scrapy.store.streams import members
 from egor_scrapy.store.warcfile import Record, read_fields
@@ -15,7 +15,7 @@ from egor_scrapy.store.warcfile import Record, read_fields
 IDENTICAL = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 
-_KEPT = ("WARC-Record-ID", "WARC-Date", "WARC-Target-URI", "WARC-IP-Address", DEPTH_FIELD)
+_KEPT = ("WARC-Record-ID", "WARC-Date", "WARC-Target-URI", "WARC-IP-Address", DEPTH_FIELD, ROLE_FIELD)
 
 
 def _parsed(content: bytes) -> Record:
@@ -63,8 +63,10 @@ def revisit_of(reply: Record, original: Record, *, not_modified: bool) -> bytes:
     return member("revisit", fields, "application/http; msgtype=response", block)
 
 
-def links_note(reply: Record, links: Sequence[str]) -> bytes:
+def links_note(reply: Record, links: Sequence[str], embeds: Sequence[str]) -> bytes:
     """Relative links lead elsewhere from a copy than from its original, so a copy's are written down."""
-    fields = [(name, reply.fields[name.lower()]) for name in ("WARC-Date", "WARC-Target-URI", DEPTH_FIELD)]
+    names = ("WARC-Date", "WARC-Target-URI", DEPTH_FIELD, ROLE_FIELD)
+    fields = [(name, value) for name in names if (value := reply.fields.get(name.lower()))]
     fields += [("WARC-Record-ID", record_id()), ("WARC-Concurrent-To", reply.fields["warc-record-id"])]
-    return member("metadata", fields, FIELDS_TYPE, fields_block(("outlink", url) for url in links))
+    lines = [*(("outlink", url) for url in links), *(("embed", url) for url in embeds)]
+    return member("metadata", fields, FIELDS_TYPE, fields_block(lines))
