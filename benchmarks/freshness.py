@@ -81,7 +81,7 @@ def simulate(web: ChangingWeb, policy: Callable[[list[int]], Recrawl]) -> Result
                         visits[page].append(now)
                         planner.report(web.answer(task, page, now), now)
                 planner.keep_house(now)
-                now += len(web.urls) * DAY / recrawl.budget / _STEPS
+                now += DAY * min(len(web.urls) / recrawl.budget / _STEPS, 1)
             planner.close()
     revisits = sum(map(len, visits)) - len(visits)
     return Result(web.freshness(visits, 0), web.freshness(visits, web.span / 2), revisits * DAY / web.span)

@@ -2,6 +2,7 @@
 
 import re
 from hashlib import blake2b
+from math import inf
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
@@ -63,6 +64,7 @@ def _of_html(body: bytes, content_type: bytes, *, xhtml: bool) -> bytes:
     if not whole or tree.root is None:
         return body
     tree.strip_tags(_UNSEEN)
+    headings = [node.text(separator=" ") for node in tree.css("header h1")]
     for node in _banners(tree):
         node.decompose(recursive=False)
     # Queries are left out, as that is where session ids and cache busters go.
@@ -70,17 +72,28 @@ def _of_html(body: bytes, content_type: bytes, *, xhtml: bool) -> bytes:
         (node.attributes.get("href") or node.attributes.get("src") or "").partition("?")[0]
         for node in tree.css("a[href], img[src]")
     ]
-    return _undated(tree.root.text(separator=" ")) + " ".join(["", *targets]).encode(errors="replace")
+    text = " ".join([*headings, tree.root.text(separator=" ")])
+    return _undated(text) + " ".join(["", *targets]).encode(errors="replace")
 
 
 def _words(node: LexborNode) -> int:
     return len(node.text(separator=" ").split())
 
 
+def _prose(node: LexborNode) -> int:
+    return _words(node) - sum(map(_words, node.css("a")))
+
+
 def _banners(tree: LexborHTMLParser) -> list[LexborNode]:
     content = f"{_MAIN}, article, h1"
     inside = {node.mem_id for node in tree.css(":is(main, [role=main], article) :is(header, footer)")}
-    found = [node for node in tree.css(_FRAME) if node.mem_id not in inside and not node.css_first(_MAIN)]
+    # A frame that holds most of a page is its content, as when a tag was left unclosed.
+    most = max(_NAMED_BANNER_WORDS, _words(tree.root) / 2) if tree.root and not tree.css_first(_MAIN) else inf
+    found = [
+        node
+        for node in tree.css(_FRAME)
+        if node.mem_id not in inside and not node.css_first(_MAIN) and _prose(node) <= most
+    ]
     found += [
         node
         for node in tree.css("body [class], body [id]")

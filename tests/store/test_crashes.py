@@ -102,7 +102,7 @@ def test_what_a_killed_writer_left_unsynced_is_synced_before_it_is_built_on(tmp_
     def die_in_commit(planner, reports):
         if reports == 2:
             patch.setattr(os, "fsync", lambda fd: None)
-            planner.job._stream._flush()
+            planner.job._stream.flush()
             fsync(planner.job._stream._file._fd)
             planner.job.commit()
             patch.setattr(JobWriter, "_seal_stream", lambda self: None)

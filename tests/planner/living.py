@@ -1,0 +1,92 @@
+"""A web whose pages can be edited, and a fetcher for it that runs the real planner on a virtual clock."""
+
+from contextlib import closing
+from dataclasses import replace
+from functools import partial
+from zlib import crc32
+
+from egor_scrapy.analysis.graph.stored import StoredPages
+from egor_scrapy.fetcher.outcome import note_status
+from egor_scrapy.fetcher.substance import fingerprint_of_block
+from egor_scrapy.planner.desk import Limits
+from egor_scrapy.planner.messages import Report
+from egor_scrapy.planner.orders import OrderOptions
+from egor_scrapy.planner.orders.choice import make_order
+from egor_scrapy.planner.planner import Planner
+from egor_scrapy.planner.ranked import BestFirst
+from egor_scrapy.rules.freshness import Recrawl
+from egor_scrapy.rules.page import PageReader
+from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.store import inbox
+from egor_scrapy.store.job import JobWriter
+from egor_scrapy.store.records import Capture
+from egor_scrapy.store.visit import Visit
+from tests.web import page
+
+HOME = "http://192.0.2.1/"
+ALL = Recrawl("all")
+FILLER = "<p>" + "Herons wait by the water. " * 12  # a smaller body is not worth sharing
+
+
+def text(words, *links):
+    return page(*links, text=f"<p>{words}{FILLER}")
+
+
+def best_first(order, **options):
+    made = make_order(order, OrderOptions(**options))
+    return partial(BestFirst, order=made, wording_of=lambda job: StoredPages(job).wording)
+
+
+class LivingWeb:
+    """`pages` are by path: HTML, a status, or a function of the time that gives either."""
+
+    def __init__(self, job, pages, *, etags=True):
+        self.job, self.pages, self.etags, self.now = job, pages, etags, 1e9
+        self.log = []  # time, path and status
+        self._reader = PageReader(UrlForm(), agent="egor", requisites=True)
+        inbox.post(job, [(HOME, False)])
+
+    def answer(self, task):
+        found = self.pages.get(path := task.url.removeprefix(HOME), 404)
+        found = found(self.now) if callable(found) else found
+        status, body = (found, b"") if isinstance(found, int) else (200, found.encode())
+        tag = f'"{crc32(body)}"' if self.etags and status == 200 else ""
+        if tag and task.etag == tag:
+            status, body = 304, b""
+        self.log.append((self.now, path, status))
+        read = self._reader.read(task.url, status, {b"content-type": [b"text/html"]}, body)
+        visit = Visit(task.url, self.now, type="text/html", links=(*read.links,), embeds=(*read.embeds,))
+        note_status(visit, status)
+        head = f"HTTP/1.1 {status} \r\nContent-Type: text/html\r\n" + f"ETag: {tag}\r\n" * bool(tag) + "\r\n"
+        capture = Capture(task.url, self.now, task.depth, "", b"GET / HTTP/1.1\r\n\r\n")
+        records, visit.digest = capture.stored(head.encode(), body, chunked=False, truncated="")
+        return Report(visit, records)
+
+    def planner(self, writer, recrawl=Recrawl(), options=None, **limits):  # noqa: B008
+        recrawl = replace(recrawl, clock=lambda: self.now)
+        limits = Limits(delay=0, retry_times=0, recrawl=recrawl, fingerprint=fingerprint_of_block, **limits)
+        options = options or writer.manifest.options
+        return Planner(writer, options, limits, self.now)
+
+    def run(self, *arguments, seconds=0, step=60, crash_after=None, **named):
+        """One run, which lasts `seconds` if it is continuous. Gives the paths asked for, in order."""
+        since, end = len(self.log), self.now + seconds
+        with closing(JobWriter(self.job)) as writer:
+            planner = self.planner(writer, *arguments, **named)
+            while True:
+                while batch := planner.next_batch(self.now):
+                    for task in batch:
+                        planner.report(self.answer(task), self.now)
+                        if len(self.log) - since == crash_after:
+                            writer.commit()
+                            return self.asked(since)
+                    planner.keep_house(self.now)
+                if self.now >= end:
+                    break
+                self.now += step
+            assert planner.cap_reached(self.now) or planner.finished != bool(seconds)
+            planner.close()
+        return self.asked(since)
+
+    def asked(self, since=0):
+        return [path for _, path, _ in self.log[since:]]
