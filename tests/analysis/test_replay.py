@@ -1,14 +1,11 @@
 import gzip
-import http.client
 import io
 import json
 import os
 import random
 import shutil
-import socket
-import subprocess
 import zipfile
-from contextlib import closing, suppress
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
@@ -21,10 +18,10 @@ from egor_scrapy.rules.urls import normalize
 from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.records import Capture
 from egor_scrapy.store.visit import Visit
-from tests.commands import ROOT, egor, scrapy_crawl, wait_for
+from tests.commands import egor, scrapy_crawl
+from tests.replay import COLLECTIONS, pywb, tool
 from tests.web import Answer, Web, page, site
 
-TOOLS = ROOT / ".venv" / "replay" / "bin"
 ODD = "/Caf%C3%A9%20x?b=2&A=1"
 ROUTES = {
     "/": page("/chunked", "/gzip", "/moved", "/folder", ODD, "/hidden", text="<title>Home &amp;\né</title>"),
@@ -47,22 +44,6 @@ def crawled(tmp_path_factory):
     with Web(1, site(ROUTES)) as web:
         scrapy_crawl(job, web.url(0), EGOR_STREAM_SIZE=3000)
     return SimpleNamespace(job=job, url=lambda path: web.url(0, path))
-
-
-@pytest.fixture
-def tool():
-    if not (TOOLS / "wayback").exists():
-        reason = "pywb and wacz are not in .venv/replay; .ci/run installs them"
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
-
-    def run(name, *arguments, **options):
-        done = subprocess.run(
-            [TOOLS / name, *arguments], capture_output=True, text=True, timeout=120, **options
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    return run
 
 
 def index_of(job):
@@ -146,7 +127,7 @@ def test_a_damaged_job_leaves_an_older_wacz_as_it_was(crawled, tmp_path):
     assert set(tmp_path.iterdir()) == {job, out}
 
 
-def test_keys_are_those_of_pywb(tool):
+def test_keys_are_those_of_pywb():
     draw = random.Random(5)
     hosts = [
         "example.org",
@@ -183,53 +164,25 @@ def test_keys_are_those_of_pywb(tool):
     assert [(url, key, surt(url)) for url, key in zip(urls, theirs, strict=True) if key != surt(url)] == []
 
 
-def test_the_makers_of_wacz_find_it_valid(crawled, tool, tmp_path):
+def test_the_makers_of_wacz_find_it_valid(crawled, tmp_path):
     write_wacz(crawled.job, tmp_path / "a.wacz")
     assert "the passed WACZ is valid" in tool("wacz", "validate", "-f", tmp_path / "a.wacz")
 
 
-def test_pywb_replays_from_the_index_and_from_the_wacz(crawled, tool, tmp_path):
-    indexed = tmp_path / "collections" / "indexed"
-    shutil.copytree(crawled.job / "streams", indexed / "archive")
-    (indexed / "indexes").mkdir()
-    with (indexed / "indexes" / "index.cdxj").open("wb") as out:
-        write_cdxj(crawled.job, out)
-    write_wacz(crawled.job, tmp_path / "a.wacz")
-    for folder in ("archive", "indexes"):
-        (tmp_path / "collections" / "packed" / folder).mkdir(parents=True)
-    tool("wb-manager", "add", "--unpack-wacz", "packed", "a.wacz", cwd=tmp_path)
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-
-    def get(path):
-        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-            connection.request("GET", path)
-            reply = connection.getresponse()
-            return reply.status, reply.headers["Location"], reply.read().decode()
-
-    def is_up():
-        assert server.poll() is None, "pywb has ended"
-        with suppress(ConnectionError):
-            return get("/")
-
-    # `wayback` also starts an inner server, on a free port of localhost.
-    with subprocess.Popen([TOOLS / "wayback", "-b", "127.0.0.1", "-p", str(port)], cwd=tmp_path) as server:
-        try:
-            wait_for(is_up, 120)
-            for collection in ("indexed", "packed"):
-                at = f"/{collection}/2999mp_/"
-                for path, text in {
-                    "/": "Home &amp;",
-                    "/chunked": "<p>in two chunks",
-                    "/gzip": "<p>was packed",
-                    "/target": "<p>arrived",
-                    "/folder/": "the same key",
-                    ODD: "an odd URL",
-                }.items():
-                    status, _, body = get(at + crawled.url(path))
-                    assert status == 200 and text in body, (collection, path)
-                status, location, _ = get(at + crawled.url("/moved"))
-                assert status == 302 and location.endswith(crawled.url("/target"))
-                assert get(at + crawled.url("/hidden"))[0] == 404
-        finally:
-            server.kill()
+def test_pywb_replays_from_the_index_and_from_the_wacz(crawled, tmp_path):
+    with pywb(crawled.job, tmp_path) as get:
+        for collection in COLLECTIONS:
+            at = f"/{collection}/2999mp_/"
+            for path, text in {
+                "/": "Home &amp;",
+                "/chunked": "<p>in two chunks",
+                "/gzip": "<p>was packed",
+                "/target": "<p>arrived",
+                "/folder/": "the same key",
+                ODD: "an odd URL",
+            }.items():
+                status, _, body = get(at + crawled.url(path))
+                assert status == 200 and text in body, (collection, path)
+            status, location, _ = get(at + crawled.url("/moved"))
+            assert status == 302 and location.endswith(crawled.url("/target"))
+            assert get(at + crawled.url("/hidden"))[0] == 404
