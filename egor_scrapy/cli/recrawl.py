@@ -4,7 +4,8 @@
   egor recrawl crawls/news --every 6h
   egor recrawl crawls/news --budget 5000 --by-rank --continuous
 
-With no policy it revisits every page. Stop it at any moment: the same command carries on.
+With no flag it revisits every page. Stop it at any moment: the same command carries on.
+A job remembers its policy, which is --every 1d at first.
 """
 
 import argparse
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("which pages to revisit").add_argument
     add("--all", action="store_true", help="every page: the default, unless a flag below is given")
     add("--due", action="store_true", help="those that the policy or a sitemap makes due")
-    add("--every", metavar="TIME", help="the policy: each page this often, such as 6h (default: 1d)")
+    add("--every", metavar="TIME", help="the policy: each page this often, such as 6h")
     add("--budget", metavar="N", help="the policy: N revisits a day, where they add most freshness")
     add("--by-rank", action="store_true", help="with --budget: weigh each page by its PageRank")
     add("--continuous", action="store_true", help="keep going, and sleep until something is due")

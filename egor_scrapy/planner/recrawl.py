@@ -8,20 +8,39 @@ import logging
 import time
 from functools import partial
 from math import inf
+from typing import TYPE_CHECKING
 
 from egor_scrapy.planner.again import mark, mark_all
-from egor_scrapy.planner.collection import Collection
 from egor_scrapy.planner.desk import Desk, Limits
-from egor_scrapy.planner.policy import Policy, policy_of
 from egor_scrapy.rules.freshness import DAY
 from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.manifest import Revisits
 from egor_scrapy.store.visit import Change, Kind, Visit
 
+if TYPE_CHECKING:  # a plain crawl has no use for it
+    from egor_scrapy.planner.policy import Policy
+
 logger = logging.getLogger(__name__)
 
 _LEAST_PAUSE = 0.5
+_WORTH_SAYING = 60.0  # seconds of sleep
 _REST = 20  # a choice is a pass over every page, so it is followed by this many times its cost of rest
+
+
+def _span(seconds: float) -> str:
+    units = ((DAY, "days"), (3600, "hours"), (60, "minutes"))
+    size, unit = next((each for each in units if seconds >= 2 * each[0]), (1, "seconds"))
+    return f"{round(seconds / size, 1):g} {unit}"
+
+
+def _in_words(policy: Revisits) -> str:
+    if policy.budget:
+        return f"{policy.budget:,.0f} revisits a day" + ", weighed by rank" * policy.by_rank
+    return f"each page every {_span(policy.interval)}"
+
+
+def _say_when(due: float, now: float) -> None:
+    logger.info("Nothing is due for %s.", _span(max(due - now, 0)))
 
 
 class Recrawler:
@@ -33,17 +52,22 @@ class Recrawler:
         self._policy: Policy | None = None
         self._has_hints = False
         now = recrawl.clock()
-        self._choose_at = self._rest_until = self._review_at = -inf
+        self._choose_at = self._rest_until = self._review_at = self._said_until = -inf
         self._call_back_at, self._new_day_at = now + limits.put_off_seconds, now + DAY
         self.collection = None
         if ledger.scope.options.max_collection:
+            from egor_scrapy.planner.collection import Collection
+
             self.collection = Collection(job, ledger, recrawl.clock)
             desk.admits = self.collection.admits
         if recrawl.mode == "due" or recrawl.continuous:
+            from egor_scrapy.planner.policy import policy_of
+
             given = Revisits(recrawl.interval, recrawl.budget, recrawl.by_rank)
             if not recrawl.keeps_policy and given != job.manifest.revisits:
                 job.amend(revisits=given)
             self._policy = policy_of(job, recrawl)
+            logger.info("The policy: %s.", _in_words(job.manifest.revisits))
         if recrawl.mode == "all" or (recrawl.mode and not recrawl.continuous):
             self._begin(now)
 
@@ -56,6 +80,8 @@ class Recrawler:
         else:
             count = mark_all(self._desk.ledger, before=job.manifest.recrawl)
         logger.info("%s: %s to revisit", "Resuming the recrawl" if resumed else "Recrawl", f"{count:,}")
+        if self._policy and not count:
+            _say_when(self._policy.next_due(now), now)
 
     def note(self, serial: int, visit: Visit) -> None:
         if visit.kind is Kind.PAGE and visit.previous and visit.is_answer:
@@ -107,4 +133,7 @@ class Recrawler:
             more |= bool(self._policy.choose(now, self._mark, before=inf))
             self._rest_until = now + max(_REST * (time.thread_time() - began), _LEAST_PAUSE)
             self._choose_at = max(self._policy.next_due(now), self._rest_until)
+        if idle and not more and self._said_until < now < self._choose_at - _WORTH_SAYING:
+            self._said_until = self._choose_at
+            _say_when(self._choose_at, now)
         return more

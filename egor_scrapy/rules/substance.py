@@ -1,6 +1,7 @@
 """What a page has to say, less its dates and its banners. Two versions differ if this does."""
 
 import re
+from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from math import inf
 
@@ -12,13 +13,14 @@ from egor_scrapy.rules.types import HTML_TYPES, XHTML_TYPES, HeaderMap, media_ty
 
 _UNSEEN = ["script", "style", "noscript", "template", "time", "marquee"]
 _MAIN = "main, [role=main]"
-_FRAME = "header, footer, nav, aside, [role=banner], [role=navigation], [role=contentinfo]"
+_FRAME = "body :is(header, footer, nav, aside, [role=banner], [role=navigation], [role=contentinfo])"
 _BANNER_NAME = re.compile(
     r"(?:^|[\s_-])(?:banners?|ads?|adverts?|advertisement|promo|promotion|sponsored|consent|"
     r"cookie[_-]?(?:bar|notice)|ticker|clock|timestamp|(?:hit|visitor)[_-]?counter)(?:$|[\s_-])",
     re.IGNORECASE,
 )
 _BANNER_WORDS, _NAMED_BANNER_WORDS = 25, 80  # anything longer is taken for content
+_READINGS = 5
 
 _MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
@@ -64,8 +66,8 @@ def _of_html(body: bytes, content_type: bytes, *, xhtml: bool) -> bytes:
     if not whole or tree.root is None:
         return body
     tree.strip_tags(_UNSEEN)
-    headings = [node.text(separator=" ") for node in tree.css("header h1")]
-    for node in _banners(tree):
+    headings = [node.text(separator=" ") for node in _affordable(tree.css("header h1"), len(body))]
+    for node in _banners(tree, len(body)):
         node.decompose(recursive=False)
     # Queries are left out, as that is where session ids and cache busters go.
     targets = [
@@ -80,30 +82,41 @@ def _words(node: LexborNode) -> int:
     return len(node.text(separator=" ").split())
 
 
-def _prose(node: LexborNode) -> int:
-    return _words(node) - sum(map(_words, node.css("a")))
+def _affordable(nodes: Iterable[LexborNode], size: int) -> Iterator[LexborNode]:
+    """Elements nest, so reading each of them could take the square of the page's size."""
+    room = _READINGS * size
+    for node in nodes:
+        if (room := room - len(node.html or "")) < 0:
+            return
+        yield node
 
 
-def _banners(tree: LexborHTMLParser) -> list[LexborNode]:
-    content = f"{_MAIN}, article, h1"
-    inside = {node.mem_id for node in tree.css(":is(main, [role=main], article) :is(header, footer)")}
-    # A frame that holds most of a page is its content, as when a tag was left unclosed.
-    most = max(_NAMED_BANNER_WORDS, _words(tree.root) / 2) if tree.root and not tree.css_first(_MAIN) else inf
-    found = [
-        node
-        for node in tree.css(_FRAME)
-        if node.mem_id not in inside and not node.css_first(_MAIN) and _prose(node) <= most
-    ]
-    found += [
+def _frames(tree: LexborHTMLParser, size: int) -> Iterator[LexborNode]:
+    """Unless one holds most of the page, as when a tag was left unclosed."""
+    inside = {node.mem_id for node in tree.css(f":is({_MAIN}, article) :is(header, footer)")}
+    most = max(_NAMED_BANNER_WORDS, _words(tree.body) / 2) if tree.body and not tree.css_first(_MAIN) else inf
+    for node in _affordable(tree.css(_FRAME), size):
+        if node.mem_id not in inside and not node.css_first(_MAIN):
+            words = _words(node)
+            if words <= most or words - sum(map(_words, _affordable(node.css("a"), size))) <= most:
+                yield node
+
+
+def _banners(tree: LexborHTMLParser, size: int) -> list[LexborNode]:
+    named = (
         node
         for node in tree.css("body [class], body [id]")
         if _BANNER_NAME.search(f"{node.attributes.get('class')} {node.attributes.get('id')}")
-        and not node.css_first(content)
-        and _words(node) <= _NAMED_BANNER_WORDS
+    )
+    found = list(_frames(tree, size))
+    found += [
+        node
+        for node in _affordable(named, size)
+        if not node.css_first(f"{_MAIN}, article, h1") and _words(node) <= _NAMED_BANNER_WORDS
     ]
     # A short line above the main part of a page is a banner, whatever its name.
     above = tree.css_first(_MAIN)
-    while above is not None and above.tag != "body":
+    while above is not None and above.tag not in ("body", "html"):
         if (before := above.prev) is None:
             above = above.parent
             continue

@@ -2,9 +2,23 @@ from functools import partial
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from egor_scrapy.rules.freshness import DAY, best_intervals, estimate_rates, freshness_gain
 from egor_scrapy.rules.substance import fingerprint
+
+TAGS = [
+    "html role=banner",
+    "body class=ad",
+    "header",
+    "main",
+    "/main",
+    "div id=ad",
+    "a href",
+    "frameset",
+    "p",
+]
 
 
 def estimate(spans, changed, prior=0.0):
@@ -76,6 +90,11 @@ def test_a_date_or_a_banner_is_no_change(form, old, new):
 )
 def test_anything_else_is_a_change(form, old, new):
     assert of(form.replace("{}", old)) != of(form.replace("{}", new))
+
+
+@given(st.lists(st.sampled_from(TAGS), max_size=20))
+def test_any_markup_has_a_fingerprint(tags):
+    assert len(of("".join(f"<{tag}>word" for tag in tags))) == 24
 
 
 def test_plain_text_loses_its_dates_and_other_files_nothing():
