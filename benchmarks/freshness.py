@@ -106,12 +106,13 @@ def compare(web: ChangingWeb, budget: int) -> dict[str, Result]:
 
 
 def main() -> None:
-    pages, days = 300, 360
-    print(f"{pages} pages, {days} days. The proportional policy and the oracle know the true rates.")
-    for seed, budget in enumerate((10, 20, 40, 150)):
+    pages = 300
+    print(f"{pages} pages. The proportional policy and the oracle know the true rates.")
+    for seed, (budget, days) in enumerate(((10, 360), (20, 360), (40, 180), (150, 60))):
         web = ChangingWeb(pages, days, seed)
         results = compare(web, budget)
-        print(f"\n{budget} revisits a day; the optimum in theory is {best_possible(web.rates, budget):.3f}")
+        best = best_possible(web.rates, budget)
+        print(f"\n{budget} revisits a day for {days} days; the optimum in theory is {best:.3f}")
         print(f"{'policy':14}{'freshness':>10}{'of oracle':>10}{'2nd half':>10}{'of oracle':>10}{'a day':>8}")
         for name, result in results.items():
             oracle = results["oracle"]
