@@ -69,7 +69,8 @@ class Spider(EgorSpider):
         misbehave(response.url, "links")
         return super().links(response)
 
-    def parse(self, response):
+    def _parse(self, response):
+        """Scrapy's way to `parse`. A spider that overrode that would send no page items to the pipelines."""
         misbehave(response.url, "callback")
         return self._output(response)
 

@@ -67,7 +67,8 @@ class Sites(Web):
         return fate(self.rows[self.at(name, path)])
 
     def stored(self, name: str, path: str = "/") -> list:
-        return [each for each in self.records if each.type == "response" and each.url == self.at(name, path)]
+        kinds = ("response", "revisit")
+        return [each for each in self.records if each.type in kinds and each.url == self.at(name, path)]
 
 
 def fate(row: dict) -> str:
