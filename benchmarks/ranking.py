@@ -4,6 +4,8 @@ build JOB       write a job of generated pages, as a crawl would, but with no st
 rank JOB        run `egor rank JOB --json`, and print its CPU time and peak memory
 share ORDER     crawl the generated web with no delay, and print the share of CPU time that ranking took
 site DIR JOB    serve a folder of HTML on loopback, and crawl it into JOB for `egor compare`
+
+With no command it runs `share` for pagerank and query, then `build` and `rank` in a temporary folder.
 """
 
 import argparse
@@ -30,7 +32,7 @@ from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.visit import Visit
 
 _LINKS, _REMOTE_LINKS, _HOST_URLS = 50, 10, 1000
-_SEGMENT_VISITS = 20_000
+_PAGES, _SEGMENT_VISITS = 1_000_000, 20_000
 _EGOR = [sys.executable, "-m", "egor_scrapy"]
 
 
@@ -116,15 +118,29 @@ def site(folder: Path, job: Path) -> None:
         server.shutdown()
 
 
+def _all_figures(pages: int) -> None:
+    """Each has a process of its own: CPU time is the whole process's, and a child inherits peak memory."""
+    with tempfile.TemporaryDirectory() as job:
+        for words in (
+            ("share", "pagerank"),
+            ("share", "query"),
+            ("build", job, f"--pages={pages}"),
+            ("rank", job),
+        ):
+            subprocess.run([sys.executable, "-m", "benchmarks.ranking", *words], check=True)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    commands = parser.add_subparsers(required=True)
+    parser.add_argument("--pages", type=int, default=_PAGES, help="of the job that is ranked")
+    parser.set_defaults(run=_all_figures)
+    commands = parser.add_subparsers()
     parsers = {}
     for command in (build, rank, share, site):
         parsers[command.__name__] = commands.add_parser(command.__name__)
         parsers[command.__name__].set_defaults(run=command)
     parsers["build"].add_argument("path", type=Path, metavar="JOB")
-    parsers["build"].add_argument("--pages", type=int, default=1_000_000)
+    parsers["build"].add_argument("--pages", type=int, default=_PAGES)
     parsers["build"].add_argument("--urls-per-page", type=int, default=3, choices=range(1, 11))
     parsers["rank"].add_argument("path", type=Path, metavar="JOB")
     parsers["share"].add_argument("order", metavar="ORDER")
@@ -133,7 +149,10 @@ def main() -> None:
     parsers["site"].add_argument("folder", type=Path, metavar="DIR")
     parsers["site"].add_argument("job", type=Path, metavar="JOB")
     options = vars(parser.parse_args())
-    options.pop("run")(**options)
+    run = options.pop("run")
+    if run in (rank, site):
+        del options["pages"]
+    run(**options)
 
 
 if __name__ == "__main__":

@@ -10,7 +10,18 @@ from typing import TYPE_CHECKING
 from egor_scrapy.version import VERSION
 
 __version__ = VERSION
-__all__ = ["Addon", "Crawler", "Document", "EgorError", "EgorSpider", "Job", "Link", "Row", "Unreadable"]
+__all__ = [
+    "Addon",
+    "Crawler",
+    "Document",
+    "EgorError",
+    "EgorSpider",
+    "Job",
+    "Link",
+    "Order",
+    "Row",
+    "Unreadable",
+]
 
 if TYPE_CHECKING:
     from egor_scrapy.addon import Addon
@@ -18,6 +29,7 @@ if TYPE_CHECKING:
     from egor_scrapy.analysis.job import Job, Row
     from egor_scrapy.api.crawler import Crawler
     from egor_scrapy.errors import EgorError
+    from egor_scrapy.planner.orders import Order
     from egor_scrapy.spiders.egor import EgorSpider
 else:
     _MODULES = {
@@ -28,6 +40,7 @@ else:
         "EgorSpider": "spiders.egor",
         "Job": "analysis.job",
         "Link": "analysis.document",
+        "Order": "planner.orders",
         "Row": "analysis.job",
         "Unreadable": "analysis.document",
     }

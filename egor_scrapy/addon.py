@@ -126,10 +126,11 @@ class Addon:
     def update_settings(self, settings: Settings) -> None:
         assert self._crawler.spider is not None
         settings.setdict({name: setting.default for name, setting in SETTINGS.items()} | _DEFAULTS, "addon")
-        self.config = Config(settings, _arguments_of(self._crawler.spider))
+        plans = remote_carrier(self._crawler) is None
+        self.config = Config(settings, _arguments_of(self._crawler.spider), plans=plans)
         for check in (check_values, check_components, check_feeds):
             check(settings)
-        if remote_carrier(self._crawler) is None:  # or each fetcher would repeat the planner's warnings
+        if plans:  # or each fetcher would repeat the planner's warnings
             warn_of_ignored(settings)
         for name in _READ_BY_SCRAPY:
             settings.set(name, self.config[name], settings.getpriority(name) or 0)

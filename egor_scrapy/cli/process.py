@@ -69,7 +69,7 @@ def _options(changes: dict[str, Any], spider_arguments: dict[str, Any]) -> "Opti
     if "JOBDIR" in changes or spider_arguments.keys() & {"job", "seeds"}:
         raise BadInput("A round has no job and no seeds. Give its URLs with -i, or use `egor crawl`.")
     check_arguments(spider_arguments, others_allowed=False)
-    given = Config(Settings(changes, "cmdline"), EgorSpider(**spider_arguments)).options
+    given = Config(Settings(changes, "cmdline"), EgorSpider(**spider_arguments), plans=False).options
     return Options(**{"scope": "web", **given, "follows_links": False})
 
 

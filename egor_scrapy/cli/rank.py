@@ -3,7 +3,7 @@
   egor rank crawls/news --top 20
   egor rank crawls/news --hosts --json
 
-URLs that are linked to but not fetched are ranked too. With --json, each row has url, pagerank,
+URLs that are not fetched are ranked too. With --json, each row has url, pagerank,
 backlinks, forward_links, fetched and id; with --hosts, host and pages in place of url and fetched.
 """
 
@@ -32,15 +32,15 @@ def run(arguments: argparse.Namespace) -> None:
 
     if arguments.top is not None and arguments.top < 1:
         raise BadInput("--top takes a whole number, 1 or more.")
-    graph = read_pages(JobFiles(arguments.job)).graph
-    if not len(graph):
-        say(f"{arguments.job} has visited no page yet, so there is nothing to rank.")
+    pages = read_pages(JobFiles(arguments.job))
+    if not len(pages.graph):
+        say(f"{arguments.job} knows no URL yet, so there is nothing to rank.")
         return
     name, by = "host" if arguments.hosts else "url", arguments.by.replace("forward", "forward_links")
     line = "{pagerank:11.9f} {backlinks:9d} {forward_links:7d}  {" + name + "}\n"
     if not arguments.json:
         print(f"{'pagerank':>11} backlinks forward  {name}")
-    for rows in best_first(graph, hosts=arguments.hosts, by=by, top=arguments.top):
+    for rows in best_first(pages, hosts=arguments.hosts, by=by, top=arguments.top):
         if arguments.json:
             sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(rows))
         else:

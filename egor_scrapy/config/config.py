@@ -89,14 +89,14 @@ def default_job(sources: list[str]) -> Path:
 
 
 class Config:
-    """`config[NAME]` is the value of a setting in SETTINGS."""
+    """`config[NAME]` is the value of a setting in SETTINGS. Only the process that `plans` has an order."""
 
-    def __init__(self, settings: BaseSettings, spider: Spider) -> None:
+    def __init__(self, settings: BaseSettings, spider: Spider, *, plans: bool = True) -> None:
         _check_setting_names(settings)
         self._values = {
             name: _read(name, settings.get(name, default), read) for name, (default, read) in SETTINGS.items()
         }
-        self.order = read_order(self._values)
+        self.order = read_order(self._values) if plans else None
         self.uses_redis = bool(self["REDIS_URL"] or settings["REDIS_HOST"])
         self.options: dict[str, Any] = {}  # those given for this run
         for name, (option, read) in REMEMBERED_SETTINGS.items():

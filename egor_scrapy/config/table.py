@@ -56,7 +56,7 @@ SETTINGS = {
     "EGOR_METRICS_PORT": Setting(0, values.count_between(0, 65535)),
     "EGOR_NAMESERVERS": Setting("", values.name_servers),
     "EGOR_OBEY_META_ROBOTS": Setting(True, values.switch),
-    "EGOR_ORDER": Setting("breadth", values.line),
+    "EGOR_ORDER": Setting("breadth", values.line_or_class),
     "EGOR_ORDER_DOMAINS": Setting("", values.domains),
     "EGOR_ORDER_FILE": Setting("", values.line),
     "EGOR_ORDER_QUERY": Setting("", values.line),

@@ -69,6 +69,11 @@ def line(value: object) -> str:
     return text
 
 
+def line_or_class(value: object) -> str:
+    """A class stands for its import path, as in Scrapy's own settings."""
+    return f"{value.__module__}:{value.__qualname__}" if isinstance(value, type) else line(value)
+
+
 def words(value: object) -> tuple[str, ...]:
     parts = value if isinstance(value, list | tuple | set) else str(value or "").split(",")
     return tuple(word for part in parts for word in str(part).split())

@@ -114,7 +114,7 @@ def _spider_class(crawler: Crawler, rules: Rules) -> type[Spider]:
 def join(crawler: Crawler, idle: Spider, arguments: dict[str, Any]) -> Spider:
     """Wait for a planner, and give a copy of its spider. Gives `idle` if there is nothing to wait for."""
     settings = crawler.settings
-    config = Config(settings, idle)
+    config = Config(settings, idle, plans=False)
     if not config.uses_redis:
         raise BadInput("A fetcher meets its planner over Redis. Give --redis URL, or -s REDIS_URL=URL.")
     link = Link(settings, config["EGOR_CRAWL_NAME"])

@@ -3,19 +3,19 @@
 from collections.abc import Sequence
 
 from egor_scrapy.rules.freshness import Floats
-from egor_scrapy.rules.outcomes import State
 from egor_scrapy.store.journal import Journal
 
 
 def ranks_of(journal: Journal, urls: Sequence[str]) -> Floats:
     """1 is the mean."""
     # SciPy takes long to import, and most runs have no use for it.
+    from egor_scrapy.planner.orders.frontier import links_of
     from egor_scrapy.planner.orders.graph import LinkGraph
     from egor_scrapy.planner.orders.pagerank import pagerank
 
     graph = LinkGraph()
     for _, visit in journal.visits():
-        if visit.is_answer and visit.state is State.FETCHED and not visit.not_modified:
-            graph.add_page(visit.url, sorted({*visit.links, *visit.embeds, visit.redirect} - {"", visit.url}))
+        if not visit.not_modified and (links := links_of(visit)) is not None:
+            graph.add_page(visit.url, sorted({*links, *visit.embeds} - {visit.url}))
     ids = graph.ids(urls)
     return pagerank(graph, tolerance=1e-6)[ids] * len(graph)

@@ -9,10 +9,11 @@ from xml.sax.saxutils import escape
 
 import msgspec
 
-from egor_scrapy.analysis.graph.reading import PageGraph, hosts_of, read_pages
+from egor_scrapy.analysis.graph.reading import PageGraph, hosts_of, read_pages, shown_ids
 from egor_scrapy.analysis.graph.stored import StoredPages
 from egor_scrapy.planner.orders.frontier import links_of
 from egor_scrapy.planner.orders.graph import LinkGraph
+from egor_scrapy.store.entry import url_of
 from egor_scrapy.store.job import JobFiles
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -25,6 +26,7 @@ Edge = tuple[int, int, str | int]
 class Export(NamedTuple):
     names: list[str]  # by id
     facts: list[bool] | list[int]  # by id
+    named: int  # how many of the first ids are for good; edges join only those
     edges: Iterator[Edge]
     fields: tuple[str, str, str]  # what a name is, what a fact is, and what an edge carries
 
@@ -47,11 +49,11 @@ def _pairs(graph: LinkGraph) -> Iterator[tuple[int, int]]:
 def read_export(job: JobFiles, *, hosts: bool, anchors: bool) -> Export:
     pages = read_pages(job)
     if not hosts:
-        edges = _page_edges(job, pages, anchors)
-        return Export(pages.graph.urls, pages.graph.fetched.tolist(), edges, ("url", "fetched", "anchor"))
-    graph, fetched, links = hosts_of(pages.graph)
+        urls, edges = list(map(url_of, pages.graph.urls)), _page_edges(job, pages, anchors)
+        return Export(urls, pages.graph.fetched.tolist(), pages.named, edges, ("url", "fetched", "anchor"))
+    graph, fetched, links, named = hosts_of(pages)
     weighed = ((*pair, weight) for pair, weight in zip(_pairs(graph), links.tolist(), strict=True))
-    return Export(graph.urls, fetched.tolist(), weighed, ("host", "pages", "weight"))
+    return Export(graph.urls, fetched.tolist(), named, weighed, ("host", "pages", "weight"))
 
 
 def _heading(export: Export) -> tuple[str, ...]:
@@ -91,7 +93,8 @@ def _write_graphml(export: Export, out: TextIO) -> None:
     for key, kind in zip(export.fields, ("node", "node", "edge"), strict=True):
         out.write(f'<key id="{key}" for="{kind}" attr.name="{key}" attr.type="{_GRAPHML_TYPES[key]}"/>\n')
     out.write('<graph edgedefault="directed">\n')
-    for node, (text, value) in enumerate(zip(export.names, export.facts, strict=True)):
+    nodes = shown_ids(len(export.names), export.named).tolist()
+    for node, text, value in zip(nodes, export.names, export.facts, strict=True):
         out.write(f'<node id="{node}">{_data(name, text)}{_data(fact, value)}</node>\n')
     for source, target, label in export.edges:
         out.write(f'<edge source="{source}" target="{target}">{_data(carried, label)}</edge>\n')

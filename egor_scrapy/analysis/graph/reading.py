@@ -1,9 +1,11 @@
 """A job's graph of pages, from its Visits, and its graph of hosts.
 
-The journal only grows, and ids follow it, so an id stays the same however far the job goes on.
+The journal only grows, and ids follow it, so an id stays the same however far the job goes on. A seed
+that no Visit has named yet has no place in it, and is shown with a negative id until it has.
 """
 
 from array import array
+from collections.abc import Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -11,6 +13,7 @@ import numpy as np
 
 from egor_scrapy.planner.orders.frontier import links_of
 from egor_scrapy.planner.orders.graph import Ids, LinkGraph
+from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Kind
 
@@ -18,14 +21,24 @@ _VISITS_AT_ONCE = 128
 
 
 class PageGraph(NamedTuple):
-    graph: LinkGraph  # every URL that was visited, linked to or embedded
+    graph: LinkGraph  # every seed, and every page that was visited, linked to, embedded or listed
     serials: Ids  # of the Visits that gave the fetched pages their present links, ascending
+    listed: Ids  # the pages that sitemaps and feeds list
+    named: int  # how many of the first ids are for URLs that a Visit names
 
 
 class HostGraph(NamedTuple):
     graph: LinkGraph  # its `urls` are the hosts' names
     pages: Ids  # by host: how many were fetched
     links: Ids  # for each link of the graph, in order: how many links between pages it stands for
+    named: int
+
+
+def shown_ids(size: int, named: int) -> Ids:
+    """By id."""
+    ids = np.arange(size)
+    ids[named:] = named - 1 - ids[named:]
+    return ids
 
 
 class _IdCache:
@@ -52,15 +65,29 @@ class _IdCache:
         return ids
 
 
+def _waiting_seeds(job: JobFiles) -> Iterator[str]:
+    for file in job.known.files:
+        for urls, rows in (file.read(n) for n, block in enumerate(file.blocks) if block.due_depth == 0):
+            waiting = (rows["depth"] == 0) & (rows["visit"] == 0) & (rows["flags"] & SITEMAP == 0)
+            yield from (urls[at] for at in np.flatnonzero(waiting).tolist())
+
+
 def read_pages(job: JobFiles) -> PageGraph:
-    graph, pages, serials = LinkGraph(), array("q"), array("q")
+    graph, pages, serials, listed = LinkGraph(), array("q"), array("q"), array("q")
+    sitemaps: set[str] = set()
     cache, visits = _IdCache(graph, job.known.tally.total()), job.journal.visits()
     while group := list(islice(visits, _VISITS_AT_ONCE)):
         urls: list[str] = []
-        spans = []
+        spans, listings = [], []
         for serial, visit in group:
-            if visit.kind is Kind.PAGE:
+            if visit.flags & SITEMAP:
+                sitemaps.add(visit.url)
+                listings.append(slice(len(urls), len(urls) + len(visit.links)))
+                urls += visit.links
+            elif visit.kind is Kind.PAGE:
                 urls.append(visit.url)
+            else:
+                urls += visit.links
             if (links := links_of(visit)) is not None:
                 spans.append((len(urls), len(urls) + len(links)))
                 serials.append(serial)
@@ -70,12 +97,17 @@ def read_pages(job: JobFiles) -> PageGraph:
         for start, end in spans:
             pages.append(page := int(ids[start - 1]))
             graph.add_row(page, ids[start:end])
+        for listing in listings:
+            listed.extend(ids[listing].tolist())
+    named = len(graph)
+    graph.ids([url for url in _waiting_seeds(job) if url not in sitemaps])
     latest = np.unique(np.array(pages)[::-1], return_index=True)[1]
-    return PageGraph(graph, np.sort(np.array(serials)[::-1][latest]))
+    return PageGraph(graph, np.sort(np.array(serials)[::-1][latest]), np.unique(listed), named)
 
 
-def hosts_of(pages: LinkGraph) -> HostGraph:
+def hosts_of(read: PageGraph) -> HostGraph:
     """One host links to another if any of its pages does."""
+    pages = read.graph
     names, host_of = pages.host_names, pages.hosts.astype(np.int64)
     found, counts = [np.zeros(0, np.int64)], [np.zeros(0, np.int64)]
     for rows in pages.rows():
@@ -91,4 +123,4 @@ def hosts_of(pages: LinkGraph) -> HostGraph:
     for host in np.flatnonzero(fetched).tolist():
         linked = pairs[starts[host] : starts[host + 1]] & 0xFFFFFFFF
         graph.add_page(names[host], [names[target] for target in linked.tolist()])
-    return HostGraph(graph, fetched, links)
+    return HostGraph(graph, fetched, links, int(host_of[: read.named].max(initial=-1)) + 1)

@@ -32,10 +32,11 @@ class Recording:
     """The pages that a job has fetched, numbered in that order. They are all that a replay can fetch."""
 
     def __init__(self, job: JobFiles) -> None:
-        self.graph, serials = read_pages(job)
+        self.graph, serials, listed, _ = read_pages(job)
         self.stored = StoredPages(job)
         self.visits: list[Visit] = []
         urls = self.graph.urls
+        self.listed = [urls[n] for n in listed.tolist()]  # by sitemaps and feeds
         for serial in serials.tolist():
             self.visits.append(visit := job.journal.get(serial))
             visit.links = tuple(urls[n] for n in self.graph.ids(visit.links).tolist())  # each string once
@@ -62,6 +63,7 @@ class Replay:
         """The number of each page, once its links are in the graph."""
         visits, frontier = self._recording.visits, self._frontier
         self._offer([visit.url for visit in visits if visit.flags & SEED], 0, urgent=True)
+        self._offer(self._recording.listed, 1, urgent=False)
         yield from self._rounds()
         # A page may have been found by way of a link that has gone since.
         for visit in visits:

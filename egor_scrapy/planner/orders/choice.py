@@ -46,7 +46,7 @@ class Plugged(Order):
                 f"Cannot import the order {path}: {error}. Check its name, and PYTHONPATH."
             ) from None
         if not (isinstance(found, type) and issubclass(found, Order)):
-            raise BadInput(f"{path} is not an order. Name a subclass of {__package__}.Order.")
+            raise BadInput(f"{path} is not an order. Name a subclass of egor_scrapy.Order.")
         if found.score is Order.score and found.scores is Order.scores:
             raise BadInput(f"The order {path} gives no scores. Give it a method score or scores.")
         with self._blamed():

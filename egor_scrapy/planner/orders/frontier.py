@@ -8,9 +8,9 @@ from numpy.typing import ArrayLike, NDArray
 
 from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, turns
 from egor_scrapy.planner.orders.order import Order, SeenPage
-from egor_scrapy.rules.outcomes import State
+from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.wording import Wording
-from egor_scrapy.store.entry import SEED
+from egor_scrapy.store.entry import SEED, SITEMAP
 from egor_scrapy.store.visit import Kind, Visit
 
 ReadWording = Callable[[Visit], Wording]
@@ -29,9 +29,11 @@ def round_size(*, pages: int, hosts: int, budget: int, most: int) -> int:
 
 def links_of(visit: Visit) -> Sequence[str] | None:
     """A page's links in the graph, or None if the Visit says nothing of them."""
-    answered = visit.state is State.FETCHED and visit.status != 304
-    if visit.kind is not Kind.PAGE or not (answered or visit.redirect):
+    if visit.kind is not Kind.PAGE or visit.flags & SITEMAP:
         return None
+    if not ((visit.state is State.FETCHED and visit.status != 304) or visit.redirect):
+        # A page that has become a file of an unwanted type has lost its links.
+        return () if visit.previous and visit.reason is Reason.CONTENT_TYPE else None
     links = visit.links
     if visit.redirect or visit.trapped or visit.url in links:
         links = tuple(dict.fromkeys((*links, *visit.trapped, visit.redirect)))
@@ -47,7 +49,8 @@ class Frontier:
         self._waiting, self._urgent = Column(bool), Column(bool)
 
     def see(self, visit: Visit) -> None:
-        if (links := links_of(visit)) is None:
+        # After a 304 the links are those that were seen before.
+        if visit.not_modified or (links := links_of(visit)) is None:
             return
         self.pages += 1
         page, targets = self.graph.add_page(visit.url, links)

@@ -66,7 +66,7 @@ class LinkGraph:
         self._row_of = Column(np.int32)  # from 1, as 0 stands for a URL that is not fetched
         self._pages, self._starts, self._targets = Column(np.int32), Column(np.int64), Column(np.int32)
         self._rows = self._links = 0
-        self._has_old_rows = False
+        self._old_rows = 0  # that a later row of the same page has replaced
 
     def __len__(self) -> int:
         return len(self._ids)
@@ -118,8 +118,10 @@ class LinkGraph:
         self._starts.first(self._rows + 1)[-1] = self._links
         self._pages.first(self._rows)[-1] = page
         row_of = self._row_of.first(page + 1)
-        self._has_old_rows |= bool(row_of[page])
+        self._old_rows += bool(row_of[page])
         row_of[page] = self._rows
+        if 2 * self._old_rows > self._rows:
+            self._drop_old_rows()
 
     def _whole(self) -> Rows:
         return Rows(
@@ -137,11 +139,11 @@ class LinkGraph:
         starts[1 : self._rows + 1] = sizes[kept].cumsum()
         pages[: self._rows] = pages[kept]
         row_of[pages[: self._rows]] = np.arange(1, self._rows + 1)
-        self._has_old_rows = False
+        self._old_rows = 0
 
     def rows(self) -> Iterator[Rows]:
         """Every link, in blocks."""
-        if self._has_old_rows:
+        if self._old_rows:
             self._drop_old_rows()
         pages, starts, targets = self._whole()
         first = 0
