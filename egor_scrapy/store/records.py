@@ -60,7 +60,8 @@ def fields_block(pairs: Iterable[tuple[str, str]]) -> bytes:
 def member(kind: str, fields: list[tuple[str, str]], content_type: str, block: bytes) -> bytes:
     headers = StatusAndHeaders("", [], protocol="WARC/1.1")
     headers.headers = [("WARC-Type", kind), *fields, ("WARC-Block-Digest", digest(block))]
-    record = ArcWarcRecord("warc", kind, headers, BytesIO(block), None, content_type, len(block))
+    # warcio is not told the kind: it would leave out the block of a revisit, and still count its length.
+    record = ArcWarcRecord("warc", "", headers, BytesIO(block), None, content_type, len(block))
     out = BytesIO()
     _Writer(out).write_record(record)
     return isal_zlib.compress(out.getbuffer(), level=2, wbits=31)
