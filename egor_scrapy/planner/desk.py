@@ -22,7 +22,7 @@ from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.rules.watched import Watched
-from egor_scrapy.store.entry import GUESSED_HTTPS, SITEMAP, Entry
+from egor_scrapy.store.entry import GUESSED_HTTPS, SITEMAP, Entry, is_due
 from egor_scrapy.store.records import digest
 from egor_scrapy.store.visit import Visit
 
@@ -133,7 +133,11 @@ class Desk:
             return len(chosen), []  # they are due again after `call_back`
         room = self._caps.room(host_of(origin)) if self._caps else len(chosen)
         chosen = chosen if room is None else chosen[: max(room, 0)]
-        passed = {url: entry for url, entry in chosen if self._passes(url, entry, room is None)}
+        due = dict(chosen)
+        if self.ledger.scope.options.max_collection:  # a page may have been let go while it waited
+            now = self.ledger.known.find(sorted(due))
+            due = {url: now[url] for url in due if is_due(now[url].state, now[url].reason)}
+        passed = {url: entry for url, entry in due.items() if self._passes(url, entry, room is None)}
         self.ledger.out.update(passed)
         self._hand_out(origin, passed)
         self.ledger.bound_overlay()

@@ -45,7 +45,9 @@ def crawl(tmp_path_factory):
         example = re.search(r"```python\n(.*?)```", (ROOT / "docs/ordering.md").read_text(), re.S)[1]
         (folder / "my_orders.py").write_text(example)
         mix, path = "my_orders.Newest:2,my_orders.Rare,pagerank", {"PYTHONPATH": f"{ROOT}:{folder}"}
-        egor(*run, web.url(1), "--order", mix, "--workers", 2, env=path)
+        # Only the planner reads the scores, so they may come through a pipe.
+        scores = {"input": "/b 3", "env": path}
+        egor(*run, web.url(1), "--order", f"{mix},file", "--scores", "/dev/stdin", "--workers", 2, **scores)
     return SimpleNamespace(job=job, folder=folder, web=web, imports=first.stderr, focused=focused)
 
 
@@ -113,6 +115,31 @@ def test_compare_prints_a_table_and_draws_the_curves(crawl):
     assert rows["query"][0] == rows["ideal"][0] == "1.00" > rows["breadth"][0]
     words = " ".join(ElementTree.parse(crawl.job / "compare.svg").getroot().itertext())
     assert all(name in words for name in [*rows, "sailing <boats>", "Limited Buffer"])
+
+
+def test_a_budget_is_exact_across_workers(tmp_path):
+    with Web(3, lambda hit: Answer(page(*(f"{hit.path}{n}" for n in range(3))))) as web:
+        flags = ["--delay", 0, "--order", "pagerank", "--workers", 2, "--max-pages", 53]
+        egor("crawl", *map(web.url, range(3)), "--job", tmp_path / "job", *flags)
+    assert len(web.pages()) == len(set(web.pages())) == 53
+
+
+def test_a_single_round_spends_its_budget_by_the_order(tmp_path):
+    (tmp_path / "scores").write_text("/7 2\n/4 9")
+    with Web(1, lambda _: Answer(page())) as web:
+        files = [
+            "-i",
+            "-",
+            "-e",
+            tmp_path / "list",
+            "-o",
+            tmp_path / "stream",
+            "--scores",
+            tmp_path / "scores",
+        ]
+        urls = "\n".join(web.url(0, f"/{n}") for n in range(9))
+        egor("process", *files, "--delay", 0, "--order", "file", "--max-pages", 2, input=urls)
+    assert web.pages() == [web.url(0, "/4"), web.url(0, "/7")]
 
 
 def test_a_bad_order_is_refused_before_a_job_is_made(tmp_path):

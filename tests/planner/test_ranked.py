@@ -6,6 +6,7 @@ import pytest
 from egor_scrapy.planner.orders import OrderOptions
 from egor_scrapy.planner.orders.choice import ORDERS
 from egor_scrapy.planner.seeding import save
+from egor_scrapy.rules.freshness import Recrawl
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
@@ -110,6 +111,28 @@ def test_a_host_that_was_put_off_is_called_back_and_a_seed_may_come_at_any_time(
     links = LINKS | {url(5): []}
     asked = crawled(tmp_path, links, HOMES, "backlinks", answer=answer, put_off_seconds=2)
     assert sorted(asked) == sorted(links)
+
+
+@pytest.mark.parametrize("order", ["pagerank", "depth"])
+def test_a_recrawl_revisits_each_page_once_over_several_budgets(tmp_path, order):
+    crawled(tmp_path, LINKS, HOMES, "breadth", options=(options := Options(scope="web", depth_limit=3)))
+    again = {"options": options, "recrawl": Recrawl(mode="all")}
+    first, rest = (crawled(tmp_path, LINKS, [], order, max_pages=most, **again) for most in (25, 0))
+    assert len(first) == 25
+    assert sorted(first + rest) == sorted(within(3))
+
+
+def test_a_page_that_leaves_the_collection_while_it_waits_is_not_revisited(tmp_path):
+    def stored(visit, _):
+        visit.status, visit.digest = 203, visit.url  # a 200 would need its record
+
+    def reviewed(visit, planner):
+        stored(visit, planner)
+        planner.recrawler.collection.review()
+
+    crawled(tmp_path, LINKS, HOMES, "breadth", max_pages=30, answer=stored)
+    again = {"options": Options(scope="web", max_collection=3), "recrawl": Recrawl(mode="all")}
+    assert sorted(crawled(tmp_path, LINKS, [], "depth", answer=reviewed, round_size=1, **again)) == HOMES
 
 
 def test_a_redirect_is_followed_at_once_however_its_target_scores(tmp_path):

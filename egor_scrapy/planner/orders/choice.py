@@ -111,10 +111,12 @@ def make_order(text: str, options: OrderOptions) -> Order:
     """`text` is such as "pagerank", "pagerank:2,query:1" or "myproject.orders.Newest"."""
     parts = []
     for part in re.split("[,+]", text):
-        if not (found := _PART.fullmatch(part.strip())):
+        found = _PART.fullmatch(part.strip())
+        name, colon, _ = found[1].partition(":") if found else ("", "", "")
+        if not found or (colon and name.lower() in ORDERS) or re.fullmatch(r"[\d.]+", name):
             raise BadInput(
                 f'"{printable(text)}" is not an order. Give a name such as pagerank, '
-                "a mix such as pagerank:2,query:1, or the import path of a class."
+                "a mix such as pagerank:2,query:0.5, or the import path of a class."
             )
         parts.append((_named(found[1], options), float(found[2] or 1)))
     if not (parts := [(order, weight) for order, weight in parts if weight]):

@@ -27,16 +27,12 @@ class ExternalBacklinks(Backlinks):
 class Forward(Order):
     """By the most links that any page linking to the URL has: what directories list goes first."""
 
-    def __init__(self, options: OrderOptions) -> None:
-        super().__init__(options)
-        self._most = Column()
-
-    def see(self, graph: LinkGraph, page: SeenPage) -> None:
-        most = self._most.first(len(graph))
-        most[page.links] = np.maximum(most[page.links], len(page.links))
-
     def scores(self, graph: LinkGraph, waiting: Ids) -> ArrayLike:
-        return self._most.first(len(graph))[waiting]
+        most = np.zeros(len(graph), np.int32)
+        for rows in graph.rows():
+            counts = np.diff(rows.starts)
+            np.maximum.at(most, rows.targets, np.repeat(counts, counts))
+        return most[waiting]
 
 
 class Opic(Order):

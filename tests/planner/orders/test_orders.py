@@ -2,6 +2,7 @@ import networkx as nx
 import numpy as np
 import pytest
 
+from egor_scrapy.config.values import line_or_class
 from egor_scrapy.errors import BadInput, EgorError
 from egor_scrapy.planner.orders import LinkGraph, Order, OrderOptions
 from egor_scrapy.planner.orders import graph as graph_module
@@ -9,7 +10,6 @@ from egor_scrapy.planner.orders.choice import make_order
 from egor_scrapy.planner.orders.frontier import Frontier
 from egor_scrapy.planner.orders.pagerank import pagerank
 from egor_scrapy.planner.orders.query import Similarity
-from egor_scrapy.planner.orders.scorefile import read_scores
 from egor_scrapy.rules.wording import Wording
 from egor_scrapy.store.entry import SEED
 from egor_scrapy.store.visit import Visit
@@ -112,35 +112,17 @@ def test_a_mix_follows_its_weights():
     assert ranked("location=0.4 + breadth=0.6", pages, depths=depths) == "a/far/down a/x"
 
 
-def test_scores_come_in_the_shapes_that_people_have(tmp_path):
-    lines = [
-        "\ufeffpage,visits",
-        "HTTP://A/1#top,3",
-        '"http://a/x,y",1e2',
-        "",
-        "# note",
-        "   7 /2",
-        "http://a/1\t2",
-    ]
-    (path := tmp_path / "scores.csv").write_text("\r\n".join([*lines, "http://a/3;-1"]), "utf-8")
-    assert read_scores(path) == {"http://a/1": 5, "http://a/x,y": 100, "/2": 7, "http://a/3": -1}
-    assert ranked("file", {"a/": "a/3 a/4 a/1 a/2 a/x,y"}, file=path) == "a/x,y a/2 a/1 a/4 a/3"
+def test_a_score_is_found_by_url_by_host_and_path_or_by_path(tmp_path):
+    (path := tmp_path / "scores").write_text("HTTP://a.org/1#top 5\na.org/x,y 100\n/2 7\nhttp://a.org/3 -1")
+    wanted = ["a.org/x,y", "a.org/2", "a.org/1", "a.org/4", "a.org/3"]
+    assert ranked("file", {"a.org/": " ".join(sorted(wanted))}, file=path).split() == wanted
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (b"", "no scores"),
-        (b"http://a/ 1\nhttp://a/b nan", "line 2"),
-        (b"\xff\xfe", "UTF-8"),
-        (None, "Cannot read"),
-    ],
-)
-def test_a_bad_file_of_scores_is_named(tmp_path, content, message):
-    if content is not None:
-        (tmp_path / "scores").write_bytes(content)
-    with pytest.raises(BadInput, match=message):
-        read_scores(tmp_path / "scores")
+def test_forward_forgets_the_links_that_a_page_has_dropped():
+    graph, order = LinkGraph(), make_order("forward", OrderOptions())
+    for url, links in [("a", "xyz"), ("b", "yw"), ("a", "x")]:
+        graph.add_page(url, links)
+    assert order.scores(graph, graph.ids("xyz")).tolist() == [1, 2, 0]
 
 
 class Longest(Order):
@@ -157,6 +139,7 @@ def test_an_order_plugs_in_by_import_path_alone_or_in_a_mix():
     pages = {"a/": "a/nanana a/1 a/22"}
     assert ranked(f"{__name__}.Longest", pages) == "a/22 a/1 a/nanana"
     assert ranked(f"{__name__}:Longest:3,location", pages) == "a/22 a/1 a/nanana"
+    assert ranked(line_or_class(Longest), pages) == "a/22 a/1 a/nanana"
     with pytest.raises(EgorError, match=r"TooFew failed.*1 scores for 3"):
         ranked(f"{__name__}.TooFew", pages)
 
@@ -166,6 +149,8 @@ def test_an_order_plugs_in_by_import_path_alone_or_in_a_mix():
     [
         ("pagrank", 'Did you mean "pagerank"'),
         ("pagerank:-1", "not an order"),
+        ("pagerank:two", "not an order"),
+        ("opic:1,5", "not an order"),
         ("opic,", "not an order"),
         ("opic:0", "no weight"),
         ("query", "--query"),
