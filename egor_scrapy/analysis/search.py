@@ -17,7 +17,7 @@ from egor_scrapy.errors import BadInput, Damaged, EgorError
 from egor_scrapy.store.files import check_version
 
 INDEX_NAME = "search.sqlite"
-_SHADOW_INDEX_NAME = "search-shadow.sqlite"
+SHADOW_INDEX_NAME = "search-shadow.sqlite"
 _TERM = re.compile(r'"([^"]*)"|([^\s"]+)')
 _FIND = """
 SELECT url, pages.title, snippet(search, 1, ?, ?, '…', 24), -rank
@@ -65,7 +65,7 @@ def search(index: Path, words: str, *, limit: int, marks: tuple[str, str] = ("",
 
 def index_of(job: Path, say: Callable[[str], None], *, rebuild: bool = False, shadow: bool = False) -> Path:
     """The job's own index, made anew if it is missing, cannot be opened, or is behind the job."""
-    snapshot, index = Snapshot(job, shadow=shadow), job / (_SHADOW_INDEX_NAME if shadow else INDEX_NAME)
+    snapshot, index = Snapshot(job, shadow=shadow), job / (SHADOW_INDEX_NAME if shadow else INDEX_NAME)
     with suppress(EgorError), _opened(index) as db:
         state = db.execute("SELECT value FROM about WHERE name = 'job_state'").fetchone()
         if state == (job_state(snapshot),) and not rebuild:

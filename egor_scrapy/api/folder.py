@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from egor_scrapy.analysis.search import INDEX_NAME
+from egor_scrapy.analysis.search import INDEX_NAME, SHADOW_INDEX_NAME
 from egor_scrapy.errors import BadInput, as_fault, printable
 from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.rules.options import Options
@@ -23,6 +23,7 @@ _FILES = (
     "journal/*.visits",
     "streams/stream-*.warc.gz",
     INDEX_NAME,
+    SHADOW_INDEX_NAME,
     SPARE,
     NAME,
     "inbox/*.list",

@@ -33,6 +33,7 @@ def add_threshold(parser: argparse.ArgumentParser, default: float | None = THRES
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
     add_threshold(parser)
+    parser.add_argument("--shadow", action="store_true", help="as the last completed run left the job")
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 
@@ -40,7 +41,8 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.duplicates.groups import find_duplicates
     from egor_scrapy.analysis.job import Job
 
-    groups = find_duplicates(Job(arguments.job).documents(), arguments.threshold, say)
+    job = Job(arguments.job, shadow=arguments.shadow)
+    groups = find_duplicates(job.documents(), arguments.threshold, say)
     for group in groups:
         if arguments.json:
             print(json.dumps(group._asdict()))

@@ -19,13 +19,15 @@ from egor_scrapy.cli.main import say
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
     add_threshold(parser)
+    parser.add_argument("--shadow", action="store_true", help="as the last completed run left the job")
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.mirrors.groups import mirrors_of_job
+    from egor_scrapy.analysis.snapshot import Snapshot
 
-    groups = mirrors_of_job(arguments.job, arguments.threshold, say)
+    groups = mirrors_of_job(Snapshot(arguments.job, shadow=arguments.shadow), arguments.threshold, say)
     for group in groups:
         if arguments.json:
             print(json.dumps(asdict(group)))

@@ -11,23 +11,17 @@ With no webhook, changes are printed. The flags for the crawl are those of `egor
 
 import argparse
 import json
-import os
-import signal
 import sys
 from collections.abc import Mapping
 from functools import partial
 from math import inf
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from egor_scrapy.cli.changes import show
-from egor_scrapy.cli.crawl import add_flags, crawl, read_flags
+from egor_scrapy.cli.crawl import add_flags, read_flags
 from egor_scrapy.cli.export import unwind_on_sigterm
 from egor_scrapy.cli.main import say
-from egor_scrapy.errors import BadInput, EgorError, JobInUse, printable
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
+from egor_scrapy.errors import BadInput, JobInUse, printable
 
 _DEFAULT_EVERY = 3600.0
 
@@ -68,7 +62,7 @@ def _pattern(arguments: argparse.Namespace) -> str:
     options = read_manifest(arguments.job).options if is_job(arguments.job) else Options()
     if not (url := UrlForm(options.drop_params).url(arguments.url.removesuffix("*"))):
         raise BadInput(f'"{printable(arguments.url)}" is not a URL that begins with http:// or https://.')
-    return url + "*" * (arguments.prefix or arguments.url.endswith("*"))
+    return url + "*" if arguments.prefix or arguments.url.endswith("*") else url
 
 
 def _subscribe(arguments: argparse.Namespace) -> None:
@@ -121,60 +115,8 @@ def _list(job: Path, *, as_json: bool) -> None:
         print(json.dumps(row | {"checked": checked}) if as_json else printable(line))
 
 
-def _crawl_in_child(
-    arguments: argparse.Namespace, more: dict[str, Any], left: float, out: "Connection"
-) -> None:
-    import logging
-    import multiprocessing
-    import threading
-
-    def stop_with_parent() -> None:
-        if parent := multiprocessing.parent_process():
-            parent.join(None if left == inf else left)
-            os.kill(os.getpid(), signal.SIGTERM)
-
-    threading.Thread(target=stop_with_parent, daemon=True).start()
-    if not arguments.verbose:
-        logging.getLogger("egor_scrapy").setLevel(logging.WARNING)
-    settings, spider_arguments = read_flags(arguments)
-    try:
-        out.send(crawl(settings, spider_arguments | more, verbose=arguments.verbose))
-    except EgorError as error:
-        out.send(error)
-    except KeyboardInterrupt:
-        pass
-
-
-def _revisit(arguments: argparse.Namespace, patterns: list[str], seeds: list[str], left: float) -> bool:
-    """A process for each pass: Scrapy starts once in a process, and all that a crawl held goes with it."""
-    import multiprocessing
-
-    context = multiprocessing.get_context("fork")
-    result, out = context.Pipe(duplex=False)
-    more = {"job": str(arguments.job), "seeds": seeds, "_watched": patterns}
-    child = context.Process(target=_crawl_in_child, args=(arguments, more, left, out))
-    child.start()
-    out.close()
-    try:
-        outcome = result.recv()
-    except EOFError:
-        outcome = None
-    except BaseException:
-        child.terminate()
-        raise
-    finally:
-        child.join()
-        result.close()
-    if isinstance(outcome, EgorError):
-        raise outcome
-    if outcome is None and child.exitcode not in (0, 128 + signal.SIGTERM):
-        raise EgorError(
-            f"The crawl's process ended with code {child.exitcode}. Run the same command to go on."
-        )
-    return outcome not in (None, "shutdown")
-
-
 def _watch(arguments: argparse.Namespace, seconds: float) -> None:
+    from egor_scrapy.cli.watch_pass import revisit
     from egor_scrapy.store.lock import JobLock, writer_of
     from egor_scrapy.watch.subscriptions import FOLDER, read_subscriptions
     from egor_scrapy.watch.watcher import Watcher
@@ -196,7 +138,7 @@ def _watch(arguments: argparse.Namespace, seconds: float) -> None:
         return
     say(f"Watching {', '.join(subscriptions) if len(subscriptions) < 4 else f'{len(subscriptions)} URLs'}")
     unwind_on_sigterm()
-    watcher = Watcher(job, partial(_revisit, arguments), print_change, say)
+    watcher = Watcher(job, partial(revisit, arguments), print_change, say)
     try:
         watcher.once() if arguments.once else watcher.keep_on(seconds)
     finally:

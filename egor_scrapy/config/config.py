@@ -135,6 +135,7 @@ class Config:
             recrawl=self._recrawl,
             feeds_in=feeds_in_block,
             watched=self._watched,
+            stay=self["EGOR_STAY"],
             fingerprint=fingerprint_of_block,
             scope_rules=self["EGOR_SCOPE_RULES"],
             delay=self["DOWNLOAD_DELAY"],

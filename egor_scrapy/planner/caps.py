@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.sitemaps import is_free
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.journal import Journal
@@ -12,6 +13,7 @@ from egor_scrapy.store.visit import Kind, Visit
 @dataclass(slots=True)
 class _Usage:
     pages: int = 0  # with those that are out to be fetched
+    sitemaps: int = 0
     size: int = 0
     seconds: float = 0.0
     out: int = 0
@@ -50,6 +52,8 @@ class HostCaps:
         if visit.previous:  # a revisit takes no new page
             usage.pages -= 1
             return
-        usage.pages -= not visit.requested or bool(visit.flags & SITEMAP)
+        free = bool(visit.flags & SITEMAP) and is_free(usage.sitemaps, pages=usage.pages - usage.out - 1)
+        usage.sitemaps += free
+        usage.pages -= free or not visit.requested
         usage.size += visit.size
         usage.seconds += visit.seconds

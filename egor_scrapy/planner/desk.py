@@ -20,6 +20,7 @@ from egor_scrapy.rules.freshness import Recrawl
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
+from egor_scrapy.rules.sitemaps import is_free
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.rules.watched import Watched
 from egor_scrapy.store.entry import GUESSED_HTTPS, SITEMAP, Entry
@@ -53,6 +54,7 @@ class Limits:
     max_bytes: int = 0
     max_seconds: float = 0.0
     put_off_seconds: float = 900.0
+    stay: bool = False  # the run waits for more seeds where it would have finished
     scope_rules: Rules = ()
     selection: "Callable[[Desk, Limits], Selection] | None" = None  # breadth first if not given
     feeds_in: FeedsIn = lambda *_: ()
@@ -65,6 +67,7 @@ class Desk:
     def __init__(self, ledger: Ledger, limits: Limits, *, taken_over: float) -> None:
         self.ledger = ledger
         self.requests = 0  # of pages, in this run
+        self._sitemaps = 0  # requests for those, in this run
         self.with_fetchers: set[str] = set()
         self.put_off: dict[str, Visit] = {}  # by origin
         self.prepare: Callable[[Task, Entry], None] = lambda *_: None  # for a URL that was visited before
@@ -184,7 +187,10 @@ class Desk:
         """Gives whether the URL is done with for this run."""
         url = visit.url
         self.with_fetchers.remove(url)
-        self.requests += visit.requested and not visit.flags & SITEMAP
+        if visit.requested and visit.flags & SITEMAP and is_free(self._sitemaps, pages=self.requests):
+            self._sitemaps += 1
+        else:
+            self.requests += visit.requested
         if self._caps:
             self._caps.visited(visit)
         if self.mirrors:

@@ -80,8 +80,10 @@ class History:
     def _hint(page: Any, lastmod: float, rate: float) -> None:
         # Each lastmod counts once, or one in the future would bring every visit forward.
         if lastmod > page["lastmod"] or (lastmod and lastmod < page["lastmod"] > page["answered"]):
+            # A date that has moved on and gives no time may mean any moment of that day.
+            latest = lastmod + DAY * bool(page["lastmod"] and lastmod % DAY == 0)
             page["lastmod"] = lastmod
-            page["announced"] |= lastmod > page["answered"] > 0
+            page["announced"] |= latest > page["answered"] > 0
         if rate and rate != page["hinted_rate"]:
             page["hinted_rate"], page["rate"] = rate, 0
 

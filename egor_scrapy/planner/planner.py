@@ -170,12 +170,20 @@ class Planner:
             self.order.select(now)
         while self.order.idle and self.desk.mirrors and self.desk.mirrors.review():
             self.order.select(now)
+        if self._handed_out:  # a pass may end just as the next falls due
+            self._turn_runs()
         while self.recrawler.make_due(idle=self.order.idle):
             self.order.select(now)
+        self._turn_runs()
         self._is_through = self.order.idle
         batch = self.desk.take_batch()
         self._handed_out |= bool(batch)
         return batch
+
+    def _turn_runs(self) -> None:
+        recrawl = self._limits.recrawl
+        if recrawl.continuous or self._limits.stay:
+            self._runs.go_on(idle=self.order.idle, interval=recrawl.interval if recrawl.continuous else 0)
 
     def _call_back(self, now: float) -> None:
         """Hosts that were put off are tried again, ever more rarely, while other hosts give pages."""
@@ -231,13 +239,12 @@ class Planner:
 
     def close(self) -> None:
         """End the run. No fetcher may be at work."""
+        through = self._is_through or (self._handed_out and self._has_just_finished())
         save(
             self.job,
             self.ledger,
             last=True,
-            recrawl=0
-            if not self._watching and (self._is_through or (self._handed_out and self._has_just_finished()))
-            else self.job.manifest.recrawl,
+            recrawl=0 if through and not self._watching else self.job.manifest.recrawl,
             quiet_since=time.time() if self._handed_out else self._taken_over,
-            **(self._runs.completion() if self._is_through else {}),
+            **(self._runs.completion() if through else {}),
         )

@@ -20,7 +20,7 @@ from egor_scrapy.planner.orders.graph import Column, Ids
 from egor_scrapy.planner.orders.order import Order
 from egor_scrapy.planner.rounds import Rounds
 from egor_scrapy.rules.urls import origin_of
-from egor_scrapy.store.entry import COLUMNS, NOT_DUE, SEED, to_entries, to_rows
+from egor_scrapy.store.entry import COLUMNS, NOT_DUE, SEED, SITEMAP, to_entries, to_rows
 from egor_scrapy.store.job import JobFiles
 
 logger = logging.getLogger(__name__)
@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 _SCORING_SHARE, _CREDIT_SECONDS = 0.08, 0.1
 _AT_ONCE = 4096
 _QUICKLY_READ = 5_000  # Visits
+_URGENT_SITEMAPS = 8  # of those found together: an index of thousands must not keep every page waiting
 
 
 class BestFirst:
@@ -102,7 +103,9 @@ class BestFirst:
             while drawn := self._desk.due(origin, self._depth_limit, _AT_ONCE):
                 ids, rows = self._graph.ids(list(drawn)), to_rows(drawn.values())
                 self._entries.first(len(self._graph))[ids] = rows
-                self._frontier.add(ids, rows["depth"], urgent=(rows["flags"] & SEED | rows["hops"]) > 0)
+                is_sitemap = (rows["flags"] & SITEMAP) > 0
+                hops = np.where(is_sitemap, is_sitemap.cumsum() <= _URGENT_SITEMAPS, rows["hops"])
+                self._frontier.add(ids, rows["depth"], urgent=(rows["flags"] & SEED | hops) > 0)
 
     def _rank(self, *, hurried: bool = False) -> None:
         self._ledger.merge()

@@ -5,6 +5,7 @@ on with that run. Completing one and switching the shadow are one replacement of
 """
 
 import time
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -14,14 +15,15 @@ from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.manifest import Run, RunKind, shadow_of
 
 _KEPT = 20
-_LEAST_SECONDS = 60.0  # between the runs of a crawl that never ends, as each costs a checkpoint
+# Between the runs of a continuous crawl, as each leaves a file of the journal behind.
+_SWITCH_SECONDS = 600.0
 
 
 class Runs:
     def __init__(self, job: JobWriter, ledger: Ledger, kind: RunKind) -> None:
         """Make this before the job is changed."""
         self._job, self._ledger, self._kind = job, ledger, kind
-        self._next_switch = -float("inf")
+        self._switched_at = -float("inf")
         manifest = job.manifest
         if not manifest.runs and job.journal.next_serial > 1:  # it was written by a release with no runs
             past = Run("crawl", 1, job.journal.get(1).time)
@@ -48,7 +50,7 @@ class Runs:
         elif run.kind == "watch" and kind != "watch":
             job.amend(runs=[*runs[:-1], replace(run, kind=kind)])
 
-    def completion(self) -> dict[str, object]:
+    def completion(self) -> dict[str, Any]:
         """What the checkpoint that completes the run must be given. A watch completes no run of another."""
         run, job = self._open(), self._job
         if run is None or (self._kind == "watch" and run.kind != "watch"):
@@ -56,10 +58,16 @@ class Runs:
         done = replace(run, end=job.journal.next_serial, ended=time.time())
         return {"runs": [*job.manifest.runs[:-1], done], "switch_shadow": True}
 
-    def go_on(self, *, idle: bool, now: float) -> None:
-        """For a crawl that never ends: each spell of work is a run. Call before work is handed out."""
-        if not idle and self._open() is None:
-            self.begin()
-        elif idle and now >= self._next_switch and (changes := self.completion()):
-            self._next_switch = now + _LEAST_SECONDS
+    def go_on(self, *, idle: bool, interval: float) -> None:
+        """For a crawl that never ends: each spell of work is a run. Call before work is handed out.
+
+        `interval` is the time between the passes of its policy. Spells that are much closer share a run.
+        """
+        if not idle:
+            if self._open() is None:
+                self.begin()
+        elif time.monotonic() - self._switched_at >= min(interval / 2, _SWITCH_SECONDS) and (
+            changes := self.completion()
+        ):
+            self._switched_at = time.monotonic()
             save(self._job, self._ledger, **changes)

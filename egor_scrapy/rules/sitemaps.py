@@ -20,6 +20,7 @@ from egor_scrapy.rules.urls import MAX_URL_LENGTH, UrlForm, origin_of
 
 MAX_URLS, MAX_BYTES = 50_000, 50 * 2**20  # the protocol's limits for one file
 MAX_HOPS = 8  # indexes and redirects in a row
+_FREE, _FREE_FOR_A_PAGE = 1000, 10  # requests for sitemaps that no budget counts
 _MAX_TOKENS = 40 * MAX_URLS
 _MAX_URL_BYTES = 16 * 2**20  # of all that one file lists: a long base makes every short reference long
 
@@ -62,6 +63,11 @@ class Listing:
 
 def usual_place(url: str) -> str:
     return origin_of(url) + "sitemap.xml"
+
+
+def is_free(earlier: int, *, pages: int) -> bool:
+    """Whether one more request for a sitemap is left out of a budget, which must end endless indexes too."""
+    return earlier < _FREE + _FREE_FOR_A_PAGE * pages
 
 
 def read_listing(url: str, body: bytes, form: UrlForm, *, strict: bool = False) -> Listing | None:

@@ -100,6 +100,6 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         self.status, self.reason, self.type = old.status, old.reason, old.type
         self.digest, self.fingerprint, self.redirect = old.digest, old.fingerprint, old.redirect
         self.links, self.embeds, self.trapped = old.links, old.embeds, old.trapped
-        self.requests, self.hints = old.requests, old.hints
+        self.requests, self.hints, self.sketch = old.requests, old.hints, old.sketch
         self.sitemaps = tuple(sorted({*self.sitemaps, *old.sitemaps}))
         self.flags |= old.flags & SITEMAP

@@ -9,6 +9,7 @@ from egor_scrapy.analysis.duplicates.groups import Say, find_duplicates
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.errors import Damaged
+from egor_scrapy.store.entry import url_of
 
 
 class UniqueSnapshot(Snapshot):
@@ -18,10 +19,18 @@ class UniqueSnapshot(Snapshot):
         self._spare = {url for group in groups for url in group.urls[1:]}
         say(f"Copies left out: {len(self._spare):,}")
 
-    def _documents(self) -> Iterator[Document]:
+    def _named(self) -> Iterator[Stored]:
+        """A form's replies are pages that share a URL, so all but the first are told apart by a fragment."""
+        seen: set[str] = set()
         for stored in super().pages():
+            yield stored._replace(url=f"{stored.url}#{stored.serial}") if stored.url in seen else stored
+            seen.add(stored.url)
+
+    def _documents(self) -> Iterator[Document]:
+        for stored in self._named():
             with suppress(Damaged):  # it stays among the pages, so whoever reads them reports it
                 yield stored.load()
 
     def pages(self) -> Iterator[Stored]:
-        return (stored for stored in super().pages() if stored.url not in self._spare)
+        kept = (stored for stored in self._named() if stored.url not in self._spare)
+        return (stored._replace(url=url_of(stored.url)) for stored in kept)

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
-from pathlib import Path
 from typing import Literal
 
 from egor_scrapy.analysis.duplicates.groups import Say, find_duplicates
@@ -41,8 +40,7 @@ class Mirrors:
     evidence: list[Evidence]
 
 
-def mirrors_of_job(path: Path, threshold: float, say: Say) -> list[Mirrors]:
-    job = Snapshot(path)
+def mirrors_of_job(job: Snapshot, threshold: float, say: Say) -> list[Mirrors]:
     groups = find_duplicates((stored.load() for stored in job.pages()), threshold, say)
     visits = ((stored.url, job.journal.get(stored.serial)) for stored in job.pages())
     pages = Pages((Fetched(url, visit.address, visit.links) for url, visit in visits), groups)

@@ -8,6 +8,7 @@ from egor_scrapy.rules.roots import is_under, roots_of
 
 SAMPLE = 16  # pages that must be copies before any is skipped
 _OF_A_SECTION = 2  # and those of the URL's own part of the site, which may be the mirror's own
+_TRIED = 4  # URLs of such a part that are fetched while the rest wait for what they show
 _SECTION_DEPTH = 2
 _FORGIVEN = 100  # one page in this many may differ
 _MOST = 10_000
@@ -20,6 +21,7 @@ class Copying:
         self.lead = 0  # how many more pages were fetched from the original than from the mirror
         self.same: Counter[str] = Counter()  # by directory of the mirror, with those below it
         self._different: Counter[str] = Counter()
+        self._tried: Counter[str] = Counter()
         self._own_links: set[str] | None = None
 
     def original_of(self, url: str) -> str | None:
@@ -68,6 +70,20 @@ class Copying:
                 return False
             if self.same[folder] >= SAMPLE:
                 return True
+        return False
+
+    def can_wait(self, url: str) -> bool:
+        """Whether a URL that is not covered may soon be. If not, it is counted as fetched.
+
+        A mirror that skips gets ahead of its original, and its pages prove nothing until their twins come.
+        """
+        folders = self._folders(url)
+        if self.same[self.mirror] < SAMPLE or not all(map(self._is_clean, folders)):
+            return False
+        if self._tried[folders[-1]] >= _TRIED:
+            return True
+        if folders[-1] in self._tried or len(self._tried) < _MOST:
+            self._tried[folders[-1]] += 1
         return False
 
     def _folders(self, url: str) -> list[str]:

@@ -1,13 +1,13 @@
 """Finds mirrors as their pages come in, and says which URLs need not be fetched.
 
 Invariant: a URL is skipped only while the same path of its original is fetched or is going to be. When
-the crawl has nothing left to do, `review` frees those for which that, or the evidence, no longer holds.
+the crawl has nothing left to do, `review` frees those for which that, or the evidence, does not hold.
 All of this follows from the journal, which a new run reads again.
 """
 
 import logging
 from collections import Counter, deque
-from collections.abc import Container
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from zlib import crc32
 
@@ -17,7 +17,7 @@ from egor_scrapy.planner.mirrors.likeness import Likeness, Recent, has_content
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.roots import lined_up, roots_of
 from egor_scrapy.rules.urls import origin_of
-from egor_scrapy.store.entry import SEED, Entry
+from egor_scrapy.store.entry import SEED, SITEMAP, Entry
 from egor_scrapy.store.visit import Kind, Visit
 
 logger = logging.getLogger(__name__)
@@ -48,15 +48,17 @@ class MirrorWatch:
         self._by_mirror: dict[str, list[Copying]] = {}
         self._by_original: dict[str, list[Copying]] = {}
         self._announced = 0
-        self._reviewed = False
+        self._reviewed = self._has_freed = False
         for serial, visit in self._journal.visits():
             self.visited(serial, visit)
 
     def visited(self, serial: int, visit: Visit) -> None:
         """The known list must have the Visit already."""
         self._reviewed = False
-        if visit.kind is not Kind.PAGE or not has_content(visit):
+        if visit.kind is not Kind.PAGE or visit.flags & SITEMAP or not has_content(visit):
             return
+        if visit.previous and has_content(self._journal.get(visit.previous)):
+            return  # a page counts once, and its new version would be set against its twin's old one
         url = visit.url
         origin = self._origins.get(origin_of(url)) or _Origin(visit.depth)
         self._origins.put(origin_of(url), origin)
@@ -113,9 +115,14 @@ class MirrorWatch:
             pair.count(copy.url, same=same)
 
     def skips(self, url: str, entry: Entry) -> bool:
-        if entry.state != State.PENDING or entry.flags & SEED or not self._pairs:
+        if entry.state != State.PENDING or entry.flags & (SEED | SITEMAP) or not self._pairs:
             return False
-        if crc32(url.encode()) % _SPOT_CHECKS == 0 or not (pair := self._covering(url, entry.depth)):
+        if crc32(url.encode()) % _SPOT_CHECKS == 0:
+            return False
+        pair = self._covering(url, entry.depth)
+        if not (pair or self._has_freed):  # or what was freed might wait again, for ever
+            pair = self._covering(url, entry.depth, Copying.can_wait)
+        if not pair:
             return False
         if not pair.skipped and self._announced < _ANNOUNCED:
             self._announced += 1
@@ -126,16 +133,22 @@ class MirrorWatch:
         pair.skipped += 1
         return True
 
-    def _covering(self, url: str, depth: int, steps: int = _LONGEST_CHAIN) -> Copying | None:
+    def _covering(
+        self,
+        url: str,
+        depth: int,
+        holds: Callable[[Copying, str], bool] = Copying.covers,
+        steps: int = _LONGEST_CHAIN,
+    ) -> Copying | None:
         limit = self._ledger.scope.options.depth_limit
         for pair in (pair for root in roots_of(url) for pair in self._by_mirror.get(root, ())):
             other = pair.original_of(url)
-            if not (other and pair.covers(url) and (entry := self._ledger.known.get(other))):
+            if not (other and holds(pair, url) and (entry := self._ledger.known.get(other))):
                 continue
             if limit is not None and entry.depth > depth:
                 continue  # the limit would cut the original's links off sooner
             if entry.reason == Reason.MIRROR:
-                if steps and self._covering(other, depth, steps - 1):
+                if steps and self._covering(other, depth, steps=steps - 1):
                     return pair
             elif entry.state == State.PENDING:
                 if origin_of(other) not in self._put_off:
@@ -155,7 +168,7 @@ class MirrorWatch:
                     entry.flags & SEED or not self._covering(url, entry.depth)
                 ):
                     self._ledger.put(url, entry._replace(state=State.PENDING, reason=Reason.NONE), entry)
-                    freed = True
+                    freed = self._has_freed = True
             self._ledger.bound_overlay()
         return freed
 
