@@ -15,6 +15,7 @@ from egor_scrapy.planner.desk import Desk, Limits
 from egor_scrapy.planner.importance import ranks_of
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.freshness import DAY
+from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.visit import Change, Kind, Visit
 
@@ -57,7 +58,7 @@ class Recrawler:
         logger.info("%s: %s to revisit", "Resuming the recrawl" if resumed else "Recrawl", f"{count:,}")
 
     def note(self, serial: int, visit: Visit) -> None:
-        if visit.kind is Kind.PAGE and visit.previous and visit.is_answer:
+        if visit.kind is Kind.PAGE and visit.previous and visit.is_answer and not visit.flags & SITEMAP:
             self.revisits[visit.change] += 1
         if self._policy:
             self._policy.history.note(serial, visit)

@@ -4,7 +4,7 @@ A run is complete once nothing is left to fetch. Until then, whichever process g
 on with that run. Completing one and switching the shadow are one replacement of the manifest.
 """
 
-import time
+from time import monotonic, time
 from typing import Any
 
 from msgspec.structs import replace
@@ -46,7 +46,7 @@ class Runs:
             run = None if run.kind != kind or stopped else run
         if run is None:
             job.commit()
-            job.amend(runs=[*runs[1 - _KEPT :], Run(kind, job.journal.next_serial, time.time())])
+            job.amend(runs=[*runs[1 - _KEPT :], Run(kind, job.journal.next_serial, time())])
         elif run.kind == "watch" and kind != "watch":
             job.amend(runs=[*runs[:-1], replace(run, kind=kind)])
 
@@ -55,7 +55,7 @@ class Runs:
         run, job = self._open(), self._job
         if run is None or (self._kind == "watch" and run.kind != "watch"):
             return {}
-        done = replace(run, end=job.journal.next_serial, ended=time.time())
+        done = replace(run, end=job.journal.next_serial, ended=time())
         return {"runs": [*job.manifest.runs[:-1], done], "switch_shadow": True}
 
     def go_on(self, *, idle: bool, interval: float) -> None:
@@ -66,8 +66,8 @@ class Runs:
         if not idle:
             if self._open() is None:
                 self.begin()
-        elif time.monotonic() - self._switched_at >= min(interval / 2, _SWITCH_SECONDS) and (
+        elif monotonic() - self._switched_at >= min(interval / 2, _SWITCH_SECONDS) and (
             changes := self.completion()
         ):
-            self._switched_at = time.monotonic()
+            self._switched_at = monotonic()
             save(self._job, self._ledger, **changes)

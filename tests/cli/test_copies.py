@@ -3,6 +3,7 @@ import json
 import pytest
 
 from benchmarks.copies import Page, prose, write_job
+from egor_scrapy.analysis.duplicates.unique import UniqueSnapshot
 from tests.commands import egor
 
 
@@ -34,6 +35,13 @@ def test_mirrors_gives_the_hosts_and_the_evidence(job):
 def test_a_unique_export_keeps_the_first_of_each_group(job):
     rows = rows_of("export", job, "--unique", "--workers", 1)
     assert [row["url"] for row in rows] == [f"http://a.example/{n}" for n in range(8)]
+
+
+def test_a_unique_export_keeps_each_different_reply_of_a_form(tmp_path, monkeypatch):
+    monkeypatch.setattr(UniqueSnapshot, "_is_get", lambda *_: False)
+    write_job(tmp_path, [Page(f"http://a.example/form#{n}", prose(n % 2, 50)) for n in range(3)])
+    kept = UniqueSnapshot(tmp_path, 0.75, lambda _: None).pages()
+    assert [(page.url, page.serial) for page in kept] == [("http://a.example/form", n) for n in (1, 2)]
 
 
 @pytest.mark.parametrize(
