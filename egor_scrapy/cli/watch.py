@@ -151,8 +151,11 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.remove:
         return _remove(arguments)
     seconds = inf if arguments.duration is None else _seconds("--for", arguments.duration)
-    if "recrawl" in read_flags(arguments)[1]:
+    settings, spider_arguments = read_flags(arguments)
+    if "recrawl" in spider_arguments:
         raise BadInput("A watch revisits only what is watched. Leave out -a recrawl.")
+    if settings.keys() & {"EGOR_STAY", "EGOR_CONTINUOUS"}:
+        raise BadInput("Each pass of a watch must end. Leave out --stay and EGOR_CONTINUOUS.")
     if arguments.url:
         _subscribe(arguments)
     elif arguments.prefix or {arguments.every, arguments.webhook, arguments.diff} != {None}:

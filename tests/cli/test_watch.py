@@ -107,6 +107,7 @@ def test_a_kill_during_a_pass_frees_the_job_and_once_says_what_it_could_not_deli
         (["https://example.org/", "--webhook", "file:///tmp/x"], "--webhook takes"),
         (["https://example.org/", "--remove"], "is not watched"),
         (["--every", "1h"], "Give its URL"),
+        (["https://example.org/", "--stay"], "must end"),
     ],
 )
 def test_bad_input_is_named_and_leaves_nothing(tmp_path, words, said):
