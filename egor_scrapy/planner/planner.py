@@ -182,8 +182,10 @@ class Planner:
 
     def _turn_runs(self) -> None:
         recrawl = self._limits.recrawl
-        if recrawl.continuous or self._limits.stay:
-            self._runs.go_on(idle=self.order.idle, interval=recrawl.interval if recrawl.continuous else 0)
+        if recrawl.continuous:
+            self._runs.go_on(idle=self.order.idle, interval=recrawl.interval, rest=self.recrawler.rest)
+        elif self._limits.stay:
+            self._runs.go_on(idle=self.order.idle)
 
     def _call_back(self, now: float) -> None:
         """Hosts that were put off are tried again, ever more rarely, while other hosts give pages."""

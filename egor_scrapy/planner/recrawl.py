@@ -67,6 +67,11 @@ class Recrawler:
         if self.collection:
             self.collection.note(visit)
 
+    @property
+    def rest(self) -> float:
+        """In a continuous run: the seconds in which nothing falls due, as far as is known yet."""
+        return self._choose_at - self._recrawl.clock()
+
     def make_due(self, *, idle: bool) -> bool:
         """Gives whether there may be more to fetch."""
         if not (self._policy or self.collection):

@@ -4,6 +4,7 @@ A run is complete once nothing is left to fetch. Until then, whichever process g
 on with that run. Completing one and switching the shadow are one replacement of the manifest.
 """
 
+from math import inf
 from time import monotonic, time
 from typing import Any
 
@@ -15,6 +16,7 @@ from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.manifest import Run, RunKind, shadow_of
 
 _KEPT = 20
+_REST_SECONDS = 60.0
 # Between the runs of a continuous crawl, as each leaves a file of the journal behind.
 _SWITCH_SECONDS = 600.0
 
@@ -23,7 +25,7 @@ class Runs:
     def __init__(self, job: JobWriter, ledger: Ledger, kind: RunKind) -> None:
         """Make this before the job is changed."""
         self._job, self._ledger, self._kind = job, ledger, kind
-        self._switched_at = -float("inf")
+        self._switched_at = -inf
         manifest = job.manifest
         if not manifest.runs and job.journal.next_serial > 1:  # it was written by a release with no runs
             past = Run("crawl", 1, job.journal.get(1).time)
@@ -40,7 +42,7 @@ class Runs:
 
     def begin(self) -> None:
         job, kind, runs = self._job, self._kind, self._job.manifest.runs
-        run = self._open()
+        run, self._begun_at = self._open(), monotonic()
         if run and kind == "recrawl":
             stopped = job.manifest.quiet_since is not None and not job.manifest.recrawl
             run = None if run.kind != kind or stopped else run
@@ -58,16 +60,19 @@ class Runs:
         done = replace(run, end=job.journal.next_serial, ended=time())
         return {"runs": [*job.manifest.runs[:-1], done], "switch_shadow": True}
 
-    def go_on(self, *, idle: bool, interval: float) -> None:
-        """For a crawl that never ends: each spell of work is a run. Call before work is handed out.
+    def go_on(self, *, idle: bool, interval: float = 0.0, rest: float = inf) -> None:
+        """For a crawl that never ends: each pass is a run. Call before work is handed out.
 
-        `interval` is the time between the passes of its policy. Spells that are much closer share a run.
+        Pages fall due one by one, as they were fetched, so a pass is over only when `rest`, the seconds
+        until the next does, is long, or when it has taken the whole `interval` of its policy.
         """
         if not idle:
             if self._open() is None:
                 self.begin()
-        elif monotonic() - self._switched_at >= min(interval / 2, _SWITCH_SECONDS) and (
-            changes := self.completion()
-        ):
-            self._switched_at = monotonic()
+            return
+        now = monotonic()
+        is_over = rest >= min(interval / 4, _REST_SECONDS) or now - self._begun_at >= interval
+        may_switch = now - self._switched_at >= min(interval / 2, _SWITCH_SECONDS)
+        if is_over and may_switch and (changes := self.completion()):
+            self._switched_at = now
             save(self._job, self._ledger, **changes)

@@ -21,22 +21,31 @@ def texts(job, *, shadow):
 
 
 def test_a_continuous_crawl_switches_the_shadow_after_each_whole_pass(tmp_path, monkeypatch):
+    def wait(seconds):
+        nonlocal now
+        rig.time = now = now + seconds
+
     now = 1e9
-    recrawl = Recrawl("due", 60, continuous=True, clock=lambda: now)
+    recrawl = Recrawl("due", 600, continuous=True, clock=lambda: now)
     monkeypatch.setattr("egor_scrapy.planner.runs.monotonic", lambda: now)
     with running(job := tmp_path / "job", edition("first"), URLS, recrawl=recrawl) as rig:
-        rig.step()
+        for _ in URLS:
+            assert rig.step()
+            wait(20)
         with pytest.raises(EgorError, match="no shadow view"):
             Job(job, shadow=True)
         rig.finish()
         for old, new in (("first", "second"), ("second", "third")):
-            now += 61
-            rig.web, rig.time = edition(new), now
-            rig.step()
-            rig.planner.job.commit()
-            assert texts(job, shadow=False) == [old, old, new]
-            assert texts(job, shadow=True) == [old] * 3
-            rig.finish()
+            rig.web = edition(new)
+            wait(540)
+            for done in (1, 2, 3):  # they fall due 20 seconds apart, with nothing to do between
+                assert rig.step()
+                rig.planner.job.commit()
+                assert texts(job, shadow=False).count(new) == done
+                assert texts(job, shadow=True) == [old] * 3
+                wait(10)
+                assert not rig.step()
+                wait(10)
             assert texts(job, shadow=True) == [new] * 3
     assert [each.end - each.first for each in read_manifest(job).runs] == [3, 3, 3]
 
