@@ -10,7 +10,7 @@ from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store import inbox
+from egor_scrapy.store import bodies, inbox
 from egor_scrapy.store.known import KnownList
 from egor_scrapy.store.lock import JobLock
 from egor_scrapy.store.manifest import NAME, SPARE, is_job, read_manifest
@@ -24,6 +24,7 @@ _FILES = (
     "streams/stream-*.warc.gz",
     INDEX_NAME,
     SHADOW_INDEX_NAME,
+    f"{bodies.NAME}*",
     SPARE,
     NAME,
     "inbox/*.list",

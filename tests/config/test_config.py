@@ -85,9 +85,10 @@ def test_a_setting_that_may_be_a_projects_own_gets_only_a_warning(caplog, name, 
 
 
 def test_only_what_is_given_overrides_what_a_job_remembers():
-    assert configure().options == {}
-    assert configure(DEPTH_LIMIT="0", include="").options == {"depth_limit": None, "include": ()}
-    assert configure(depth="0").options == {"depth_limit": 0}
+    always = {"skip_mirrors": False}  # it holds for one run
+    assert configure().options == always
+    assert configure(DEPTH_LIMIT="0", include="").options == always | {"depth_limit": None, "include": ()}
+    assert configure(depth="0").options == always | {"depth_limit": 0}
 
 
 def test_the_dropped_parameters_can_be_edited():
