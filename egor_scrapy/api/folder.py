@@ -4,13 +4,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from egor_scrapy.analysis.search import INDEX_NAME
+from egor_scrapy.analysis.search import INDEX_NAME, SHADOW_INDEX_NAME
 from egor_scrapy.errors import BadInput, as_fault, printable
 from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store import inbox
+from egor_scrapy.store import bodies, inbox
 from egor_scrapy.store.known import KnownList
 from egor_scrapy.store.lock import JobLock
 from egor_scrapy.store.manifest import NAME, SPARE, is_job, read_manifest
@@ -23,6 +23,8 @@ _FILES = (
     "journal/*.visits",
     "streams/stream-*.warc.gz",
     INDEX_NAME,
+    SHADOW_INDEX_NAME,
+    f"{bodies.NAME}*",
     SPARE,
     NAME,
     "inbox/*.list",
