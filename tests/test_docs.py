@@ -140,3 +140,17 @@ def test_blocks_run_in_order_unless_they_are_marked(tmp_path):
 def test_a_bad_example_fails(text, words, tmp_path):
     with pytest.raises(AssertionError, match=words):
         run(examples_in(text, "page"), tmp_path)
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_between_pages_lead_somewhere(path):
+    for target in re.findall(r"\]\((?!https?:)([^)]+)\)", FENCE.sub("", path.read_text())):
+        name, _, anchor = target.partition("#")
+        assert (linked := path.parent / name if name else path).exists(), target
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
+            assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_readme_leads_to_every_page():
+    assert [path.name for path in PAGES[1:] if f"(docs/{path.name})" not in PAGES[0].read_text()] == []
