@@ -1,0 +1,123 @@
+"""A job's broken URLs, each with the pages that link to it.
+
+A URL is broken if fetching it failed, if it answered 4xx or 5xx, or if it was put off because its host
+failed. A link to a redirect counts as a link to where the redirects end, and only a page's latest answer
+gives links. Memory is bounded: a table of hashes picks out the links that may be broken, the known list
+decides, and the pairs are sorted on disk.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import chain, groupby, islice
+from typing import NamedTuple
+
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.store.entry import Entry, to_entries, url_of
+from egor_scrapy.store.linesort import sorted_lines
+from egor_scrapy.store.visit import Kind
+
+_MASK = 2**25 - 1
+_LOOKUPS = 2000  # pages that are looked up together
+_HOPS = 32  # more redirects in a row than a crawl follows
+
+
+class Source(NamedTuple):
+    page: str
+    link: str  # as the page has it: the broken URL, or one that redirects there
+
+
+class Broken(NamedTuple):
+    url: str
+    status: int | None
+    cause: str  # "http-status", or a failure such as "dns" or "timeout"
+    detail: str  # in words, if there are any
+    depth: int
+    linked_from: int  # the count of pages
+    sources: list[Source]  # the first of those, in byte order
+
+
+def broken_links(job: Snapshot, *, most_sources: int | None = 100) -> Iterator[Broken]:
+    """In byte order. A seed that no page links to is among them, with no sources."""
+    suspects = bytearray(_MASK + 1)
+    for key, _ in _broken_entries(job):
+        suspects[hash(key) & _MASK] = 1
+    if 1 not in suspects:
+        return
+    _suspect_redirects(job, suspects)
+    # Keys hold no space, and a space sorts before all that they do hold.
+    pairs = (line.decode().split() for line in sorted_lines(_link_lines(job, suspects)))
+    groups = groupby(pairs, key=lambda pair: pair[0])
+    target, group = next(groups, ("", iter(())))
+    for key, entry in _broken_entries(job):
+        sources, count = [], 0
+        if key == target:
+            pages = (Source(page, next(same)[2]) for page, same in groupby(group, key=lambda pair: pair[1]))
+            sources = list(islice(pages, most_sources))
+            count = len(sources) + sum(1 for _ in pages)
+            target, group = next(groups, ("", iter(())))
+        cause = Reason.HTTP_STATUS if entry.status >= 400 else Reason(entry.cause or entry.reason)
+        detail = job.journal.get(entry.visit).detail if entry.visit else ""
+        yield Broken(url_of(key), entry.status or None, cause.label, detail, entry.depth, count, sources)
+
+
+def _is_broken(entry: Entry) -> bool:
+    if entry.state == State.PENDING:
+        return bool(entry.cause)
+    return entry.state == State.FAILED or (entry.state == State.FETCHED and entry.status >= 400)
+
+
+def _broken_entries(job: Snapshot) -> Iterator[tuple[str, Entry]]:
+    for urls, rows in job.known.blocks():
+        places = ((rows["state"] == State.FAILED) | (rows["status"] >= 400) | (rows["cause"] > 0)).nonzero()[
+            0
+        ]
+        for at, entry in zip(places.tolist(), to_entries(rows[places]), strict=True):
+            if _is_broken(entry):
+                yield urls[at], entry
+
+
+def _suspect_redirects(job: Snapshot, suspects: bytearray) -> None:
+    """Whatever has ever redirected to a suspect becomes one."""
+    with tempfile.TemporaryFile("w+") as hops:
+        for _, visit in job.journal.visits():
+            if visit.redirect:
+                hops.write(f"{hash(visit.url) & _MASK} {hash(visit.redirect) & _MASK}\n")
+        for _ in range(_HOPS):
+            hops.seek(0)
+            grew = False
+            for source, target in (map(int, line.split()) for line in hops):
+                if suspects[target] and not suspects[source]:
+                    suspects[source] = grew = True
+            if not grew:
+                return
+
+
+def _link_lines(job: Snapshot, suspects: bytearray) -> Iterator[bytes]:
+    """The broken URL, a page, and the page's link that leads there."""
+    journal = job.journal
+
+    def end_of(key: str, entry: Entry | None) -> str | None:
+        for _ in range(_HOPS):
+            if entry is None or _is_broken(entry):
+                return key if entry else None
+            if not (serial := journal.last_answer(entry.visit)) or not (key := journal.get(serial).redirect):
+                break
+            entry = job.known.get(key)
+        return None
+
+    cached_end_of = lru_cache(maxsize=50_000)(end_of)
+    holders = (
+        (serial, visit.url, links)
+        for serial, visit in journal.visits()
+        if visit.kind is Kind.PAGE
+        and (links := [each for each in chain(visit.links, visit.embeds) if suspects[hash(each) & _MASK]])
+    )
+    while group := list(islice(holders, _LOOKUPS)):
+        entries = job.known.find(sorted({key for _, page, links in group for key in (page, *links)}))
+        for serial, page, links in group:
+            if page in entries and journal.last_answer(entries[page].visit) == serial:
+                for link in links:
+                    if (end := cached_end_of(link, entries.get(link))) and end != page:
+                        yield f"{end} {url_of(page)} {url_of(link)}\n".encode()
