@@ -11,9 +11,11 @@ import argparse
 import logging
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from egor_scrapy import progress
 from egor_scrapy.errors import BadInput
 
 # Flag, placeholder, the spider argument (lower case) or setting that it stands for, and help.
@@ -127,6 +129,7 @@ def crawl(
     feeds: tuple[list[str] | None, list[str] | None] = (None, None),
     verbose: bool = False,
     as_fetcher: bool = False,
+    live: bool = True,
 ) -> str | None:
     """Gives Scrapy's reason for the end, such as "finished" or "shutdown"."""
     from scrapy.crawler import AsyncCrawlerProcess
@@ -135,7 +138,7 @@ def crawl(
     from scrapy.utils.conf import feed_process_params_from_cli
 
     from egor_scrapy.config.scrapys import check_values
-    from egor_scrapy.extensions.launch import crawl_to_end
+    from egor_scrapy.extensions.launch import METERED, crawl_to_end
     from egor_scrapy.spiders.egor import EgorSpider
     from egor_scrapy.spiders.fetcher import FetcherSpider
 
@@ -154,12 +157,20 @@ def crawl(
             settings.set("FEEDS", chosen, "cmdline")
         except UsageError as error:
             raise BadInput(str(error)) from None
-    if not verbose and not any(name.startswith("LOG_") for name in changes):
+    if plainly := not verbose and not any(name.startswith("LOG_") for name in changes):
         settings.set("LOG_INSTALL_ROOT_HANDLER", False, "cmdline")
         _log_plainly()
     process = AsyncCrawlerProcess(settings)
     spider = FetcherSpider if as_fetcher else EgorSpider
-    crawl_to_end(process, crawler := process.create_crawler(spider), spider_arguments)
+    crawler = process.create_crawler(spider)
+    prints_items = os.isatty(1) and "stdout:" in settings.getdict("FEEDS")
+    with ExitStack() as stack:
+        if live and plainly and not (as_fetcher or prints_items) and progress.on_terminal():
+            from egor_scrapy.cli.live import LiveDisplay
+
+            stack.callback((display := LiveDisplay()).stop)
+            crawler.signals.connect(display.start, METERED)
+        crawl_to_end(process, crawler, spider_arguments)
     reason: str | None = crawler.stats.get_value("finish_reason")
     return reason
 

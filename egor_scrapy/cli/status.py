@@ -7,6 +7,7 @@ import argparse
 import json
 from pathlib import Path
 
+from egor_scrapy import shown
 from egor_scrapy.cli.status_fetchers import fetcher_facts, fetcher_lines
 from egor_scrapy.rules.outcomes import State
 
@@ -14,14 +15,6 @@ from egor_scrapy.rules.outcomes import State
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
     parser.add_argument("--json", action="store_true", help="print one line of JSON")
-
-
-def _size(count: float) -> str:
-    for unit in ("bytes", "KiB", "MiB", "GiB"):
-        if count < 1024:
-            return f"{count:,.{unit != 'bytes':d}f} {unit}"
-        count /= 1024
-    return f"{count:,.1f} TiB"
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -65,7 +58,7 @@ def describe(path: Path, *, as_json: bool = False) -> str:
     for state in (State.FETCHED, State.PENDING, State.FAILED, State.REFUSED):
         causes = summary.causes(state)
         lines.append((state.label, f"{summary.count(state):,}" + (f" ({causes})" if causes else "")))
-    lines.append(("streams", f"{len(streams):,} in {path / 'streams'}, {_size(stored)}"))
+    lines.append(("streams", f"{len(streams):,} in {path / 'streams'}, {shown.size(stored)}"))
     lines += fetcher_lines(path, writer)
     if waiting:
         lines.append(("inbox", f"{waiting} lists of seeds, not yet counted above"))

@@ -138,7 +138,7 @@ def _crawl_in_child(
         logging.getLogger("egor_scrapy").setLevel(logging.WARNING)
     settings, spider_arguments = read_flags(arguments)
     try:
-        out.send(crawl(settings, spider_arguments | more, verbose=arguments.verbose))
+        out.send(crawl(settings, spider_arguments | more, verbose=arguments.verbose, live=False))
     except EgorError as error:
         out.send(error)
     except KeyboardInterrupt:

@@ -13,12 +13,11 @@ from egor_scrapy.cluster.carrier import FAULT, FINISHED
 from egor_scrapy.errors import EgorError, as_fault
 from egor_scrapy.planner.messages import Batch, Report
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.planner.summary import Summary
+from egor_scrapy.planner.meter import Meter
 
 logger = logging.getLogger(__name__)
 
 HIGH_BACKLOG = 32 * 2**20
-_PROGRESS_SECONDS = 10.0
 _Result = TypeVar("_Result")
 
 
@@ -32,7 +31,7 @@ def _resolve(answer: asyncio.Future[Any], result: object) -> None:
 
 
 class DirectCarrier:
-    def __init__(self, planner: Planner, *, stay: bool = False) -> None:
+    def __init__(self, planner: Planner, meter: Meter, *, stay: bool = False) -> None:
         """With `stay`, it waits for more seeds where it would have finished."""
         self.planner, self._stay, self._is_staying = planner, stay, False
         self._calls: set[asyncio.Future[Any]] = set()
@@ -42,7 +41,8 @@ class DirectCarrier:
         self._thread = threading.Thread(target=self._run, name="egor-planner", daemon=True)
         # Each counter is written by one thread only.
         self._sent = self._taken = self._bytes_sent = self._bytes_taken = 0
-        self._progress = time.monotonic(), 0
+        self.meter = meter
+        meter.stalls["more seeds"] = lambda: self._is_staying
 
     @property
     def backlog(self) -> int:
@@ -98,6 +98,7 @@ class DirectCarrier:
             self.fault = as_fault(error, self.planner.job.path)
             self._loop.call_soon_threadsafe(self._end, FAULT, 0)
         finally:
+            self.meter.close()
             self.planner.job.close()
 
     def _plan(self) -> None:
@@ -106,12 +107,13 @@ class DirectCarrier:
         while True:
             now = time.monotonic()
             if batch := planner.next_batch(now):
+                self.meter.waits.handed_out(batch, now)
                 tell(self._on_batch, batch)
             why = planner.cap_reached(now) or (FINISHED if self._has_finished() else None)
             if (why or told[0]) and told != (told := (why, self._taken)):
                 tell(self._end, *told)
             planner.keep_house(now)
-            self._log_progress(now)
+            self.meter.tick(now)
             if not self._take_reports(0.1 if why else planner.wake_at - time.monotonic()):
                 return
 
@@ -137,18 +139,10 @@ class DirectCarrier:
             now, was_high = time.monotonic(), self.backlog > HIGH_BACKLOG
             for report in reports:
                 self.planner.report(report, now)
+                self.meter.note(report.visit, now)
             self.planner.commit_if_due(now)
             self._taken += 1
             self._bytes_taken += _size(reports)
             if was_high:
                 self._loop.call_soon_threadsafe(self._on_change)
         return True
-
-    def _log_progress(self, now: float) -> None:
-        since, requests = self._progress
-        if now - since >= _PROGRESS_SECONDS:
-            planner = self.planner
-            summary = Summary.of(planner.job.known.tally, planner.ledger.scope.options.depth_limit)
-            rate = (planner.desk.requests - requests) / (now - since)
-            logger.info("Depth %d, %.1f pages a second: %s", planner.order.level, rate, summary)
-            self._progress = now, planner.desk.requests

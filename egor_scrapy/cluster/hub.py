@@ -21,6 +21,7 @@ class Hub(ABC):
         """`on_results` takes the fetchers' items and stats."""
         self._direct, self._on_results = direct, on_results
         self._dispatcher = Dispatcher(delay)
+        direct.meter.stalls["a fetcher"] = lambda: self._dispatcher.is_waiting
         self._ended: str | None = None
         self._fault: EgorError | None = None
         self._closing = False

@@ -1,5 +1,6 @@
 """Choosing the carrier for a run that has the planner."""
 
+import time
 from functools import partial
 from typing import Any
 
@@ -12,6 +13,8 @@ from egor_scrapy.cluster.wire import Terms
 from egor_scrapy.cluster.workers import WorkerPool
 from egor_scrapy.config.config import Config
 from egor_scrapy.extensions import relay, worker
+from egor_scrapy.extensions.launch import METERED
+from egor_scrapy.planner.meter import Meter
 from egor_scrapy.planner.planner import Planner
 
 
@@ -21,8 +24,22 @@ def spider_arguments(spider: Spider | None) -> dict[str, Any]:
     return kept if kept is not None else {name: v for name, v in vars(spider).items() if isinstance(v, str)}
 
 
+def _meter(crawler: Crawler, config: Config, planner: Planner) -> Meter:
+    def is_quiet() -> bool:
+        clock = time.localtime()
+        return bool(config["EGOR_QUIET_HOURS"].left(clock.tm_hour * 3600 + clock.tm_min * 60 + clock.tm_sec))
+
+    meter = Meter(planner, config.limits, obeys_robots=config["ROBOTSTXT_OBEY"])
+    meter.stalls["the end of the quiet hours"] = is_quiet
+    meter.stalls["the last run's fetchers to let go"] = lambda: bool(
+        planner.waits_until and planner.job.manifest.leases.sessions
+    )
+    crawler.signals.send_catch_log(METERED, meter=meter)
+    return meter
+
+
 def planner_carrier(crawler: Crawler, config: Config, planner: Planner, terms: Terms) -> Carrier:
-    direct = DirectCarrier(planner, stay=config["EGOR_STAY"])
+    direct = DirectCarrier(planner, _meter(crawler, config, planner), stay=config["EGOR_STAY"])
     if config.uses_redis:
         from egor_scrapy.extensions.redis_planner import redis_hub  # the Redis libraries are slow to import
 

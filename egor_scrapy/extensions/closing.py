@@ -1,14 +1,16 @@
 """What a run says at its end."""
 
 import logging
-import shlex
+import time
+from collections.abc import Iterator
 from itertools import islice
 
+from egor_scrapy import shown
 from egor_scrapy.cluster.carrier import FINISHED
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.summary import Summary
-from egor_scrapy.rules.outcomes import State
-from egor_scrapy.store.visit import Change
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.store.visit import Change, Visit
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +29,9 @@ def log_ending(planner: Planner, reason: str) -> None:
     job, put_off = planner.job, planner.desk.put_off
     summary = Summary.of(job.known.tally, planner.ledger.scope.options.depth_limit)
     ending = _ENDINGS.get(reason, f"Stopped ({reason})")
-    logger.info("%s after %s page requests. The job has %s.", ending, f"{planner.desk.requests:,}", summary)
+    requests, took = shown.counted(planner.desk.requests, "page request"), time.monotonic() - planner.began
+    logger.info("%s after %s, %s and %s.", ending, requests, shown.size(planner.received), shown.span(took))
+    logger.info("The job has %s.", summary)
     if revisited := sum((found := planner.recrawler.revisits).values()):
         counts = (revisited, found[Change.CHANGED], found[Change.GONE], found[Change.BACK])
         logger.info("Revisited %s: %s changed, %s gone, %s back.", *(f"{count:,}" for count in counts))
@@ -42,16 +46,62 @@ def log_ending(planner: Planner, reason: str) -> None:
     if len(put_off) > _SHOWN:
         logger.warning("So are %d more hosts.", len(put_off) - _SHOWN)
     for visit in planner.lost_seeds[:_SHOWN]:
-        logger.warning(
-            "The seed %s was %s (%s): %s", visit.url, _fate(visit.state), visit.reason.label, visit.detail
-        )
+        logger.warning("The seed %s %s", visit.url, _fate(visit))
     if reason == FINISHED and put_off:
         logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
+    elif reason == FINISHED and (why := _why_so_little(planner, summary)):
+        logger.info("%s", why)
     elif reason != FINISHED and (summary.to_fetch or job.manifest.recrawl):
-        logger.info("To go on, run the same command, or: egor crawl --job %s", shlex.quote(str(job.path)))
-    if job.manifest.streams:
+        logger.info("To go on, run the same command, or: %s", shown.command("crawl", "--job", job.path))
+    if job.manifest.streams and summary.count(State.FETCHED):
         logger.info("The WARC files are in %s", job.path / "streams")
+    steps = [(shown.command(*words), text) for words, text in _next_steps(planner, summary)]
+    for number, (command, text) in enumerate(steps):
+        width = min(max(len(command) for command, _ in steps), 60)
+        logger.info("%s %-*s  # %s", "     " if number else "Next:", width, command, text)
 
 
-def _fate(state: State) -> str:
-    return "refused" if state is State.REFUSED else "not fetched"
+def _fate(visit: Visit) -> str:
+    if visit.state is State.FETCHED:
+        return f"answered with status {visit.status}. Check its spelling."
+    fate = "refused" if visit.state is State.REFUSED else "not fetched"
+    return f"was {fate} ({visit.reason.label}): {visit.detail}"
+
+
+def _why_so_little(planner: Planner, summary: Summary) -> str:
+    """For a run that has finished with no page, or with just one."""
+    fetched, deeper = summary.count(State.FETCHED), summary.reasons[State.PENDING][Reason.DEPTH_LIMIT]
+    refused, runs = summary.causes(State.REFUSED), planner.job.manifest.runs
+    if planner.outcomes[State.FETCHED]:
+        if fetched > 1 or deeper or planner.lost_seeds or planner.ledger.scope.options.depth_limit == 0:
+            return ""
+        if refused:
+            return f"Only one URL was fetched, as the others were refused: {refused}."
+        if summary.known > 1:
+            return ""
+        return "Only one page was fetched: it has no link to follow. Egor runs no JavaScript, and obeys nofollow."
+    if not summary.known:
+        return "Nothing was fetched: the job has no seeds."
+    if planner.outcomes[State.FAILED]:
+        return f"Nothing was fetched: every URL that was due failed ({summary.causes(State.FAILED)})."
+    if not fetched:
+        return f"Nothing was fetched: every URL was refused ({refused})." if refused else ""
+    if runs and runs[-1].kind != "crawl":
+        return "Nothing was fetched: no page is due for a revisit."
+    more = f" A greater --depth goes on to {shown.counted(deeper, 'URL')}." if deeper else ""
+    again = shown.command("recrawl", planner.job.path)
+    return f"Nothing was fetched: the job has every page that its rules allow.{more} To revisit them: {again}"
+
+
+def _next_steps(planner: Planner, summary: Summary) -> Iterator[tuple[tuple[object, ...], str]]:
+    job, seeds = planner.job.path, planner.job.manifest.first_seeds
+    if not summary.count(State.FETCHED):
+        if seeds:
+            yield ("why", job, seeds[0]), "what became of the seed"
+        return
+    if any(count for change, count in planner.recrawler.revisits.items() if change):
+        yield ("changes", job, "--diff"), "what has changed"
+    else:
+        yield ("export", job, "-o", "pages.jsonl"), "the pages, with their text"
+    yield ("broken", job), "broken links, and where they are"
+    yield ("why", job, "URL"), "why a page is there, or is not"

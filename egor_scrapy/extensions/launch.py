@@ -12,6 +12,7 @@ from egor_scrapy.errors import EgorError
 from egor_scrapy.extensions.tuning import tune_process
 
 FAULT = object()  # a signal, sent with `error` when a run has ended in a fault
+METERED = object()  # a signal, sent with `meter` once the job is open, and before any fetcher starts
 
 
 class Outcome:

@@ -13,7 +13,7 @@ def pause_after(host: Host, ticket: Ticket) -> float:
     if reply is not None:
         if reply.status in politeness.ASKS_TO_WAIT and (values := reply.headers.get(b"retry-after")):
             date = reply.headers.get(b"date", [None])[0]
-            pause = politeness.retry_after(values[0], date=date, now=visit.time)
+            pause = visit.retry_after = politeness.retry_after(values[0], date=date, now=visit.time)
         if ticket.kind is Kind.PAGE:  # robots.txt is a plain file, and no measure of a page
             usual = reply.latency if host.usual_latency is None else host.usual_latency
             pause = max(pause, politeness.slow_pause(reply.latency, usual))

@@ -72,7 +72,7 @@ class Desk:
         self.only: Watched | None = None
         self._limits, self.taken_over = limits, taken_over
         self._batch: Batch = []
-        self._retries: list[tuple[float, str]] = []
+        self.retries: list[tuple[float, str]] = []  # a heap
         self._failures: Counter[str] = Counter()
         journal, options = ledger.job.journal, ledger.scope.options
         # A URL is drawn once a run, and one that was put off once more for each `call_back`.
@@ -91,7 +91,7 @@ class Desk:
 
     @property
     def next_retry(self) -> float:
-        return self._retries[0][0] if self._retries and self.budget_left > 0 else float("inf")
+        return self.retries[0][0] if self.retries and self.budget_left > 0 else float("inf")
 
     def _wanted(self, url: str, entry: Entry) -> bool:
         if self.only is not None and url not in self.only:
@@ -195,7 +195,7 @@ class Desk:
             self.put_off[origin_of(url)] = visit
         elif visit.passing and self._failures[url] < self._limits.retry_times:
             self._failures[url] += 1
-            heapq.heappush(self._retries, (now + backoff(self._failures[url]), url))
+            heapq.heappush(self.retries, (now + backoff(self._failures[url]), url))
             return False
         self._finish(url)
         return True
@@ -213,7 +213,7 @@ class Desk:
         """Hand out the retries whose time has come. Gives those that a host's cap has ruled out."""
         dropped = []
         while self.next_retry <= now:
-            url = heapq.heappop(self._retries)[1]
+            url = heapq.heappop(self.retries)[1]
             room = self._caps.room(host_of(url)) if self._caps else 1
             if room is None:
                 self._finish(url)
@@ -221,7 +221,7 @@ class Desk:
             elif room > 0:
                 self._hand_out(origin_of(url), {url: self.ledger.out[url]})
             else:
-                heapq.heappush(self._retries, (now + 0.2, url))
+                heapq.heappush(self.retries, (now + 0.2, url))
         return dropped
 
     def call_back(self) -> None:

@@ -39,7 +39,8 @@ class Planner:
         self.job, self._limits = job, limits
         self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
         self.received = 0  # bytes
-        self.lost_seeds: list[Visit] = []  # the first few that failed or were refused
+        self.began = now
+        self.lost_seeds: list[Visit] = []  # the first few that failed, were refused or are gone
         self.on_visit: Callable[[Visit], None] = lambda _: None  # called once it is in the known list
         self.ledger = Ledger(job)
         kind: RunKind = "watch" if limits.watched else "recrawl" if limits.recrawl.mode else "crawl"
@@ -130,7 +131,9 @@ class Planner:
         if is_page and self.desk.take_back(visit, now):
             self.outcomes[visit.state] += 1
             self.order.done(visit.url)
-            lost = visit.state in (State.FAILED, State.REFUSED) and not visit.redirect
+            lost = (
+                visit.state in (State.FAILED, State.REFUSED) or visit.status >= 400
+            ) and not visit.redirect
             if lost and visit.flags & SEED and len(self.lost_seeds) < _SEED_WARNINGS:
                 self.lost_seeds.append(visit)
         self.recrawler.note(serial, visit)

@@ -65,6 +65,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     # What the host needs from whoever fetches it next.
     pause: float = 0.0  # seconds from `time`, where that is more than the usual delay
     crawl_delay: float = 0.0
+    retry_after: float = 0.0  # seconds, if the reply asked for them
 
     # Filled in by the planner: the entry at the time, and the place of the records.
     depth: int = 0

@@ -1,0 +1,41 @@
+"""Sizes, spans of time and commands, as a person reads them."""
+
+import shlex
+import sys
+from pathlib import Path
+
+
+def size(count: float) -> str:
+    for unit in ("bytes", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return f"{count:,.{unit != 'bytes':d}f} {unit}"
+        count /= 1024
+    return f"{count:,.1f} TiB"
+
+
+def span(seconds: float) -> str:
+    """Such as "0.3 s", "45 s", "3 min 20 s" or "2 d 5 h"."""
+    if seconds < 9.95:
+        return f"{max(seconds, 0):.1f} s".replace(".0 ", " ")
+    whole = round(seconds)
+    for large, large_name, small, small_name in (
+        (86_400, "d", 3600, "h"),
+        (3600, "h", 60, "min"),
+        (60, "min", 1, "s"),
+    ):
+        if whole >= large:
+            rest = whole % large // small
+            return f"{whole // large:,} {large_name}" + (f" {rest} {small_name}" if rest else "")
+    return f"{whole} s"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def command(*words: object) -> str:
+    """A command of Egor's to copy into a shell: through run.sh, if that is what made this environment."""
+    script, name = Path(sys.prefix).parent / "run.sh", "egor"
+    if script.is_file():
+        name = "./run.sh" if script.parent == Path.cwd() else str(script)
+    return shlex.join([name, *map(str, words)])
