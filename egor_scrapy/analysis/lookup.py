@@ -32,11 +32,16 @@ def look_up(job: Snapshot, typed: str, say: Callable[[str], None]) -> Stored:
     raise EgorError(printable(f"{url_of(key)} is not stored: {_why_not(job, key, entry)}."))
 
 
-def _known(job: Snapshot, typed: str) -> tuple[str, Entry]:
+def spellings_of(job: Snapshot, typed: str) -> list[str]:
+    """The URLs that typed text may stand for."""
     spellings = [typed] if "://" in typed else [f"https://{typed}", f"http://{typed}"]
-    if not any(map(job.form.url, spellings)):
+    if not (urls := list(filter(None, map(job.form.url, spellings)))):
         raise BadInput(printable(f'"{typed}" is not an http or https URL.'))
-    if found := list(filter(None, map(job.find, spellings))):
+    return urls
+
+
+def _known(job: Snapshot, typed: str) -> tuple[str, Entry]:
+    if found := list(filter(None, map(job.find, spellings_of(job, typed)))):
         return max(found, key=lambda each: each[1].state == State.FETCHED)
     raise EgorError(printable(f"{job.path} has never met {typed}. `egor urls {job.path}` lists what it has."))
 

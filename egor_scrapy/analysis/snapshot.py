@@ -11,8 +11,10 @@ import json
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import groupby, islice
+from operator import itemgetter
 from pathlib import Path
 
+from egor_scrapy import progress
 from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.rules.outcomes import Reason, State
@@ -28,6 +30,7 @@ class Snapshot:
         ledger = read_job(path, shadow=shadow)
         self.runs = ledger.job.manifest.runs
         self.path, self.known, self.journal = path, ledger.known, ledger.job.journal
+        self.files, self.scope, self.holds = ledger.job, ledger.scope, ledger.holds
         self.options = ledger.scope.options
         self.form = UrlForm(self.options.drop_params)
         self._streams = [path.absolute() / "streams" / each.name for each in ledger.job.manifest.streams]
@@ -77,6 +80,9 @@ class Snapshot:
                 yield url_of(visit.url), url_of(visit.redirect)
 
     def _answers(self) -> Iterator[tuple[int, Visit, Entry]]:
+        return progress.track(self._read_answers(), "Reading pages", self.journal.next_serial, itemgetter(0))
+
+    def _read_answers(self) -> Iterator[tuple[int, Visit, Entry]]:
         visits = self.journal.visits()
         answers = (
             (serial, visit) for serial, visit in visits if visit.is_answer and not visit.flags & SITEMAP

@@ -1,6 +1,8 @@
 """Add seeds to a job, which may be new or running. It fetches nothing.
 
-egor add crawls/news https://example.org/ more-seeds.csv
+  egor add crawls/news https://example.org/ more-seeds.csv
+
+A crawl that is running takes them up within a second.
 """
 
 import argparse

@@ -24,12 +24,17 @@ from egor_scrapy.errors import BadInput, printable
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("job", type=Path, metavar="JOB")
-    add("--since", metavar="TIME", help="a date or time in UTC, such as 2025-03-01T08:00, or an age: 36h, 7d")
+    add_since(parser)
     add("--diff", action="store_true", help="show how the text of each changed page differs")
     add("--json", action="store_true", help="print JSON Lines")
 
 
-def _since(text: str) -> float:
+def add_since(parser: argparse.ArgumentParser) -> None:
+    text = "a date or time in UTC, such as 2025-03-01T08:00, or an age: 36h, 7d"
+    parser.add_argument("--since", metavar="TIME", help=text)
+
+
+def read_since(text: str) -> float:
     from egor_scrapy.config.values import seconds
 
     with suppress(ValueError, OverflowError):
@@ -59,7 +64,7 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.changes import changes, iso_time, text_diff
     from egor_scrapy.analysis.snapshot import Snapshot
 
-    since = None if arguments.since is None else _since(arguments.since)
+    since = None if arguments.since is None else read_since(arguments.since)
     job, counts = Snapshot(arguments.job), Counter[str]()
     if since is None:
         first = job.runs[-1].first if job.runs else 1

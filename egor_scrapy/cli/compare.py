@@ -42,7 +42,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--order-seed", type=int, default=0, metavar="N", help="for the order random")
     add("--scores", type=Path, metavar="FILE", help="for the order file")
     add("--at", type=_count, action="append", metavar="K", help="a budget for the table; repeatable")
-    add("--threshold", type=float, metavar="G", help="least importance of a hot page (default: best tenth)")
+    add("--hot", type=float, metavar="G", help="least importance of a hot page (default: best tenth)")
     add("--buffer", type=_count, metavar="B", help="pages in the store (default: a tenth of all)")
     add("--round-size", type=_count, default=50_000, metavar="N", help="most pages between two rankings")
     add("-o", "--output", type=Path, metavar="FILE", help="for the curves (default: JOB/compare.svg)")
@@ -106,7 +106,7 @@ def run(arguments: argparse.Namespace) -> None:
     given = arguments.at or [ceil(pages * share) for share in (0.1, 0.2, 0.5)]
     at = sorted({min(step, pages) for step in given})
     importance = importance_of(recording, measure, arguments.query)
-    oracle = Oracle(importance, threshold=arguments.threshold, buffer=arguments.buffer, at=at)
+    oracle = Oracle(importance, threshold=arguments.hot, buffer=arguments.buffer, at=at)
     what = f'similarity to "{printable(arguments.query)}"' if measure == "query" else _MEASURES[measure]
     say(
         f"{pages:,} pages, judged by {what}. {oracle.hot.sum():,} are hot, with {oracle.threshold:.3g} "

@@ -90,7 +90,12 @@ def add_flags(parser: argparse.ArgumentParser, *, feeds: bool = True) -> None:
     scrapy.add_argument("-a", action="append", default=[], metavar="NAME=VALUE", help="a spider argument")
     if feeds:
         scrapy.add_argument(
-            "-o", action="append", metavar="FILE", help="append an item for each page to FILE"
+            "-o",
+            "--output",
+            dest="o",
+            action="append",
+            metavar="FILE",
+            help="append an item for each page to FILE",
         )
         scrapy.add_argument("-O", action="append", metavar="FILE", help="the same, but overwrite FILE")
     scrapy.add_argument("-v", "--verbose", action="store_true", help="show Scrapy's log, and each request")

@@ -1,6 +1,8 @@
 """Crawl a small site that comes with Egor, served on this machine.
 
-egor demo
+  egor demo
+
+It takes a few seconds, and needs no network.
 """
 
 import argparse

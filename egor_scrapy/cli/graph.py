@@ -29,14 +29,15 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.graph.export import WRITERS, read_export
     from egor_scrapy.store.job import JobFiles
 
-    path: Path | None = arguments.output
+    path: Path | None = None if arguments.output == Path("-") else arguments.output
     ending = path.suffix[1:].lower() if path else ""
     write = WRITERS[arguments.format or (ending if ending in _FORMATS else "tsv")]
     export = read_export(JobFiles(arguments.job), hosts=arguments.hosts, anchors=not arguments.no_anchors)
+    if path is None:
+        return write(export, sys.stdout)
     try:
-        # UTF-8 whatever the locale is, as GraphML declares it.
-        out = open(path or sys.stdout.fileno(), "w", encoding="utf-8", closefd=path is not None)  # noqa: SIM115
+        out = path.open("w", encoding="utf-8")
     except OSError as error:
         raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file.") from None
     with out:
-        write(export, out)
+        return write(export, out)

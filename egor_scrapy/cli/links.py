@@ -8,11 +8,13 @@ among the lines. Also named robot.HtmlParser.
 """
 
 import argparse
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from egor_scrapy import progress
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput, EgorError, printable
 
@@ -36,7 +38,9 @@ def _records(source: str) -> Iterator["Record"]:
     name = "stdin" if source == "-" else printable(source)
     try:
         with open(0, "rb", closefd=False) if source == "-" else Path(source).open("rb") as file:
-            yield from read_records(file, name)
+            size = os.fstat(file.fileno()).st_size if file.seekable() else 0
+            place = (lambda _: file.tell()) if size else None
+            yield from progress.track(read_records(file, name), "Reading records", size, place)
     except IsADirectoryError:
         raise BadInput(f"{name} is a folder. Name WARC files, such as JOB/streams/*.warc.gz.") from None
     except OSError as error:

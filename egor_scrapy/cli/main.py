@@ -1,41 +1,36 @@
 """The `egor` command. A command's file imports what is heavy only when it runs."""
 
 import argparse
+import io
 import os
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from egor_scrapy.errors import BadInput, EgorError, as_fault, nearest
+from egor_scrapy import progress, shown
+from egor_scrapy.errors import BadInput, EgorError, as_fault, nearest, printable
 from egor_scrapy.version import VERSION
 
-COMMANDS = (
-    "crawl",
-    "recrawl",
-    "add",
-    "status",
-    "urls",
-    "fetcher",
-    "verify",
-    "repair",
-    "process",
-    "links",
-    "export",
-    "search",
-    "cat",
-    "rank",
-    "graph",
-    "compare",
-    "changes",
-    "watch",
-    "duplicates",
-    "mirrors",
-    "demo",
-)
+# Each has a file of its name, whose docstring is its help: a summary, a blank line, and examples.
+GROUPS = {
+    "Crawl": ("demo", "crawl", "add", "fetcher"),
+    "See what happened": ("status", "urls", "why", "log", "broken"),
+    "Use the pages": ("export", "search", "cat", "duplicates", "mirrors"),
+    "Keep them fresh": ("recrawl", "changes", "watch"),
+    "Study the links": ("rank", "graph", "compare"),
+    "One round at a time": ("process", "links"),
+    "Upkeep": ("verify", "repair", "completion"),
+}
+COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 # The names of the original Egor's programs.
 _ALIASES = {"robot.Process": "process", "robot.HtmlParser": "links", "BinaryItemsInput": "urls"}
 _INTERRUPTED = 130
+_FLAGS_IN_USAGE = 8  # with more, the usage line names only what must be given
+_LAST_WORDS = """`egor COMMAND --help` says more. Data goes to stdout, and --json makes it JSON Lines.
+Exit codes: 0 done, 1 failed, 2 bad input, 3 job in use, 4 job damaged or too new, 130 interrupted."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -43,37 +38,73 @@ class _Parser(argparse.ArgumentParser):
         raise BadInput(f"{message}. See `{self.prog} --help`.")
 
 
-def _parser_of(name: str) -> argparse.ArgumentParser:
+def _doc_lines(name: str) -> list[str]:
+    return (import_module(f"egor_scrapy.cli.{name}").__doc__ or name).splitlines()
+
+
+def summary_of(name: str) -> str:
+    return _doc_lines(name)[0].removesuffix(".")
+
+
+def fill_parser(parser: argparse.ArgumentParser, name: str) -> None:
     module = import_module(f"egor_scrapy.cli.{name}")
+    module.add_arguments(parser)
+    parser.set_defaults(run=module.run)
+    for action in parser._actions:
+        if action.metavar == "JOB":
+            action.help = action.help or "the job's folder"
+
+
+def _parser_of(name: str) -> argparse.ArgumentParser:
     parser = _Parser(
         prog=f"egor {name}",
-        description=module.__doc__,
+        description="\n".join(_doc_lines(name)),
         formatter_class=argparse.RawDescriptionHelpFormatter,
         allow_abbrev=False,
     )
-    module.add_arguments(parser)
-    parser.set_defaults(run=module.run)
+    fill_parser(parser, name)
+    if len(parser._actions) > _FLAGS_IN_USAGE:
+        parser.usage = " ".join(["%(prog)s", *_required(parser), "[FLAGS]"])
     return parser
 
 
+def _required(parser: argparse.ArgumentParser) -> Iterator[str]:
+    for action in parser._actions:
+        if not action.option_strings:
+            yield {"*": "[{}...]", "?": "[{}]"}.get(str(action.nargs), "{}").format(action.metavar)
+        elif action.required:
+            yield f"{action.option_strings[0]} {action.metavar}"
+
+
 def _overview() -> str:
-    lines = [f"  {name:10} {(_parser_of(name).description or '').splitlines()[0]}" for name in COMMANDS]
-    head = "Egor is a batch web crawler: breadth first, polite, into WARC, and safe to kill."
-    usage = "usage: egor COMMAND [ARGUMENTS]"
-    return "\n".join([usage, "", head, "", *lines, "", "`egor COMMAND --help` says more. Try `egor demo`."])
+    lines = ["Egor is a batch web crawler: breadth first, polite, into WARC, and safe to kill.", ""]
+    lines.append("usage: egor COMMAND [ARGUMENTS]")
+    for title, names in GROUPS.items():
+        lines += ["", title]
+        for name in names:
+            examples = [line.strip() for line in _doc_lines(name) if line.strip().startswith(f"egor {name}")]
+            lines += [f"  {name:11} {summary_of(name)}", *(f"{'':15} {line}" for line in examples[:1])]
+    return "\n".join([*lines, "", _LAST_WORDS])
+
+
+def _command(word: str) -> str:
+    if (name := _ALIASES.get(word, word)) in COMMANDS:
+        return name
+    if "://" in word:
+        raise BadInput(
+            printable(f"A command comes first. To crawl that site: {shown.command('crawl', word)}")
+        )
+    raise BadInput(printable(f'There is no command "{word}". Did you mean "{nearest(word, COMMANDS)}"?'))
 
 
 def _run(words: list[str]) -> None:
     if not words or words[0] in ("-h", "--help", "help"):
-        print(_parser_of(words[1]).format_help() if words[1:2] and words[1] in COMMANDS else _overview())
+        print(_parser_of(_command(words[1])).format_help().rstrip() if words[1:] else _overview())
         return
     if words[0] == "--version":
         print(f"Egor {VERSION}")
         return
-    words = [_ALIASES.get(words[0], words[0]), *words[1:]]
-    if words[0] not in COMMANDS:
-        raise BadInput(f'There is no command "{words[0]}". Did you mean "{nearest(words[0], COMMANDS)}"?')
-    parser = _parser_of(words[0])
+    parser = _parser_of(_command(words[0]))
     arguments, unknown = parser.parse_known_intermixed_args(words[1:])
     if unknown and unknown[0].startswith("-"):
         flags = [flag for action in parser._actions for flag in action.option_strings]
@@ -86,21 +117,47 @@ def _run(words: list[str]) -> None:
         arguments.run(arguments)
         sys.stdout.flush()
     except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains at exit
+        raise
     except OSError as error:
         raise as_fault(error, getattr(arguments, "job", None) or Path()) from None
 
 
+def _prepare_output() -> None:
+    for number, name in ((1, "stdout"), (2, "stderr")):
+        if getattr(sys, name) is None:  # it was closed, and a job's file must not take its number
+            os.dup2(os.open(os.devnull, os.O_WRONLY), number)
+            setattr(sys, name, os.fdopen(number, "w"))
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # whatever the locale is
+    progress.turn_on()
+
+
+def _end_output() -> None:
+    """What cannot be written is dropped here, or Python would complain of it at exit."""
+    progress.wipe()
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+
+
 def main() -> None:
+    _prepare_output()
     try:
         _run(sys.argv[1:])
+    except BrokenPipeError:
+        pass  # the reader has all that it wants
     except EgorError as error:
         say(f"egor: {error}")
         sys.exit(error.exit_code)
     except KeyboardInterrupt:
         sys.exit(_INTERRUPTED)
+    finally:
+        _end_output()
 
 
 def say(message: str) -> None:
     """Messages go to stderr, so that stdout holds only data."""
-    print(message, file=sys.stderr, flush=True)
+    with suppress(BrokenPipeError):  # the work goes on, though nobody listens
+        print(message, file=sys.stderr, flush=True)

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from egor_scrapy import progress
 from egor_scrapy.cli.crawl import add_flags, crawl, read_flags
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput
@@ -28,7 +29,7 @@ _STANDARD = Path("-")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     for short, long, text in (
-        ("-i", "--incoming", "lines of URL or DEPTH URL, or - for stdin"),
+        ("-i", "--input", "lines of URL or DEPTH URL, or - for stdin"),
         ("-e", "--existing", "the list file of the round before; it need not exist"),
         ("-o", "--output", "the stream to write, or - for stdout"),
     ):
@@ -79,7 +80,8 @@ def _lines(path: Path, options: "Options") -> Iterator[tuple[str, int | None]]:
 
     with open(0, "rb", closefd=False) if path == _STANDARD else path.open("rb") as file:
         name = "stdin" if path == _STANDARD else str(path)
-        yield from read_depth_lines(file, name, UrlForm(options.drop_params), say)
+        lines = read_depth_lines(file, name, UrlForm(options.drop_params), say)
+        yield from progress.track(lines, "Reading URLs")
 
 
 def _write_outputs(work: "WorkFolder", output: Path, new: Path) -> None:
@@ -112,7 +114,7 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.cli.workfolder import WorkFolder
     from egor_scrapy.planner.oneround import make_job, resume_job
 
-    incoming, existing, output = arguments.incoming, arguments.existing, arguments.output
+    incoming, existing, output = arguments.input, arguments.existing, arguments.output
     new = _check_paths(incoming, existing, output)
     changes, spider_arguments = read_flags(arguments)
     options = _options(changes, spider_arguments)

@@ -1,6 +1,6 @@
 """List a job's URLs best first, with PageRank, backlinks and forward links.
 
-  egor rank crawls/news --top 20
+  egor rank crawls/news --limit 20
   egor rank crawls/news --hosts --json
 
 URLs that are linked to but not fetched are ranked too. With --json, each row has url, pagerank,
@@ -11,14 +11,16 @@ import argparse
 import sys
 from pathlib import Path
 
-from egor_scrapy.errors import BadInput
+from egor_scrapy.cli import flags
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
     parser.add_argument("--hosts", action="store_true", help="rank hosts, by the links between them")
-    parser.add_argument("--by", choices=["pagerank", "backlinks", "forward"], default="pagerank")
-    parser.add_argument("--top", type=int, metavar="N", help="only the best N")
+    parser.add_argument(
+        "--by", choices=["pagerank", "backlinks", "forward"], default="pagerank", help="what to sort by"
+    )
+    flags.add_limit(parser, "only the best N", default=0)
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 
@@ -30,8 +32,6 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.cli.main import say
     from egor_scrapy.store.job import JobFiles
 
-    if arguments.top is not None and arguments.top < 1:
-        raise BadInput("--top takes a whole number, 1 or more.")
     graph = read_pages(JobFiles(arguments.job)).graph
     if not len(graph):
         say(f"{arguments.job} has visited no page yet, so there is nothing to rank.")
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
     line = "{pagerank:11.9f} {backlinks:9d} {forward_links:7d}  {" + name + "}\n"
     if not arguments.json:
         print(f"{'pagerank':>11} backlinks forward  {name}")
-    for rows in best_first(graph, hosts=arguments.hosts, by=by, top=arguments.top):
+    for rows in best_first(graph, hosts=arguments.hosts, by=by, top=arguments.limit or None):
         if arguments.json:
             sys.stdout.buffer.write(msgspec.json.Encoder().encode_lines(rows))
         else:

@@ -11,6 +11,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from egor_scrapy.cli import flags
 from egor_scrapy.cli.export import unwind_on_sigterm
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput, printable
@@ -22,8 +23,8 @@ _BOLD, _PLAIN = "\x1b[1m", "\x1b[0m"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
-    parser.add_argument("words", nargs="+", metavar="WORD")
-    parser.add_argument("-n", "--limit", type=int, default=10, metavar="N", help="most pages (10); 0 is all")
+    parser.add_argument("words", nargs="+", metavar="WORD", help='a word, a "quoted phrase" or a prefix*')
+    flags.add_limit(parser, "most pages", default=10)
     parser.add_argument(
         "--rebuild", action="store_true", help="index the job again, as after adding a reader"
     )
@@ -45,8 +46,6 @@ def run(arguments: argparse.Namespace) -> None:
 
     from egor_scrapy.analysis.search import index_of, search
 
-    if not 0 <= arguments.limit < 2**63:
-        raise BadInput("--limit takes a count of pages, or 0 for all.")
     index = arguments.job
     if not index.is_file():
         unwind_on_sigterm()

@@ -1,6 +1,8 @@
 """Show how far a job has come, also while it runs.
 
-egor status crawls/news
+  egor status crawls/news
+
+It counts the URLs in each state, with their reasons, and says whether a crawl is running.
 """
 
 import argparse

@@ -10,25 +10,15 @@ import argparse
 import sys
 from pathlib import Path
 
+from egor_scrapy.cli import flags
 from egor_scrapy.errors import BadInput
-from egor_scrapy.rules.outcomes import State
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB", help="a job, or a list file of `egor process`")
-    parser.add_argument("--state", action="append", help="pending, fetched, failed or refused; repeatable")
+    flags.add_state(parser)
     parser.add_argument("--shadow", action="store_true", help="as the last completed run left the job")
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
-
-
-def _states(words: list[str]) -> list[int]:
-    from egor_scrapy.config import values
-
-    by_label = {state.label: int(state) for state in State}
-    try:
-        return [by_label[values.one_of(by_label)(word)] for word in values.words(",".join(words))]
-    except ValueError as error:
-        raise BadInput(f"--state takes {error}") from None
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -40,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.planner.summary import as_row
     from egor_scrapy.store.entry import to_entries, url_of
 
-    states = _states(arguments.state or [])
+    states = flags.read_states(arguments)
     encoder = msgspec.json.Encoder()
     if arguments.job.is_file():
         if arguments.shadow:

@@ -8,6 +8,7 @@ With --json, each finding is a row with file, what and damage.
 
 import argparse
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -33,7 +34,8 @@ def run(arguments: argparse.Namespace) -> None:
     job: Path = arguments.job
 
     def show(finding: Finding) -> None:
-        print(json.dumps(finding._asdict()) if arguments.json else in_words(job, finding), flush=True)
+        with suppress(BrokenPipeError):  # the exit code must still be the verdict
+            print(json.dumps(finding._asdict()) if arguments.json else in_words(job, finding), flush=True)
 
     checked = verify(job, show)
     if count := checked.problems:

@@ -68,7 +68,7 @@ def _pattern(arguments: argparse.Namespace) -> str:
     options = read_manifest(arguments.job).options if is_job(arguments.job) else Options()
     if not (url := UrlForm(options.drop_params).url(arguments.url.removesuffix("*"))):
         raise BadInput(f'"{printable(arguments.url)}" is not a URL that begins with http:// or https://.')
-    return url + "*" * (arguments.prefix or arguments.url.endswith("*"))
+    return url + "*" * bool(arguments.prefix or arguments.url.endswith("*"))
 
 
 def _subscribe(arguments: argparse.Namespace) -> None:

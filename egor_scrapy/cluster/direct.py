@@ -12,8 +12,8 @@ from typing import Any, TypeVar
 from egor_scrapy.cluster.carrier import FAULT, FINISHED
 from egor_scrapy.errors import EgorError, as_fault
 from egor_scrapy.planner.messages import Batch, Report
-from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.meter import Meter
+from egor_scrapy.planner.planner import Planner
 
 logger = logging.getLogger(__name__)
 

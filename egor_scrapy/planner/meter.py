@@ -45,7 +45,8 @@ class Reading:
     seconds_left: float | None
 
     def __str__(self) -> str:
-        line = f"Depth {self.level}, {self.rate:,.1f} pages a second, {shown.size(self.received)}: {self.summary}."
+        line = f"Depth {self.level}, {self.rate:,.1f} pages a second, {shown.size(self.received)}: "
+        line += f"{self.summary}."
         if self.stalled:
             return f"{line} Waiting for {self.stalled}."
         if self.seconds_left is not None:
@@ -57,7 +58,7 @@ class Reading:
 
 
 class Meter:
-    """With no `display`, it logs a line: after ten seconds, and then ever more rarely, down to one a minute."""
+    """With no `display`, it logs a line after ten seconds, and then more rarely, down to one a minute."""
 
     def __init__(self, planner: Planner, limits: Limits, *, obeys_robots: bool = True) -> None:
         self.waits = Waits(limits.delay, obeys_robots=obeys_robots)

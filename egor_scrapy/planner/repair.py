@@ -8,6 +8,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from egor_scrapy import progress
 from egor_scrapy.errors import Damaged
 from egor_scrapy.planner.ledger import OVERLAY_URLS, Ledger
 from egor_scrapy.planner.seeding import save
@@ -92,7 +93,8 @@ class _Rebuild:
         self._take_seeds()
         mender = Mender(self._path, job.path, self._base.streams, rereader(self._base.options))
         with closing(Relinker(job.journal.get)) as relinker:
-            for visit, was_reread in mender.visits(self._saved_visits()):
+            visits = mender.visits(self._saved_visits())
+            for visit, was_reread in progress.track(visits, "Rebuilding", self._base.journal - 1):
                 self._pass_runs(visit.time)
                 if was_reread and self._list_is_harmed and visit.kind is Kind.PAGE and not visit.depth:
                     self._guess_if_seed(visit)

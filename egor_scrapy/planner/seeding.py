@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
+from egor_scrapy import progress
 from egor_scrapy.planner.ledger import Ledger
 from egor_scrapy.rules.scope import site_marks
 from egor_scrapy.store import inbox
@@ -14,7 +15,7 @@ _SEEDS_SHOWN = 5
 
 
 def _marking(ledger: Ledger, seeds: ListFile) -> Iterator[Block]:
-    for block in seeds:
+    for block in progress.track(seeds, "Adding seeds", len(seeds.blocks)):
         ledger.add_marks(site_marks(block.urls, named=True))
         yield block
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Self
 
@@ -65,7 +65,7 @@ class Robots:
     @classmethod
     def parse(cls, body: bytes, agent: str) -> Self:
         token = product_token(agent)
-        records = list(_records(body))
+        records = list(_records(body).values())
         groups = _groups(records, token)
         sitemaps = [value.decode(errors="replace") for key, value in records if key == "sitemap" and value]
         group = groups.get(token) or groups.get("*")
@@ -100,15 +100,33 @@ class Robots:
         return ""
 
 
-def _records(body: bytes) -> Iterator[tuple[str, bytes]]:
+def line_number(body: bytes, agent: str, line: str) -> int | None:
+    """Of a line that `refusing_line` gave. If several groups have it, the agent's own counts."""
+    records, token = _records(body), product_token(agent)
+    same = [
+        n
+        for n, (key, value) in records.items()
+        if key == "disallow" and f"Disallow: {_escaped(value)}" == line
+    ]
+    groups = _groups(
+        [(key, b"%d" % n if key == "disallow" else value) for n, (key, value) in records.items()], token
+    )
+    group = groups.get(token) or groups.get("*") or {"disallow": []}
+    return min(set(same) & set(map(int, group["disallow"])) or same, default=None)
+
+
+def _records(body: bytes) -> dict[int, tuple[str, bytes]]:
+    """By the number of their line."""
     if len(body) > ROBOTS_MAX_BYTES:
         # Half a rule could close far more than the whole one does.
         body = body[: max(body.rfind(end, 0, ROBOTS_MAX_BYTES + 1) for end in (b"\n", b"\r")) + 1]
     if body.startswith((b"\xff\xfe", b"\xfe\xff")):
         body = body.decode("utf-16", "replace").encode()
-    for line in _BOM.sub(b"", body).splitlines():
-        if (found := _LINE.match(line)) and found.lastgroup:
-            yield found.lastgroup, line[found.end() :].partition(b"#")[0].strip()
+    return {
+        number: (found.lastgroup, line[found.end() :].partition(b"#")[0].strip())
+        for number, line in enumerate(_BOM.sub(b"", body).splitlines(), 1)
+        if (found := _LINE.match(line)) and found.lastgroup
+    }
 
 
 def _groups(records: list[tuple[str, bytes]], token: str) -> dict[str, dict[str, list[str]]]:

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
+from egor_scrapy import progress
 from egor_scrapy.store import files
 from egor_scrapy.store.entry import COLUMNS, GUESSED_HTTPS, SEED
 from egor_scrapy.store.listfile import ListFile, ListWriter
@@ -32,7 +33,7 @@ def _write_sorted(seeds: dict[str, bool], path: Path) -> ListFile:
 
 def post(job: Path, seeds: Iterable[tuple[str, bool]]) -> int:
     """Sort seeds (URL, whether its scheme was guessed) into the inbox, all or none. Gives their count."""
-    seeds, inbox = iter(seeds), job / "inbox"
+    seeds, inbox = progress.track(seeds, "Reading seeds"), job / "inbox"
     # Read before anything is made, so that a mistyped seed leaves no folder behind.
     if not (chunk := dict(islice(seeds, _SORTED_AT_ONCE))):
         return 0

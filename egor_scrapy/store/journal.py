@@ -20,6 +20,7 @@ from zlib import crc32
 
 import msgspec
 
+from egor_scrapy import progress
 from egor_scrapy.store import files
 from egor_scrapy.store.visit import Visit
 
@@ -161,7 +162,10 @@ class Journal:
         return serial and (serial if (visit := self.get(serial)).is_answer else visit.previous)
 
     def visits(self, start: int = 1) -> Iterator[tuple[int, Visit]]:
-        return ((serial, self.get(serial)) for serial in range(start, self.next_serial))
+        serials = range(start, self.next_serial)
+        return (
+            (serial, self.get(serial)) for serial in progress.track(serials, "Reading visits", len(serials))
+        )
 
     def open_for_writing(self) -> None:
         """Cut off a torn end, and finish a move that a crash left undone."""

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 
+from egor_scrapy import progress
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.store.due import DueInFile, DueInOverlay
 from egor_scrapy.store.entry import NOT_DUE, Entry, Tally, is_due, to_entries, to_rows, url_of
@@ -72,7 +73,8 @@ class KnownList:
         """Every URL in order."""
         urls = sorted(self.overlay)
         rows, at = to_rows(map(self.overlay.__getitem__, urls)), 0
-        for block in merged(self.files):
+        count = sum(len(file.blocks) for file in self.files)
+        for block in progress.track(merged(self.files), "Reading the list", count):
             start, at = at, bisect_right(urls, block.urls[-1], at)
             yield combine([block, Block(urls[start:at], rows[start:at])]) if start < at else block
         if at < len(urls):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from egor_scrapy import progress
 from egor_scrapy.store.listfile import Block, ListFile, ListWriter
 
 
@@ -72,7 +73,7 @@ def merged(files: Sequence[ListFile]) -> Iterator[Block]:
 
 def merge_files(files: Sequence[ListFile], path: Path, stopped: Callable[[], bool] = bool) -> ListFile:
     with ListWriter(path) as writer:
-        for piece in _pieces(files):
+        for piece in progress.track(_pieces(files), "Merging lists", sum(len(file.blocks) for file in files)):
             if stopped():
                 raise MergeStopped
             if isinstance(piece, Block):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from egor_scrapy import progress
 from egor_scrapy.store import files, inbox, journal, salvage
 from egor_scrapy.store.agreement import Agreement, check_list
 from egor_scrapy.store.listfile import ListFile
@@ -97,7 +98,10 @@ class _Check:
                 frames = journal.whole_frames(path, data, int(path.stem), None)
                 self._checked.visits += sum(frame.size for frame in frames)
         for path in sorted(self._job.glob("streams/*.warc.gz")):
-            for piece in scan(path, path.stat().st_size):
+            size = path.stat().st_size
+            for piece in progress.track(
+                scan(path, size), "Checking a stream", size, lambda each: each.offset
+            ):
                 self._count(path, piece)
 
     def _check_together(self, manifest: Manifest, lists: dict[str, ListFile | files.DamagedFile]) -> None:
@@ -114,7 +118,8 @@ class _Check:
             agreement = Agreement([sound[name] for name in manifest.known], self._job, self._problem)
             self._checked.urls = agreement.check_tally(manifest)
         ends = {v.stream: v.offset + v.length for _, v in salvage.sound_visits(recent) if v.length}
-        claims = Claims(self._visits(manifest, recent, agreement))
+        visits = manifest.journal + sum(frame.size for frame in journal.find_frames(recent))
+        claims = Claims(progress.track(self._visits(manifest, recent, agreement), "Checking", visits))
         for number, stream in enumerate(manifest.streams):
             self._check_stream(number, stream, max(stream.length, ends.get(number, 0)), claims)
         if unnamed := {

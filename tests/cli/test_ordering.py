@@ -100,7 +100,7 @@ def test_hosts_are_ranked_and_exported_by_the_links_between_them(crawl):
     edges = {(row["source_host"], row["target_host"], row["weight"]) for row in rows}
     assert edges == {(one, two, 1), (two, one, 1), (one, "elsewhere.invalid", 1)}
     wanted = nx.pagerank(nx.DiGraph([edge[:2] for edge in edges]), tol=1e-12, max_iter=500)
-    _, best = egor("rank", crawl.job, "--hosts", "--top", 1).stdout.splitlines()
+    _, best = egor("rank", crawl.job, "--hosts", "--limit", 1).stdout.splitlines()
     assert best.split()[1:] == ["1", "2", one]
     assert float(best.split()[0]) == pytest.approx(wanted[one], abs=1e-6)
 

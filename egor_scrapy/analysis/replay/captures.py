@@ -3,8 +3,10 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from io import BytesIO
+from operator import itemgetter
 from pathlib import Path
 
+from egor_scrapy import progress
 from egor_scrapy.analysis.httpblock import StoredReply, split_reply
 from egor_scrapy.store import files
 from egor_scrapy.store.job import JobFiles
@@ -35,7 +37,10 @@ def committed_streams(job: Path) -> list[Stream]:
 def captures(job: Path, streams: Sequence[Stream]) -> Iterator[Capture]:
     for stream in streams:
         held = None  # a reply is followed by its request, which has the method
-        for offset, length, content in members(job / "streams" / stream.name, 0, stream.length):
+        records = members(job / "streams" / stream.name, 0, stream.length)
+        for offset, length, content in progress.track(
+            records, "Indexing a stream", stream.length, itemgetter(0)
+        ):
             data = BytesIO(content)
             data.readline()
             fields = read_fields(data)

@@ -1,0 +1,97 @@
+"""Visits as a person reads them: a row for each attempt at a URL."""
+
+import time
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import NamedTuple
+
+from egor_scrapy import shown
+from egor_scrapy.errors import printable
+from egor_scrapy.store.entry import SITEMAP, url_of
+from egor_scrapy.store.journal import Journal, segment_name
+from egor_scrapy.store.lock import writer_of
+from egor_scrapy.store.manifest import read_manifest
+from egor_scrapy.store.visit import Kind, Visit
+
+_POLL_SECONDS = 0.25
+
+
+class Attempt(NamedTuple):
+    time: str
+    url: str
+    kind: str  # page, sitemap, robots or aside
+    depth: int
+    state: str
+    reason: str | None
+    status: int | None
+    detail: str | None
+    redirect: str | None
+    change: str | None
+    requested: bool
+    type: str | None
+    size: int
+    seconds: float
+
+    @classmethod
+    def of(cls, visit: Visit) -> "Attempt":
+        when = datetime.fromtimestamp(visit.time, UTC).isoformat(timespec="milliseconds")
+        detail = visit.detail
+        if visit.retry_after:
+            detail += f", with a Retry-After of {shown.span(visit.retry_after)}"
+        return cls(
+            when.replace("+00:00", "Z"),
+            url_of(visit.url),
+            "sitemap" if visit.flags & SITEMAP else visit.kind.name.lower(),
+            visit.depth,
+            visit.state.label,
+            ": ".join(each.label for each in (visit.reason, visit.cause) if each) or None,
+            304 if visit.not_modified else visit.status or None,
+            detail or None,
+            url_of(visit.redirect) or None,
+            visit.change.name.lower() if visit.change else None,
+            visit.requested,
+            visit.type or None,
+            visit.size,
+            round(visit.seconds, 3),
+        )
+
+    def line(self, *, with_url: bool = True) -> str:
+        cost = f"{self.size:>9,} B {self.seconds:6.2f} s" if self.requested else f"{'not requested':>20}"
+        words = [self.time, f"{self.state:7}", f"{self.status or '-':>3}", cost]
+        if with_url:
+            words += [f"depth {self.depth}", self.url]
+        if self.redirect:
+            words.append(f"-> {self.redirect}")
+        if notes := [note for note in (self.reason, self.detail, self.change) if note]:
+            words.append(f"({': '.join(notes)})")
+        return printable(" ".join(words))
+
+
+def open_journal(job: Path) -> Journal:
+    manifest = read_manifest(job)
+    return Journal(job, manifest.links, manifest.journal)
+
+
+def attempts_in(journal: Journal, start: int = 1) -> Iterator[Visit]:
+    return (visit for _, visit in journal.visits(start) if visit.kind is not Kind.START)
+
+
+def follow(job: Path, journal: Journal) -> Iterator[Iterator[Visit]]:
+    """What is committed after `journal`, in groups. It waits for a crawl if none runs, and ends with it."""
+    has_run, seen = False, None
+    while True:
+        is_running = writer_of(job) is not None  # asked first, so that the last look sees all
+        segment = job / "journal" / segment_name(journal.first)
+        try:
+            size = journal.first, segment.stat().st_size
+        except FileNotFoundError:  # the crawl has gone on to the next
+            size = None
+        if size is None or size != seen or (not is_running and has_run):
+            start, journal, seen = journal.next_serial, open_journal(job), size
+            has_run |= journal.next_serial > start and not is_running and writer_of(job) is None
+            yield attempts_in(journal, start)
+        if has_run and not is_running:
+            return
+        has_run |= is_running
+        time.sleep(_POLL_SECONDS)

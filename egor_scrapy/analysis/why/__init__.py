@@ -1,0 +1,1 @@
+"""Why a URL is in a job, or is not."""

@@ -1,0 +1,44 @@
+"""The rule behind each refusal, in words, with what would lift it."""
+
+import re
+
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.outcomes import Reason
+
+_WORDS = {
+    Reason.SCOPE: "it is outside the scope, which is each seed's {scope}. Widen --scope, or add it as a seed",
+    Reason.ALLOWED_DOMAINS: "its host is not under --allowed-domains {domains}",
+    Reason.NOT_INCLUDED: "it matches no --include pattern: {include}",
+    Reason.EXCLUDED: "it matches --exclude {exclude}",
+    Reason.EXTENSION: "its extension is not among --types {o.types}. --types all takes it",
+    Reason.CONTENT_TYPE: "its type, {detail}, is not among --types {o.types}. --types all takes it",
+    Reason.TRAP_LONG_URL: "it is longer than URLLENGTH_LIMIT, {o.max_url_length:,} characters",
+    Reason.TRAP_DEEP_PATH: "its path has more segments than EGOR_MAX_PATH_SEGMENTS, {o.max_path_segments}",
+    Reason.TRAP_REPEATING_PATH: "a part of it repeats more often than EGOR_MAX_REPEATS, {o.max_repeats}",
+    Reason.TRAP_REDIRECTS: "more redirects in a row lead to it than REDIRECT_MAX_TIMES, {o.max_redirects}",
+    Reason.TRAP_SAME_PAGES: "over EGOR_MAX_SAME_PAGES, {o.max_same_pages}, pages like it were all the same",
+    Reason.HOST_CAP: "its host has reached its cap: {caps}",
+    Reason.COLLECTION_CAP: "--max-collection {o.max_collection} is full of more important pages",
+    Reason.MIRROR: "it is on a mirror, and --skip-mirrors was given. `egor mirrors` shows the original",
+    Reason.SCOPE_RULE: "a function in EGOR_SCOPE_RULES refused it: {functions}",
+    Reason.ROBOTS: "robots.txt has {detail}",
+    Reason.ADDRESS: "{detail}",
+    Reason.IGNORED: "a downloader middleware ignored it: {detail}",
+    Reason.DROPPED: "an item pipeline dropped it: {detail}",
+    Reason.NO_HTTPS: "it was given with no scheme, and https failed, so http was tried",
+}
+_CAPS = ("EGOR_HOST_MAX_PAGES", "EGOR_HOST_MAX_BYTES", "EGOR_HOST_MAX_SECONDS")
+
+
+def in_words(reason: Reason, url: str, options: Options, detail: str = "") -> str:
+    words = _WORDS[reason].format(
+        o=options,
+        detail=detail,
+        scope=options.scope_in_force,
+        domains=",".join(options.allowed_domains),
+        include=" ".join(options.include),
+        exclude=next((pattern for pattern in options.exclude if re.search(pattern, url)), ""),
+        caps=", ".join(f"{name}={cap}" for name, cap in zip(_CAPS, options.host_caps, strict=True) if cap),
+        functions=", ".join(options.scope_rules),
+    )
+    return words.removesuffix(": ")
