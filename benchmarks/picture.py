@@ -23,6 +23,8 @@ from benchmarks.terminal import Terminal
 
 ROOT = Path(__file__).resolve().parent.parent
 _COLUMNS, _SECONDS = 92, 40
+_CELL = 12.2  # a character's width in Rich's SVG
+_INDENTED = r' x="([\d.]+)"( y="[\d.]+" )textLength="([\d.]+)"[^>]*>((?:&#160;)+)(?![&<])'
 _PAGES = (260, 150, 45, 90, 120, 70)
 _SLOW, _BUSY, _FAILING = 2, 3, 4  # the sites with a Crawl-delay, a Retry-After and errors
 
@@ -72,6 +74,12 @@ def _crawl(words: list[str]) -> str:
             return terminal.screen(colours=True)
 
 
+def _unindented(found: re.Match[str]) -> str:
+    """Some viewers drop the spaces that a piece of text begins with."""
+    shift = _CELL * found[4].count("&")
+    return f' x="{float(found[1]) + shift:g}"{found[2]}textLength="{float(found[3]) - shift:g}">'
+
+
 def main() -> None:
     words = ["crawl", "seeds.txt", "--job", "crawls/news", "--contact", "you@example.org"]
     console = Console(file=io.StringIO(), record=True, width=_COLUMNS)
@@ -79,6 +87,7 @@ def main() -> None:
     console.print(Text.from_ansi(_crawl(words)))
     svg = console.export_svg(title="egor", theme=MONOKAI, unique_id="egor")
     svg = re.sub(r"\s*@font-face \{.*?\}", "", svg, flags=re.DOTALL)  # Rich would load its font from the web
+    svg = re.sub(_INDENTED, _unindented, svg)
     svg = svg.replace("Fira Code, monospace", "Menlo, Consolas, DejaVu Sans Mono, monospace")
     (ROOT / "docs" / "crawl.svg").write_text(re.sub(r"\s*<!--.*?-->", "", svg), encoding="utf-8")
 

@@ -80,9 +80,11 @@ def _row(name: str, text: str = "", *, style: str = "dim") -> Text:
 
 def _host(wait: Wait, longest: int, width: int) -> Text:
     wide = width >= _WIDE
-    room = max(min(longest, width - (52 if wide else 14)), 6)
+    room = max(min(longest, width - (52 if wide else 21)), 6)
     name = printable(wait.host)
     line = Text(f"{'':{9 if wide else 1}}{name if len(name) <= room else '..' + name[2 - room :]:{room}}  ")
     line.append(f"{wait.why:11} ", _STYLES.get(wait.why, ""))
+    if not wide:
+        return line.append(shown.span(wait.waited if wait.until is None else wait.until), "dim")
     when = f"for {shown.span(wait.waited)}" if wait.until is None else f"next in {shown.span(wait.until)}"
     return line.append(f"{when:15} {wait.urls:>7,} left", "dim")

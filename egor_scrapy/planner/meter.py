@@ -97,7 +97,8 @@ class Meter:
         since, before = samples[0]
         samples.append((now, requests))
         rate = (requests - before) / max(now - since, 0.5)
-        self._best_rate = max(self._best_rate, rate)
+        # The pace of the hosts tells sooner, but it is no measure of Visits that came back in a group.
+        self._best_rate = max(self._best_rate, rate, min(self.waits.rate(), 3 * rate))
         return rate
 
     def _left_by_host(self, due: int, now: float) -> dict[str, int]:
@@ -120,8 +121,13 @@ class Meter:
         left |= {host: out for host, out in busy.items() if out > left.get(host, 0)}
         due = max(due, len(planner.ledger.out))
         to_do = int(min(due, desk.budget_left + len(desk.with_fetchers)))
-        share = to_do / max(due, 1)
-        seconds = {host: self.waits.seconds_for(host, count * share, now) for host, count in left.items()}
+        # Under a budget, a host gets the URLs that are out with it, and its share of what is left.
+        out = len(desk.with_fetchers)
+        share = (to_do - out) / max(due - out, 1)
+        seconds = {
+            host: self.waits.seconds_for(host, count * share + busy.get(host, 0) * (1 - share), now)
+            for host, count in left.items()
+        }
         slowest = heapq.nlargest(_HOSTS, busy, key=seconds.__getitem__)
         waits = [self.waits.wait_for(host, left[host], now) for host in slowest]
         retries = self._retries(busy, now)

@@ -73,7 +73,7 @@ class Waits:
             return
         is_page = visit.kind is Kind.PAGE
         host.out = max(host.out - is_page, 0)
-        host.has_rules |= is_page or not (visit.redirect or visit.passing)
+        host.has_rules = visit.kind is not Kind.ROBOTS or not (visit.redirect or visit.passing)
         if not visit.requested:
             return
         if is_page and host.is_timed:
@@ -88,6 +88,10 @@ class Waits:
         host = self._hosts.get(name) or _Host()
         pace = max(host.pace if host.gaps > 2 else max(host.pace, self._delay), host.crawl_delay)
         return max(host.ready_at - now, 0) + max(urls - 1, 0) * pace
+
+    def rate(self) -> float:
+        """Pages a second, if each host that is at work keeps its pace."""
+        return sum(1 / host.pace for host in self._hosts.values() if host.out and host.gaps > 2 and host.pace)
 
     def busy(self) -> dict[str, int]:
         """The hosts that have URLs out, and how many."""

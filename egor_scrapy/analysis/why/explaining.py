@@ -100,8 +100,9 @@ def _next(job: Snapshot, key: str, entry: Entry, reason: Reason) -> tuple[str, f
         return f"it is fetched by: {shown.command('crawl', '--job', job.path, '--depth', entry.depth)}", None
     now = time.time()
     if is_due(entry.state, entry.reason):
-        does = {State.PENDING: "fetches it", State.REFUSED: "judges it again"}.get(State(entry.state))
-        words = f"it is due: the next crawl {does or 'asks for it again'}"
+        if entry.state == State.REFUSED:
+            return "the next crawl judges it again", now
+        words = f"it is due: the next crawl asks for it{' again' * (entry.state != State.PENDING)}"
         if (hold := job.holds.by_host.get(host_of(key))) and hold.until > now:
             return f"{words}, once its host's pause is over, in {shown.span(hold.until - now)}", hold.until
         return words, now
