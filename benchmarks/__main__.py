@@ -12,6 +12,7 @@ NAMES = (
     "growth",
     "merge",
     "workers",
+    "display",
     "cluster",
     "ranking",
     "freshness",

@@ -91,6 +91,10 @@ def turn_on() -> None:
             sys.stdout = _wiping(sys.stdout)
 
 
+def is_on() -> bool:
+    return _line is not None
+
+
 def wipe() -> None:
     if _line:
         _line.wipe()

@@ -16,6 +16,7 @@ from math import ceil
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from egor_scrapy import progress
 from egor_scrapy.errors import BadInput, printable
 
 if TYPE_CHECKING:
@@ -113,7 +114,7 @@ def run(arguments: argparse.Namespace) -> None:
         f"or more. The buffer holds {oracle.buffer:,}."
     )
     judged = {}
-    for name in list(orders):
+    for name in progress.track(list(orders), "Replaying each order", len(orders)):
         replay = Replay(recording, orders.pop(name), largest_round=arguments.round_size)
         judged[name] = oracle.judge(recording, replay, measure)
     curves = {IDEAL: oracle.ideal(), **judged, CHANCE: oracle.chance()}

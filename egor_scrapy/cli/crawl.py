@@ -124,7 +124,7 @@ def run(arguments: argparse.Namespace) -> None:
     for seed in arguments.seeds:
         if os.path.lexists(Path(seed, "job.json")):
             raise BadInput(f"{seed} is a job, not a seed. To go on with it: egor crawl --job {seed}")
-    crawl(*read_flags(arguments), feeds=(arguments.o, arguments.O), verbose=arguments.verbose)
+    crawl(*read_flags(arguments), feeds=(arguments.o, arguments.O), verbose=arguments.verbose, live=True)
 
 
 def crawl(
@@ -134,9 +134,9 @@ def crawl(
     feeds: tuple[list[str] | None, list[str] | None] = (None, None),
     verbose: bool = False,
     as_fetcher: bool = False,
-    live: bool = True,
+    live: bool = False,
 ) -> str | None:
-    """Gives Scrapy's reason for the end, such as "finished" or "shutdown"."""
+    """Gives Scrapy's reason for the end, such as "finished" or "shutdown". `live` asks for a display."""
     from scrapy.crawler import AsyncCrawlerProcess
     from scrapy.exceptions import UsageError
     from scrapy.settings import Settings

@@ -36,7 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
     logging.getLogger("egor_scrapy.extensions.closing").setLevel(logging.WARNING)  # the status says it all
     with DemoSite() as site:
         say(f"Serving a small site at {site.url} and crawling it.")
-        crawl(settings | {"HTTPPROXY_ENABLED": False}, {"seeds": [site.url], "job": job})
+        crawl(settings | {"HTTPPROXY_ENABLED": False}, {"seeds": [site.url], "job": job}, live=True)
     print(f"\n{describe(job)}\n{_ABOUT}")
     refused = [row.url for row in Job(job).urls("refused") if row.reason == "robots"]
     for words in (

@@ -129,7 +129,9 @@ def run(arguments: argparse.Namespace) -> None:
                 say(f"The unfinished round in {work.path} had other inputs, and is dropped.")
             make_job(work.job, existing, _lines(incoming, options), options, wary=work.was_left)
             work.job_is_made()
-        ending = crawl(changes, spider_arguments | {"job": str(work.job)}, verbose=arguments.verbose)
+        ending = crawl(
+            changes, spider_arguments | {"job": str(work.job)}, verbose=arguments.verbose, live=True
+        )
         if ending in (None, "shutdown"):
             say("Stopped, and nothing was written. Run the same command to go on.")
             raise KeyboardInterrupt

@@ -49,4 +49,5 @@ def run(arguments: argparse.Namespace) -> None:
         {"recrawl": mode} | spider_arguments,
         feeds=(arguments.o, arguments.O),
         verbose=arguments.verbose,
+        live=True,
     )

@@ -68,7 +68,7 @@ def _pattern(arguments: argparse.Namespace) -> str:
     options = read_manifest(arguments.job).options if is_job(arguments.job) else Options()
     if not (url := UrlForm(options.drop_params).url(arguments.url.removesuffix("*"))):
         raise BadInput(f'"{printable(arguments.url)}" is not a URL that begins with http:// or https://.')
-    return url + "*" * bool(arguments.prefix or arguments.url.endswith("*"))
+    return url + "*" * (arguments.prefix or arguments.url.endswith("*"))
 
 
 def _subscribe(arguments: argparse.Namespace) -> None:
@@ -138,7 +138,7 @@ def _crawl_in_child(
         logging.getLogger("egor_scrapy").setLevel(logging.WARNING)
     settings, spider_arguments = read_flags(arguments)
     try:
-        out.send(crawl(settings, spider_arguments | more, verbose=arguments.verbose, live=False))
+        out.send(crawl(settings, spider_arguments | more, verbose=arguments.verbose))
     except EgorError as error:
         out.send(error)
     except KeyboardInterrupt:

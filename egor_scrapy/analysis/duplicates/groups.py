@@ -8,6 +8,7 @@ from tempfile import TemporaryFile
 from time import monotonic
 from typing import Literal, NamedTuple
 
+from egor_scrapy import progress
 from egor_scrapy.analysis.document import Document, Unreadable
 from egor_scrapy.analysis.duplicates.near import NearCopies
 from egor_scrapy.analysis.duplicates.shingles import Texts, Words, hashed_words
@@ -89,7 +90,7 @@ def _words(document: Document, missing: Counter[str], say: Say) -> Words:
 def _with_progress(documents: Iterable[Document], say: Say) -> Iterator[Document]:
     said = monotonic()
     for count, document in enumerate(documents):
-        if monotonic() - said > _PROGRESS_SECONDS:
+        if monotonic() - said > _PROGRESS_SECONDS and not progress.is_on():
             said = monotonic()
             say(f"{count:,} pages so far")
         yield document
@@ -103,7 +104,8 @@ def _remove_host_templates(bodies: dict[int, list[_Page]], whole: Texts, out: Te
             by_origin.setdefault(origin_of(page[-1]), set()).add(body)
     done: dict[int, None] = {}
     # A body that several hosts have is left to the largest, which shows its template best.
-    for origin in sorted(by_origin, key=lambda origin: (-len(by_origin[origin]), origin)):
+    origins = sorted(by_origin, key=lambda origin: (-len(by_origin[origin]), origin))
+    for origin in progress.track(origins, "Comparing each host's pages", len(origins)):
         if left := [body for body in by_origin[origin] if body not in done]:
             template = Template(whole, by_origin[origin])
             for body in sorted(left, key=lambda body: min(bodies[body])):

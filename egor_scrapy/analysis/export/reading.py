@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator
 from contextlib import closing
 from time import monotonic
 
+from egor_scrapy import progress
 from egor_scrapy.analysis.export.fields import Recipe, Row
 from egor_scrapy.analysis.export.pool import read_rows, usable_cores
 from egor_scrapy.analysis.readers.content import NotInstalled
@@ -30,7 +31,7 @@ class Reading:
         said = monotonic()
         with closing(read_rows(self.job.pages(), recipe, self._processes)) as outcomes:
             for stored, outcome in outcomes:
-                if monotonic() - said > _PROGRESS_SECONDS:
+                if monotonic() - said > _PROGRESS_SECONDS and not progress.is_on():
                     said = monotonic()
                     self._say(f"{counted(self._read, 'page')} so far")
                 if not isinstance(outcome, EgorError):

@@ -9,6 +9,7 @@ from xml.sax.saxutils import escape
 
 import msgspec
 
+from egor_scrapy import progress
 from egor_scrapy.analysis.graph.reading import PageGraph, hosts_of, read_pages
 from egor_scrapy.analysis.graph.stored import StoredPages
 from egor_scrapy.planner.orders.frontier import links_of
@@ -31,7 +32,7 @@ class Export(NamedTuple):
 
 def _page_edges(job: JobFiles, pages: PageGraph, anchors: bool) -> Iterator[Edge]:
     stored = StoredPages(job)
-    for serial in pages.serials.tolist():
+    for serial in progress.track(pages.serials.tolist(), "Writing links", len(pages.serials)):
         links = links_of(visit := job.journal.get(serial)) or ()
         texts = stored.wording(visit).anchors if anchors else {}
         source, *targets = pages.graph.ids([visit.url, *links]).tolist()

@@ -6,6 +6,7 @@ from itertools import product
 from pathlib import Path
 from typing import Literal
 
+from egor_scrapy import progress
 from egor_scrapy.analysis.duplicates.groups import Say, find_duplicates
 from egor_scrapy.analysis.mirrors.bottom_up import linked_copies
 from egor_scrapy.analysis.mirrors.confirming import WHOLE, Content, Overlap, Sample
@@ -57,7 +58,7 @@ def find_mirrors(pages: Pages, skipped: list[str]) -> list[Mirrors]:
         for pair in propose(pages):
             candidates.setdefault(pair, []).append(name)
     found: dict[Pair, Evidence] = {}
-    for pair, names in sorted(candidates.items()):
+    for pair, names in progress.track(sorted(candidates.items()), "Comparing hosts", len(candidates)):
         if not (pair in linked or content.sample(pair).passes):
             continue
         for overlap in content.mirrors_within(pair):
