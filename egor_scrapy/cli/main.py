@@ -146,8 +146,12 @@ def main() -> None:
     _prepare_output()
     try:
         _run(sys.argv[1:])
+        sys.stdout.flush()
     except BrokenPipeError:
         pass  # the reader has all that it wants
+    except OSError as error:
+        say(f"egor: The output cannot be written: {error.strerror or error}.")
+        sys.exit(EgorError.exit_code)
     except EgorError as error:
         say(f"egor: {error}")
         sys.exit(error.exit_code)
