@@ -39,7 +39,8 @@ class Planner:
         self.job, self._limits = job, limits
         self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
         self.received = 0  # bytes
-        self.lost_seeds: list[Visit] = []  # the first few that failed or were refused
+        self.began = now
+        self.lost_seeds: list[Visit] = []  # the first few that failed, were refused or are gone
         self.on_visit: Callable[[Visit], None] = lambda _: None  # called once it is in the known list
         self.ledger = Ledger(job)
         kind: RunKind = "watch" if limits.watched else "recrawl" if limits.recrawl.mode else "crawl"
@@ -133,7 +134,9 @@ class Planner:
         if is_page and self.desk.take_back(visit, now):
             self.outcomes[visit.state] += 1
             self.order.done(visit.url)
-            lost = visit.state in (State.FAILED, State.REFUSED) and not visit.redirect
+            lost = (
+                visit.state in (State.FAILED, State.REFUSED) or visit.status >= 400
+            ) and not visit.redirect
             if lost and visit.flags & SEED and len(self.lost_seeds) < _SEED_WARNINGS:
                 self.lost_seeds.append(visit)
         self.recrawler.note(serial, visit)
@@ -173,12 +176,22 @@ class Planner:
             self.order.select(now)
         while self.order.idle and self.desk.mirrors and self.desk.mirrors.review():
             self.order.select(now)
+        if self._handed_out:  # a pass may end just as the next falls due
+            self._turn_runs()
         while self.recrawler.make_due(idle=self.order.idle):
             self.order.select(now)
+        self._turn_runs()
         self._is_through = self.order.idle
         batch = self.desk.take_batch()
         self._handed_out |= bool(batch)
         return batch
+
+    def _turn_runs(self) -> None:
+        recrawl = self._limits.recrawl
+        if recrawl.continuous:
+            self._runs.go_on(idle=self.order.idle, interval=recrawl.interval, rest=self.recrawler.rest)
+        elif self._limits.stay:
+            self._runs.go_on(idle=self.order.idle)
 
     def _call_back(self, now: float) -> None:
         """Hosts that were put off are tried again, ever more rarely, while other hosts give pages."""
@@ -234,13 +247,12 @@ class Planner:
 
     def close(self) -> None:
         """End the run. No fetcher may be at work."""
+        through = self._is_through or (self._handed_out and self._has_just_finished())
         save(
             self.job,
             self.ledger,
             last=True,
-            recrawl=0
-            if not self._watching and (self._is_through or (self._handed_out and self._has_just_finished()))
-            else self.job.manifest.recrawl,
+            recrawl=0 if through and not self._watching else self.job.manifest.recrawl,
             quiet_since=time.time() if self._handed_out else self._taken_over,
-            **(self._runs.completion() if self._is_through else {}),
+            **(self._runs.completion() if through else {}),
         )

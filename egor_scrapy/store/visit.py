@@ -65,6 +65,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     # What the host needs from whoever fetches it next.
     pause: float = 0.0  # seconds from `time`, where that is more than the usual delay
     crawl_delay: float = 0.0
+    retry_after: float = 0.0  # seconds, if the reply asked for them
 
     # Filled in by the planner: the entry at the time, and the place of the records.
     depth: int = 0
@@ -100,6 +101,6 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         self.status, self.reason, self.type = old.status, old.reason, old.type
         self.digest, self.fingerprint, self.redirect = old.digest, old.fingerprint, old.redirect
         self.links, self.embeds, self.trapped = old.links, old.embeds, old.trapped
-        self.requests, self.hints = old.requests, old.hints
+        self.requests, self.hints, self.sketch = old.requests, old.hints, old.sketch
         self.sitemaps = tuple(sorted({*self.sitemaps, *old.sitemaps}))
         self.flags |= old.flags & SITEMAP

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import product
-from pathlib import Path
 from typing import Literal
 
+from egor_scrapy import progress
 from egor_scrapy.analysis.duplicates.groups import Say, find_duplicates
 from egor_scrapy.analysis.mirrors.bottom_up import linked_copies
 from egor_scrapy.analysis.mirrors.confirming import WHOLE, Content, Overlap, Sample
@@ -41,8 +41,7 @@ class Mirrors:
     evidence: list[Evidence]
 
 
-def mirrors_of_job(path: Path, threshold: float, say: Say) -> list[Mirrors]:
-    job = Snapshot(path)
+def mirrors_of_job(job: Snapshot, threshold: float, say: Say) -> list[Mirrors]:
     groups = find_duplicates((stored.load() for stored in job.pages()), threshold, say)
     visits = ((stored.url, job.journal.get(stored.serial)) for stored in job.pages())
     pages = Pages((Fetched(url, visit.address, visit.links) for url, visit in visits), groups)
@@ -57,7 +56,7 @@ def find_mirrors(pages: Pages, skipped: list[str]) -> list[Mirrors]:
         for pair in propose(pages):
             candidates.setdefault(pair, []).append(name)
     found: dict[Pair, Evidence] = {}
-    for pair, names in sorted(candidates.items()):
+    for pair, names in progress.track(sorted(candidates.items()), "Comparing hosts", len(candidates)):
         if not (pair in linked or content.sample(pair).passes):
             continue
         for overlap in content.mirrors_within(pair):
