@@ -187,9 +187,9 @@ class Planner:
         return batch
 
     def _turn_runs(self) -> None:
-        recrawl = self._limits.recrawl
-        if recrawl.continuous:
-            self._runs.go_on(idle=self.order.idle, interval=recrawl.interval, rest=self.recrawler.rest)
+        if self._limits.recrawl.continuous:
+            interval = self.job.manifest.revisits.interval
+            self._runs.go_on(idle=self.order.idle, interval=interval, rest=self.recrawler.rest)
         elif self._limits.stay:
             self._runs.go_on(idle=self.order.idle)
 

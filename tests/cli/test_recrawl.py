@@ -12,6 +12,7 @@ import pytest
 
 from egor_scrapy import Job
 from egor_scrapy.cli.main import main
+from egor_scrapy.cli.status import describe
 from egor_scrapy.config.recrawling import read_recrawl
 from egor_scrapy.errors import BadInput
 from egor_scrapy.store.job import JobFiles
@@ -68,6 +69,7 @@ def made(tmp_path_factory):
             wait_for(lambda: committed() >= set(map(state.url, FIRST)), 120)
             running.kill()
             running.wait()
+        state.status = describe(state.job)
         state.phase, state.killed_at = "later", len(web.hits)
         state.messages = egor("recrawl", state.job, "--delay", 0, "--workers", 2).stderr
         state.resumed = web.pages(state.killed_at)
@@ -85,7 +87,7 @@ def command(monkeypatch, capfd):
 
 
 def test_a_killed_recrawl_resumes_and_asks_conditionally(made):
-    assert "Resuming the recrawl" in made.messages
+    assert "stopped during a recrawl" in made.status and "Resuming the recrawl" in made.messages
     assert made.url("/a/leaf") in made.resumed and not set(made.resumed) & set(map(made.url, FIRST))
     hits = made.web.hits[made.since : made.killed_at]
     conditional = {hit.path for hit in hits if {"if-none-match", "if-modified-since"} & set(hit.headers)}
