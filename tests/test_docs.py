@@ -146,7 +146,8 @@ def test_a_bad_example_fails(text, words, tmp_path):
 def test_links_between_pages_lead_somewhere(path):
     for target in re.findall(r"\]\((?!https?:)([^)]+)\)", FENCE.sub("", path.read_text())):
         name, _, anchor = target.partition("#")
-        assert (linked := path.parent / name if name else path).exists(), target
+        linked = path.parent / name if name else path
+        assert linked.exists(), target
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", linked.read_text())
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]

@@ -10,6 +10,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from egor_scrapy.cli import flags
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput, EgorError, printable
 
@@ -17,7 +18,7 @@ from egor_scrapy.errors import BadInput, EgorError, printable
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
     parser.add_argument("url", metavar="URL", help="in any spelling; the scheme may be left out")
-    parser.add_argument("--shadow", action="store_true", help="as the last completed run left the job")
+    flags.add_shadow(parser)
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--text", action="store_true", help="print its text, and not its body")
     instead.add_argument("--main-text", action="store_true", help="the same, without menus and footers")

@@ -11,6 +11,7 @@ import argparse
 import json
 from pathlib import Path
 
+from egor_scrapy.cli import flags
 from egor_scrapy.cli.main import say
 
 THRESHOLD = 0.75
@@ -33,7 +34,7 @@ def add_threshold(parser: argparse.ArgumentParser, default: float | None = THRES
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
     add_threshold(parser)
-    parser.add_argument("--shadow", action="store_true", help="as the last completed run left the job")
+    flags.add_shadow(parser)
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 

@@ -15,6 +15,7 @@ import sys
 from contextlib import closing
 from pathlib import Path
 
+from egor_scrapy.cli import flags
 from egor_scrapy.cli.duplicates import THRESHOLD, add_threshold
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput
@@ -32,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--json", dest="format", action="store_const", const="jsonl", help="the same as --format jsonl")
     add("--fields", metavar="NAME,...", help="the fields to write, in order")
     add("--main-text", action="store_true", help="leave menus, sidebars and footers out of the text")
-    add("--shadow", action="store_true", help="as the last completed run left the job")
+    flags.add_shadow(parser)
     add("--unique", action="store_true", help="keep one page of each group that `egor duplicates` lists")
     add_threshold(parser, default=None)
     add("--extractor", action="append", metavar="MODULE.FUNCTION", help="your own reader of text; repeatable")

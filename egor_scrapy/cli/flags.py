@@ -17,6 +17,10 @@ def add_limit(parser: argparse.ArgumentParser, text: str, *, default: int) -> No
     parser.add_argument("-n", "--limit", type=_limit, default=default, metavar="N", help=text)
 
 
+def add_shadow(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--shadow", action="store_true", help="as the last completed run left the job")
+
+
 def add_state(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--state", action="append", help="pending, fetched, failed or refused; repeatable")
 

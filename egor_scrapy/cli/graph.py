@@ -11,6 +11,7 @@ import argparse
 import sys
 from pathlib import Path
 
+from egor_scrapy.cli import flags
 from egor_scrapy.errors import BadInput
 
 _FORMATS = ("tsv", "csv", "jsonl", "graphml")
@@ -18,6 +19,7 @@ _FORMATS = ("tsv", "csv", "jsonl", "graphml")
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
+    flags.add_shadow(parser)
     parser.add_argument("--hosts", action="store_true", help="the graph of hosts")
     parser.add_argument("--format", choices=_FORMATS, help="default: as FILE's name ends, or tsv")
     parser.add_argument("--json", action="store_const", const="jsonl", dest="format", help="print JSON Lines")
@@ -32,7 +34,11 @@ def run(arguments: argparse.Namespace) -> None:
     path: Path | None = None if arguments.output == Path("-") else arguments.output
     ending = path.suffix[1:].lower() if path else ""
     write = WRITERS[arguments.format or (ending if ending in _FORMATS else "tsv")]
-    export = read_export(JobFiles(arguments.job), hosts=arguments.hosts, anchors=not arguments.no_anchors)
+    export = read_export(
+        JobFiles(arguments.job, shadow=arguments.shadow),
+        hosts=arguments.hosts,
+        anchors=not arguments.no_anchors,
+    )
     if path is None:
         return write(export, sys.stdout)
     try:

@@ -16,6 +16,7 @@ from egor_scrapy.cli import flags
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
+    flags.add_shadow(parser)
     parser.add_argument("--hosts", action="store_true", help="rank hosts, by the links between them")
     parser.add_argument(
         "--by", choices=["pagerank", "backlinks", "forward"], default="pagerank", help="what to sort by"
@@ -32,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.cli.main import say
     from egor_scrapy.store.job import JobFiles
 
-    pages = read_pages(JobFiles(arguments.job))
+    pages = read_pages(JobFiles(arguments.job, shadow=arguments.shadow))
     if not len(pages.graph):
         say(f"{arguments.job} knows no URL yet, so there is nothing to rank.")
         return

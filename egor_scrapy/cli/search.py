@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--rebuild", action="store_true", help="index the job again, as after adding a reader"
     )
-    parser.add_argument("--shadow", action="store_true", help="as the last completed run left the job")
+    flags.add_shadow(parser)
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 

@@ -17,7 +17,7 @@ from egor_scrapy.errors import BadInput
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB", help="a job, or a list file of `egor process`")
     flags.add_state(parser)
-    parser.add_argument("--shadow", action="store_true", help="as the last completed run left the job")
+    flags.add_shadow(parser)
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 

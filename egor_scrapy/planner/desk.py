@@ -28,6 +28,8 @@ from egor_scrapy.store.records import digest
 from egor_scrapy.store.visit import Visit
 
 _PUT_OFF_ORIGINS = 100_000
+_REFUSALS_AT_ONCE = 30_000  # then the planner gets to commit, merge files and hear a stop
+_LARGEST_DRAW = 2048
 
 
 class Selection(Protocol):
@@ -75,6 +77,7 @@ class Desk:
         self.only: Watched | None = None
         self._limits, self.taken_over = limits, taken_over
         self._batch: Batch = []
+        self._refused = 0  # by draws for this batch
         self.retries: list[tuple[float, str]] = []  # a heap
         self._failures: Counter[str] = Counter()
         journal, options = ledger.job.journal, ledger.scope.options
@@ -89,7 +92,14 @@ class Desk:
         return budget - self.requests - len(self.with_fetchers) if budget else float("inf")
 
     @property
+    def needs_a_break(self) -> bool:
+        """If so, there is no room until the batch has been taken."""
+        return self._refused >= _REFUSALS_AT_ONCE
+
+    @property
     def room(self) -> int:
+        if self.needs_a_break:
+            return 0
         return int(min(self._limits.round_size - len(self.ledger.out), self.budget_left))
 
     @property
@@ -115,14 +125,27 @@ class Desk:
             return [], True
         depths: list[int] = []
         room = self._caps.room(host_of(origin)) if self._caps else most
-        while (asked := (most if room is None else min(most, room)) - len(depths)) > 0:
-            drawn = self.ledger.known.draw(origin, max_depth, asked, self._wanted)
-            passed = {url: entry for url, entry in drawn.items() if self._passes(url, entry, room is None)}
+        most, known, in_vain = most if room is None else min(most, room), self.ledger.known, 0
+        while (lacking := most - len(depths)) > 0 and not self.needs_a_break:
+            # Where a new rule refuses URLs by the million, small draws would be most of the cost.
+            asked = max(lacking, min(in_vain, _LARGEST_DRAW))
+            drawn = known.draw(origin, max_depth, asked, self._wanted)
+            passed: dict[str, Entry] = {}
+            is_dry = len(drawn) < asked
+            for url, entry in drawn.items():
+                if len(passed) == lacking:
+                    known.put(url, entry, entry)  # to be drawn again
+                    is_dry = False
+                elif self._passes(url, entry, room is None):
+                    passed[url] = entry
+                else:
+                    self._refused += 1
+            in_vain = 0 if passed else in_vain + len(drawn)
             self.ledger.out.update(passed)
             self._hand_out(origin, passed)
             depths += [entry.depth for entry in passed.values()]
             self.ledger.bound_overlay()
-            if len(drawn) < asked:
+            if is_dry:
                 return depths, True
         return depths, False
 
@@ -246,5 +269,5 @@ class Desk:
         self.call_back()
 
     def take_batch(self) -> Batch:
-        batch, self._batch = self._batch, []
+        batch, self._batch, self._refused = self._batch, [], 0
         return batch

@@ -5,8 +5,10 @@ crawl and for any reader alike. Invariant, once `merge` has run to the end: the 
 URL are in the list, no deeper than that URL's present depth allows.
 """
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Set
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from egor_scrapy.planner.holds import Holds
 from egor_scrapy.planner.incoming import Incoming
@@ -163,7 +165,7 @@ class Ledger:
         """Merge what is incoming down to a depth. Shallowest first, so that each URL's depth falls once."""
         while (depth := self.least_unmerged) <= max_depth:
             if self._scope_grew:
-                self._judge_again(set())
+                self._judge_again({Reason.SCOPE}, self.scope.has_site_of)
             offers = self._incoming.take(depth)
             urls = sorted(offers)
             for at in range(0, len(urls), 20_000):
@@ -212,16 +214,17 @@ class Ledger:
             Reason.SCOPE_RULE: True,  # their code may have changed
             Reason.MIRROR: not options.skip_mirrors,
         }
-        if options != old or rules:
-            self._judge_again({reason for reason, differs in changed.items() if differs})
+        reasons: set[int] = {reason for reason, differs in changed.items() if differs}
+        # Going deeper is the usual change, and should not cost a pass over the refusals.
+        if rules or replace(options, depth_limit=old.depth_limit, skip_mirrors=old.skip_mirrors) != old:
+            reasons |= URL_REFUSALS
+        self._judge_again(reasons)
 
-    def _judge_again(self, also: set[Reason]) -> None:
+    def _judge_again(self, reasons: Set[int], where: Callable[[str], bool] | None = None) -> None:
         self._scope_grew = False
-        for refused in self.known.refusals():
+        for refused in self.known.refusals(reasons, where):
             for url, old in refused.items():
-                if (old.reason in URL_REFUSALS or old.reason in also) and (
-                    new := self.judged(url, old)
-                ) != old:
+                if (new := self.judged(url, old)) != old:
                     self.put(url, new, old)
             self.bound_overlay()
 

@@ -60,7 +60,12 @@ class BreadthFirst:
         self._feed(now)
         if self._active and now < self._rest_until:
             self.wake_at = self._rest_until
-            return
+        else:
+            self._look_further(now)
+        if self._desk.needs_a_break:
+            self.wake_at = now
+
+    def _look_further(self, now: float) -> None:
         self.wake_at = inf
         began = time.thread_time()
         while self._find_origins(now) or self._rise(now):

@@ -84,6 +84,10 @@ class Scope:
         mark = _DOMAIN + registered_domain(host) if self._scope == "domain" else _HOST + host
         return Reason.NONE if self._has_mark(mark) else Reason.SCOPE
 
+    def has_site_of(self, url: str) -> bool:
+        """Cheap, and true of every URL in scope."""
+        return not self._origin_refusal(origin_of(url))
+
     def site_refusal(self, url: str) -> Reason:
         if reason := self._origin_refusal(origin_of(url)):
             return reason

@@ -7,9 +7,11 @@ itself: the journal can rebuild it.
 
 import heapq
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import groupby
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import compress, groupby
 from pathlib import Path
+
+import numpy as np
 
 from egor_scrapy import progress
 from egor_scrapy.rules.outcomes import State
@@ -80,16 +82,21 @@ class KnownList:
         if at < len(urls):
             yield Block(urls[at:], rows[at:])
 
-    def refusals(self) -> Iterator[dict[str, Entry]]:
-        """Every refused URL at least once, in groups. The list may be changed between two groups."""
-        recent = sorted(url for url, entry in self.overlay.items() if entry.state == State.REFUSED)
-        blocks = (file.read(n) for file in self.files for n, info in enumerate(file.blocks) if info.refused)
-        yield self._refused_among(recent)
-        for urls, rows in blocks:
-            yield self._refused_among([urls[at] for at in (rows["state"] == State.REFUSED).nonzero()[0]])
+    def refusals(
+        self, reasons: Collection[int], where: Callable[[str], object] | None = None
+    ) -> Iterator[dict[str, Entry]]:
+        """Each URL refused for one of `reasons`, at least once, in groups. The list may change meanwhile."""
+        if not any(state == State.REFUSED and reason in reasons for state, reason, _ in self.tally):
+            return
 
-    def _refused_among(self, urls: list[str]) -> dict[str, Entry]:
-        return {url: entry for url, entry in self.find(urls).items() if entry.state == State.REFUSED}
+        def current(urls: Iterable[str]) -> dict[str, Entry]:
+            found = self.find(list(filter(where, urls))).items()
+            return {url: e for url, e in found if e.state == State.REFUSED and e.reason in reasons}
+
+        blocks = (file.read(n) for file in self.files for n, info in enumerate(file.blocks) if info.refused)
+        yield current(sorted(url for url, entry in self.overlay.items() if entry.reason in reasons))
+        for urls, rows in blocks:
+            yield current(compress(urls, np.isin(rows["reason"], list(reasons)).tolist()))
 
     def due_origins(self, after: str, max_depth: int) -> Iterator[str]:
         """In order, the origins after `after` that may have URLs to draw."""

@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
-from egor_scrapy.planner import ledger, levels, planner
+from egor_scrapy.planner import desk, ledger, levels, planner
 from egor_scrapy.planner.desk import Limits
 from egor_scrapy.planner.messages import Report, Task
 from egor_scrapy.rules.options import Options
@@ -32,6 +32,7 @@ def shrink(monkeypatch, *, sync=False) -> None:
     monkeypatch.setattr(ledger, "_INCOMING_URLS", 25)
     monkeypatch.setattr(planner, "OVERLAY_URLS", 20)
     monkeypatch.setattr(planner, "_JOURNAL_VISITS", 15)
+    monkeypatch.setattr(desk, "_REFUSALS_AT_ONCE", 3)
     monkeypatch.setattr(levels, "time", SimpleNamespace(thread_time=lambda: 0.0))
     if not sync:
         monkeypatch.setattr(os, "fsync", lambda fd: None)

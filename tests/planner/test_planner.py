@@ -2,6 +2,7 @@ import os
 import random
 import re
 from collections import Counter
+from contextlib import closing
 from itertools import pairwise
 from math import inf
 
@@ -9,6 +10,7 @@ import pytest
 
 from egor_scrapy.planner.desk import Limits
 from egor_scrapy.planner.ledger import read_job
+from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
@@ -169,3 +171,19 @@ def test_a_changed_include_pattern_judges_old_refusals_again(tmp_path):
     add(tmp_path, ["http://192.0.2.1/p0"])
     assert crawl(tmp_path, graph, Options(include=("[12]$",))).requests.total() == 3
     assert list(crawl(tmp_path, graph, Options(include=("[23]$",))).requests) == ["http://192.0.2.1/p3"]
+
+
+def test_refusing_a_long_backlog_leaves_the_planner_time_for_other_work(tmp_path):
+    urls = [f"http://10.0.0.1/{kind}/{n:03}" for kind in ("ads", "news") for n in range(60)]
+    add(tmp_path, urls)
+    with closing(job_module.JobWriter(tmp_path)) as job:
+        Planner(job, Options(), Limits(), 0).close()
+    with closing(job_module.JobWriter(tmp_path)) as job:
+        planner = Planner(job, Options(exclude=("/ads/",)), Limits(max_pages=5), 0)
+        breaks = 0
+        while not (batch := planner.next_batch(0)):
+            assert planner.wake_at <= 0
+            assert not planner.finished
+            breaks += 1
+    assert breaks > 1
+    assert [task.url for task in batch] == urls[60:65]

@@ -89,4 +89,4 @@ def test_mirrors_stay_skipped_until_a_run_without_the_option(tmp_path):
         scrapy_crawl(job, None, EGOR_SKIP_MIRRORS=True)
         assert web.pages() == asked
         scrapy_crawl(job, None)
-        assert sorted(web.pages()) == sorted(known)
+        assert sorted(web.pages()) == sorted(rows(job))

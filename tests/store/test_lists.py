@@ -146,7 +146,7 @@ def test_the_known_list_is_a_dict_whatever_is_spilled_or_merged(tmp_path, number
             assert [e.depth for e in got.values()] == sorted(e.depth for e in due.values())[:most]
             drawn.update(got)
     assert pairs(known.blocks()) == sorted(model.items())
-    refused = {url for group in known.refusals() for url in group}
+    refused = {url for group in known.refusals(range(256)) for url in group}
     assert refused == {url for url, entry in model.items() if entry.state == State.REFUSED}
     tally = Tally()
     tally.count_rows(to_rows(model.values()))

@@ -45,7 +45,7 @@ def mirrors_of_job(job: Snapshot, threshold: float, say: Say) -> list[Mirrors]:
     groups = find_duplicates((stored.load() for stored in job.pages()), threshold, say)
     visits = ((stored.url, job.journal.get(stored.serial)) for stored in job.pages())
     pages = Pages((Fetched(url, visit.address, visit.links) for url, visit in visits), groups)
-    skipped = {url for some in job.known.refusals() for url in some if some[url].reason == Reason.MIRROR}
+    skipped = {url for some in job.known.refusals({Reason.MIRROR}) for url in some}
     return find_mirrors(pages, sorted(skipped))
 
 

@@ -162,11 +162,9 @@ class MirrorWatch:
         if self._reviewed or not self.refused:
             return False
         self._reviewed, freed = True, False
-        for refused in self._ledger.known.refusals():
+        for refused in self._ledger.known.refusals({Reason.MIRROR}):
             for url, entry in refused.items():
-                if entry.reason == Reason.MIRROR and (
-                    entry.flags & SEED or not self._covering(url, entry.depth)
-                ):
+                if entry.flags & SEED or not self._covering(url, entry.depth):
                     self._ledger.put(url, entry._replace(state=State.PENDING, reason=Reason.NONE), entry)
                     freed = self._has_freed = True
             self._ledger.bound_overlay()
