@@ -14,6 +14,7 @@ class Terms(msgspec.Struct):
     options: Options
     seed_logins: dict[str, tuple[str, str]] = {}
     wants_items: bool = False  # the planner exports feeds
+    wants_text: bool = False  # its order judges by anchor text
 
 
 class Work(msgspec.Struct, omit_defaults=True):

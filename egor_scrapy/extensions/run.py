@@ -99,6 +99,7 @@ class Run:
         self.planner: Planner | None = None  # None in a fetcher that works for another process
         self.carrier, terms = self._connect()
         self.options, self.seed_logins = terms.options, terms.seed_logins
+        self._wants_text = terms.wants_text
         self.form = UrlForm(self.options.drop_params)
         self.fetcher = Fetcher(
             manners, Outbox(self.carrier), resolver=self._resolver, guard=guard, routes=routes
@@ -124,6 +125,7 @@ class Run:
             return remote, remote.terms
         self.planner, logins = open_planner(self.config, crawler.settings, self._spider)
         terms = Terms(self.planner.ledger.scope.options, logins, bool(crawler.settings.getdict("FEEDS")))
+        terms.wants_text = self.config.order is not None and self.config.order.needs_text
         try:
             return planner_carrier(crawler, self.config, self.planner, terms), terms
         except BaseException:
@@ -139,11 +141,10 @@ class Run:
             obey=obey,
             feeds=self.options.sitemaps,
         )
-        needs_text = self.config.order is not None and self.config.order.needs_text
         return Reading(
             reader,
             SamePages(self.options.max_same_pages),
-            self.form if needs_text else None,
+            self.form if self._wants_text else None,
             sketches=self.options.skip_mirrors,
         )
 

@@ -204,6 +204,8 @@ class Desk:
         if self._caps:
             self._caps.handed_out(host_of(visit.url))
             self._caps.visited(visit)
+        if self.mirrors:
+            self.mirrors.visited(self.ledger.out[visit.url].visit, visit)
 
     def _finish(self, url: str) -> None:
         self._failures.pop(url, None)

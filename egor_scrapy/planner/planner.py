@@ -14,14 +14,15 @@ from egor_scrapy.planner.recrawl import Recrawler
 from egor_scrapy.planner.runs import Runs
 from egor_scrapy.planner.seeding import save, take_inbox
 from egor_scrapy.planner.summary import Summary
+from egor_scrapy.planner.takeover import Takeover
 from egor_scrapy.planner.versions import Versions
 from egor_scrapy.planner.watching import Watching
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import normalize, origin_of
-from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, SITEMAP, is_due
+from egor_scrapy.store.entry import GUESSED_HTTPS, SEED, SITEMAP
 from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.manifest import Leases, RunKind
+from egor_scrapy.store.manifest import RunKind
 from egor_scrapy.store.visit import Kind, Visit
 
 logger = logging.getLogger(__name__)
@@ -48,10 +49,10 @@ class Planner:
         if options.sitemaps and not job.manifest.options.sitemaps:
             self.ledger.sitemaps.turn_on(limits.feeds_in)
         quiet_since = job.manifest.quiet_since
-        self._taken_over = time.time() if quiet_since is None else min(quiet_since, time.time())
+        taken_over = time.time() if quiet_since is None else min(quiet_since, time.time())
         take_inbox(job, self.ledger)
         save(job, self.ledger, quiet_since=None)
-        self.desk = Desk(self.ledger, limits, taken_over=self._taken_over)
+        self.desk = Desk(self.ledger, limits, taken_over=taken_over)
         # The stream of a single round is handed over alone, and its links are read from its bodies.
         self._versions = Versions(job, limits.fingerprint, share_bodies=options.follows_links)
         self.desk.prepare = self._versions.prepare
@@ -65,53 +66,15 @@ class Planner:
         self._fetched_at_call = 0
         self._handed_out = self._is_through = False
         self._seed_warnings = 0
-        # Nothing is handed out while fetchers of the last run may be at work. Infinite means until `begin`.
-        self._inherited = job.manifest.leases
-        self.waits_until = now + self._inherited.seconds if self._inherited.sessions else None
-        if self.waits_until is not None:
-            logger.info("Waiting up to %g s for the last run's fetchers to let go.", self._inherited.seconds)
-
-    def begin(self) -> None:
-        """No fetcher of an earlier run can ask any host again."""
-        if self._inherited.sessions:
-            self._taken_over = self.desk.taken_over = time.time()
-        self.waits_until = None
-
-    def commit(self, leases: Leases) -> None:
-        self.job.commit()
-        if leases != self.job.manifest.leases:
-            self.job.amend(leases=leases)
-
-    def salvage(self, reports: list[Report]) -> int:
-        """Before `begin`: take the pages fetched for the last run that are still due. Gives how many."""
-        ledger, pages = self.ledger, 0
-        for report in reports:
-            visit = report.visit
-            ledger.holds.note(visit)
-            if visit.kind is Kind.PAGE:
-                if (entry := ledger.known.get(visit.url)) is None:  # another of them may have led to it
-                    ledger.merge(visit.depth)
-                    entry = ledger.known.get(visit.url)
-                if entry is None or not is_due(entry.state, entry.reason) or visit.state is not State.FETCHED:
-                    continue
-                visit.depth, visit.hops, visit.flags = entry.depth, entry.hops, entry.flags
-                ledger.out[visit.url] = entry
-                self.desk.count_left_over(visit)
-                pages += 1
-            ledger.settle(self.job.record(visit, report.records), visit)
-            ledger.out.pop(visit.url, None)
-            self.on_visit(visit)
-        return pages
+        self.takeover = Takeover(job, self.desk, self._store, now)
 
     @property
     def idle(self) -> bool:
-        return self.waits_until is None and self.order.idle
+        return self.takeover.is_done and self.order.idle
 
-    def report(self, report: Report, now: float) -> None:
+    def _store(self, report: Report) -> None:
         visit, fresh, records = report.visit, report.fresh, report.records
         if is_page := visit.kind is Kind.PAGE:
-            if visit.url not in self.desk.with_fetchers:
-                return  # late: it was settled by another fetcher
             entry = self.ledger.out[visit.url]
             if entry.depth != visit.depth:
                 fresh = None
@@ -122,18 +85,24 @@ class Planner:
             records = self._versions.take(visit, entry, records)
             if visit.not_modified:
                 fresh = None
-        self.received += visit.size
         self.ledger.settle(serial := self.job.record(visit, records), visit, fresh)
         self.on_visit(visit)
         if self._watching and is_page:
             self._watching.follow(visit)
+        self.recrawler.note(serial, visit)
+
+    def report(self, report: Report, now: float) -> None:
+        visit = report.visit
+        if (is_page := visit.kind is Kind.PAGE) and visit.url not in self.desk.with_fetchers:
+            return  # late: it was settled by another fetcher
+        self.received += visit.size
+        self._store(report)
         if is_page and self.desk.take_back(visit, now):
             self.outcomes[visit.state] += 1
             self.order.done(visit.url)
             lost = visit.state in (State.FAILED, State.REFUSED) and not visit.redirect
             if lost and visit.flags & SEED and len(self.lost_seeds) < _SEED_WARNINGS:
                 self.lost_seeds.append(visit)
-        self.recrawler.note(serial, visit)
         if visit.pause > 2 * _COMMIT_SECONDS and (visit.kind is Kind.ROBOTS or visit.passing):
             self._commit_at = now  # a kill must not make us forget what the host has just asked for
 
@@ -155,13 +124,8 @@ class Planner:
             )
 
     def next_batch(self, now: float) -> Batch:
-        if self.cap_reached(now):
+        if self.cap_reached(now) or not self.takeover.finish_if_due(now):
             return []
-        if self.waits_until is not None:
-            if now < self.waits_until:
-                return []
-            self.begin()
-            self.commit(Leases())
         self._call_back(now)
         for url in self.desk.retry(now):
             self.order.done(url)
@@ -238,6 +202,6 @@ class Planner:
             recrawl=0
             if not self._watching and (self._is_through or (self._handed_out and self._has_just_finished()))
             else self.job.manifest.recrawl,
-            quiet_since=time.time() if self._handed_out else self._taken_over,
+            quiet_since=time.time() if self._handed_out else self.desk.taken_over,
             **(self._runs.completion() if self._is_through else {}),
         )

@@ -79,7 +79,9 @@ def test_every_setting_is_either_shared_with_fetchers_or_known_not_to_be():
     to_meet = {"EGOR_CRAWL_NAME", "EGOR_LEASE_SECONDS", "REDIS_URL"}
     of_the_planner = {
         *("CLOSESPIDER_TIMEOUT", "EGOR_MAX_BYTES", "EGOR_MAX_LAG", "EGOR_MAX_PAGES", "EGOR_ORDER"),
-        *("EGOR_ROUND_SIZE", "EGOR_SCOPE_RULES", "EGOR_STREAM_SIZE"),
+        *("EGOR_ROUND_SIZE", "EGOR_SCOPE_RULES", "EGOR_STREAM_SIZE", "EGOR_CONTINUOUS"),
+        *(name for name in SETTINGS if name.startswith(("EGOR_ORDER_", "EGOR_RECRAWL_"))),
+        "EGOR_SKIP_MIRRORS",  # fetchers learn of it, and of what the order needs, from the Terms
     }
     assert set(SETTINGS) - set(sharing.SHARED) == of_one_machine | to_meet | of_the_planner
 

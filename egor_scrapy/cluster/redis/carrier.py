@@ -7,8 +7,9 @@ import secrets
 import socket
 import time
 from abc import abstractmethod
+from bisect import bisect
 from collections.abc import Callable
-from itertools import count
+from itertools import accumulate, count
 from pathlib import Path
 
 from egor_scrapy.cluster import wire
@@ -29,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 NEW_RULES = "new_rules"
 _GRACE_SECONDS = 3.0
+_BYTES_AT_ONCE = 2**20  # a call that times out is repeated whole, so a slow link must be able to finish one
 # Reasons to close that concern one fetcher. Any other is the spider's, which means to close the crawl.
 _OWN_REASONS = (FINISHED, FAULT, NEW_RULES, "shutdown", "closespider_", "memusage_")
 
@@ -151,9 +153,10 @@ class RedisCarrier(RemoteCarrier):
 
     async def _speak(self) -> None:
         await pause(self._to_say)
-        messages = [(self._link.key("results"), message) for message in self._unsent]
-        await streams.append(self._link, messages)
-        del self._unsent[: len(messages)]
+        while self._unsent:
+            some = max(bisect(list(accumulate(map(len, self._unsent))), _BYTES_AT_ONCE), 1)
+            await streams.append(self._link, [(self._link.key("results"), m) for m in self._unsent[:some]])
+            del self._unsent[:some]
 
     async def _until_sent(self) -> None:
         while self._unsent:

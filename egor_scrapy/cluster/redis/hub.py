@@ -49,7 +49,8 @@ class RedisHub(Hub):
         super().__init__(direct, delay, on_results)
         self._link, self._notice, self._start_urls = link, notice, start_urls
         self._planner, job = direct.planner, direct.planner.job
-        self._planner.waits_until, link.patience = inf, _PATIENCE_SECONDS
+        self._planner.takeover.leave_to_carrier()
+        link.patience = _PATIENCE_SECONDS
         self._roster = Roster(
             self._dispatcher, notice.epoch, notice.lease, job.manifest.leases, time.monotonic()
         )
@@ -142,19 +143,19 @@ class RedisHub(Hub):
 
     async def _save(self) -> list[bytes]:
         """Gives the entries that are now safe in the job."""
-        planner, call, marks = self._planner, self._direct.call, self._roster.marks()
+        takeover, call, marks = self._planner.takeover, self._direct.call, self._roster.marks()
         may_begin = not (self._has_begun or self._closing or self._roster.awaits_earlier)
         entries, left_over, self._unsaved, self._left_over = self._unsaved, self._left_over, [], []
         for results in left_over:
-            if pages := await call(partial(planner.salvage, results.reports)):
+            if pages := await call(partial(takeover.salvage, results.reports)):
                 self._census.count_left_over(pages)
                 self._on_results(wire.Results(items=results.items))
-        await call(partial(planner.commit, marks.leases))
+        await call(partial(takeover.commit, marks.leases))
         for name in self._roster.saved(marks):
             logger.info("Fetcher %s has joined.", printable(name))
             self._gathered_at = min(self._gathered_at, time.monotonic() + _GATHER_SECONDS)
         if may_begin:
-            await call(planner.begin)
+            await call(takeover.finish)
             self._has_begun = True
         self._hand_out()
         self._to_say.set()

@@ -1,0 +1,83 @@
+"""Taking a job over from a run whose fetchers, on other machines, may have outlived it.
+
+Invariant: nothing is handed out until none of them can ask a host again. What they fetched meanwhile is
+stored, so that it need not be asked for twice.
+"""
+
+import logging
+import time
+from collections.abc import Callable
+from math import inf
+
+from egor_scrapy.planner.desk import Desk
+from egor_scrapy.planner.messages import Report
+from egor_scrapy.rules.outcomes import State
+from egor_scrapy.store.entry import Entry, is_due
+from egor_scrapy.store.job import JobWriter
+from egor_scrapy.store.manifest import Leases
+from egor_scrapy.store.visit import Kind, Visit
+
+logger = logging.getLogger(__name__)
+
+
+class Takeover:
+    def __init__(self, job: JobWriter, desk: Desk, store: Callable[[Report], None], now: float) -> None:
+        """`store` puts a Report into the job. If it is of a page, that page must be in `ledger.out`."""
+        self._job, self._desk, self._ledger, self._store = job, desk, desk.ledger, store
+        self._inherited = self._job.manifest.leases
+        self.is_done = not self._inherited.sessions
+        self._waits_until = now + self._inherited.seconds
+        if not self.is_done:
+            logger.info("Waiting up to %g s for the last run's fetchers to let go.", self._inherited.seconds)
+
+    def leave_to_carrier(self) -> None:
+        """For a carrier that hears from those fetchers. It will call `finish`."""
+        self.is_done, self._waits_until = False, inf
+
+    def finish_if_due(self, now: float) -> bool:
+        """Gives whether URLs may be handed out."""
+        if not self.is_done and now >= self._waits_until:
+            self.finish()
+            self.commit(Leases())
+        return self.is_done
+
+    def finish(self) -> None:
+        """No fetcher of an earlier run can ask any host again."""
+        if self._inherited.sessions:
+            self._desk.taken_over = time.time()
+        self.is_done = True
+
+    def commit(self, leases: Leases) -> None:
+        """Make the Visits safe, and say whom the next run must wait for."""
+        self._job.commit()
+        if leases != self._job.manifest.leases:
+            self._job.amend(leases=leases)
+
+    def salvage(self, reports: list[Report]) -> int:
+        """Before `finish`: store the pages fetched for the last run that are still due. Gives how many."""
+        ledger, pages = self._ledger, 0
+        for report in reports:
+            visit = report.visit
+            report.fresh = None  # it leaves out links that were told to the last run
+            if visit.kind is not Kind.PAGE:
+                self._store(report)
+            elif (entry := self._entry_if_wanted(visit)) is None:
+                ledger.holds.note(visit)
+            else:
+                ledger.out[visit.url] = entry
+                self._store(report)
+                self._desk.count_left_over(visit)
+                del ledger.out[visit.url]
+                pages += 1
+        return pages
+
+    def _entry_if_wanted(self, visit: Visit) -> Entry | None:
+        if visit.state is not State.FETCHED:
+            return None
+        if (entry := self._ledger.known.get(visit.url)) is None:  # another of them may have led to it
+            self._ledger.merge(visit.depth)
+            entry = self._ledger.known.get(visit.url)
+        if entry is None or not is_due(entry.state, entry.reason):
+            return None
+        # The last run may have stored this very Visit, and a recrawl have made the page due again since.
+        return None if entry.visit and self._job.journal.get(entry.visit).time == visit.time else entry
