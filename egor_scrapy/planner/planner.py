@@ -66,13 +66,14 @@ class Planner:
         self._fetched_at_call = 0
         self._handed_out = self._is_through = False
         self._seed_warnings = 0
-        self.takeover = Takeover(job, self.desk, self._store, now)
+        self.takeover = Takeover(job, self.desk, self.recrawler, self._store, now)
 
     @property
     def idle(self) -> bool:
         return self.takeover.is_done and self.order.idle
 
-    def _store(self, report: Report) -> None:
+    def _store(self, report: Report) -> int:
+        """Gives the Visit's serial. If it is of a page, that page must be in `ledger.out`."""
         visit, fresh, records = report.visit, report.fresh, report.records
         if is_page := visit.kind is Kind.PAGE:
             entry = self.ledger.out[visit.url]
@@ -89,20 +90,21 @@ class Planner:
         self.on_visit(visit)
         if self._watching and is_page:
             self._watching.follow(visit)
-        self.recrawler.note(serial, visit)
+        return serial
 
     def report(self, report: Report, now: float) -> None:
         visit = report.visit
         if (is_page := visit.kind is Kind.PAGE) and visit.url not in self.desk.with_fetchers:
             return  # late: it was settled by another fetcher
         self.received += visit.size
-        self._store(report)
+        serial = self._store(report)
         if is_page and self.desk.take_back(visit, now):
             self.outcomes[visit.state] += 1
             self.order.done(visit.url)
             lost = visit.state in (State.FAILED, State.REFUSED) and not visit.redirect
             if lost and visit.flags & SEED and len(self.lost_seeds) < _SEED_WARNINGS:
                 self.lost_seeds.append(visit)
+        self.recrawler.note(serial, visit)
         if visit.pause > 2 * _COMMIT_SECONDS and (visit.kind is Kind.ROBOTS or visit.passing):
             self._commit_at = now  # a kill must not make us forget what the host has just asked for
 

@@ -11,6 +11,7 @@ from math import inf
 
 from egor_scrapy.planner.desk import Desk
 from egor_scrapy.planner.messages import Report
+from egor_scrapy.planner.recrawl import Recrawler
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.store.entry import Entry, is_due
 from egor_scrapy.store.job import JobWriter
@@ -21,10 +22,12 @@ logger = logging.getLogger(__name__)
 
 
 class Takeover:
-    def __init__(self, job: JobWriter, desk: Desk, store: Callable[[Report], None], now: float) -> None:
-        """`store` puts a Report into the job. If it is of a page, that page must be in `ledger.out`."""
+    def __init__(
+        self, job: JobWriter, desk: Desk, recrawler: Recrawler, store: Callable[[Report], int], now: float
+    ) -> None:
+        """`store` puts a Report into the job, and gives its serial."""
         self._job, self._desk, self._ledger, self._store = job, desk, desk.ledger, store
-        self._inherited = self._job.manifest.leases
+        self._recrawler, self._inherited = recrawler, job.manifest.leases
         self.is_done = not self._inherited.sessions
         self._waits_until = now + self._inherited.seconds
         if not self.is_done:
@@ -65,9 +68,10 @@ class Takeover:
                 ledger.holds.note(visit)
             else:
                 ledger.out[visit.url] = entry
-                self._store(report)
+                serial = self._store(report)
                 self._desk.count_left_over(visit)
                 del ledger.out[visit.url]
+                self._recrawler.note(serial, visit)
                 pages += 1
         return pages
 

@@ -60,7 +60,8 @@ def fields_block(pairs: Iterable[tuple[str, str]]) -> bytes:
 def member(kind: str, fields: list[tuple[str, str]], content_type: str, block: bytes) -> bytes:
     headers = StatusAndHeaders("", [], protocol="WARC/1.1")
     headers.headers = [("WARC-Type", kind), *fields, ("WARC-Block-Digest", digest(block))]
-    record = ArcWarcRecord("warc", kind, headers, BytesIO(block), None, content_type, len(block))
+    # Told that it is a revisit, warcio would leave the block out and still state its length.
+    record = ArcWarcRecord("warc", "resource", headers, BytesIO(block), None, content_type, len(block))
     out = BytesIO()
     _Writer(out).write_record(record)
     return isal_zlib.compress(out.getbuffer(), level=2, wbits=31)

@@ -123,7 +123,7 @@ def crawl(job, graph, options=None, limits=None, *, rng=None, on_step=None, stre
                 run.tasks.append(task)
                 run.handed_at.append(now)
             assert len(flying) <= (limits or Limits()).round_size
-            run.ended = plan.cap_reached(now) or ("finished" if plan.order.idle else "")
+            run.ended = plan.cap_reached(now) or ("finished" if plan.idle else "")
             if run.ended:
                 assert not flying
                 break

@@ -1,0 +1,72 @@
+"""What the planner decides with the help of its fetchers, when those are other processes."""
+
+import json
+import signal
+from collections import Counter
+from contextlib import ExitStack
+
+import pytest
+
+from benchmarks.copies import prose
+from tests.cluster.servers import Redis
+from tests.commands import egor, records, rows, start, wait_for
+from tests.web import Answer, Web, page
+
+SHOP, ORIGINAL, MIRROR = range(3)
+AISLES, PAGES = 30, 120
+
+
+def answer(hit):
+    if hit.site == SHOP and hit.path == "/sitemap.xml":
+        listed = f"<url><loc>http://{hit.headers['host']}/unlinked</loc></url>"
+        return Answer(f"<urlset>{listed}</urlset>", type="application/xml")
+    if hit.path in ("/robots.txt", "/sitemap.xml"):
+        return Answer("", 404)
+    if hit.headers.get("if-none-match") == '"1"':
+        return Answer("", 304)
+    if hit.site != SHOP:
+        number = int(hit.path[1:] or 0)
+        links = (f"/{n}" for n in range(5 * number + 1, min(5 * number + 6, PAGES)))
+        body = page(*links, text=f"<p>{prose(number, 40)}</p><p>Served by {hit.headers['host']}</p>")
+    elif hit.path == "/":
+        aisles = "".join(f'<a href="/a{n}">Cars</a>' for n in range(AISLES))
+        body = page(text=f'{aisles}<a href="/z">Sailing boats</a>')
+    else:
+        body = page(text=prose(hit.path, 40))
+    return Answer(body, headers={"ETag": '"1"'})
+
+
+@pytest.mark.parametrize("over_redis", [True, False], ids=["redis", "workers"])
+def test_an_order_by_text_a_budget_sitemaps_mirrors_and_revisits(tmp_path, over_redis):
+    job = tmp_path / "job"
+    with Web(3, answer) as web, ExitStack() as stack:
+        flags = ["--delay", 0, "--sitemaps", "--skip-mirrors", "-s", "EGOR_MAX_LAG=inf"]
+        if over_redis:
+            redis = stack.enter_context(Redis(tmp_path))
+            stack.enter_context(redis.fetcher("--stay", "--workers", 2))
+        flags += ["--redis", redis.url] if over_redis else ["--workers", 2]
+
+        focus = ["--order", "query", "--query", "sail boat", "--max-pages", 4]
+        egor("crawl", web.url(SHOP), "--job", job, *flags, *focus)
+        first = [url for url in web.pages() if url != web.url(SHOP, "/sitemap.xml")]
+        assert len(first) == 4 and web.url(SHOP, "/z") in first
+
+        egor("crawl", web.url(ORIGINAL), web.url(MIRROR), "--job", job, *flags)
+        known, since = rows(job), len(web.hits)
+        assert len(web.pages()) == len(set(web.pages()))
+        assert known[web.url(SHOP, "/unlinked")]["state"] == "fetched"
+        assert sum(row["reason"] == "mirror" for row in known.values()) > PAGES / 4
+
+        pages = {url for url, row in known.items() if row["status"] == 200 and not url.endswith(".xml")}
+        with start("recrawl", job, "--continuous", "--every", 1, *flags) as planner:
+            wait_for(lambda: not Counter([*pages] * 2) - Counter(web.pages(since)), 90)
+            planner.send_signal(signal.SIGINT)
+            assert "Traceback" not in planner.finish().stderr
+
+    again = [hit for hit in web.hits[since:] if web.url(hit.site, hit.path) in pages]
+    assert {hit.headers.get("if-none-match") for hit in again} == {'"1"'}
+    stored = [record for record in records(job) if record.url in pages]
+    assert sorted(record.url for record in stored if record.type == "response") == sorted(pages)
+    assert {record.url for record in stored if record.type == "revisit"} == pages
+    if over_redis:
+        assert json.loads(egor("status", job, "--json").stdout)["requests"] >= 3 * len(pages)
