@@ -1,14 +1,13 @@
-"""What the planner decides with the help of its fetchers, when those are other processes."""
+"""What the planner decides with the help of its fetchers, when those are on other machines."""
 
 import json
+import os
 import signal
 from collections import Counter
-from contextlib import ExitStack
-
-import pytest
+from pathlib import Path
 
 from benchmarks.copies import prose
-from tests.cluster.servers import Redis
+from tests.cluster.servers import Redis, says
 from tests.commands import egor, records, rows, start, wait_for
 from tests.web import Answer, Web, page
 
@@ -36,15 +35,14 @@ def answer(hit):
     return Answer(body, headers={"ETag": '"1"'})
 
 
-@pytest.mark.parametrize("over_redis", [True, False], ids=["redis", "workers"])
-def test_an_order_by_text_a_budget_sitemaps_mirrors_and_revisits(tmp_path, over_redis):
+def test_an_order_by_text_a_budget_sitemaps_mirrors_and_revisits(tmp_path):
     job = tmp_path / "job"
-    with Web(3, answer) as web, ExitStack() as stack:
-        flags = ["--delay", 0, "--sitemaps", "--skip-mirrors", "-s", "EGOR_MAX_LAG=inf"]
-        if over_redis:
-            redis = stack.enter_context(Redis(tmp_path))
-            stack.enter_context(redis.fetcher("--stay", "--workers", 2))
-        flags += ["--redis", redis.url] if over_redis else ["--workers", 2]
+    with Web(3, answer) as web, Redis(tmp_path) as redis, redis.fetcher("--stay", "--workers", 2) as fetcher:
+        flags = ["--redis", redis.url, "--delay", 0, "--sitemaps", "--skip-mirrors", "-s", "EGOR_MAX_LAG=inf"]
+        says(fetcher, "Waiting for a planner")
+        os.kill(int(Path(f"/proc/{fetcher.pid}/task/{fetcher.pid}/children").read_text()), signal.SIGKILL)
+        says(fetcher, "Starting another")
+        says(fetcher, "Waiting for a planner", 2)
 
         focus = ["--order", "query", "--query", "sail boat", "--max-pages", 4]
         egor("crawl", web.url(SHOP), "--job", job, *flags, *focus)
@@ -68,5 +66,4 @@ def test_an_order_by_text_a_budget_sitemaps_mirrors_and_revisits(tmp_path, over_
     stored = [record for record in records(job) if record.url in pages]
     assert sorted(record.url for record in stored if record.type == "response") == sorted(pages)
     assert {record.url for record in stored if record.type == "revisit"} == pages
-    if over_redis:
-        assert json.loads(egor("status", job, "--json").stdout)["requests"] >= 3 * len(pages)
+    assert json.loads(egor("status", job, "--json").stdout)["requests"] >= 3 * len(pages)

@@ -11,6 +11,7 @@ from tests.commands import egor, records, scrapy_crawl, start_scrapy_crawl, wait
 from tests.web import Answer, Web, page
 
 SITES, DELAY, LEASE = 6, 0.15, 3
+NO_TRAPS = {"EGOR_MAX_SAME_PAGES": 0}  # on a slow machine, the trees grow until they look like one
 
 
 class Growing:
@@ -51,7 +52,7 @@ def test_no_page_is_lost_or_stored_twice_and_no_delay_is_cut(tmp_path):
         def plan():
             seeds = [web.url(site, "/1") for site in range(SITES)]
             options = {"REDIS_URL": redis.url, "DOWNLOAD_DELAY": DELAY, "EGOR_LEASE_SECONDS": LEASE}
-            return stack.enter_context(start_scrapy_crawl(job, seeds, **options))
+            return stack.enter_context(start_scrapy_crawl(job, seeds, **options, **NO_TRAPS))
 
         killed, frozen, steady = (stack.enter_context(redis.fetcher()) for _ in range(3))
         for fetcher in (killed, frozen, steady):
@@ -94,7 +95,7 @@ def test_what_was_fetched_for_a_dead_planner_is_kept_and_a_run_without_redis_out
     job, tree = tmp_path / "job", Growing()
     with Redis(tmp_path) as redis, Web(2, tree) as web, redis.fetcher() as fetcher:
         seeds = [web.url(site, "/1") for site in range(2)]
-        options = {"DOWNLOAD_DELAY": 0.1, "EGOR_LEASE_SECONDS": 4}
+        options = {"DOWNLOAD_DELAY": 0.1, "EGOR_LEASE_SECONDS": 4, **NO_TRAPS}
         with start_scrapy_crawl(job, seeds, REDIS_URL=redis.url, **options) as planner:
             wait_for(lambda: len(web.pages()) > 6, 60)
             planner.kill()

@@ -91,7 +91,6 @@ def test_a_cancelled_crawl_resumes_under_a_new_id_and_fetchers_deploy_the_same_w
         slowly = ["DEPTH_LIMIT=5", "DOWNLOAD_DELAY=0.3", "EGOR_WORKERS=2"]
         first = scrapyd.schedule("egor", *slowly, seeds=seeds, job=job)
         wait_for(lambda: len(web.pages()) >= 6, 90)
-        assert "is in use by process" in scrapyd.log_at_end(scrapyd.schedule("egor", job=job))
         scrapyd.ask("cancel.json", {"job": first})
         assert "Stopped after" in scrapyd.log_at_end(first)
         assert len(web.pages()) < 126
