@@ -199,3 +199,6 @@ class Run:
         await self.carrier.close(reason)
         if self.planner is not None and self.carrier.fault is None:
             log_ending(self.planner, reason)
+        if self.crawler.engine.running:
+            # After a signal that came before the engine ran, Scrapy would take it for stopped, and hang.
+            self.crawler.crawling = True
