@@ -11,9 +11,11 @@ import argparse
 import logging
 import os
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
+from egor_scrapy import progress
 from egor_scrapy.errors import BadInput
 
 # Flag, placeholder, the spider argument (lower case) or setting that it stands for, and help.
@@ -88,7 +90,12 @@ def add_flags(parser: argparse.ArgumentParser, *, feeds: bool = True) -> None:
     scrapy.add_argument("-a", action="append", default=[], metavar="NAME=VALUE", help="a spider argument")
     if feeds:
         scrapy.add_argument(
-            "-o", action="append", metavar="FILE", help="append an item for each page to FILE"
+            "-o",
+            "--output",
+            dest="o",
+            action="append",
+            metavar="FILE",
+            help="append an item for each page to FILE",
         )
         scrapy.add_argument("-O", action="append", metavar="FILE", help="the same, but overwrite FILE")
     scrapy.add_argument("-v", "--verbose", action="store_true", help="show Scrapy's log, and each request")
@@ -117,7 +124,7 @@ def run(arguments: argparse.Namespace) -> None:
     for seed in arguments.seeds:
         if os.path.lexists(Path(seed, "job.json")):
             raise BadInput(f"{seed} is a job, not a seed. To go on with it: egor crawl --job {seed}")
-    crawl(*read_flags(arguments), feeds=(arguments.o, arguments.O), verbose=arguments.verbose)
+    crawl(*read_flags(arguments), feeds=(arguments.o, arguments.O), verbose=arguments.verbose, live=True)
 
 
 def crawl(
@@ -127,15 +134,16 @@ def crawl(
     feeds: tuple[list[str] | None, list[str] | None] = (None, None),
     verbose: bool = False,
     as_fetcher: bool = False,
+    live: bool = False,
 ) -> str | None:
-    """Gives Scrapy's reason for the end, such as "finished" or "shutdown"."""
+    """Gives Scrapy's reason for the end, such as "finished" or "shutdown". `live` asks for a display."""
     from scrapy.crawler import AsyncCrawlerProcess
     from scrapy.exceptions import UsageError
     from scrapy.settings import Settings
     from scrapy.utils.conf import feed_process_params_from_cli
 
     from egor_scrapy.config.scrapys import check_values
-    from egor_scrapy.extensions.launch import crawl_to_end
+    from egor_scrapy.extensions.launch import METERED, crawl_to_end
     from egor_scrapy.spiders.egor import EgorSpider
     from egor_scrapy.spiders.fetcher import FetcherSpider
 
@@ -154,12 +162,20 @@ def crawl(
             settings.set("FEEDS", chosen, "cmdline")
         except UsageError as error:
             raise BadInput(str(error)) from None
-    if not verbose and not any(name.startswith("LOG_") for name in changes):
+    if plainly := not verbose and not any(name.startswith("LOG_") for name in changes):
         settings.set("LOG_INSTALL_ROOT_HANDLER", False, "cmdline")
         _log_plainly()
     process = AsyncCrawlerProcess(settings)
     spider = FetcherSpider if as_fetcher else EgorSpider
-    crawl_to_end(process, crawler := process.create_crawler(spider), spider_arguments)
+    crawler = process.create_crawler(spider)
+    prints_items = os.isatty(1) and "stdout:" in settings.getdict("FEEDS")
+    with ExitStack() as stack:
+        if live and plainly and not (as_fetcher or prints_items) and progress.on_terminal():
+            from egor_scrapy.cli.live import LiveDisplay
+
+            stack.callback((display := LiveDisplay()).stop)
+            crawler.signals.connect(display.start, METERED)
+        crawl_to_end(process, crawler, spider_arguments)
     reason: str | None = crawler.stats.get_value("finish_reason")
     return reason
 

@@ -20,9 +20,10 @@ from egor_scrapy.rules.freshness import Recrawl
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
+from egor_scrapy.rules.sitemaps import is_free
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.rules.watched import Watched
-from egor_scrapy.store.entry import GUESSED_HTTPS, SITEMAP, Entry
+from egor_scrapy.store.entry import GUESSED_HTTPS, SITEMAP, Entry, is_due
 from egor_scrapy.store.records import digest
 from egor_scrapy.store.visit import Visit
 
@@ -53,6 +54,7 @@ class Limits:
     max_bytes: int = 0
     max_seconds: float = 0.0
     put_off_seconds: float = 900.0
+    stay: bool = False  # the run waits for more seeds where it would have finished
     scope_rules: Rules = ()
     selection: "Callable[[Desk, Limits], Selection] | None" = None  # breadth first if not given
     feeds_in: FeedsIn = lambda *_: ()
@@ -65,6 +67,7 @@ class Desk:
     def __init__(self, ledger: Ledger, limits: Limits, *, taken_over: float) -> None:
         self.ledger = ledger
         self.requests = 0  # of pages, in this run
+        self._sitemaps = 0  # requests for those, in this run
         self.with_fetchers: set[str] = set()
         self.put_off: dict[str, Visit] = {}  # by origin
         self.prepare: Callable[[Task, Entry], None] = lambda *_: None  # for a URL that was visited before
@@ -72,7 +75,7 @@ class Desk:
         self.only: Watched | None = None
         self._limits, self.taken_over = limits, taken_over
         self._batch: Batch = []
-        self._retries: list[tuple[float, str]] = []
+        self.retries: list[tuple[float, str]] = []  # a heap
         self._failures: Counter[str] = Counter()
         journal, options = ledger.job.journal, ledger.scope.options
         # A URL is drawn once a run, and one that was put off once more for each `call_back`.
@@ -91,7 +94,7 @@ class Desk:
 
     @property
     def next_retry(self) -> float:
-        return self._retries[0][0] if self._retries and self.budget_left > 0 else float("inf")
+        return self.retries[0][0] if self.retries and self.budget_left > 0 else float("inf")
 
     def _wanted(self, url: str, entry: Entry) -> bool:
         if self.only is not None and url not in self.only:
@@ -133,7 +136,11 @@ class Desk:
             return len(chosen), []  # they are due again after `call_back`
         room = self._caps.room(host_of(origin)) if self._caps else len(chosen)
         chosen = chosen if room is None else chosen[: max(room, 0)]
-        passed = {url: entry for url, entry in chosen if self._passes(url, entry, room is None)}
+        due = dict(chosen)
+        if self.ledger.scope.options.max_collection:  # a page may have been let go while it waited
+            now = self.ledger.known.find(sorted(due))
+            due = {url: now[url] for url in due if is_due(now[url].state, now[url].reason)}
+        passed = {url: entry for url, entry in due.items() if self._passes(url, entry, room is None)}
         self.ledger.out.update(passed)
         self._hand_out(origin, passed)
         self.ledger.bound_overlay()
@@ -184,7 +191,10 @@ class Desk:
         """Gives whether the URL is done with for this run."""
         url = visit.url
         self.with_fetchers.remove(url)
-        self.requests += visit.requested and not visit.flags & SITEMAP
+        if visit.requested and visit.flags & SITEMAP and is_free(self._sitemaps, pages=self.requests):
+            self._sitemaps += 1
+        else:
+            self.requests += visit.requested
         if self._caps:
             self._caps.visited(visit)
         if self.mirrors:
@@ -195,7 +205,7 @@ class Desk:
             self.put_off[origin_of(url)] = visit
         elif visit.passing and self._failures[url] < self._limits.retry_times:
             self._failures[url] += 1
-            heapq.heappush(self._retries, (now + backoff(self._failures[url]), url))
+            heapq.heappush(self.retries, (now + backoff(self._failures[url]), url))
             return False
         self._finish(url)
         return True
@@ -215,7 +225,7 @@ class Desk:
         """Hand out the retries whose time has come. Gives those that a host's cap has ruled out."""
         dropped = []
         while self.next_retry <= now:
-            url = heapq.heappop(self._retries)[1]
+            url = heapq.heappop(self.retries)[1]
             room = self._caps.room(host_of(url)) if self._caps else 1
             if room is None:
                 self._finish(url)
@@ -223,7 +233,7 @@ class Desk:
             elif room > 0:
                 self._hand_out(origin_of(url), {url: self.ledger.out[url]})
             else:
-                heapq.heappush(self._retries, (now + 0.2, url))
+                heapq.heappush(self.retries, (now + 0.2, url))
         return dropped
 
     def call_back(self) -> None:
