@@ -32,7 +32,7 @@ def _meter(crawler: Crawler, config: Config, planner: Planner) -> Meter:
     meter = Meter(planner, config.limits, obeys_robots=config["ROBOTSTXT_OBEY"])
     meter.stalls["the end of the quiet hours"] = is_quiet
     meter.stalls["the last run's fetchers to let go"] = lambda: bool(
-        planner.waits_until and planner.job.manifest.leases.sessions
+        not planner.takeover.is_done and planner.job.manifest.leases.sessions
     )
     crawler.signals.send_catch_log(METERED, meter=meter)
     return meter
