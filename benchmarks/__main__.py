@@ -17,6 +17,7 @@ NAMES = (
     "freshness",
     "duplicates",
     "mirrors",
+    "report",
 )
 
 

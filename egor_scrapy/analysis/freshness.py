@@ -3,14 +3,17 @@
 import time
 from math import inf
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
+from msgspec.structs import replace
 
+from egor_scrapy.planner.history import History
 from egor_scrapy.planner.policy import policy_of
 from egor_scrapy.rules.freshness import DAY, Floats, Recrawl
 from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobFiles
-from egor_scrapy.store.visit import Change
+from egor_scrapy.store.visit import Change, Kind, Visit
 
 
 class Outlook(NamedTuple):
@@ -23,6 +26,8 @@ class Turnover(NamedTuple):
     changes_a_day: Floats  # an estimate for each page that has been revisited
     lifetimes: Floats  # for each time that a page went: the days from when it was first seen
     ages: Floats  # for each page that is still there: the days from its first answer to its latest
+    urls: list[str]  # the pages of `changes_a_day`
+    spans: Floats  # for each, a row of the latest seconds between answers: negative if it had not changed
 
 
 def outlook(job: JobFiles, url: str) -> Outlook | None:
@@ -34,15 +39,31 @@ def outlook(job: JobFiles, url: str) -> Outlook | None:
     return Outlook(due, float(history.rates()[at]) * DAY, int(history.pages["seen"][at]))
 
 
-def turnover(job: JobFiles) -> Turnover:
-    history = policy_of(job, Recrawl()).history
-    revisited = (history.pages["seen"] > 0) & ~history.pages["sitemap"]
+def turnover(job: JobFiles, *, one_in: int = 1) -> Turnover:
+    """Of all pages, or of a sample that is chosen by URL."""
+
+    def chosen(url: str) -> bool:
+        return crc32(url.encode()) % one_in == 0
+
+    history, lifetimes = History(), []
     seen: dict[str, tuple[float, float]] = {}  # first and last
-    lifetimes = []
-    for _, visit in job.journal.visits():
+    for serial, visit in job.journal.visits():
+        hints = {url: hint for url, hint in (visit.hints or {}).items() if chosen(url)}
+        if not chosen(visit.url):
+            if hints:
+                history.note(serial, Visit("", visit.time, kind=Kind.ASIDE, hints=hints))
+            continue
+        history.note(serial, replace(visit, hints=hints))
         if visit.change is Change.GONE and visit.url in seen:
             lifetimes.append(visit.time - seen.pop(visit.url)[0])
         elif visit.is_answer and 200 <= visit.status < 300 and not visit.flags & SITEMAP:
             seen[visit.url] = seen.get(visit.url, [visit.time])[0], visit.time
     ages = [last - first for first, last in seen.values()]
-    return Turnover(history.rates()[revisited] * DAY, np.array(lifetimes) / DAY, np.array(ages) / DAY)
+    revisited = np.flatnonzero((history.pages["seen"] > 0) & ~history.pages["sitemap"])
+    return Turnover(
+        history.rates()[revisited] * DAY,
+        np.array(lifetimes) / DAY,
+        np.array(ages) / DAY,
+        [history.urls[at] for at in revisited.tolist()],
+        history.pages["spans"][revisited],
+    )

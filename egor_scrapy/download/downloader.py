@@ -160,7 +160,8 @@ class Downloader(ScrapyDownloader):
             note_error(turn.visit, error)
             raise
         finally:
-            turn.visit.seconds = max(time.time() - turn.sent_at, 0.0)
             self._fetcher.end_turn(turn)
+            # By the Visit's own time, so that `time - seconds` is just when the request was sent.
+            turn.visit.seconds = max((turn.visit.time or time.time()) - turn.sent_at, 0.0)
             send(signals.request_left_downloader, request=request, spider=spider)
         return response

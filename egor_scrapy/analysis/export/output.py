@@ -22,7 +22,7 @@ def drafted(path: Path) -> Iterator[Path]:
         folder = tempfile.TemporaryDirectory(prefix=".egor-draft-", dir=target.parent)
     except OSError as error:
         raise BadInput(
-            f"Cannot write in {target.parent}: {error.strerror}. Export to another place."
+            f"Cannot write in {target.parent}: {error.strerror}. Name another place with -o."
         ) from None
     with folder:
         yield (draft := Path(folder.name, target.name))

@@ -4,6 +4,7 @@ The journal only grows, and ids follow it, so an id stays the same however far t
 """
 
 from array import array
+from collections.abc import Callable
 from itertools import islice
 from typing import NamedTuple
 
@@ -52,9 +53,11 @@ class _IdCache:
         return ids
 
 
-def read_pages(job: JobFiles) -> PageGraph:
+def read_pages(job: JobFiles, enough: Callable[[LinkGraph, int], bool] | None = None) -> PageGraph:
+    """`enough` is given the graph so far and the last serial in it, and may end the reading there."""
     graph, pages, serials = LinkGraph(), array("q"), array("q")
-    cache, visits = _IdCache(graph, job.known.tally.total()), job.journal.visits()
+    known = job.known.tally.total()
+    cache, visits = _IdCache(graph, min(known, 2**20) if enough else known), job.journal.visits()
     while group := list(islice(visits, _VISITS_AT_ONCE)):
         urls: list[str] = []
         spans = []
@@ -70,6 +73,8 @@ def read_pages(job: JobFiles) -> PageGraph:
         for start, end in spans:
             pages.append(page := int(ids[start - 1]))
             graph.add_row(page, ids[start:end])
+        if enough and enough(graph, group[-1][0]):
+            break
     latest = np.unique(np.array(pages)[::-1], return_index=True)[1]
     return PageGraph(graph, np.sort(np.array(serials)[::-1][latest]))
 

@@ -1,17 +1,18 @@
 """Both searches together, and the pairs that they find joined into groups."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Literal
 
-from egor_scrapy.analysis.duplicates.groups import Say, find_duplicates
+from egor_scrapy.analysis.duplicates.groups import Group, Say, find_duplicates
 from egor_scrapy.analysis.mirrors.bottom_up import linked_copies
 from egor_scrapy.analysis.mirrors.confirming import WHOLE, Content, Overlap, Sample
 from egor_scrapy.analysis.mirrors.pages import Fetched, Pages, Pair, span_of
 from egor_scrapy.analysis.mirrors.top_down import FILTERS
 from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.analysis.unions import Unions
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.roots import roots_of
@@ -44,7 +45,12 @@ class Mirrors:
 def mirrors_of_job(path: Path, threshold: float, say: Say) -> list[Mirrors]:
     job = Snapshot(path)
     groups = find_duplicates((stored.load() for stored in job.pages()), threshold, say)
-    visits = ((stored.url, job.journal.get(stored.serial)) for stored in job.pages())
+    return mirrors_among(job, job.pages(), groups)
+
+
+def mirrors_among(job: Snapshot, among: Iterable[Stored], groups: list[Group]) -> list[Mirrors]:
+    """`groups` are the copies among those pages."""
+    visits = ((stored.url, job.journal.get(stored.serial)) for stored in among)
     pages = Pages((Fetched(url, visit.address, visit.links) for url, visit in visits), groups)
     skipped = {url for some in job.known.refusals() for url in some if some[url].reason == Reason.MIRROR}
     return find_mirrors(pages, sorted(skipped))

@@ -72,6 +72,11 @@ class LinkGraph:
         return len(self._ids)
 
     @property
+    def link_count(self) -> int:
+        """With those of rows that have been replaced and are still in memory."""
+        return self._links
+
+    @property
     def urls(self) -> list[str]:
         """By id."""
         if new := len(self._ids) - len(self._urls):

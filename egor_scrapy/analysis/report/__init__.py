@@ -1,0 +1,1 @@
+"""`egor report`: `findings` studies a job, and `page` sets that out as one HTML file."""

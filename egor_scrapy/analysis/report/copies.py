@@ -1,0 +1,83 @@
+"""Duplicates and mirrors. In a large job, exact copies are found by digest, and the rest in its first pages."""
+
+from collections.abc import Iterator
+from itertools import groupby, islice
+from typing import NamedTuple
+
+from egor_scrapy import progress
+from egor_scrapy.analysis.document import Document
+from egor_scrapy.analysis.duplicates.groups import find_duplicates
+from egor_scrapy.analysis.mirrors.groups import mirrors_among
+from egor_scrapy.analysis.report.census import Census
+from egor_scrapy.analysis.report.listing import Listing
+from egor_scrapy.analysis.report.traffic import standing_pages
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.store.entry import Entry, url_of
+from egor_scrapy.store.linesort import sorted_lines
+
+_NAMED = 4  # URLs of a group
+
+
+class Alike(NamedTuple):
+    kind: str
+    urls: list[str]  # the first few
+    size: int
+    measure: float  # the similarity of copies, or the pages that mirrors share
+
+
+class Copies:
+    def __init__(
+        self, job: Snapshot, census: Census, threshold: float, *, most_pages: float, most_bytes: float
+    ) -> None:
+        self._job, self._census = job, census
+        self._read: list[Stored] = []
+        self.is_partial = False
+        self.unread = 0  # messages about documents whose text could not be read
+        documents = self._documents(most_pages, most_bytes)
+        groups = find_duplicates(documents, threshold, self._count_unread)
+        self.pages = len(self._read)
+        self.groups: Listing[Alike] = Listing(lambda group: -group.size)
+        for kind, urls, similarity in groups:
+            if kind == "near" or not self.is_partial:
+                self.groups.add(Alike(kind, urls[:_NAMED], len(urls), similarity))
+        self.spare = sum(len(group.urls) - 1 for group in groups)  # pages that repeat another
+        if self.is_partial:
+            self.spare = self._add_exact_groups()
+        self.mirrors: Listing[Alike] = Listing()
+        for each in mirrors_among(job, self._read, groups):
+            shared = max(pair.shared for pair in each.evidence)
+            self.mirrors.add(Alike(each.kind, each.hosts[:_NAMED], len(each.hosts), shared))
+
+    def _count_unread(self, message: str) -> None:
+        self.unread += message.startswith("Only exact")
+
+    def _documents(self, most_pages: float, most_bytes: float) -> Iterator[Document]:
+        job, size = self._job, 0
+        pages = job.pages()
+        if self._census.pages > most_pages:
+            standing = standing_pages(job, self._census)
+            pages = filter(None, (job.stored(n, visit, Entry(depth=visit.depth)) for n, visit in standing))
+        for stored in progress.track(pages, "Comparing pages", int(min(self._census.pages, most_pages))):
+            if len(self._read) >= most_pages or size >= most_bytes:
+                self.is_partial = True
+                return
+            self._read.append(stored)
+            yield (document := stored.load())
+            size += len(document.body) + len(stored.url)
+
+    def _add_exact_groups(self) -> int:
+        """Gives the count of pages that repeat another."""
+        job, spare = self._job, 0
+        pages = standing_pages(job, self._census)
+        lines = (f"{visit.digest} {serial:012d}\n".encode() for serial, visit in pages if visit.digest)
+        found: Listing[tuple[int, list[int]]] = Listing(lambda group: -group[0])
+        for _, same in groupby(map(bytes.split, sorted_lines(lines)), key=lambda words: words[0]):
+            serials = [int(serial) for _, serial in islice(same, _NAMED)]
+            if (size := len(serials) + sum(1 for _ in same)) > 1:
+                found.add((size, serials))
+                spare += size - 1
+        for size, serials in (kept := found.rows):
+            self.groups.add(Alike("exact", [url_of(job.journal.get(n).url) for n in serials], size, 1.0))
+        self.groups.total += found.total - len(kept)
+        return spare

@@ -1,0 +1,74 @@
+"""All that a report says of a job, from one snapshot of it."""
+
+from dataclasses import dataclass
+from math import inf
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from egor_scrapy.analysis.broken import Broken, broken_links
+from egor_scrapy.analysis.report.census import Census
+from egor_scrapy.analysis.report.changing import Changing
+from egor_scrapy.analysis.report.copies import Copies
+from egor_scrapy.analysis.report.hosts import HostLog, Hosts
+from egor_scrapy.analysis.report.listing import Listing
+from egor_scrapy.analysis.report.ranking import Ranking
+from egor_scrapy.analysis.report.traffic import Traffic
+from egor_scrapy.analysis.report.verdict import Verdict, judge
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.planner.summary import Summary
+from egor_scrapy.store import inbox
+from egor_scrapy.store.lock import writer_of
+
+_SOURCES = 3  # pages that are named for a broken link
+
+
+@dataclass(frozen=True, slots=True)
+class Bounds:
+    """For the sections whose time or memory would grow with the job."""
+
+    graph_bytes: float = 256 * 2**20
+    history_bytes: float = 128 * 2**20
+    compared_pages: float = 10_000
+    compared_bytes: float = 256 * 2**20
+
+
+UNBOUNDED = Bounds(inf, inf, inf, inf)
+
+
+@dataclass(frozen=True, slots=True)
+class Findings:
+    job: Snapshot
+    summary: Summary
+    verdict: Verdict
+    census: Census
+    traffic: Traffic
+    hosts: Hosts
+    broken: Listing[Broken]
+    ranking: Ranking
+    copies: Copies
+    changing: Changing | None  # only if a page has been revisited
+
+    @property
+    def is_partial(self) -> bool:
+        is_sample = self.changing is not None and self.changing.one_in > 1
+        return self.ranking.is_partial or self.copies.is_partial or is_sample
+
+
+def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
+    # In this order, so that a crawl that ends meanwhile is not taken for one that was stopped.
+    running, has_inbox, job = writer_of(path) is not None, bool(inbox.waiting(path)), Snapshot(path)
+    summary = Summary.of(job.known.tally, job.options.depth_limit)
+    with TemporaryFile() as scratch:
+        census = Census(job, log := HostLog(scratch))
+        traffic = Traffic(job, census, log)
+        hosts = Hosts(log)
+    verdict = judge(
+        path, summary, pages=census.pages, running=running, has_inbox=has_inbox, lost_seed=traffic.lost_seed
+    )
+    return Findings(
+        *(job, summary, verdict, census, traffic, hosts),
+        Listing(lambda each: -each.linked_from, broken_links(job, most_sources=_SOURCES)),
+        Ranking(job, bounds.graph_bytes),
+        Copies(job, census, threshold, most_pages=bounds.compared_pages, most_bytes=bounds.compared_bytes),
+        Changing(job, census, bounds.history_bytes) if traffic.revisits else None,
+    )

@@ -1,0 +1,65 @@
+"""The best-ranked pages, with their titles, and the map of hosts."""
+
+from contextlib import suppress
+from typing import NamedTuple
+
+from egor_scrapy.analysis.document import Unreadable
+from egor_scrapy.analysis.graph.ranks import best_first
+from egor_scrapy.analysis.graph.reading import hosts_of, read_pages
+from egor_scrapy.analysis.report.hostmap import map_of
+from egor_scrapy.analysis.report.listing import Listing
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.planner.orders.graph import LinkGraph
+from egor_scrapy.rules.types import HTML_TYPES
+from egor_scrapy.store.entry import url_of
+
+_PAGES = 100
+_URL_BYTES, _LINK_BYTES = 200, 8  # what each takes in a graph and its ranking, beside a URL's own text
+_LARGEST_TITLED = 2**20
+
+
+class Ranked(NamedTuple):
+    place: int
+    url: str
+    title: str
+    fetched: bool
+    pagerank: float
+    backlinks: int
+    forward_links: int
+
+
+class Ranking:
+    """Of the job's first Visits, as many as make a graph of about `memory` bytes."""
+
+    def __init__(self, job: Snapshot, memory: float) -> None:
+        self._job, self._memory = job, memory
+        self._urls = self._taken = self._serial = 0
+        graph = read_pages(job.files, self._is_enough).graph
+        self.is_partial = self._serial < job.journal.next_serial - 1
+        self.pages = int(graph.fetched.sum())
+        self.best: Listing[Ranked] = Listing()
+        for rows in best_first(graph, hosts=False, by="pagerank", top=_PAGES):
+            for row in rows:
+                url, links = str(row["url"]), (int(row["backlinks"]), int(row["forward_links"]))
+                place, rank = self.best.total + 1, float(row["pagerank"])
+                self.best.add(Ranked(place, url_of(url), *self._about(url), rank, *links))
+        self.best.total = len(graph)
+        self.map = map_of(hosts_of(graph))
+
+    def _is_enough(self, graph: LinkGraph, serial: int) -> bool:
+        new = graph.urls[self._urls :]
+        self._urls, self._serial = len(graph), serial
+        self._taken += sum(map(len, new)) + _URL_BYTES * len(new)
+        return self._taken + _LINK_BYTES * graph.link_count > self._memory
+
+    def _about(self, url: str) -> tuple[str, bool]:
+        """Its title, and whether it was fetched."""
+        job = self._job
+        if not ((entry := job.known.get(url)) and (serial := job.journal.last_answer(entry.visit))):
+            return "", False
+        visit = job.journal.get(serial)
+        stored = job.stored(serial, visit, entry)
+        if stored and visit.type in HTML_TYPES and stored.length <= _LARGEST_TITLED:
+            with suppress(Unreadable):
+                return stored.load().title[:1000], True
+        return "", True

@@ -1,0 +1,64 @@
+"""The report's first words: did the crawl work, and what is to be done next?"""
+
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from egor_scrapy.planner.summary import Summary
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.shown import counted
+from egor_scrapy.store.entry import url_of
+from egor_scrapy.store.visit import Visit
+
+
+class Verdict(NamedTuple):
+    tone: Literal["good", "mixed", "bad", "open"]
+    headline: str
+    words: str
+    command: tuple[object, ...] = ()  # what to type next
+
+
+def judge(
+    path: Path, summary: Summary, *, pages: int, running: bool, has_inbox: bool, lost_seed: Visit | None
+) -> Verdict:
+    fetched, failed, go_on = counted(pages, "page"), summary.count(State.FAILED), ("crawl", "--job", path)
+    left = summary.to_fetch + summary.reasons[State.FETCHED][Reason.DUE_AGAIN]
+    facts = [f"{counted(left, 'URL')} still to fetch{_causes(summary)}."] if left else []
+    if failed:
+        facts.append(f"{counted(failed, 'URL')} failed ({summary.causes(State.FAILED)}).")
+    if has_inbox:
+        facts.append("Seeds that were added are not counted yet.")
+    if deeper := summary.reasons[State.PENDING][Reason.DEPTH_LIMIT]:
+        facts.append(f"{counted(deeper, 'URL')} past the depth limit.")
+    words = " ".join(facts)
+    if running:
+        words += " This is the job as last committed. For a later view:"
+        return Verdict("open", f"Still running, with {fetched} so far", words, ("report", path))
+    if not (summary.known or has_inbox):
+        return Verdict("open", "Nothing to crawl yet", "The job has no seeds. Add some:", ("add", path, "URL"))
+    if not pages and lost_seed:
+        url = url_of(lost_seed.url)
+        words = f"The seed {url} {_fate(lost_seed)}. For more:"
+        return Verdict("bad", "No page was fetched", words, ("why", path, url))
+    if not pages and (left or has_inbox):
+        return Verdict("open", "Not started yet", f"{words} To start:", go_on)
+    if not pages:
+        return Verdict("bad", "No page was fetched", f"The job has {summary}. For more:", ("urls", path))
+    if left or has_inbox:
+        return Verdict("mixed", f"Stopped after {fetched}", f"{words} To go on:", go_on)
+    if failed:
+        headline = f"Finished with {fetched} and {counted(failed, 'failure')}"
+        return Verdict("bad" if failed > pages else "mixed", headline, f"{words} To try again:", go_on)
+    return Verdict("good", f"Finished with {fetched}", f"Nothing is left to fetch, and no URL failed. {words}")
+
+
+def _causes(summary: Summary) -> str:
+    reasons = summary.reasons[State.PENDING].most_common()
+    put_off = [f"{n:,} {reason.label}" for reason, n in reasons if reason and reason != Reason.DEPTH_LIMIT]
+    return f" ({', '.join(put_off)})" if put_off else ""
+
+
+def _fate(visit: Visit) -> str:
+    if visit.state is State.FETCHED:
+        return f"redirects to {url_of(visit.redirect)}" if visit.redirect else f"answered {visit.status}"
+    verb = {State.FAILED: "failed", State.REFUSED: "was refused", State.PENDING: "was put off"}[visit.state]
+    return f"{verb} ({': '.join(filter(None, (visit.reason.label, visit.detail)))})"
