@@ -91,8 +91,9 @@ def main() -> None:
             if not (job := (arguments.keep or folder) / f"{shape}-{arguments.urls}").exists():
                 build(job, arguments.urls, shape)
             before, cost = _cpu_seconds(), egor.run(egor.command("report", job))
+            size = (job / "report.html").stat().st_size
             print(
-                f"{arguments.urls:,} {shape} URLs: {(job / 'report.html').stat().st_size / 1e6:.2f} MB of HTML, "
+                f"{arguments.urls:,} {shape} URLs: {size / 1e6:.2f} MB of HTML, "
                 f"{_cpu_seconds() - before:.0f} s of CPU, {cost.seconds:.0f} s in all, {cost.peak_mb:.0f} MB"
             )
 

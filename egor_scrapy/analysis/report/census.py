@@ -31,7 +31,7 @@ class Refusals:
 
 class Census:
     def __init__(self, job: Snapshot, hosts: HostLog) -> None:
-        self.depths: Counter[tuple[int, int]] = Counter()  # by depth and state
+        self.depths: Counter[tuple[int, int]] = Counter()  # by depth and state, for all but the refused
         self.statuses: Counter[int] = Counter()
         self.pages = 0  # fetched with a 2xx status
         self.url_bytes = 0  # of those that were fetched
@@ -50,9 +50,9 @@ class Census:
     def _entries(self, job: Snapshot) -> Iterator[tuple[str, int, int, int]]:
         standing = np.frombuffer(self._standing, np.uint8)
         for urls, rows in job.known.blocks():
-            states, statuses = rows["state"].tolist(), rows["status"]
-            self.depths.update(zip(rows["depth"].tolist(), states, strict=True))
-            self.statuses.update(statuses[statuses > 0].tolist())
+            states, taken = rows["state"].tolist(), rows[rows["state"] != State.REFUSED]
+            self.depths.update(zip(taken["depth"].tolist(), taken["state"].tolist(), strict=True))
+            self.statuses.update(taken["status"][taken["status"] > 0].tolist())
             fetched = rows[rows["state"] == State.FETCHED]
             self.pages += int(((fetched["status"] // 100 == 2) & (fetched["flags"] & SITEMAP == 0)).sum())
             serials = fetched["visit"]

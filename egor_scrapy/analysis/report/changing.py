@@ -44,7 +44,9 @@ class Changing:
         )
         self.fastest = Listing(lambda row: row.seconds, rows)
         self.gone = len(found.lifetimes)
-        self.watched = DAY * float(max(found.lifetimes.max(initial=0), found.ages.max(initial=0)))
+        # The curve ends where a tenth of the pages are still followed, as the last few would make it wild.
+        followed = np.append(found.lifetimes, found.ages[found.ages > 0])
+        self.watched = DAY * float(np.quantile(followed, 0.9, method="higher")) if len(followed) else 0.0
         self.survival = survival(found.lifetimes, found.ages, np.linspace(0, self.watched / DAY, _POINTS))
         halved = np.flatnonzero(self.survival <= 0.5)
         self.half_life = self.watched * int(halved[0]) / (_POINTS - 1) if len(halved) else None

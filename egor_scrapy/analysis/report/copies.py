@@ -1,4 +1,4 @@
-"""Duplicates and mirrors. In a large job, exact copies are found by digest, and the rest in its first pages."""
+"""Duplicates and mirrors. A large job's exact copies are found by digest, the rest in its first pages."""
 
 from collections.abc import Iterator
 from itertools import groupby, islice

@@ -62,8 +62,15 @@ def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
         census = Census(job, log := HostLog(scratch))
         traffic = Traffic(job, census, log)
         hosts = Hosts(log)
+    pages, gone = census.pages, census.statuses[404] + census.statuses[410]
     verdict = judge(
-        path, summary, pages=census.pages, running=running, has_inbox=has_inbox, lost_seed=traffic.lost_seed
+        path,
+        summary,
+        pages=pages,
+        gone=gone,
+        running=running,
+        has_inbox=has_inbox,
+        lost_seed=traffic.lost_seed,
     )
     return Findings(
         *(job, summary, verdict, census, traffic, hosts),

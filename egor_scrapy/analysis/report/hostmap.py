@@ -11,7 +11,7 @@ from egor_scrapy.rules.freshness import Floats
 
 SIDE = 400
 _HOSTS, _LEAST_OUTSIDE = 24, 6  # some room is kept for hosts that were only linked to
-_LINKS_EACH = 2  # the heaviest, out and in: with all of them, large hosts make a solid blot
+_LINKS_EACH = 1  # the heaviest, out and in: with all of them, large hosts make a solid blot
 _SMALLEST, _LARGEST, _GAP = 10.0, 22.0, 14.0
 
 

@@ -1,6 +1,6 @@
 """Findings set out as one HTML page, in which text from the web stays text.
 
-Every value goes through `_finish` and is then escaped. The page's policy lets nothing load, and lets
+Every value goes through `_finish`, which clips and escapes it. The page's policy lets nothing load, and lets
 only its own style sheet and script apply, by their hashes.
 """
 
@@ -8,12 +8,12 @@ import re
 import shlex
 import time
 from base64 import b64encode
+from functools import cache
 from hashlib import sha256
 from importlib.resources import files
-from math import floor
 
 from jinja2 import Environment, FunctionLoader, StrictUndefined
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from egor_scrapy import shown
 from egor_scrapy.analysis.report import charts
@@ -39,9 +39,14 @@ def _clip(text: str, most: int = 160) -> str:
     return text if len(text) <= most else f"{text[: most * 3 // 4]}…{text[-(most // 4 - 1) :]}"
 
 
+def _whole(text: str) -> Markup:
+    """For a link or a command, which would be wrong if it were clipped."""
+    return escape(_UNSAFE.sub("\ufffd", text))
+
+
 def _finish(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
-        return _UNSAFE.sub("\ufffd", _clip(value, _LONGEST_TEXT))
+        return _whole(_clip(value, _LONGEST_TEXT))
     return f"{value:.6g}" if isinstance(value, float) else value
 
 
@@ -49,13 +54,15 @@ def _pause(seconds: float) -> str:
     """Rounded down, so that no pause looks longer than it was."""
     if seconds >= 600:
         return shown.span(seconds // 60 * 60)
-    return f"{floor(round(seconds * 1e6) / 1000) / 1000:.3f} s"
+    micros = round(seconds * 1e6)
+    return f"{micros // 100 / 10:g} ms" if micros < 10_000 else f"{micros // 1000 / 1000:.3f} s"
 
 
 def _hash(text: str) -> str:
     return f"'sha256-{b64encode(sha256(text.encode()).digest()).decode()}'"
 
 
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=FunctionLoader(_template),
@@ -68,6 +75,7 @@ def _environment() -> Environment:
     )
     environment.filters.update(
         clip=_clip,
+        whole=_whole,
         number="{:,}".format,
         counted=shown.counted,
         size=shown.size,

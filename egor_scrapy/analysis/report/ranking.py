@@ -1,6 +1,7 @@
 """The best-ranked pages, with their titles, and the map of hosts."""
 
 from contextlib import suppress
+from itertools import chain, islice
 from typing import NamedTuple
 
 from egor_scrapy.analysis.document import Unreadable
@@ -19,10 +20,8 @@ _LARGEST_TITLED = 2**20
 
 
 class Ranked(NamedTuple):
-    place: int
     url: str
     title: str
-    fetched: bool
     pagerank: float
     backlinks: int
     forward_links: int
@@ -38,12 +37,11 @@ class Ranking:
         self.is_partial = self._serial < job.journal.next_serial - 1
         self.pages = int(graph.fetched.sum())
         self.best: Listing[Ranked] = Listing()
-        for rows in best_first(graph, hosts=False, by="pagerank", top=_PAGES):
-            for row in rows:
-                url, links = str(row["url"]), (int(row["backlinks"]), int(row["forward_links"]))
-                place, rank = self.best.total + 1, float(row["pagerank"])
-                self.best.add(Ranked(place, url_of(url), *self._about(url), rank, *links))
-        self.best.total = len(graph)
+        rows = chain.from_iterable(best_first(graph, hosts=False, by="pagerank", top=None))
+        for row in islice((row for row in rows if row["fetched"]), _PAGES):
+            url, links = str(row["url"]), (int(row["backlinks"]), int(row["forward_links"]))
+            self.best.add(Ranked(url_of(url), self._title(url), float(row["pagerank"]), *links))
+        self.best.total = self.pages
         self.map = map_of(hosts_of(graph))
 
     def _is_enough(self, graph: LinkGraph, serial: int) -> bool:
@@ -52,14 +50,13 @@ class Ranking:
         self._taken += sum(map(len, new)) + _URL_BYTES * len(new)
         return self._taken + _LINK_BYTES * graph.link_count > self._memory
 
-    def _about(self, url: str) -> tuple[str, bool]:
-        """Its title, and whether it was fetched."""
+    def _title(self, url: str) -> str:
         job = self._job
         if not ((entry := job.known.get(url)) and (serial := job.journal.last_answer(entry.visit))):
-            return "", False
+            return ""
         visit = job.journal.get(serial)
         stored = job.stored(serial, visit, entry)
         if stored and visit.type in HTML_TYPES and stored.length <= _LARGEST_TITLED:
             with suppress(Unreadable):
-                return stored.load().title[:1000], True
-        return "", True
+                return stored.load().title[:1000]
+        return ""

@@ -46,7 +46,7 @@ class Traffic:
         self.requests = self.received = self.revisits = 0
         self.changes: Counter[Change] = Counter()
         self.types: Counter[str] = Counter()
-        self.redirects: Listing[Redirect] = Listing(lambda each: each.depth)
+        self.redirects: Listing[Redirect] = Listing(lambda each: (each.depth, each.url))
         self.lost_seed: Visit | None = None  # the latest Visit of a seed that gave no page
         for serial, visit in job.journal.visits():
             if visit.requested:

@@ -18,13 +18,22 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    path: Path, summary: Summary, *, pages: int, running: bool, has_inbox: bool, lost_seed: Visit | None
+    path: Path,
+    summary: Summary,
+    *,
+    pages: int,
+    gone: int,
+    running: bool,
+    has_inbox: bool,
+    lost_seed: Visit | None,
 ) -> Verdict:
     fetched, failed, go_on = counted(pages, "page"), summary.count(State.FAILED), ("crawl", "--job", path)
     left = summary.to_fetch + summary.reasons[State.FETCHED][Reason.DUE_AGAIN]
     facts = [f"{counted(left, 'URL')} still to fetch{_causes(summary)}."] if left else []
     if failed:
         facts.append(f"{counted(failed, 'URL')} failed ({summary.causes(State.FAILED)}).")
+    if gone:
+        facts.append(f"{counted(gone, 'URL')} answered 404 or 410.")
     if has_inbox:
         facts.append("Seeds that were added are not counted yet.")
     if deeper := summary.reasons[State.PENDING][Reason.DEPTH_LIMIT]:
@@ -34,7 +43,7 @@ def judge(
         words += " This is the job as last committed. For a later view:"
         return Verdict("open", f"Still running, with {fetched} so far", words, ("report", path))
     if not (summary.known or has_inbox):
-        return Verdict("open", "Nothing to crawl yet", "The job has no seeds. Add some:", ("add", path, "URL"))
+        return Verdict("open", "Nothing to crawl yet", "It has no seeds. Add some:", ("add", path, "URL"))
     if not pages and lost_seed:
         url = url_of(lost_seed.url)
         words = f"The seed {url} {_fate(lost_seed)}. For more:"
@@ -48,7 +57,7 @@ def judge(
     if failed:
         headline = f"Finished with {fetched} and {counted(failed, 'failure')}"
         return Verdict("bad" if failed > pages else "mixed", headline, f"{words} To try again:", go_on)
-    return Verdict("good", f"Finished with {fetched}", f"Nothing is left to fetch, and no URL failed. {words}")
+    return Verdict("good", f"Finished with {fetched}", f"Nothing is left to fetch. {words}")
 
 
 def _causes(summary: Summary) -> str:

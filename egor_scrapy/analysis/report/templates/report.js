@@ -2,7 +2,7 @@
 // The page is whole without it. It sets only text and attributes, never markup.
 "use strict";
 
-const FOLDED_ROWS = 8;
+const FOLDED_ROWS = matchMedia("(max-width: 44rem)").matches ? 4 : 8;
 const collator = new Intl.Collator("en", { numeric: true });
 const count = (number) => number.toLocaleString("en");
 
