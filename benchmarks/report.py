@@ -39,7 +39,8 @@ def _outcome(number: int) -> tuple[State, Reason, int]:
 
 def build(path: Path, urls: int, shape: str) -> None:
     """As a crawl of all hosts in turn would write it. A tenth of the URLs are revisited a day later."""
-    (hosts, tail, links), chance, first_visits = SHAPES[shape], random.Random(1).random, {}
+    (hosts, tail, links), chance = SHAPES[shape], random.Random(1).random
+    first_visits: dict[int, int] = {}
     hosts = min(hosts, urls // 5)
 
     def url(number: int) -> str:

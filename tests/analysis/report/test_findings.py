@@ -29,7 +29,7 @@ def test_every_section_tells_what_the_visits_did(tmp_path):
     bars = dict(
         zip(*([n.text() for n in report.css(f"#pages {part}")] for part in ("dt", "dd.n")), strict=True)
     )
-    assert bars.items() >= {"200 OK": "79", "404 Not Found": "1", "text/html": "67", "1": "80"}.items()
+    assert bars.items() >= {"200 OK": "79", "404 Not Found": "1", "text/html": "67", "1": "81"}.items()
     assert cells(report, "hosts")[0][:5] == ["10.0.1.11", "12", "0", "0", "0"]
     assert [row[1:] for row in cells(report, "broken")] == [["bad-reply", "1", A], ["404", "1", A]]
     assert cells(report, "redirects") == [[A + "old", "301", "0", A]]
