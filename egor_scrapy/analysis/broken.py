@@ -19,8 +19,11 @@ from egor_scrapy.store.linesort import sorted_lines
 from egor_scrapy.store.visit import Kind
 
 _MASK = 2**25 - 1
-_LOOKUPS = 2000  # pages that are looked up together
+_LOOKUP_BYTES = 64 * 2**20  # of URLs that are looked up together, which can cost a pass over the list
+_URL_BYTES = 200  # beside its text
 _HOPS = 32  # more redirects in a row than a crawl follows
+
+_Holder = tuple[int, str, list[str]]  # a Visit's serial and URL, and its links that may be broken
 
 
 class Source(NamedTuple):
@@ -58,7 +61,7 @@ def broken_links(job: Snapshot, *, most_sources: int | None = 100) -> Iterator[B
             count = len(sources) + sum(1 for _ in pages)
             target, group = next(groups, ("", iter(())))
         cause = Reason.HTTP_STATUS if entry.status >= 400 else Reason(entry.cause or entry.reason)
-        detail = job.journal.get(entry.visit).detail if entry.visit else ""
+        detail = job.journal.get(entry.visit).detail if entry.visit and entry.state != State.FETCHED else ""
         yield Broken(url_of(key), entry.status or None, cause.label, detail, entry.depth, count, sources)
 
 
@@ -94,6 +97,14 @@ def _suspect_redirects(job: Snapshot, suspects: bytearray) -> None:
                 return
 
 
+def _next_group(holders: Iterator[_Holder]) -> list[_Holder]:
+    group, size = [], 0
+    while size < _LOOKUP_BYTES and (holder := next(holders, None)):
+        group.append(holder)
+        size += sum(len(url) + _URL_BYTES for url in (holder[1], *holder[2]))
+    return group
+
+
 def _link_lines(job: Snapshot, suspects: bytearray) -> Iterator[bytes]:
     """The broken URL, a page, and the page's link that leads there."""
     journal = job.journal
@@ -114,7 +125,7 @@ def _link_lines(job: Snapshot, suspects: bytearray) -> Iterator[bytes]:
         if visit.kind is Kind.PAGE
         and (links := [each for each in chain(visit.links, visit.embeds) if suspects[hash(each) & _MASK]])
     )
-    while group := list(islice(holders, _LOOKUPS)):
+    while group := _next_group(holders):
         entries = job.known.find(sorted({key for _, page, links in group for key in (page, *links)}))
         for serial, page, links in group:
             if page in entries and journal.last_answer(entries[page].visit) == serial:

@@ -93,7 +93,7 @@ def _layout(linked: NDArray[np.bool_]) -> Floats:
     hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
     pulls = np.divide(1, hops**2, out=np.zeros_like(hops), where=hops > 0)[..., None]
     turns = np.arange(len(hops))
-    points = np.sqrt(turns)[:, None] * np.column_stack([np.cos(2.4 * turns), np.sin(2.4 * turns)])
+    points: Floats = np.sqrt(turns)[:, None] * np.column_stack([np.cos(2.4 * turns), np.sin(2.4 * turns)])
     for _ in range(300 * (len(hops) > 1)):
         wanted = points + hops[..., None] * _offsets(points)[0]
         points = (points + (pulls * wanted).sum(axis=1) / pulls.sum(axis=1)) / 2
@@ -109,4 +109,4 @@ def _spread(points: Floats, radii: Floats) -> Floats:
         ways, distances = _offsets(points)
         overlaps = np.maximum(radii[:, None] + radii + _GAP - distances, 0)
         points = np.clip(points + (ways * overlaps[..., None]).sum(axis=1) / 3, margin, SIDE - margin)
-    return points
+    return np.asarray(points)
