@@ -10,10 +10,10 @@ from msgspec.structs import replace
 
 from egor_scrapy.planner.history import History
 from egor_scrapy.planner.policy import policy_of
-from egor_scrapy.rules.freshness import DAY, Floats, Recrawl
+from egor_scrapy.rules.freshness import DAY, Floats, Recrawl, estimate_rates
 from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobFiles
-from egor_scrapy.store.visit import Change, Kind, Visit
+from egor_scrapy.store.visit import Change
 
 
 class Outlook(NamedTuple):
@@ -40,30 +40,21 @@ def outlook(job: JobFiles, url: str) -> Outlook | None:
 
 
 def turnover(job: JobFiles, *, one_in: int = 1) -> Turnover:
-    """Of all pages, or of a sample that is chosen by URL."""
-
-    def chosen(url: str) -> bool:
-        return crc32(url.encode()) % one_in == 0
-
+    """Of all pages, or of a sample that is chosen by URL. Rates rest on what was seen, with no prior."""
     history, lifetimes = History(), []
     seen: dict[str, tuple[float, float]] = {}  # first and last
     for serial, visit in job.journal.visits():
-        hints = {url: hint for url, hint in (visit.hints or {}).items() if chosen(url)}
-        if not chosen(visit.url):
-            if hints:
-                history.note(serial, Visit("", visit.time, kind=Kind.ASIDE, hints=hints))
+        if crc32(visit.url.encode()) % one_in:
             continue
-        history.note(serial, replace(visit, hints=hints))
+        history.note(serial, replace(visit, hints=None))
         if visit.change is Change.GONE and visit.url in seen:
             lifetimes.append(visit.time - seen.pop(visit.url)[0])
         elif visit.is_answer and 200 <= visit.status < 300 and not visit.flags & SITEMAP:
             seen[visit.url] = seen.get(visit.url, [visit.time])[0], visit.time
     ages = [last - first for first, last in seen.values()]
     revisited = np.flatnonzero((history.pages["seen"] > 0) & ~history.pages["sitemap"])
-    return Turnover(
-        history.rates()[revisited] * DAY,
-        np.array(lifetimes) / DAY,
-        np.array(ages) / DAY,
-        [history.urls[at] for at in revisited.tolist()],
-        history.pages["spans"][revisited],
-    )
+    spans = history.pages["spans"][revisited]
+    pages, lengths = spans.nonzero()[0], spans[spans != 0].astype(np.float64)
+    rates = estimate_rates(pages, np.abs(lengths), lengths > 0, np.zeros(len(spans)))
+    urls = [history.urls[at] for at in revisited.tolist()]
+    return Turnover(rates * DAY, np.array(lifetimes) / DAY, np.array(ages) / DAY, urls, spans)

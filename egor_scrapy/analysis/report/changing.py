@@ -15,6 +15,7 @@ from egor_scrapy.store.entry import url_of
 
 _PAGE_BYTES = 800  # of a page's history, beside its URL
 _POINTS = 120
+_SLACK = 1.05  # one recrawl sees pages at nearly one age: those that stay count beside those that go
 _PACES = {"under an hour": 1 / 24, "under a day": 1, "under a week": 7, "under a month": 30, "longer": np.inf}
 
 
@@ -47,7 +48,9 @@ class Changing:
         # The curve ends where a tenth of the pages are still followed, as the last few would make it wild.
         followed = np.append(found.lifetimes, found.ages[found.ages > 0])
         self.watched = DAY * float(np.quantile(followed, 0.9, method="higher")) if len(followed) else 0.0
-        self.survival = survival(found.lifetimes, found.ages, np.linspace(0, self.watched / DAY, _POINTS))
+        self.survival = survival(
+            found.lifetimes, found.ages * _SLACK, np.linspace(0, self.watched / DAY, _POINTS)
+        )
         halved = np.flatnonzero(self.survival <= 0.5)
         self.half_life = self.watched * int(halved[0]) / (_POINTS - 1) if len(halved) else None
 
