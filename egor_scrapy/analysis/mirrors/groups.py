@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import product
-from pathlib import Path
 from typing import Literal
 
 from egor_scrapy import progress
@@ -43,8 +42,7 @@ class Mirrors:
     evidence: list[Evidence]
 
 
-def mirrors_of_job(path: Path, threshold: float, say: Say) -> list[Mirrors]:
-    job = Snapshot(path)
+def mirrors_of_job(job: Snapshot, threshold: float, say: Say) -> list[Mirrors]:
     groups = find_duplicates((stored.load() for stored in job.pages()), threshold, say)
     return mirrors_among(job, job.pages(), groups)
 

@@ -40,7 +40,7 @@ class HostMap(NamedTuple):
 
 
 def map_of(hosts: HostGraph) -> HostMap:
-    graph, pages, links = hosts
+    graph, pages, links = hosts.graph, hosts.pages, hosts.links
     if not len(graph):
         return HostMap([], [], 0, 0)
     blocks, none = list(graph.rows()), np.zeros(0, np.int32)

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from itertools import chain, islice
+from math import inf
 from typing import NamedTuple
 
 from egor_scrapy.analysis.document import Unreadable
@@ -12,7 +13,6 @@ from egor_scrapy.analysis.report.listing import Listing
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.planner.orders.graph import LinkGraph
 from egor_scrapy.rules.types import HTML_TYPES
-from egor_scrapy.store.entry import url_of
 
 _PAGES = 100
 _URL_BYTES, _LINK_BYTES = 200, 8  # what each takes in a graph and its ranking, beside a URL's own text
@@ -33,14 +33,14 @@ class Ranking:
     def __init__(self, job: Snapshot, memory: float) -> None:
         self._job, self._memory = job, memory
         self._urls = self._taken = self._serial = 0
-        graph = read_pages(job.files, self._is_enough).graph
-        self.is_partial = self._serial < job.journal.next_serial - 1
-        self.pages = int(graph.fetched.sum())
+        graph = read_pages(job.files, self._is_enough if memory < inf else None)
+        self.is_partial = 0 < self._serial < job.journal.next_serial - 1
+        self.pages = int(graph.graph.fetched.sum())
         self.best: Listing[Ranked] = Listing()
         rows = chain.from_iterable(best_first(graph, hosts=False, by="pagerank", top=None))
         for row in islice((row for row in rows if row["fetched"]), _PAGES):
             url, links = str(row["url"]), (int(row["backlinks"]), int(row["forward_links"]))
-            self.best.add(Ranked(url_of(url), self._title(url), float(row["pagerank"]), *links))
+            self.best.add(Ranked(url, self._title(url), float(row["pagerank"]), *links))
         self.best.total = self.pages
         self.map = map_of(hosts_of(graph))
 
@@ -52,10 +52,10 @@ class Ranking:
 
     def _title(self, url: str) -> str:
         job = self._job
-        if not ((entry := job.known.get(url)) and (serial := job.journal.last_answer(entry.visit))):
+        if not ((found := job.find(url)) and (serial := job.journal.last_answer(found[1].visit))):
             return ""
         visit = job.journal.get(serial)
-        stored = job.stored(serial, visit, entry)
+        stored = job.stored(serial, visit, found[1])
         if stored and visit.type in HTML_TYPES and stored.length <= _LARGEST_TITLED:
             with suppress(Unreadable):
                 return stored.load().title[:1000]
