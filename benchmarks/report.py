@@ -18,7 +18,7 @@ from egor_scrapy.store.records import Capture
 from egor_scrapy.store.visit import Change, Visit
 
 _BEGAN = 1.75e9
-_STORED = 12_000  # pages with bodies: more than a report compares
+_STORED = 16_000  # URLs whose pages have bodies: more pages than a report compares
 _HEAD = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"
 _CHECKPOINT = 20_000
 # Hosts, the characters added to each URL, and the links on a page. "&" takes five bytes in HTML.
