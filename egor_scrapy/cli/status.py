@@ -49,6 +49,8 @@ def describe(path: Path, *, as_json: bool = False) -> str:
         return json.dumps(facts)
     if writer:
         condition = f"running in process {writer}"
+    elif job.manifest.recrawl:
+        condition = "stopped during a recrawl, which `egor recrawl` goes on with"
     else:
         condition = "stopped, with URLs left to fetch" if summary.to_fetch or waiting else "finished"
     rules = [f"scope {options.scope_in_force}", f"types {options.types}"]

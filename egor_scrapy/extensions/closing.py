@@ -51,7 +51,9 @@ def log_ending(planner: Planner, reason: str) -> None:
         logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
     elif reason == FINISHED and (why := _why_so_little(planner, summary)):
         logger.info("%s", why)
-    elif reason != FINISHED and (summary.to_fetch or job.manifest.recrawl):
+    elif reason != FINISHED and job.manifest.recrawl:
+        logger.info("To go on with the recrawl, run the same command.")
+    elif reason != FINISHED and summary.to_fetch:
         logger.info("To go on, run the same command, or: %s", shown.command("crawl", "--job", job.path))
     if job.manifest.streams and summary.count(State.FETCHED):
         logger.info("The WARC files are in %s", job.path / "streams")

@@ -51,7 +51,7 @@ def mirrors_among(job: Snapshot, among: Iterable[Stored], groups: list[Group]) -
     """`groups` are the copies among those pages."""
     visits = ((stored.url, job.journal.get(stored.serial)) for stored in among)
     pages = Pages((Fetched(url, visit.address, visit.links) for url, visit in visits), groups)
-    skipped = {url for some in job.known.refusals() for url in some if some[url].reason == Reason.MIRROR}
+    skipped = {url for some in job.known.refusals({Reason.MIRROR}) for url in some}
     return find_mirrors(pages, sorted(skipped))
 
 
