@@ -18,6 +18,7 @@ NAMES = (
     "freshness",
     "duplicates",
     "mirrors",
+    "report",
 )
 
 

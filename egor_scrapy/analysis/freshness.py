@@ -2,11 +2,14 @@
 
 import time
 from typing import NamedTuple
+from zlib import crc32
 
 import numpy as np
+from msgspec.structs import replace
 
+from egor_scrapy.planner.history import History
 from egor_scrapy.planner.policy import policy_of
-from egor_scrapy.rules.freshness import DAY, Floats, Recrawl
+from egor_scrapy.rules.freshness import DAY, Floats, Recrawl, estimate_rates
 from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Change
@@ -22,6 +25,8 @@ class Turnover(NamedTuple):
     changes_a_day: Floats  # an estimate for each page that has been revisited
     lifetimes: Floats  # for each time that a page went: the days from when it was first seen
     ages: Floats  # for each page that is still there: the days from its first answer to its latest
+    urls: list[str]  # the pages of `changes_a_day`
+    spans: Floats  # for each, a row of the latest seconds between answers: negative if it had not changed
 
 
 def outlook(job: JobFiles, url: str) -> Outlook | None:
@@ -34,15 +39,22 @@ def outlook(job: JobFiles, url: str) -> Outlook | None:
     return Outlook(due, float(history.rates()[at]) * DAY, int(history.pages["seen"][at]))
 
 
-def turnover(job: JobFiles) -> Turnover:
-    history = policy_of(job, Recrawl()).history
-    revisited = (history.pages["seen"] > 0) & ~history.pages["sitemap"]
+def turnover(job: JobFiles, *, one_in: int = 1) -> Turnover:
+    """Of all pages, or of a sample that is chosen by URL. Rates rest on what was seen, with no prior."""
+    history, lifetimes = History(), []
     seen: dict[str, tuple[float, float]] = {}  # first and last
-    lifetimes = []
-    for _, visit in job.journal.visits():
+    for serial, visit in job.journal.visits():
+        if crc32(visit.url.encode()) % one_in:
+            continue
+        history.note(serial, replace(visit, hints=None))
         if visit.change is Change.GONE and visit.url in seen:
             lifetimes.append(visit.time - seen.pop(visit.url)[0])
         elif visit.is_answer and 200 <= visit.status < 300 and not visit.flags & SITEMAP:
             seen[visit.url] = seen.get(visit.url, [visit.time])[0], visit.time
     ages = [last - first for first, last in seen.values()]
-    return Turnover(history.rates()[revisited] * DAY, np.array(lifetimes) / DAY, np.array(ages) / DAY)
+    revisited = np.flatnonzero((history.pages["seen"] > 0) & ~history.pages["sitemap"])
+    spans = history.pages["spans"][revisited]
+    pages, lengths = spans.nonzero()[0], spans[spans != 0].astype(np.float64)
+    rates = estimate_rates(pages, np.abs(lengths), lengths > 0, np.zeros(len(spans)))
+    urls = [history.urls[at] for at in revisited.tolist()]
+    return Turnover(rates * DAY, np.array(lifetimes) / DAY, np.array(ages) / DAY, urls, spans)

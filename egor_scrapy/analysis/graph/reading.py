@@ -5,7 +5,7 @@ that no Visit has named yet has no place in it, and is shown with a negative id 
 """
 
 from array import array
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -18,6 +18,7 @@ from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Kind
 
 _VISITS_AT_ONCE = 128
+_BOUNDED_CACHE, _BOUNDED_SEEDS = 2**20, 50_000  # URLs, for a graph that is bounded
 
 
 class PageGraph(NamedTuple):
@@ -72,10 +73,12 @@ def _waiting_seeds(job: JobFiles) -> Iterator[str]:
             yield from (urls[at] for at in np.flatnonzero(waiting).tolist())
 
 
-def read_pages(job: JobFiles) -> PageGraph:
+def read_pages(job: JobFiles, enough: Callable[[LinkGraph, int], bool] | None = None) -> PageGraph:
+    """`enough` bounds the graph: it is given the graph so far and its last serial, and may end it there."""
     graph, pages, serials, listed = LinkGraph(), array("q"), array("q"), array("q")
     sitemaps: set[str] = set()
-    cache, visits = _IdCache(graph, job.known.tally.total()), job.journal.visits()
+    known = job.known.tally.total()
+    cache, visits = _IdCache(graph, min(known, _BOUNDED_CACHE) if enough else known), job.journal.visits()
     while group := list(islice(visits, _VISITS_AT_ONCE)):
         urls: list[str] = []
         spans, listings = [], []
@@ -99,8 +102,10 @@ def read_pages(job: JobFiles) -> PageGraph:
             graph.add_row(page, ids[start:end])
         for listing in listings:
             listed.extend(ids[listing].tolist())
-    named = len(graph)
-    graph.ids([url for url in _waiting_seeds(job) if url not in sitemaps])
+        if enough and enough(graph, group[-1][0]):
+            break
+    named, seeds = len(graph), islice(_waiting_seeds(job), _BOUNDED_SEEDS if enough else None)
+    graph.ids([url for url in seeds if url not in sitemaps])
     latest = np.unique(np.array(pages)[::-1], return_index=True)[1]
     return PageGraph(graph, np.sort(np.array(serials)[::-1][latest]), np.unique(listed), named)
 
