@@ -1,3 +1,5 @@
+import compileall
+
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -9,3 +11,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("egor")
+
+
+def pytest_configure(config):
+    # Hundreds of commands are started. Under PYTHONDONTWRITEBYTECODE each would compile the package anew.
+    if not hasattr(config, "workerinput"):
+        compileall.compile_dir(config.rootpath / "egor_scrapy", quiet=2)

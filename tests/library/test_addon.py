@@ -129,7 +129,7 @@ def test_scrapys_other_commands_work_in_our_project(tmp_path):
     )
     with Web(1, site({"/": page(text="<h1>Hello</h1>")})) as web:
         url = web.url(0)
-        assert scrapy("list", cwd=ROOT).stdout == "egor\n"
+        assert scrapy("list", cwd=ROOT).stdout == "egor\nfetcher\n"
         assert "Hello" in scrapy("fetch", url, cwd=ROOT).stdout
         assert scrapy("shell", url, "-c", "response.css('h1::text').get()", cwd=ROOT).stdout == "Hello\n"
         options = ["-a", f"seeds={url}", "-a", f"job={tmp_path / 'job'}", "-s", "DOWNLOAD_DELAY=0"]

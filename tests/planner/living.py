@@ -74,7 +74,7 @@ class LivingWeb:
         with closing(JobWriter(self.job)) as writer:
             planner = self.planner(writer, *arguments, **named)
             while True:
-                while batch := planner.next_batch(self.now):
+                while (batch := planner.next_batch(self.now)) or planner.order.wake_at <= self.now:
                     for task in batch:
                         planner.report(self.answer(task), self.now)
                         if len(self.log) - since == crash_after:

@@ -138,10 +138,11 @@ def test_every_order_revisits_each_page_once(web, order, tmp_path):
 
 def test_a_304_that_was_fetched_for_a_dead_planner_stands_for_its_page(web):
     web.run()
+    web.now += 60
     with closing(JobWriter(web.job)) as writer:
         planner = web.planner(writer, ALL)
         planner.desk.prepare(task := Task(HOME + "5", 1), writer.known.get(HOME + "5"))
-        assert planner.salvage([web.answer(task)]) == 1 and web.log[-1][2] == 304
+        assert planner.takeover.salvage([web.answer(task)]) == 1 and web.log[-1][2] == 304
         planner.close()
     assert bodies(web.job) == web.pages
     assert "5" not in web.run(ALL)
