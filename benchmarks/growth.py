@@ -1,21 +1,29 @@
 """Time and memory for ten times the hosts, and for ten times the pages, within 1,024 open files."""
 
+from contextlib import ExitStack
+
 from benchmarks import egor
-from benchmarks.web import Web
+from benchmarks.web import MOST_HOSTS, Web
+
+# Hosts, and pages on each.
+_PAIRS = (((1000, 4), (10_000, 4)), ((5000, 2), (50_000, 2)), ((100, 200), (100, 2000)))
 
 
 def _crawl(hosts: int, pages: int) -> tuple[float, float]:
-    with Web(hosts=hosts, pages=pages, kind="small") as web, egor.scratch() as folder:
-        cost = egor.run(egor.crawl(egor.write_seeds(folder, web.homes()), "--job", folder / "job"))
-        report = web.report()
-    assert report.requests == report.distinct == hosts * pages, report
-    seconds = cost.began + cost.seconds - report.first
-    print(f"  {hosts:,} hosts of {pages:,} pages: {seconds:.1f} s from the first page, {cost.peak_mb:.0f} MB")
-    return seconds, cost.peak_mb
+    with ExitStack() as stack, egor.scratch() as folder:
+        webs = [
+            stack.enter_context(Web(min(hosts - first, MOST_HOSTS), pages, kind="small", first=first))
+            for first in range(0, hosts, MOST_HOSTS)
+        ]
+        seeds = egor.write_seeds(folder, (home for web in webs for home in web.homes()))
+        cost = egor.run(egor.crawl(seeds, "--job", folder / "job"))
+        reports = [web.report() for web in webs]
+    assert sum(r.requests for r in reports) == sum(r.distinct for r in reports) == hosts * pages, reports
+    print(f"{hosts:,} hosts of {pages:,} pages: {cost.seconds:.1f} s, {cost.peak_mb:.0f} MB")
+    return cost.seconds, cost.peak_mb
 
 
 def main() -> None:
-    for what, small, large in (("hosts", (1000, 4), (10_000, 4)), ("pages", (100, 200), (100, 2000))):
-        print(f"ten times the {what}:")
+    for small, large in _PAIRS:
         (seconds, memory), (more_seconds, more_memory) = _crawl(*small), _crawl(*large)
         print(f"  {more_seconds / seconds:.1f} times the time, {more_memory / memory:.2f} times the memory")

@@ -43,10 +43,13 @@ class Web:
     pages: int = 100  # on each host
     latency: float = 0.0  # seconds
     kind: Kind = "full"
+    first: int = 0  # its first host's number, so that several webs can have hosts of their own
     port: int = field(default=0, init=False)
 
     def __enter__(self) -> Self:
-        options = [f"--{name}={getattr(self, name)}" for name in ("hosts", "pages", "latency", "kind")]
+        options = [
+            f"--{name}={getattr(self, name)}" for name in ("hosts", "pages", "latency", "kind", "first")
+        ]
         self._process = subprocess.Popen(
             [sys.executable, "-m", "benchmarks.web", f"--core={cores()[0]}", *options],
             cwd=Path(__file__).resolve().parent.parent,
@@ -66,7 +69,7 @@ class Web:
         self._process.communicate()
 
     def url(self, host: int, page: int = 0) -> str:
-        return f"http://{address_of(host)}:{self.port}{path_of(page)}"
+        return f"http://{address_of(self.first + host)}:{self.port}{path_of(page)}"
 
     def homes(self) -> list[str]:
         return [self.url(host) for host in range(self.hosts)]
@@ -89,7 +92,7 @@ class Web:
 
 
 async def serve(web: Web) -> None:
-    listeners = listen([address_of(host) for host in range(web.hosts)])
+    listeners = listen([address_of(web.first + host) for host in range(web.hosts)])
     web.port = listeners[0].getsockname()[1]
     content = Pages(kind=web.kind, pages=web.pages, origins=[home.rstrip("/") for home in web.homes()])
     server = Server(content, hosts=web.hosts, pages=web.pages, latency=web.latency)
@@ -111,6 +114,7 @@ def main() -> None:
     parser.add_argument(
         "--kind", choices=get_args(Kind), default=Web.kind, help="full is 30 KB with 76 links"
     )
+    parser.add_argument("--first", type=int, default=0, help="the first host's number")
     parser.add_argument("--core", type=int, help="run on this core only")
     options = parser.parse_args()
     if not 1 <= options.hosts <= MOST_HOSTS or options.pages < 1 or options.latency < 0:
@@ -119,7 +123,7 @@ def main() -> None:
         os.sched_setaffinity(0, {options.core})
     # Ctrl-C would otherwise wait for the thread that is reading stdin.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    uvloop.run(serve(Web(options.hosts, options.pages, options.latency, options.kind)))
+    uvloop.run(serve(Web(options.hosts, options.pages, options.latency, options.kind, options.first)))
 
 
 if __name__ == "__main__":

@@ -148,13 +148,14 @@ class Fetcher:
             self._clear(host, verdict)
 
     def _clear(self, host: Host, verdict: Verdict) -> None:
-        for ticket in [host.queue.popleft() for _ in range(len(host.queue))]:
+        queue, host.queue = host.queue, []
+        for ticket in queue:
             self.decline(ticket, verdict)
 
     def next_ticket(self, now: float) -> Ticket | None:
         while not self.stopped and (host := self.pacer.next_ready(now)):
             if host.queue[0].cleared_until < now:
-                ticket = host.queue.popleft()
+                ticket = host.queue.pop(0)
                 self.pacer.unpark(host)
                 self.admit([ticket])
             elif (addresses := self._addresses(host)) is not None and (

@@ -28,5 +28,6 @@ def pause_after(host: Host, ticket: Ticket) -> float:
         host.failures += 1
         pause = max(pause, politeness.failing_pause(host.failures, visit.status))
         if host.queue and host.queue[0].task.depth == host.queue[-1].task.depth:
-            host.queue.rotate(len(host.queue) // 2)  # broken pages tend to be neighbours
+            middle = (len(host.queue) + 1) // 2  # broken pages tend to be neighbours
+            host.queue = host.queue[middle:] + host.queue[:middle]
     return pause

@@ -5,7 +5,6 @@ turns that it may have out, in which case the end of one puts it back.
 """
 
 import heapq
-from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -29,7 +28,7 @@ class Host:
     name: str
     delay: float
     concurrency: int
-    queue: deque[Ticket] = field(default_factory=deque)
+    queue: list[Ticket] = field(default_factory=list)  # short, and an empty deque takes 760 bytes
     turns: list[Ticket] = field(default_factory=list)
     ready_at: float = -inf
     last_reply: float = -inf
@@ -52,7 +51,7 @@ class Host:
 class _Address:
     turns: int = 0
     next_start: float = -inf
-    parked: deque[Host] = field(default_factory=deque)
+    parked: list[Host] = field(default_factory=list)
 
 
 class Pacer:
@@ -83,7 +82,7 @@ class Pacer:
         self._tidy_at = max(2 * len(self.hosts), _KEPT_IDLE)
 
     def add(self, host: Host, ticket: Ticket, *, first: bool = False) -> None:
-        (host.queue.appendleft if first else host.queue.append)(ticket)
+        host.queue.insert(0 if first else len(host.queue), ticket)
         self.offer(host)
 
     def offer(self, host: Host) -> None:
@@ -132,7 +131,7 @@ class Pacer:
                 address.parked.append(host)
                 return None
             address.turns += 1
-        ticket = host.queue.popleft()
+        ticket = host.queue.pop(0)
         ticket.addresses, ticket.has_turn = addresses, True
         host.turns.append(ticket)
         host.ready_at, host.booked = now + host.pause, False
@@ -151,7 +150,7 @@ class Pacer:
             address = self._addresses[min(ticket.addresses)]
             address.turns -= 1
             for _ in range(min(len(address.parked), 1) if address.turns else len(address.parked)):
-                self.unpark(address.parked.popleft())
+                self.unpark(address.parked.pop(0))
         self.offer(host)
 
     def set_crawl_delay(self, host: Host, seconds: float) -> None:

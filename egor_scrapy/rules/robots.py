@@ -49,7 +49,8 @@ class Robots:
         lines = [f"Disallow: {pattern}" for pattern in self._disallows]
         if lines:
             lines += [f"Allow: {pattern}" for pattern in dict.fromkeys(allows)]
-        self._matcher = _matcher(lines) if lines else None
+        # Most hosts never meet a URL that comes near a rule, so the matcher is made on first need.
+        self._matcher: Protego | str = "\n".join(lines)
         # Roughly the bytes of memory held, for a cache to add up.
         self.size: int = (
             (_BYTES_PER_FILE if lines else 200)
@@ -79,10 +80,12 @@ class Robots:
         )
 
     def allows(self, url: str) -> bool:
-        if self._matcher is None:
+        if not self._disallows:
             return True
         if "%" not in url and (at := url.find("/", 8)) > 0 and not url.startswith(self._starts, at):
             return True
+        if isinstance(self._matcher, str):
+            self._matcher = _matcher(self._matcher)
         return self._matcher.can_fetch(url, "*")
 
     def refusing_line(self, url: str) -> str:
@@ -168,15 +171,15 @@ def _literal_start(pattern: str) -> str:
     return found[0] if found and pattern.startswith("/") else ""
 
 
-def _matcher(lines: list[str]) -> Protego:
-    return Protego.parse("\n".join(["User-agent: *", *lines]))
+def _matcher(lines: str) -> Protego:
+    return Protego.parse(f"User-agent: *\n{lines}")
 
 
 def _matches(pattern: str, url: str) -> bool:
-    one_rule = _short_rule(pattern) if len(pattern) < 500 else _matcher([f"Disallow: {pattern}"])
+    one_rule = _short_rule(pattern) if len(pattern) < 500 else _matcher(f"Disallow: {pattern}")
     return not one_rule.can_fetch(url, "*")
 
 
 @lru_cache(maxsize=1024)
 def _short_rule(pattern: str) -> Protego:
-    return _matcher([f"Disallow: {pattern}"])
+    return _matcher(f"Disallow: {pattern}")
