@@ -35,17 +35,19 @@ _CHANGES_A_DAY = {
 }
 _ENTRIES = (b"url", b"sitemap", b"item", b"entry")
 _DATES = (b"lastmod", b"updated", b"modified", b"pubdate", b"published", b"date")  # the best first
-_FOREIGN = (b"image", b"video", b"source")  # a loc or link inside these is not the entry's
+_FOREIGN = (b"image", b"video", b"source", b"content")  # a loc or link inside these is not the entry's
 _NAMES = b"|".join((*_ENTRIES, *_DATES, *_FOREIGN, b"loc", b"link", b"guid", b"changefreq"))
 _PREFIX = rb"(?:([\w.-]{1,40}+):)?+"
-_ROOT = re.compile(rb"<!--.*?(?:-->|\Z)|<" + _PREFIX + rb"([a-z]++)", re.I | re.S)
+_ENTITY = rb"""<!ENTITY\s[^"'<>]*+(?:"[^"]*+"|'[^']*+')"""  # its value may hold markup
+_ROOT = re.compile(rb"<!--.*?(?:-->|\Z)|" + _ENTITY + b"|<" + _PREFIX + rb"([a-z]++)", re.I | re.S)
 _ROOTS = (b"urlset", b"sitemapindex", b"rss", b"rdf", b"feed", b"channel", *_ENTRIES)
 _NOISE = (b"br", b"b")  # in the warnings that PHP prints before a document
 _TOKEN = re.compile(
     rb"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)|(/?)%s(%s)(?=[\s/>])([^<>]*+)>)" % (_PREFIX, _NAMES),
     re.I | re.S,
 )
-_TEXT = re.compile(rb"\s*+(?:<!\[CDATA\[(.*?)\]\]>|([^<]*+)<)", re.S)
+_BASE = re.compile(rb"""[^<>]*?\sxml:base\s*+=\s*+["']([^"'<>]*+)["']""")
+_TEXT = re.compile(rb"\s*+(?:<!--[^<>]*+>\s*+)*+(?:<!\[CDATA\[(.*?)\]\]>|([^<]*+)<)", re.S)
 _ATTRIBUTE = re.compile(rb"""\s([\w:]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s"']++))""")
 _REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});")
 _OTHER_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)[\w.-]+;")
@@ -85,12 +87,14 @@ def read_listing(url: str, body: bytes, form: UrlForm, *, strict: bool = False) 
     else:
         lines = body[: body.rfind(b"\n") + 1] if listing.cut else body
         entries = ((b"url", line.decode().strip(), {}) for line in _lines(lines) if _ABSOLUTE.fullmatch(line))
-    size = 0
+    size, base = 0, url
+    if root and (given := _BASE.match(body, root.end(), root.end() + MAX_URL_LENGTH)):
+        base = form.url(_unescaped(given[1]), url) or url  # RFC 4287 2
     for number, (kind, href, values) in enumerate(entries):
         if number == MAX_URLS or size > _MAX_URL_BYTES:
             listing.cut = True
             break
-        if href and len(href) <= MAX_URL_LENGTH and (target := form.url(href, url)) and target != url:
+        if href and len(href) <= MAX_URL_LENGTH and (target := form.url(href, base)) and target != url:
             size += len(target)
             modified = next(filter(None, (_time(values[name]) for name in _DATES if name in values)), 0.0)
             rate = _CHANGES_A_DAY.get(values.get(b"changefreq", "").lower(), 0.0)

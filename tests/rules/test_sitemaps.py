@@ -38,6 +38,10 @@ LISTS_A_AND_B = {
     f'<image xmlns="x"><loc>/no</loc></image><xhtml:link href="/no"/><loc>{A}</loc></url>{BOTH[8:]}',
     "entities": '<!DOCTYPE urlset [<!ENTITY x SYSTEM "file:///etc/passwd"><!ENTITY y "&x;&x;">]>'
     + urlset(f"{SITE}/&x;", "&y;", f"{SITE}/&#97;", B),
+    "markup in an entity": f'<!DOCTYPE urlset [<!ENTITY x "<p>y</p>">]>{BOTH}',
+    "a comment before a URL": urlset(f"<!-- new --> {A}", B),
+    "markup in an entry": '<feed><entry><content type="xhtml"><link href="/no"/></content><link href="/a"/>'
+    '</entry><entry><content src="/no"/><link href="/b"/></entry></feed>',
     "text": f"\ufeff{A}\r\n\r\n# a note\r\n  {B}  ",
     "RSS": f'<rss><channel><link>/no</link><image><url>/no</url></image><item><atom:link href="/no"/>'
     f"<description><![CDATA[<item><link>/no</link>]]></description><link>{A}</link></item>"
@@ -57,6 +61,11 @@ def test_every_form_gives_its_pages_and_nothing_else(name):
 def test_an_ampersand_is_read_whether_or_not_it_is_escaped():
     found = read(urlset(f"{A}?x=1&amp;y=2", f"{B}?x=1&copy=2")).pages
     assert list(found) == [f"{A}?x=1&y=2", f"{B}?x=1&copy=2"]
+
+
+def test_a_feed_may_name_the_base_of_its_links():
+    feed = '<feed xmlns="x" xml:base="/blog/"><entry><link href="a"/></entry></feed>'
+    assert list(read(feed).pages) == [f"{SITE}/blog/a"]
 
 
 def test_an_index_gives_sitemaps():
