@@ -13,7 +13,7 @@ from egor_scrapy.errors import BadInput, Damaged
 from egor_scrapy.planner.ledger import Ledger, stays_in_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.store import files
-from egor_scrapy.store.entry import SEED
+from egor_scrapy.store.entry import EMBEDDED, SEED
 from egor_scrapy.store.listfile import MAGIC, Block, ListFile, ListWriter
 from egor_scrapy.store.manifest import Hold
 from egor_scrapy.store.visit import Kind
@@ -86,9 +86,11 @@ def _hops(ledger: Ledger) -> tuple[dict[str, Hop], bool]:
         if visit.kind is not Kind.PAGE:
             continue
         for url in filter(None, (visit.redirect, *visit.embeds)):
+            embedded = EMBEDDED if url != visit.redirect else visit.flags & EMBEDDED
             seed = url == visit.redirect and visit.flags & SEED and stays_in_domain(visit.url, url)
-            hop = Hop(visit.depth, min(visit.hops + 1, 255), SEED if seed else 0)
-            found[url] = min(hop, found.get(url, hop))
+            hop = Hop(visit.depth, min(visit.hops + 1, 255), SEED if seed else embedded)
+            best, other = sorted((hop, found.get(url, hop)))
+            found[url] = best._replace(flags=best.flags | other.flags & EMBEDDED)
         if len(found) > 2 * _MOST_HOPS:
             # The longest chains are kept, so that an endless one is always cut.
             ranked = sorted(found.items(), key=lambda item: (-item[1].hops, item[1].depth))

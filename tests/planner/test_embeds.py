@@ -2,6 +2,9 @@ from collections import defaultdict
 
 import pytest
 
+from egor_scrapy.planner.barelist import write_list
+from egor_scrapy.planner.ledger import read_job
+from egor_scrapy.planner.oneround import make_job
 from egor_scrapy.rules.options import Options
 from tests.paperweb import crawled, url
 
@@ -29,3 +32,15 @@ def test_what_a_page_embeds_is_fetched_from_anywhere_on_the_site_unless_excluded
     pages = ["docs/", "docs/a", "docs/b"]
     needed = ["static/t.css", "static/back.png", "moved.png", "static/there.png", "early.png", "late.png"]
     assert sorted(asked) == sorted(SITE + path for path in pages + needed)
+
+
+def test_a_bare_list_tells_the_next_round_what_is_embedded(tmp_path):
+    options = Options(types="all", include=("/docs/",), follows_links=False)
+    lines, asked = [(SITE + "docs/a", None)], []
+    for number, found in enumerate([["moved.png", "static/t.css"], ["static/there.png", "about"], []]):
+        job = tmp_path / str(number)
+        make_job(job, tmp_path / f"{number}.list", lines, options, wary=False)
+        asked += crawled(job, defaultdict(list), [], "breadth", options=options, answer=answer)
+        write_list(read_job(job), tmp_path / f"{number + 1}.list")
+        lines = [(SITE + path, int(path == "about")) for path in found]
+    assert asked == [SITE + path for path in ("docs/a", "moved.png", "static/t.css", "static/there.png")]
