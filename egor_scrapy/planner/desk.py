@@ -164,6 +164,7 @@ class Desk:
             now = self.ledger.known.find(sorted(due))
             due = {url: now[url] for url in due if is_due(now[url].state, now[url].reason)}
         passed = {url: entry for url, entry in due.items() if self._passes(url, entry, room is None)}
+        self._refused += len(due) - len(passed)
         self.ledger.out.update(passed)
         self._hand_out(origin, passed)
         self.ledger.bound_overlay()

@@ -83,6 +83,8 @@ class BestFirst:
             self._feed(now)
         resting = self._has_news and not self._rounds.awaited and self._desk.budget_left > 0
         self.wake_at = rank_at if resting else self._rounds.leave_at
+        if self._desk.needs_a_break:
+            self.wake_at = now
 
     @property
     def _has_news(self) -> bool:
@@ -151,7 +153,8 @@ class BestFirst:
         if self._known.least_new_due < NOT_DUE:
             self._see_visits()  # first, so that ids follow the order in which URLs were found
             self._take_due()
-        self._rounds.feed(now, self._hand_out, capacity=self._desk.room + len(self._ledger.out))
+        if not self._desk.needs_a_break:
+            self._rounds.feed(now, self._hand_out, capacity=self._desk.room + len(self._ledger.out))
 
     def _hand_out(self, queue: deque[int], most: int) -> int:
         handed, urls = 0, self._graph.urls

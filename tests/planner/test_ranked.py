@@ -3,6 +3,7 @@ from collections import Counter
 import networkx as nx
 import pytest
 
+from egor_scrapy.planner import desk
 from egor_scrapy.planner.orders import OrderOptions
 from egor_scrapy.planner.orders.choice import ORDERS
 from egor_scrapy.planner.seeding import save
@@ -143,3 +144,20 @@ def test_a_redirect_is_followed_at_once_however_its_target_scores(tmp_path):
     far, others = url(0, "far/down/below"), [url(0, name) for name in ("a", "bb", "ccc")]
     links = {url(0): others} | {page: [] for page in [*others, far]}
     assert crawled(tmp_path, links, [url(0)], "location", answer=answer)[1:3] == [url(0, "a"), far]
+
+
+@pytest.mark.parametrize("order", ["breadth", "depth", "pagerank"])
+@pytest.mark.parametrize("limits", [{}, {"round_size": 2, "max_lag": 0}, {"max_lag": float("inf")}])
+def test_breaks_in_refusing_a_backlog_lose_and_repeat_nothing(tmp_path, monkeypatch, order, limits):
+    seeds, most, take_batch = (
+        [url(site, n) for site in range(3) for n in range(1, 60)],
+        [],
+        desk.Desk.take_batch,
+    )
+    crawled(tmp_path, LINKS, seeds, order, options=Options(depth_limit=0), max_seconds=-1)
+    monkeypatch.setattr(desk, "_REFUSALS_AT_ONCE", 3)
+    monkeypatch.setattr(desk.Desk, "take_batch", lambda self: most.append(self._refused) or take_batch(self))
+    options = Options(depth_limit=0, exclude=(r"/[1-4]\d?$",))
+    asked = crawled(tmp_path, LINKS, [], order, options=options, **limits)
+    assert sorted(asked) == sorted(seed for seed in seeds if seed.rpartition("/")[2] >= "5")
+    assert 3 <= max(most) < 44 < sum(most)
