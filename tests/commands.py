@@ -85,6 +85,12 @@ def start_scrapy_crawl(job, seeds, *args, **options):
     return _started(arguments, cwd=ROOT)
 
 
+def start_scrapy(*args, cwd, **settings):
+    """`scrapy ARGS` in a folder that is not Egor's project."""
+    flags = [part for pair in (CRAWL_DEFAULTS | settings).items() for part in ("-s", "{}={}".format(*pair))]
+    return _started(["scrapy", *args, *flags], cwd=cwd)
+
+
 def wait_for(condition: Callable[[], object], seconds: float = 30):
     """The first true value of `condition`."""
     __tracebackhide__ = True

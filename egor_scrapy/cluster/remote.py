@@ -24,8 +24,8 @@ class RemoteCarrier(ABC):
         self.terms = terms
         self.ended: str | None = None
         self.fault: EgorError | None = None
-        self.items: list[dict[str, Any]] = []
-        self.take_stats: Callable[[], dict[str, int]] = dict
+        self.items: list[dict[str, Any] | bytes] = []
+        self.take_stats: Callable[[], dict[str, float]] = dict
         self._recent = RecentLinks()
 
     @property

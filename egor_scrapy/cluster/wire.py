@@ -13,7 +13,7 @@ class Terms(msgspec.Struct):
 
     options: Options
     seed_logins: dict[str, tuple[str, str]] = {}
-    wants_items: bool = False  # the planner exports feeds
+    wants_items: bool = False  # the planner exports feeds, or stops by the count of items
     wants_text: bool = False  # its order judges by anchor text
 
 
@@ -28,11 +28,11 @@ class Results(msgspec.Struct, omit_defaults=True):
     """From a fetcher. One is sent every second at least, so that silence means trouble."""
 
     reports: list[Report] = []
-    items: list[dict[str, Any]] = []
-    stats: dict[str, int] = {}  # what has been added to each count since the last
+    items: list[dict[str, Any] | bytes] = []  # bytes are a pickle, which only a child may send
+    stats: dict[str, int | float] = {}  # what has been added to each count since the last
     closed: str = ""  # the reason, in a fetcher's last message
 
 
-encode = msgspec.msgpack.Encoder(enc_hook=str).encode  # an item may hold anything
+encode = msgspec.msgpack.Encoder(enc_hook=str).encode
 decode_work = msgspec.msgpack.Decoder(Work).decode
 decode_results = msgspec.msgpack.Decoder(Results).decode

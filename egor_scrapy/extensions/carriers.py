@@ -49,7 +49,7 @@ def planner_carrier(crawler: Crawler, config: Config, planner: Planner, terms: T
     return WorkerPool(
         direct,
         config["DOWNLOAD_DELAY"],
-        partial(relay.receive, crawler),
+        partial(relay.receive, crawler, from_child=True),
         count=config["EGOR_WORKERS"],
         module=worker.__name__,
         briefing=worker.briefing(crawler, spider_arguments(crawler.spider), terms),

@@ -125,6 +125,7 @@ class Run:
             return remote, remote.terms
         self.planner, logins = open_planner(self.config, crawler.settings, self._spider)
         terms = Terms(self.planner.ledger.scope.options, logins, bool(crawler.settings.getdict("FEEDS")))
+        terms.wants_items |= any(map(crawler.settings.getint, relay.ITEM_LIMITS))
         terms.wants_text = self.config.order is not None and self.config.order.needs_text
         try:
             return planner_carrier(crawler, self.config, self.planner, terms), terms

@@ -1,8 +1,10 @@
 """A fetcher process under --workers: the planner's own spider and settings, on a socket to the planner."""
 
+import ctypes
 import logging
 import os
 import pickle
+import signal
 import socket
 import sys
 import threading
@@ -15,10 +17,11 @@ from scrapy.settings import Settings
 from egor_scrapy.cluster.remote import PipeCarrier
 from egor_scrapy.cluster.wire import Terms
 from egor_scrapy.errors import BadInput
-from egor_scrapy.extensions.relay import fetch_for
+from egor_scrapy.extensions.relay import ITEM_LIMITS, fetch_for
 from egor_scrapy.extensions.tuning import tune_process
 
 _OWN_SETTINGS = {"FEEDS": {}, "STATS_DUMP": False, "LOG_FILE_APPEND": True, "CLOSESPIDER_TIMEOUT": 0}
+_PR_SET_PDEATHSIG = 1
 
 
 class Briefing(NamedTuple):
@@ -56,6 +59,8 @@ def _exit_with_planner() -> None:
 
 
 def main() -> None:
+    if sys.platform == "linux":  # no thread gets a turn while, say, a regular expression runs away
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     told = Briefing(*pickle.load(sys.stdin.buffer))
     threading.Thread(target=_exit_with_planner, daemon=True).start()
     settings = Settings()
@@ -69,7 +74,7 @@ def main() -> None:
     if not settings.getbool("LOG_INSTALL_ROOT_HANDLER"):  # or its errors would go nowhere
         logging.basicConfig(format="%(message)s")
     settings.delete("FEEDS", "cmdline")
-    settings.setdict(_OWN_SETTINGS | {"EGOR_METRICS_PORT": 0}, "cmdline")
+    settings.setdict(_OWN_SETTINGS | dict.fromkeys((*ITEM_LIMITS, "EGOR_METRICS_PORT"), 0), "cmdline")
     process = AsyncCrawlerProcess(settings)
     crawler = process.create_crawler(told.spider)
     fetch_for(crawler, PipeCarrier(told.terms, socket.socket(fileno=int(sys.argv[1]))))

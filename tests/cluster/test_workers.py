@@ -6,7 +6,11 @@ from collections import Counter
 from itertools import pairwise
 from pathlib import Path
 
-from tests.commands import egor, records, rows, scrapy_crawl, start_scrapy_crawl, wait_for
+import scrapy
+
+from egor_scrapy.cluster import wire
+from egor_scrapy.extensions import packing
+from tests.commands import egor, records, rows, scrapy_crawl, start_scrapy, start_scrapy_crawl, wait_for
 from tests.web import Answer, Web, page
 
 SITES, PAGES, DELAY = 6, 25, 0.03
@@ -111,3 +115,70 @@ def test_a_page_that_kills_its_fetcher_fails_and_the_crawl_goes_on(tmp_path):
     assert states["deadly"] == ("failed", "internal-error")
     assert states["fine"] == ("fetched", None)
     assert "has died" in run.stderr
+
+
+SHOP = """
+import pathlib, re, scrapy
+
+class Thing(scrapy.Item):
+    price = scrapy.Field(serializer=lambda value: f"${value}")
+    rare = scrapy.Field()
+
+class Shop(scrapy.Spider):
+    name = "shop"
+    custom_settings = {"ADDONS": {"egor_scrapy.Addon": 100}}
+
+    def parse(self, response):
+        if response.url.endswith("/stuck"):
+            pathlib.Path("stuck").touch()
+            re.match("(a+)+b", "a" * 60)
+        self.crawler.stats.inc_value("shop/weight", 0.25)
+        yield Thing(price=2)
+        yield Thing(price=3, rare=2**70)
+        yield {"price": 4}
+"""
+
+
+def start_shop(folder, urls, **settings):
+    (folder / "shop.py").write_text(f"{SHOP}\n    start_urls = {urls}\n")
+    return start_scrapy("runspider", "shop.py", cwd=folder, JOBDIR="job", **{"EGOR_WORKERS": 2} | settings)
+
+
+def test_feeds_know_the_classes_of_items_and_stats_keep_fractions(tmp_path):
+    feeds = json.dumps({"things.csv": {"format": "csv", "item_classes": ["shop.Thing"]}})
+    with Web(2, tree) as web, start_shop(tmp_path, [web.url(0), web.url(1)], FEEDS=feeds) as crawl:
+        assert "'shop/weight': 0.5" in crawl.finish().stderr
+    lines = Counter((tmp_path / "things.csv").read_text().splitlines())
+    assert lines == {"price,rare": 1, "$2,": 2, f"$3,{2**70}": 2}
+
+
+def test_a_limit_on_items_counts_those_of_all_fetchers(tmp_path):
+    def answer(hit):
+        return Answer(wait=60 if hit.path == "/never" else 0)
+
+    with Web(3, answer) as web:
+        urls = [web.url(0), web.url(1), web.url(2, "/never")]
+        with start_shop(tmp_path, urls, EGOR_WORKERS=3, CLOSESPIDER_ITEMCOUNT=6) as crawl:
+            assert "'finish_reason': 'closespider_itemcount'" in crawl.finish().stderr
+
+
+def test_a_fetcher_that_runs_away_does_not_outlive_the_planner(tmp_path):
+    with Web(1, lambda hit: Answer()) as web, start_shop(tmp_path, [web.url(0, "/stuck")]) as crawl:
+        wait_for((tmp_path / "stuck").exists, 90)
+        fetchers = children(crawl)
+        crawl.kill()
+        try:
+            wait_for(lambda: not any(map(is_alive, fetchers)))
+        finally:
+            for pid in filter(is_alive, fetchers):
+                os.kill(pid, signal.SIGKILL)
+
+
+def test_any_item_can_be_sent_as_plain_data():
+    class Thing(scrapy.Item):  # it cannot be pickled
+        price = scrapy.Field(serializer=lambda value: f"${value}")
+        more = scrapy.Field()
+
+    sent = packing.pickled(Thing(price=2, more={1: [2**70, "\ud800", (0.5, None)]}))
+    came = wire.decode_results(wire.encode(wire.Results(items=[sent]))).items
+    assert came == [{"price": "$2", "more": {"1": [str(2**70), "?", [0.5, None]]}}]
