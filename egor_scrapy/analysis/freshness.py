@@ -7,8 +7,8 @@ from zlib import crc32
 import numpy as np
 from msgspec.structs import replace
 
-from egor_scrapy.planner.history import History
-from egor_scrapy.planner.policy import policy_of
+from egor_scrapy.planner.recrawl.history import History
+from egor_scrapy.planner.recrawl.policy import policy_of
 from egor_scrapy.rules.freshness import DAY, Floats, Recrawl, estimate_rates
 from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobFiles

@@ -10,13 +10,13 @@ from egor_scrapy.planner.desk import Desk, Limits
 from egor_scrapy.planner.ledger import OVERLAY_URLS, Ledger, stays_in_domain
 from egor_scrapy.planner.levels import BreadthFirst
 from egor_scrapy.planner.messages import Batch, Report
-from egor_scrapy.planner.recrawl import Recrawler
+from egor_scrapy.planner.recrawl.recrawler import Recrawler
+from egor_scrapy.planner.recrawl.watching import Watching
 from egor_scrapy.planner.runs import Runs
 from egor_scrapy.planner.seeding import save, take_inbox
 from egor_scrapy.planner.summary import Summary
 from egor_scrapy.planner.takeover import Takeover
 from egor_scrapy.planner.versions import Versions
-from egor_scrapy.planner.watching import Watching
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import normalize, origin_of

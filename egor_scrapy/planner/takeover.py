@@ -11,7 +11,7 @@ from math import inf
 
 from egor_scrapy.planner.desk import Desk
 from egor_scrapy.planner.messages import Report
-from egor_scrapy.planner.recrawl import Recrawler
+from egor_scrapy.planner.recrawl.recrawler import Recrawler
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.store.entry import Entry, is_due
 from egor_scrapy.store.job import JobWriter

@@ -6,7 +6,7 @@ import pytest
 from benchmarks.freshness import ChangingWeb, compare
 from egor_scrapy.analysis.freshness import outlook, turnover
 from egor_scrapy.analysis.job import Job
-from egor_scrapy.planner.history import History
+from egor_scrapy.planner.recrawl.history import History
 from egor_scrapy.rules.freshness import DAY, Recrawl
 from egor_scrapy.rules.options import Options
 from egor_scrapy.store.job import JobFiles

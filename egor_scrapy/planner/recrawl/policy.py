@@ -9,8 +9,8 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from egor_scrapy.planner.history import History
-from egor_scrapy.planner.importance import ranks_of
+from egor_scrapy.planner.recrawl.history import History
+from egor_scrapy.planner.recrawl.importance import ranks_of
 from egor_scrapy.rules.freshness import DAY, FACTORS, Floats, Recrawl, best_intervals
 from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobFiles

@@ -10,8 +10,8 @@ from functools import partial
 from math import inf
 from typing import TYPE_CHECKING
 
-from egor_scrapy.planner.again import mark, mark_all
 from egor_scrapy.planner.desk import Desk, Limits
+from egor_scrapy.planner.recrawl.again import mark, mark_all
 from egor_scrapy.rules.freshness import DAY
 from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobWriter
@@ -19,7 +19,7 @@ from egor_scrapy.store.manifest import Revisits
 from egor_scrapy.store.visit import Change, Kind, Visit
 
 if TYPE_CHECKING:  # a plain crawl has no use for it
-    from egor_scrapy.planner.policy import Policy
+    from egor_scrapy.planner.recrawl.policy import Policy
 
 logger = logging.getLogger(__name__)
 
@@ -57,12 +57,12 @@ class Recrawler:
         self._call_back_at, self._new_day_at = now + limits.put_off_seconds, now + DAY
         self.collection = None
         if ledger.scope.options.max_collection:
-            from egor_scrapy.planner.collection import Collection
+            from egor_scrapy.planner.recrawl.collection import Collection
 
             self.collection = Collection(job, ledger, recrawl.clock)
             desk.admits = self.collection.admits
         if recrawl.mode == "due" or recrawl.continuous:
-            from egor_scrapy.planner.policy import policy_of
+            from egor_scrapy.planner.recrawl.policy import policy_of
 
             given = Revisits(recrawl.interval, recrawl.budget, recrawl.by_rank)
             if not recrawl.keeps_policy and given != job.manifest.revisits:

@@ -1,7 +1,7 @@
 """A run that revisits the watched pages, and fetches nothing else."""
 
-from egor_scrapy.planner.again import mark
 from egor_scrapy.planner.desk import Desk
+from egor_scrapy.planner.recrawl.again import mark
 from egor_scrapy.rules.watched import Watched
 from egor_scrapy.store.visit import Visit
 

@@ -8,9 +8,9 @@ its own with no request. Its records stay in the streams, and its links still co
 from collections.abc import Callable
 from math import inf
 
-from egor_scrapy.planner.again import in_scope
-from egor_scrapy.planner.importance import ranks_of
 from egor_scrapy.planner.ledger import Ledger
+from egor_scrapy.planner.recrawl.again import in_scope
+from egor_scrapy.planner.recrawl.importance import ranks_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.store.entry import SEED, SITEMAP, Entry, to_entries
 from egor_scrapy.store.job import JobWriter
