@@ -18,7 +18,7 @@ from egor_scrapy.analysis.mirrors.confirming import Content
 from egor_scrapy.analysis.mirrors.groups import find_mirrors
 from egor_scrapy.analysis.mirrors.pages import Fetched, Pages, Pair
 from egor_scrapy.analysis.mirrors.top_down import FILTERS
-from egor_scrapy.cli.duplicates import THRESHOLD
+from egor_scrapy.cli.flags import THRESHOLD
 from egor_scrapy.rules.urls import origin_of
 
 MIRRORS = ("exact", "banner", "edited", "partial", "subset", "directory", "renamed")

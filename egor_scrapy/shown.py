@@ -1,7 +1,8 @@
-"""Sizes, spans of time and commands, as a person reads them."""
+"""Sizes, times, counts and commands, as a person reads them."""
 
 import shlex
 import sys
+import time
 from pathlib import Path
 
 
@@ -27,6 +28,10 @@ def span(seconds: float) -> str:
             rest = whole % large // small
             return f"{whole // large:,} {large_name}" + (f" {rest} {small_name}" if rest else "")
     return f"{whole} s"
+
+
+def iso_time(seconds: float) -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 
 def counted(count: int, noun: str) -> str:

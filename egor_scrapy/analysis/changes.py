@@ -2,12 +2,12 @@
 
 import difflib
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from typing import Literal, NamedTuple
 
 from egor_scrapy.analysis.document import Unreadable
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.rules.outcomes import State
+from egor_scrapy.shown import iso_time
 from egor_scrapy.store.entry import SITEMAP, Entry
 from egor_scrapy.store.journal import Journal
 from egor_scrapy.store.visit import Change, Kind, Visit
@@ -16,10 +16,6 @@ What = Literal["new", "changed", "gone"]
 
 _MOST_LINES = 5_000  # of each side of a diff, after their common start and end: difflib is quadratic
 _CONTEXT = 2
-
-
-def iso_time(seconds: float) -> str:
-    return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
 
 
 class Found(NamedTuple):
@@ -32,8 +28,8 @@ class Found(NamedTuple):
         return {"change": self.what, "url": visit.url, "time": iso_time(visit.time), "status": visit.status}
 
 
-def _is_page(visit: Visit) -> bool:
-    return visit.state is State.FETCHED and 200 <= visit.status < 300 and not visit.flags & SITEMAP
+def _is_fetched_page(visit: Visit) -> bool:
+    return visit.state is State.FETCHED and visit.is_page
 
 
 def _what(journal: Journal, visit: Visit) -> What | None:
@@ -43,9 +39,9 @@ def _what(journal: Journal, visit: Visit) -> What | None:
         return "changed"
     if visit.change is Change.GONE:
         return None if journal.get(visit.previous).flags & SITEMAP else "gone"
-    if not (_is_page(visit) and visit.digest) or visit.not_modified:
+    if not (_is_fetched_page(visit) and visit.digest) or visit.not_modified:
         return None
-    return None if visit.previous and _is_page(journal.get(visit.previous)) else "new"
+    return None if visit.previous and _is_fetched_page(journal.get(visit.previous)) else "new"
 
 
 def changes(journal: Journal, first: int, *, since: float = 0.0) -> Iterator[Found]:

@@ -10,7 +10,6 @@ from msgspec.structs import replace
 from egor_scrapy.planner.recrawl.history import History
 from egor_scrapy.planner.recrawl.policy import policy_of
 from egor_scrapy.rules.freshness import DAY, Floats, Recrawl, estimate_rates
-from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Change
 
@@ -49,7 +48,7 @@ def turnover(job: JobFiles, *, one_in: int = 1) -> Turnover:
         history.note(serial, replace(visit, hints=None))
         if visit.change is Change.GONE and visit.url in seen:
             lifetimes.append(visit.time - seen.pop(visit.url)[0])
-        elif visit.is_answer and 200 <= visit.status < 300 and not visit.flags & SITEMAP:
+        elif visit.is_answer and visit.is_page:
             seen[visit.url] = seen.get(visit.url, [visit.time])[0], visit.time
     ages = [last - first for first, last in seen.values()]
     revisited = np.flatnonzero((history.pages["seen"] > 0) & ~history.pages["sitemap"])

@@ -32,7 +32,7 @@ class Hit(NamedTuple):
     score: float  # BM25; more is better
 
 
-def as_query(words: str) -> str:
+def _as_query(words: str) -> str:
     """Every term becomes an FTS5 string, so none is taken for an operator or a column."""
     terms = [phrase or word for phrase, word in _TERM.findall(one_line(words))]
     return " ".join(f'"{t}"' + "*" * t.endswith("*") for t in terms if any(map(str.isalnum, t)))
@@ -58,7 +58,7 @@ def _opened(index: Path) -> Iterator[sqlite3.Connection]:
 def search(index: Path, words: str, *, limit: int, marks: tuple[str, str] = ("", "")) -> Iterator[Hit]:
     """The pages that have all of the words, best first. `marks` go round each match in a snippet."""
     with _opened(index) as db:
-        if query := as_query(words):
+        if query := _as_query(words):
             for url, title, snippet, score in db.execute(_FIND, [*marks, query, limit or -1]):
                 yield Hit(url, title, " ".join(snippet.split()), score)
 

@@ -8,6 +8,7 @@ A crawl that is running takes them up within a second.
 import argparse
 from pathlib import Path
 
+from egor_scrapy import shown
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput, JobInUse
 
@@ -31,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     options = read_manifest(job).options if is_job(job) else Options()
     reader = SeedReader(UrlForm(options.drop_params), say)
     count = inbox.post(job, reader.read(arguments.seeds))
-    seeds = f"{count:,} seed{'s' * (count != 1)}"
+    seeds = shown.counted(count, "seed")
     if reader.credentials:
         say("Passwords are never saved. Give a seed that needs one to `egor crawl` as well.")
     try:

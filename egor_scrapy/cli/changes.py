@@ -10,45 +10,22 @@ With --json, each row has change, url, time and status, and with --diff also dif
 import argparse
 import json
 import sys
-import time
 from collections import Counter
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 
+from egor_scrapy.cli import flags
 from egor_scrapy.cli.main import say
-from egor_scrapy.errors import BadInput, printable
+from egor_scrapy.errors import printable
+from egor_scrapy.shown import iso_time
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("job", type=Path, metavar="JOB")
-    add_since(parser)
+    flags.add_since(parser)
     add("--diff", action="store_true", help="show how the text of each changed page differs")
     add("--json", action="store_true", help="print JSON Lines")
-
-
-def add_since(parser: argparse.ArgumentParser) -> None:
-    text = "a date or time in UTC, such as 2025-03-01T08:00, or an age: 36h, 7d"
-    parser.add_argument("--since", metavar="TIME", help=text)
-
-
-def read_since(text: str) -> float:
-    from egor_scrapy.config.values import seconds
-
-    with suppress(ValueError, OverflowError):
-        when = datetime.fromisoformat(text.strip())
-        return when.replace(tzinfo=when.tzinfo or UTC).timestamp()
-    with suppress(ValueError):
-        if text.strip()[-1:].isalpha():
-            return time.time() - seconds(text)
-        if (number := seconds(text)) > 10**8:
-            return number  # since 1970
-    raise BadInput(
-        f'--since cannot use "{printable(text)}". Give a date or time, such as 2025-03-01 or '
-        "2025-03-01T08:00+01:00, or an age, such as 36h or 7d."
-    )
 
 
 def show(row: Mapping[str, object], *, as_json: bool) -> None:
@@ -61,10 +38,10 @@ def show(row: Mapping[str, object], *, as_json: bool) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from egor_scrapy.analysis.changes import changes, iso_time, text_diff
+    from egor_scrapy.analysis.changes import changes, text_diff
     from egor_scrapy.analysis.snapshot import Snapshot
 
-    since = None if arguments.since is None else read_since(arguments.since)
+    since = None if arguments.since is None else flags.read_since(arguments.since)
     job, counts = Snapshot(arguments.job), Counter[str]()
     if since is None:
         first = job.runs[-1].first if job.runs else 1

@@ -14,26 +14,10 @@ from pathlib import Path
 from egor_scrapy.cli import flags
 from egor_scrapy.cli.main import say
 
-THRESHOLD = 0.75
-
-
-def _share(text: str) -> float:
-    try:
-        if 0 < (share := float(text)) <= 1:
-            return share
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"give a number above 0 and at most 1, such as {THRESHOLD}")
-
-
-def add_threshold(parser: argparse.ArgumentParser, default: float | None = THRESHOLD) -> None:
-    text = f"how much of their own text near copies share, from 0 to 1 (default: {THRESHOLD})"
-    parser.add_argument("--threshold", type=_share, default=default, metavar="SHARE", help=text)
-
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
-    add_threshold(parser)
+    flags.add_threshold(parser)
     flags.add_shadow(parser)
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 

@@ -10,14 +10,11 @@ sqlite has a full-text index; cdxj and wacz are for replay tools.
 """
 
 import argparse
-import signal
-import sys
 from contextlib import closing
 from pathlib import Path
 
 from egor_scrapy.cli import flags
-from egor_scrapy.cli.duplicates import THRESHOLD, add_threshold
-from egor_scrapy.cli.main import say
+from egor_scrapy.cli.main import say, unwind_on_sigterm
 from egor_scrapy.errors import BadInput
 
 _FORMATS = ("jsonl", "csv", "parquet", "sqlite", "cdxj", "wacz")
@@ -35,7 +32,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--main-text", action="store_true", help="leave menus, sidebars and footers out of the text")
     flags.add_shadow(parser)
     add("--unique", action="store_true", help="keep one page of each group that `egor duplicates` lists")
-    add_threshold(parser, default=None)
+    flags.add_threshold(parser, default=None)
     add("--extractor", action="append", metavar="MODULE.FUNCTION", help="your own reader of text; repeatable")
     add("--timeout", type=float, default=60, metavar="SECONDS", help="for one document (60); 0 is no limit")
     add("--workers", type=int, default=0, metavar="N", help="processes that read (one for each core)")
@@ -103,7 +100,9 @@ def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) 
     if arguments.unique:
         from egor_scrapy.analysis.duplicates.unique import UniqueSnapshot
 
-        job = UniqueSnapshot(arguments.job, arguments.threshold or THRESHOLD, say, shadow=arguments.shadow)
+        job = UniqueSnapshot(
+            arguments.job, arguments.threshold or flags.THRESHOLD, say, shadow=arguments.shadow
+        )
     else:
         job = Snapshot(arguments.job, shadow=arguments.shadow)
     reading = Reading(job, say, processes=arguments.workers)
@@ -122,11 +121,6 @@ def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) 
             out.flush()
     say(f"Exported {reading.summary}" + (f" to {output}" if output else ""))
     reading.raise_damage()
-
-
-def unwind_on_sigterm() -> None:
-    """So that drafts are removed and workers ended, as after Ctrl-C."""
-    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def run(arguments: argparse.Namespace) -> None:

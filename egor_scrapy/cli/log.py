@@ -16,7 +16,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from egor_scrapy.cli import flags
-from egor_scrapy.cli.changes import add_since, read_since
 from egor_scrapy.cli.main import say
 
 if TYPE_CHECKING:
@@ -28,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("-f", "--follow", action="store_true", help="go on printing until the crawl ends")
     flags.add_limit(parser, "only the last N", default=0)
     flags.add_state(parser)
-    add_since(parser)
+    flags.add_since(parser)
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 
 
@@ -37,7 +36,7 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.store.lock import writer_of
 
     states, limit = flags.read_states(arguments), arguments.limit
-    since = 0.0 if arguments.since is None else read_since(arguments.since)
+    since = 0.0 if arguments.since is None else flags.read_since(arguments.since)
 
     def chosen(visits: Iterable["Visit"]) -> Iterator[Attempt]:
         return (Attempt.of(v) for v in visits if v.time >= since and (not states or v.state in states))

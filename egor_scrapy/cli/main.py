@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
@@ -159,6 +160,11 @@ def main() -> None:
         sys.exit(_INTERRUPTED)
     finally:
         _end_output()
+
+
+def unwind_on_sigterm() -> None:
+    """So that drafts are removed and workers ended, as after Ctrl-C."""
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
 
 
 def say(message: str) -> None:

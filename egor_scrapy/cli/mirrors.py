@@ -13,13 +13,12 @@ from dataclasses import asdict
 from pathlib import Path
 
 from egor_scrapy.cli import flags
-from egor_scrapy.cli.duplicates import add_threshold
 from egor_scrapy.cli.main import say
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
-    add_threshold(parser)
+    flags.add_threshold(parser)
     flags.add_shadow(parser)
     parser.add_argument("--json", action="store_true", help="print JSON Lines")
 

@@ -11,7 +11,7 @@ import argparse
 from pathlib import Path
 
 from egor_scrapy import shown
-from egor_scrapy.cli.duplicates import THRESHOLD
+from egor_scrapy.cli.flags import THRESHOLD
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput
 

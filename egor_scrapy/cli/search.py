@@ -12,8 +12,7 @@ import sys
 from pathlib import Path
 
 from egor_scrapy.cli import flags
-from egor_scrapy.cli.export import unwind_on_sigterm
-from egor_scrapy.cli.main import say
+from egor_scrapy.cli.main import say, unwind_on_sigterm
 from egor_scrapy.errors import BadInput, printable
 
 # An index's text has no control characters, so these can only be the marks round a match.

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from egor_scrapy import shown
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import Damaged, printable
 
@@ -39,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     checked = verify(job, show)
     if count := checked.problems:
-        raise Damaged(f"{job} is damaged: {count:,} problem{'s' * (count != 1)}. Run `egor repair {job}`.")
+        raise Damaged(f"{job} is damaged: {shown.counted(count, 'problem')}. Run `egor repair {job}`.")
     say(
         f"{job} is sound: {checked.urls:,} URLs in the list, {checked.visits:,} visits "
         f"and {checked.records:,} records agree."

@@ -19,9 +19,9 @@ from pathlib import Path
 
 from egor_scrapy.cli.changes import show
 from egor_scrapy.cli.crawl import add_flags, read_flags
-from egor_scrapy.cli.export import unwind_on_sigterm
-from egor_scrapy.cli.main import say
+from egor_scrapy.cli.main import say, unwind_on_sigterm
 from egor_scrapy.errors import BadInput, JobInUse, printable
+from egor_scrapy.shown import iso_time
 
 _DEFAULT_EVERY = 3600.0
 
@@ -100,7 +100,6 @@ def _remove(arguments: argparse.Namespace) -> None:
 
 
 def _list(job: Path, *, as_json: bool) -> None:
-    from egor_scrapy.analysis.changes import iso_time
     from egor_scrapy.store.manifest import read_manifest
     from egor_scrapy.watch.subscriptions import read_subscriptions
     from egor_scrapy.watch.webhook import shown

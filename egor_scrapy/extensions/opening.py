@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
 from msgspec.structs import replace
 from scrapy import Spider
@@ -31,16 +31,13 @@ Logins = dict[str, tuple[str, str]]
 
 
 @contextmanager
-def _interruptible() -> Iterator[None]:
-    """Scrapy's handler of Ctrl-C needs the event loop, which a long list of seeds would keep it from."""
-    if threading.current_thread() is not threading.main_thread():
+def interruptible(*signals: signal.Signals) -> Iterator[None]:
+    """For a long step that holds up the event loop, which Scrapy's own handlers of signals need."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in signals:
+                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
         yield
-        return
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 def _warc_info(config: Config, settings: BaseSettings) -> dict[str, str]:
@@ -74,7 +71,7 @@ def _options(config: Config, spider: Spider) -> Options:
 
 def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tuple[Planner, Logins]:
     try:
-        with _interruptible():
+        with interruptible(signal.SIGINT):
             refuse_if_in_use(config.job)
             resumed, options = is_job(config.job), _options(config, spider)
             reader = SeedReader(UrlForm(options.drop_params), logger.warning)

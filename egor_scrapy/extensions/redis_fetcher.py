@@ -6,10 +6,8 @@ import logging
 import os
 import signal
 import sys
-import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Callable
 from typing import Any
 
 from scrapy import Spider
@@ -25,6 +23,7 @@ from egor_scrapy.cluster.wire import Terms
 from egor_scrapy.config.config import Config
 from egor_scrapy.errors import BadInput, printable
 from egor_scrapy.extensions import relay, sharing
+from egor_scrapy.extensions.opening import interruptible
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.extensions.siblings import start_siblings, stop_siblings
 from egor_scrapy.planner.messages import Batch
@@ -90,16 +89,6 @@ def _start_again() -> None:
     os.execv(sys.executable, [sys.executable, *sys.orig_argv[1:]])
 
 
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """Scrapy's handlers need the event loop, which is not yet free."""
-    with ExitStack() as stack:
-        if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
-        yield
-
-
 def _spider_class(crawler: Crawler, rules: Rules) -> type[Spider]:
     loader = get_spider_loader(crawler.settings)
     found = loader.load(rules.spider) if rules.spider in loader.list() else EgorSpider
@@ -123,7 +112,7 @@ def join(crawler: Crawler, idle: Spider, arguments: dict[str, Any]) -> Spider:
     if not start_siblings(config["EGOR_WORKERS"] - 1):
         settings.set("EGOR_METRICS_PORT", 0, "cmdline")
     try:
-        with _interruptible():
+        with interruptible(signal.SIGINT, signal.SIGTERM):
             notice = lookout.wait_for_planner()
     except KeyboardInterrupt:
         notice, ending = None, "shutdown"

@@ -1,6 +1,5 @@
 """The outermost spider middleware: it gathers a page's links and Requests, and adds the page's item."""
 
-import time
 from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from typing import Any, Self
@@ -23,6 +22,7 @@ from egor_scrapy.items import PageItem
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.page import Page
 from egor_scrapy.rules.urls import origin_of
+from egor_scrapy.shown import iso_time
 from egor_scrapy.spiders.egor import EgorSpider
 
 
@@ -118,7 +118,7 @@ class OutputMiddleware:
             links=len(visit.links),
             redirect=page.redirect,
             stored=visit.reason not in UNSTORED,
-            fetched_at=time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(visit.time)),
+            fetched_at=iso_time(visit.time),
         )
         self._run.in_pipelines.enter(item, ticket)
         return item

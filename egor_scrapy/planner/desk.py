@@ -14,7 +14,7 @@ from typing import Protocol
 from egor_scrapy.planner.caps import HostCaps
 from egor_scrapy.planner.ledger import Ledger
 from egor_scrapy.planner.messages import Batch, Task
-from egor_scrapy.planner.mirrors.watch import MirrorWatch
+from egor_scrapy.planner.mirrors.skipper import MirrorSkipper
 from egor_scrapy.planner.sitemaps import FeedsIn
 from egor_scrapy.rules.freshness import Recrawl
 from egor_scrapy.rules.outcomes import Reason, State
@@ -84,7 +84,7 @@ class Desk:
         # A URL is drawn once a run, and one that was put off once more for each `call_back`.
         self._run_start = self._call_start = journal.next_serial
         self._caps = HostCaps(options, journal) if any(options.host_caps) else None
-        self.mirrors = MirrorWatch(ledger, self.put_off) if options.skip_mirrors else None
+        self.mirrors = MirrorSkipper(ledger, self.put_off) if options.skip_mirrors else None
 
     @property
     def budget_left(self) -> float:

@@ -41,12 +41,6 @@ _SPECIAL_V6 = (
 _NAT64 = IPv6Network("64:ff9b::/96")  # RFC 6052
 
 
-def is_public(address: str) -> bool:
-    """False too for anything that is not an IP address."""
-    parsed = _parse(address)
-    return parsed is not None and _is_public(parsed)
-
-
 class AddressGuard:
     def __init__(self, networks: Iterable[str]) -> None:
         """`networks` may be fetched although they are not public."""

@@ -3,7 +3,7 @@
 import re
 
 _MOST = 10  # a page with more is a timetable or a log, and they are what it has to say
-_MONTH = (
+MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
 )
@@ -12,9 +12,9 @@ _DAY = r"(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?,? )
 _STAMP = re.compile(
     r"[0-9](?<![0-9].)(?:[0-9]{0,3}(?::[0-5][0-9]){1,2}(?:\.[0-9]+)?(?: ?[ap]m\b|z\b)?"
     r"|[0-9]{3}[-/][0-9]{1,2}[-/][0-9]{1,2}t?|[0-9]?[./][0-9]{1,2}[./][0-9]{4}"
-    rf"|[0-9]?(?:st|nd|rd|th)?(?: {_MONTH})?,? (?:19|20)[0-9][0-9]\b)"
+    rf"|[0-9]?(?:st|nd|rd|th)?(?: {MONTH})?,? (?:19|20)[0-9][0-9]\b)"
 )
-_LEAD = re.compile(rf"\b{_DAY}(?:{_MONTH} )?\Z")
+_LEAD = re.compile(rf"\b{_DAY}(?:{MONTH} )?\Z")
 
 
 def without_stamps(text: str) -> str:

@@ -9,6 +9,7 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
 
 from egor_scrapy.rules.encoding import decode_text, to_utf8
 from egor_scrapy.rules.markup import looks_like_html, parse_html
+from egor_scrapy.rules.stamps import MONTH
 from egor_scrapy.rules.types import HTML_TYPES, XHTML_TYPES, HeaderMap, media_type
 
 _UNSEEN = ["script", "style", "noscript", "template", "time", "marquee"]
@@ -22,22 +23,19 @@ _BANNER_NAME = re.compile(
 _BANNER_WORDS, _NAMED_BANNER_WORDS = 25, 80  # anything longer is taken for content
 _READINGS = 5
 
-_MONTH = (
-    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|"
-    r"sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
-)
+# Not the forms of stamps.py: jobs keep fingerprints, so any change here would make pages look changed.
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
 _CLOCK = r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\b\.?)?(?: ?(?:z|utc|gmt)\b)?(?: ?[+-]\d\d:?\d\d)?"
 _STAMP = re.compile(
     rf"""\b(?:(?:mon|tues?|wed(?:nes)?|thu(?:rs)?|fri|sat(?:ur)?|sun)(?:day)?,?\ )?(?:
         \d{{4}}[-/.]\d\d?[-/.]\d\d?(?:t(?=\d))? | \d\d?[-/.]\d\d?[-/.]\d{{4}} | \d\d?/\d\d?/\d\d\b
-        | {_DAY}[ -](?:of\ )?{_MONTH}(?:,?[ -]\d{{4}})? | {_MONTH}\ (?:\d{{4}}|{_DAY}\b(?:,?\ \d{{4}})?)
+        | {_DAY}[ -](?:of\ )?{MONTH}(?:,?[ -]\d{{4}})? | {MONTH}\ (?:\d{{4}}|{_DAY}\b(?:,?\ \d{{4}})?)
     )
     | (?<![\d:]){_CLOCK.replace(" ", "[ ]")}(?:\ \d{{4}}\b)?
     | \d{{4}}年\d\d?月\d\d?日
     | \b(?:\d+|an?)\ (?:second|minute|hour|day|week|month|year)s?\ ago\b
     | (?:©|\bcopyright)\ ?(?:\d{{4}}\ ?[-\u2013]\ ?)?\d{{4}}
-    | \b(?:generated|rendered|served)\ (?:in|at)\ [\d.]+(?![\d.:/-]|\ {_MONTH})
+    | \b(?:generated|rendered|served)\ (?:in|at)\ [\d.]+(?![\d.:/-]|\ {MONTH})
     | \b1\d{{9}}(?:\.\d+)?\b  # seconds since 1970
     """,
     re.VERBOSE,

@@ -68,7 +68,7 @@ def media_type(headers: HeaderMap) -> str:
     return ""
 
 
-def wants_type(media: str, types: Types) -> bool:
+def _wants_type(media: str, types: Types) -> bool:
     if types == "all" or not media or media in HTML_TYPES:
         return True
     return types == "documents" and (media in _DOCUMENT_TYPES or media.startswith(_DOCUMENT_FAMILIES))
@@ -77,7 +77,7 @@ def wants_type(media: str, types: Types) -> bool:
 def wants_reply(url: str, headers: HeaderMap, types: Types) -> bool:
     """Whether to read the body. Where the type says nothing, the URL's extension decides."""
     media = media_type(headers)
-    if wants_type(media, types):
+    if _wants_type(media, types):
         return True
     wanted = _HTML_EXTENSIONS if types == "html" else _DOCUMENT_EXTENSIONS
     return media in _VAGUE_TYPES and _extension(url.partition("?")[0]) in wanted

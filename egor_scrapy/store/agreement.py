@@ -79,7 +79,7 @@ class Agreement:
         for serial, visit in waiting:
             entry = entries.get(visit.url)
             if entry is None or 0 < entry.visit < serial:
-                self._fault("it lacks Visits that the journal has", visit.url)
+                self._fault("it lacks visits that the journal has", visit.url)
             elif entry.visit == serial:
                 self._unmet -= 1
                 links.update(visit.links, visit.embeds, filter(None, [visit.redirect]))
@@ -94,4 +94,4 @@ class Agreement:
         for what, count in self._faults.items():
             self._problem(self._job / "known", f"{what}: {count:,}, first {self._examples[what]}")
         if self._unmet and journal_is_whole:
-            self._problem(self._job / "known", f"it has Visits that the journal does not: {self._unmet:,}")
+            self._problem(self._job / "known", f"it has visits that the journal does not: {self._unmet:,}")

@@ -130,7 +130,7 @@ class _Check:
             with self._reporting():
                 broken = broken_references(journal.Journal(self._job, manifest.links, manifest.journal))
                 if url := next(broken, ""):
-                    what = f"it has Visits that refer to the wrong ones: {1 + sum(1 for _ in broken):,}"
+                    what = f"it has visits that refer to the wrong ones: {1 + sum(1 for _ in broken):,}"
                     self._problem(self._job / "journal", f"{what}, first {url}")
         if agreement:
             agreement.finish(journal_is_whole=self._journal_is_whole)

@@ -91,6 +91,11 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         )
 
     @property
+    def is_page(self) -> bool:
+        """Whether the reply was a 2xx, and no sitemap or feed."""
+        return 200 <= self.status < 300 and not self.flags & SITEMAP
+
+    @property
     def holds_body(self) -> bool:
         """Whether a revisit record may refer to its record."""
         whole = self.status == 200 and not (self.reason or self.original)

@@ -10,6 +10,7 @@ from io import BufferedIOBase, BufferedReader
 from typing import NamedTuple
 
 from egor_scrapy.errors import BadInput, Damaged
+from egor_scrapy.shown import counted
 
 MAX_BLOCK = 64 * 2**20
 _MAX_HEADER = 2**20
@@ -81,6 +82,6 @@ def read_records(file: BufferedReader, name: str) -> Iterator[Record]:
     except (EOFError, ValueError, gzip.BadGzipFile, zlib.error) as error:
         fault = "cut short" if isinstance(error, EOFError) else "damaged"
         raise Damaged(
-            f"{name} is {fault} after {count:,} whole record{'s' * (count != 1)}, and only those were read. "
+            f"{name} is {fault} after {counted(count, 'whole record')}, and only those were read. "
             "Copy it again, or wait until it is finished."
         ) from None

@@ -1,7 +1,7 @@
 import pytest
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.rules.addresses import AddressGuard, is_public
+from egor_scrapy.rules.addresses import AddressGuard
 
 PUBLIC_V4 = ["1.2.3.4", "100.63.255.255", "100.128.0.0", "172.15.255.255", "172.32.0.0", "223.255.255.255"]
 SPECIAL_V4 = [
@@ -13,6 +13,10 @@ SPECIAL_V6 = [
     *("::", "::1", "::10.0.0.1", "::1.2.3.4", "::ffff:0:10.0.0.1", "64:ff9b:1::1", "100::1", "2001:2::1"),
     *("2001:db8::1", "3fff::1", "fc00::1", "fd12::1", "fe80::1", "fec0::1", "ff02::1", "2a00::1%eth0"),
 ]
+
+
+def is_public(address):
+    return bool(AddressGuard([]).allowed([address], named=False))
 
 
 def forms(address):

@@ -158,7 +158,7 @@ def test_an_old_manifest_put_back_is_refused_and_repaired(made, job):
 
 
 @pytest.mark.parametrize(
-    ("urls", "said"), [(["b", "a"], "out of order"), (["a"], "its tally"), (["a"], "lacks Visits")]
+    ("urls", "said"), [(["b", "a"], "out of order"), (["a"], "its tally"), (["a"], "lacks visits")]
 )
 def test_a_list_with_sound_checksums_and_wrong_contents_is_found(job, urls, said):
     with ListWriter(job / "known" / "00000099.list") as writer:

@@ -1,7 +1,6 @@
 """Output files that are whole or not there."""
 
 import gzip
-import os
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -10,6 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from egor_scrapy.errors import BadInput
+from egor_scrapy.store.files import sync_file
 
 
 @contextmanager
@@ -26,8 +26,7 @@ def drafted(path: Path) -> Iterator[Path]:
         ) from None
     with folder:
         yield (draft := Path(folder.name, target.name))
-        with draft.open("rb") as file:
-            os.fsync(file.fileno())
+        sync_file(draft)
         draft.replace(target)
 
 

@@ -11,12 +11,9 @@ from egor_scrapy.analysis.export.pool import read_rows, usable_cores
 from egor_scrapy.analysis.readers.content import NotInstalled
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import Damaged, EgorError, printable
+from egor_scrapy.shown import counted
 
 _PROGRESS_SECONDS = 10
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 class Reading:

@@ -21,7 +21,7 @@ _LEAST_COSINE = 0.4
 _LEAST_PAGES = 3
 
 
-def by_address(pages: Pages) -> set[Pair]:
+def _by_address(pages: Pages) -> set[Pair]:
     """The same address, or the same /24 (/48 in IPv6)."""
     terms = {
         origin: {term for address in addresses for term in (address, _network(address))}
@@ -37,7 +37,7 @@ def _network(address: str) -> str:
         return address
 
 
-def by_name(pages: Pages) -> set[Pair]:
+def _by_name(pages: Pages) -> set[Pair]:
     """Host names with the same words, less the public suffix."""
     return _similar({origin: _name_terms(host_of(origin)) for origin in pages.addresses})
 
@@ -49,16 +49,16 @@ def _name_terms(host: str) -> set[str]:
     return set(re.findall("[a-z]{2,}", name)) - {"www"}
 
 
-def by_outgoing_hosts(pages: Pages) -> set[Pair]:
+def _by_outgoing_hosts(pages: Pages) -> set[Pair]:
     return _similar(pages.outgoing)
 
 
-def by_paths(pages: Pages) -> set[Pair]:
+def _by_paths(pages: Pages) -> set[Pair]:
     """Hosts or directories that have the same paths under them."""
     return _lined_up((name_of(url), url) for url in pages.urls)
 
 
-def by_paths_and_links(pages: Pages) -> set[Pair]:
+def _by_paths_and_links(pages: Pages) -> set[Pair]:
     """The same, where the pages also link to files of the same names."""
     names = {link: name_of(link) for link in {link for links in pages.links.values() for link in links}}
     return _lined_up(
@@ -69,11 +69,11 @@ def by_paths_and_links(pages: Pages) -> set[Pair]:
 
 
 FILTERS: dict[str, Callable[[Pages], set[Pair]]] = {
-    "address": by_address,
-    "name": by_name,
-    "paths": by_paths,
-    "outgoing-hosts": by_outgoing_hosts,
-    "paths-and-links": by_paths_and_links,
+    "address": _by_address,
+    "name": _by_name,
+    "paths": _by_paths,
+    "outgoing-hosts": _by_outgoing_hosts,
+    "paths-and-links": _by_paths_and_links,
 }
 
 

@@ -9,7 +9,6 @@ import json
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -24,6 +23,7 @@ from egor_scrapy.analysis.replay.cdxj import index_line
 from egor_scrapy.errors import BadInput
 from egor_scrapy.rules.encoding import decode_text
 from egor_scrapy.rules.types import HTML_TYPES, media_type
+from egor_scrapy.shown import iso_time
 from egor_scrapy.store.linesort import sorted_lines
 from egor_scrapy.store.records import ROLE_FIELD
 from egor_scrapy.version import VERSION
@@ -134,7 +134,7 @@ def _fill(archive: ZipFile, job: Path, folder: Path) -> None:
         "profile": "data-package",
         "wacz_version": "1.1.1",
         "title": job.resolve().name,
-        "created": datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "created": iso_time(time.time()),
         "software": f"Egor/{VERSION}",
         "resources": resources,
     }

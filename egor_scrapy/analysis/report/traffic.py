@@ -10,7 +10,7 @@ from egor_scrapy.analysis.report.listing import Listing
 from egor_scrapy.analysis.report.timeline import Timeline
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.rules.outcomes import State
-from egor_scrapy.store.entry import SEED, SITEMAP, url_of
+from egor_scrapy.store.entry import SEED, url_of
 from egor_scrapy.store.journal import Journal
 from egor_scrapy.store.visit import Change, Kind, Visit
 
@@ -30,10 +30,6 @@ def _answer(journal: Journal, serial: int, visit: Visit) -> tuple[int, Visit]:
     return serial, journal.get(serial)
 
 
-def _is_page(visit: Visit) -> bool:
-    return 200 <= visit.status < 300 and not visit.flags & SITEMAP
-
-
 def standing_pages(job: Snapshot, census: Census) -> Iterator[tuple[int, Visit]]:
     """Each page's latest answer, with its serial. It looks nothing up in the list, so it is quick."""
     answers = (_answer(job.journal, *each) for each in job.journal.visits() if census.stands(each[0]))
@@ -51,7 +47,7 @@ class Traffic:
         for serial, visit in job.journal.visits():
             if visit.requested:
                 self._note_request(visit, hosts)
-            if visit.flags & SEED and not _is_page(visit):
+            if visit.flags & SEED and not visit.is_page:
                 self.lost_seed = visit
             if census.stands(serial):
                 self._note_answer(_answer(job.journal, serial, visit)[1])
@@ -69,6 +65,6 @@ class Traffic:
     def _note_answer(self, visit: Visit) -> None:
         if visit.redirect:
             self.redirects.add(Redirect(url_of(visit.url), url_of(visit.redirect), visit.status, visit.depth))
-        if _is_page(visit):
+        if visit.is_page:
             has_room = visit.type in self.types or len(self.types) < _MOST_TYPES
             self.types[(visit.type or "none given") if has_room else "others"] += 1

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 
 from egor_scrapy import shown
 from egor_scrapy.analysis.attempts import Attempt
-from egor_scrapy.analysis.changes import iso_time
 from egor_scrapy.analysis.freshness import outlook
 from egor_scrapy.analysis.lookup import spellings_of
 from egor_scrapy.analysis.snapshot import Snapshot
@@ -91,7 +90,7 @@ def _known(job: Snapshot, key: str, entry: Entry) -> Explanation:
     elif reason is Reason.TRUNCATED:
         found.rule = "it is cut short, as it was larger than DOWNLOAD_MAXSIZE"
     found.next, due = _next(job, key, entry, reason)
-    found.due = iso_time(min(due, _LAST_DATE)) if due else None
+    found.due = shown.iso_time(min(due, _LAST_DATE)) if due else None
     return found
 
 

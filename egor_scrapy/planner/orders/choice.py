@@ -34,7 +34,7 @@ ORDERS = {
 _PART = re.compile(r"([\w.-]+(?::[^\W\d][\w.]*)?)(?:\s*[:=]\s*(\d{1,9}\.?\d*|\.\d+))?")
 
 
-class Plugged(Order):
+class _Plugged(Order):
     """A user's order. Its faults are reported as its own, and not as Egor's."""
 
     def __init__(self, path: str, options: OrderOptions) -> None:
@@ -75,7 +75,7 @@ class Plugged(Order):
         return np.where(np.isnan(scores), -np.inf, scores)
 
 
-class Mix(Order):
+class _Mix(Order):
     """Scores have no common scale, so each counts as the share of the waiting URLs that it beats."""
 
     def __init__(self, parts: list[tuple[Order, float]]) -> None:
@@ -97,7 +97,7 @@ class Mix(Order):
 
 def _named(name: str, options: OrderOptions) -> Order:
     if "." in name or ":" in name:
-        return Plugged(name, options)
+        return _Plugged(name, options)
     if name.lower() not in ORDERS:
         raise BadInput(
             f'There is no order "{name}". Did you mean "{nearest(name, ORDERS)}"? '
@@ -121,4 +121,4 @@ def make_order(text: str, options: OrderOptions) -> Order:
         parts.append((_named(found[1], options), float(found[2] or 1)))
     if not (parts := [(order, weight) for order, weight in parts if weight]):
         raise BadInput(f'The mix "{text}" has no weight. Give one of its orders a weight above 0.')
-    return parts[0][0] if len(parts) == 1 else Mix(parts)
+    return parts[0][0] if len(parts) == 1 else _Mix(parts)

@@ -34,8 +34,7 @@ class Collection:
 
     def _count(self, visit: Visit) -> None:
         if visit.is_answer:
-            is_page = visit.digest and 200 <= visit.status < 300 and not visit.flags & SITEMAP
-            (self._held.add if is_page else self._held.discard)(visit.url)
+            (self._held.add if visit.digest and visit.is_page else self._held.discard)(visit.url)
 
     def admits(self, url: str, entry: Entry) -> bool:
         if url in self._held or entry.flags & SITEMAP:

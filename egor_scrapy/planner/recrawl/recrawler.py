@@ -10,6 +10,7 @@ from functools import partial
 from math import inf
 from typing import TYPE_CHECKING
 
+from egor_scrapy import shown
 from egor_scrapy.planner.desk import Desk, Limits
 from egor_scrapy.planner.recrawl.again import mark, mark_all
 from egor_scrapy.rules.freshness import DAY
@@ -28,20 +29,14 @@ _WORTH_SAYING = 60.0  # seconds of sleep
 _REST = 20  # a choice is a pass over every page, so it is followed by this many times its cost of rest
 
 
-def _span(seconds: float) -> str:
-    units = ((DAY, "days"), (3600, "hours"), (60, "minutes"))
-    size, unit = next((each for each in units if seconds >= 2 * each[0]), (1, "seconds"))
-    return f"{round(seconds / size, 1):g} {unit}"
-
-
 def _in_words(policy: Revisits) -> str:
     if policy.budget:
         return f"{policy.budget:,.0f} revisits a day" + ", weighed by rank" * policy.by_rank
-    return f"each page every {_span(policy.interval)}"
+    return f"each page every {shown.span(policy.interval)}"
 
 
 def _say_when(due: float, now: float) -> None:
-    logger.info("Nothing is due for %s.", _span(max(due - now, 0)))
+    logger.info("Nothing is due for %s.", shown.span(due - now))
 
 
 class Recrawler:

@@ -44,7 +44,7 @@ class SeedReader:
         found = False
         empty: list[str] = []
         for source, path in files:
-            name = "stdin" if source == STDIN else typed.printable(source)
+            name = "stdin" if source == STDIN else typed.escaped(source)
             is_file = path is not None or source == STDIN
             seeds = self._from_file(path, name) if is_file else self._from_text(typed.unwrapped(source), "")
             if first := next(seeds, None):

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.store.seeds.typed import address, has_scheme, printable, unwrapped
+from egor_scrapy.store.seeds.typed import address, escaped, has_scheme, unwrapped
 
 STDIN = "-"
 
@@ -42,13 +42,13 @@ def file_of(source: str) -> Path | None:
     if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises on a name that is too long)
         if is_host:
             return None  # a job's folder is often named for its site
-        raise BadInput(f"{printable(source)} is a folder. Name the seed files in it.")
+        raise BadInput(f"{escaped(source)} is a folder. Name the seed files in it.")
     if _exists(source):
         return path
     if is_host or _HAS_USER.match(text):
         return None
     raise BadInput(
-        f"{printable(source[-300:])}: no such file. Check the name and the current folder; "
+        f"{escaped(source[-300:])}: no such file. Check the name and the current folder; "
         "if it is a site, write it with http:// or https://."
     )
 

@@ -101,10 +101,11 @@ def addresses_on(line: str) -> list[str]:
 def shown(text: str) -> str:
     """The text for a message: short, with no password, and with nothing that a terminal would obey."""
     text = _NOT_A_PORT.sub(r"\1***", _SECRET.sub("***", text[:5000].strip()))
-    return '"' + printable(text[:_SHOWN]) + ('..."' if len(text) > _SHOWN else '"')
+    return '"' + escaped(text[:_SHOWN]) + ('..."' if len(text) > _SHOWN else '"')
 
 
-def printable(text: str) -> str:
+def escaped(text: str) -> str:
+    """An invisible character may be the very fault, so it is spelt out."""
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
 
 

@@ -37,7 +37,7 @@ class _Origin:
     latest: deque[int] = field(default_factory=lambda: deque(maxlen=128))  # serials
 
 
-class MirrorWatch:
+class MirrorSkipper:
     def __init__(self, ledger: Ledger, put_off: Container[str]) -> None:
         self._ledger, self._journal, self._put_off = ledger, ledger.job.journal, put_off
         self._likeness = Likeness()
