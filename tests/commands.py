@@ -1,5 +1,6 @@
 """Running Egor as a user does, in a process of its own, and reading what it left."""
 
+import argparse
 import io
 import json
 import os
@@ -10,12 +11,14 @@ import tempfile
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, redirect_stdout, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from warcio.archiveiterator import ArchiveIterator
+
+from egor_scrapy.cli import urls
 
 ROOT = Path(__file__).resolve().parent.parent
 TIME_LIMIT = 120
@@ -96,7 +99,12 @@ def wait_for(condition: Callable[[], object], seconds: float = 30):
 
 
 def rows(job) -> dict[str, dict]:
-    listed = [json.loads(line) for line in egor("urls", job, "--json").stdout.splitlines()]
+    """What `egor urls JOB --json` prints, by URL. It runs in this process, as that is far quicker."""
+    parser, printed = argparse.ArgumentParser(), io.BytesIO()
+    urls.add_arguments(parser)
+    with io.TextIOWrapper(printed) as stdout, redirect_stdout(stdout):
+        urls.run(parser.parse_args([str(job), "--json"]))
+        listed = [json.loads(line) for line in printed.getvalue().splitlines()]
     by_url = {row["url"]: row for row in listed}
     assert len(by_url) == len(listed), "a URL is listed twice"
     return by_url

@@ -2,7 +2,7 @@ from egor_scrapy.analysis import broken
 from egor_scrapy.analysis.broken import broken_links
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.rules.outcomes import Reason, State
-from tests import paperweb
+from tests.planner import paperweb
 
 A = "http://10.0.0.1/"
 DEAD = "http://10.0.0.2/"

@@ -2,18 +2,13 @@
 
 from contextlib import closing
 from dataclasses import replace
-from functools import partial
 from zlib import crc32
 
-from egor_scrapy.analysis.graph.stored import StoredPages
 from egor_scrapy.fetcher.outcome import note_status
 from egor_scrapy.fetcher.substance import fingerprint_of_block
 from egor_scrapy.planner.desk import Limits
 from egor_scrapy.planner.messages import Report
-from egor_scrapy.planner.orders import OrderOptions
-from egor_scrapy.planner.orders.choice import make_order
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.planner.ranked import BestFirst
 from egor_scrapy.rules.freshness import Recrawl
 from egor_scrapy.rules.page import PageReader
 from egor_scrapy.rules.urls import UrlForm
@@ -32,22 +27,17 @@ def text(words, *links):
     return page(*links, text=f"<p>{words}{FILLER}")
 
 
-def best_first(order, **options):
-    made = make_order(order, OrderOptions(**options))
-    return partial(BestFirst, order=made, wording_of=lambda job: StoredPages(job).wording)
-
-
 class LivingWeb:
     """`pages` are by path: HTML, a status, or a function of the time that gives either."""
 
-    def __init__(self, job, pages, *, etags=True):
+    def __init__(self, job, pages, *, etags=True, home=HOME):
         self.job, self.pages, self.etags, self.now = job, pages, etags, 1e9
-        self.log = []  # time, path and status
+        self.home, self.log = home, []  # the log has time, path and status
         self._reader = PageReader(UrlForm(), agent="egor", requisites=True)
-        inbox.post(job, [(HOME, False)])
+        inbox.post(job, [(home, False)])
 
     def answer(self, task):
-        found = self.pages.get(path := task.url.removeprefix(HOME), 404)
+        found = self.pages.get(path := task.url.removeprefix(self.home), 404)
         found = found(self.now) if callable(found) else found
         status, body = (found, b"") if isinstance(found, int) else (200, found.encode())
         tag = f'"{crc32(body)}"' if self.etags and status == 200 else ""

@@ -36,14 +36,18 @@ def generated(sites, pages, seed=1):
     return links
 
 
+def best_first(order, options=None):
+    made = make_order(order, options or OrderOptions())
+    return partial(BestFirst, order=made, wording_of=lambda job: StoredPages(job).wording)
+
+
 def crawl(job, links, seeds, order, *, options=None, given=None, seconds=None, answer=None, **limits):
     """When each request ended, and its URL. A host answers one at a time, in its `seconds` or else in 0.1.
 
     `answer` may change a Visit before it is reported.
     """
     if order != "breadth":
-        made = make_order(order, given or OrderOptions())
-        limits["selection"] = partial(BestFirst, order=made, wording_of=lambda job: StoredPages(job).wording)
+        limits["selection"] = best_first(order, given)
     if seeds:
         inbox.post(job, [(seed, False) for seed in seeds])
     now, free, coming, requests = 0.0, defaultdict(float), [], []

@@ -17,7 +17,7 @@ from egor_scrapy.planner.messages import Report, Task
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.store import inbox, listfile
+from egor_scrapy.store import bodies, inbox, listfile
 from egor_scrapy.store.entry import Entry, to_entries
 from egor_scrapy.store.job import JobWriter
 from egor_scrapy.store.records import Capture
@@ -25,8 +25,8 @@ from egor_scrapy.store.verify import verify
 from egor_scrapy.store.visit import Visit
 
 
-def shrink(monkeypatch, *, sync=False) -> None:
-    """Sizes at which a few dozen URLs fill blocks, spill, and merge in the background."""
+def shrink(monkeypatch) -> None:
+    """Sizes at which a few dozen URLs fill blocks, spill, and merge in the background; and no syncs."""
     monkeypatch.setattr(listfile, "BLOCK_URLS", 8)
     monkeypatch.setattr(ledger, "OVERLAY_URLS", 12)
     monkeypatch.setattr(ledger, "_INCOMING_URLS", 25)
@@ -34,8 +34,9 @@ def shrink(monkeypatch, *, sync=False) -> None:
     monkeypatch.setattr(planner, "_JOURNAL_VISITS", 15)
     monkeypatch.setattr(desk, "_REFUSALS_AT_ONCE", 3)
     monkeypatch.setattr(levels, "time", SimpleNamespace(thread_time=lambda: 0.0))
-    if not sync:
-        monkeypatch.setattr(os, "fsync", lambda fd: None)
+    monkeypatch.setattr(os, "fsync", lambda fd: None)
+    unsynced = "PRAGMA synchronous = OFF;" + bodies._SET_UP.replace("= NORMAL", "= OFF")
+    monkeypatch.setattr(bodies, "_SET_UP", unsynced)
 
 
 @dataclass

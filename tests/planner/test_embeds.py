@@ -3,7 +3,7 @@ from collections import defaultdict
 import pytest
 
 from egor_scrapy.rules.options import Options
-from tests.paperweb import crawled, url
+from tests.planner.paperweb import crawled, url
 
 SITE = url(0)
 LINKS = {"docs/": ["docs/a", "early.png", "about"], "docs/a": ["docs/b"], "docs/b": ["late.png"]}

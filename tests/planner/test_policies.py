@@ -11,7 +11,8 @@ from egor_scrapy.rules.freshness import DAY, Recrawl
 from egor_scrapy.rules.options import Options
 from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Change, Visit
-from tests.planner.living import ALL, HOME, LivingWeb, best_first, text
+from tests.planner.living import ALL, HOME, LivingWeb, text
+from tests.planner.paperweb import best_first
 from tests.planner.simulation import problems, shrink
 
 HOUR = 3600

@@ -11,7 +11,7 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.store import inbox
-from tests.paperweb import crawl, crawled, generated, url
+from tests.planner.paperweb import crawl, crawled, generated, url
 
 LINKS = generated(3, 120)
 HOMES = [url(site) for site in range(3)]

@@ -9,6 +9,7 @@ from egor_scrapy.analysis.job import Job
 from egor_scrapy.analysis.outlinks import outlinks
 from egor_scrapy.fetcher.reread import Rereader
 from egor_scrapy.planner.messages import Task
+from egor_scrapy.planner.orders import OrderOptions
 from egor_scrapy.planner.orders.choice import ORDERS
 from egor_scrapy.planner.repair import repair
 from egor_scrapy.rules.options import Options
@@ -19,7 +20,8 @@ from egor_scrapy.store.revisits import IDENTICAL, NOT_MODIFIED, read_record
 from egor_scrapy.store.streams import members
 from egor_scrapy.store.visit import Change
 from tests.commands import records
-from tests.planner.living import ALL, HOME, LivingWeb, best_first, text
+from tests.planner.living import ALL, HOME, LivingWeb, text
+from tests.planner.paperweb import best_first
 from tests.planner.simulation import problems, shrink
 
 NUMBERS = [str(n) for n in range(20)]
@@ -132,7 +134,7 @@ def test_every_order_revisits_each_page_once(web, order, tmp_path):
     (scores := tmp_path / "scores").write_text(f"{HOME}7 5")
     web.run()
     web.pages |= {"13": text("edited", "new"), "new": text("new")}
-    asked = web.run(ALL, selection=best_first(order, query="edited", file=scores))
+    asked = web.run(ALL, selection=best_first(order, OrderOptions(query="edited", file=scores)))
     assert sorted(asked) == sorted(web.pages)
 
 

@@ -3,11 +3,15 @@
 import os
 import signal
 import stat
+import threading
 import traceback
 import warnings
 from collections.abc import Callable
+from contextlib import closing
 from itertools import count
 from pathlib import Path
+
+import pytest
 
 STEPS = ("write", "fsync", "ftruncate", "replace", "unlink")
 
@@ -45,7 +49,40 @@ def killed_at(step: int, work: Callable[[], object]) -> bool:
 Image = tuple[tuple[str, bytes | None], ...]  # None is a folder
 
 
-class Disk:
+def kills(root: Path, work: Callable) -> dict[Image, set]:
+    """Each state that `killed_at` could leave under `root`, with what `work` had acknowledged by then.
+
+    A kill leaves the files just as they are, so one run that is looked at before each step gives them all.
+    """
+    images, acknowledged, one_thread = {}, set(), threading.Lock()
+
+    def look():
+        paths = sorted(root.rglob("*"))
+        image = tuple((str(p.relative_to(root)), None if p.is_dir() else p.read_bytes()) for p in paths)
+        images[image] = set(acknowledged)
+
+    def watched(name, call):
+        def wrapped(*arguments, **named):
+            with one_thread:
+                if name != "write":
+                    look()
+                    return call(*arguments, **named)
+                fd, data = arguments
+                half = call(fd, data[: len(data) // 2])
+                look()
+                return half + call(fd, data[half:])
+
+        return wrapped
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in STEPS:
+            patch.setattr(os, name, watched(name, getattr(os, name)))
+        work(acknowledged.update)
+    look()
+    return images
+
+
+class _Disk:
     """Stands in for fsync, and knows what a power cut would leave under `root`."""
 
     def __init__(self, root: Path) -> None:
@@ -96,6 +133,21 @@ class Disk:
     def close(self) -> None:
         for fd in self._pins.values():
             os.close(fd)
+
+
+def power_cuts(root: Path, work: Callable) -> dict[Image, set]:
+    """Each state that a cut could leave under `root`, with what `work` had acknowledged by then."""
+    images, acknowledged = {}, set()
+    with closing(_Disk(root)) as disk, pytest.MonkeyPatch.context() as patch:
+
+        def cut():
+            for names_survive in (False, True):
+                images[disk.image(names_survive=names_survive)] = set(acknowledged)
+
+        patch.setattr(os, "fsync", lambda fd: (cut(), disk.fsync(fd)))
+        work(acknowledged.update)
+        cut()
+    return images
 
 
 def restore(image: Image, folder: Path) -> Path:

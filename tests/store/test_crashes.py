@@ -18,7 +18,7 @@ from egor_scrapy.store.lock import writer_of
 from egor_scrapy.store.manifest import is_job
 from tests.commands import records
 from tests.planner.simulation import WEB, Graph, add, crawl, fetched, problems, shrink
-from tests.store.disk import Disk, killed_at, restore
+from tests.store.disk import killed_at, kills, power_cuts, restore
 
 A, B, C, D, E, F = (f"http://192.0.2.1/{name}" for name in "abcdef")
 GRAPH = Graph({A: (B, C), B: (D,), C: (A,), D: (), E: (F,), F: ()}, latency={"192.0.2.1": 0.6})
@@ -57,8 +57,17 @@ def check_goes_on(job, acknowledged):
     assert problems(job) == []
 
 
-def test_a_kill_at_each_step_loses_nothing(tmp_path):
-    for step in count():
+@pytest.mark.parametrize(("faults", "least"), [(kills, 50), (power_cuts, 30)])
+def test_a_kill_or_a_power_cut_at_each_step_loses_nothing(tmp_path, faults, least):
+    (root := tmp_path / "disk").mkdir()
+    images = faults(root, lambda acknowledge: life(root / "job", acknowledge))
+    assert len(images) > least
+    for number, (image, acknowledged) in enumerate(images.items()):
+        check_goes_on(restore(image, tmp_path / str(number)) / "job", acknowledged)
+
+
+def test_real_kills_lose_nothing(tmp_path):
+    for step in count(0, 23):
         job, log = tmp_path / str(step), tmp_path / f"{step}.log"
         log.touch()
 
@@ -71,29 +80,6 @@ def test_a_kill_at_each_step_loses_nothing(tmp_path):
         if not killed:
             break
     assert step > 80
-
-
-def power_cuts(root, monkeypatch, work):
-    """Each state that a cut could leave, with what had been acknowledged by then."""
-    images, acknowledged = {}, set()
-    with closing(Disk(root)) as disk, monkeypatch.context() as patch:
-
-        def cut():
-            for names_survive in (False, True):
-                images[disk.image(names_survive=names_survive)] = set(acknowledged)
-
-        patch.setattr(os, "fsync", lambda fd: (cut(), disk.fsync(fd)))
-        work(acknowledged.update)
-        cut()
-    return images
-
-
-def test_a_power_cut_at_each_step_loses_nothing(tmp_path, monkeypatch):
-    (root := tmp_path / "disk").mkdir()
-    images = power_cuts(root, monkeypatch, lambda acknowledge: life(root / "job", acknowledge))
-    assert len(images) > 30
-    for number, (image, acknowledged) in enumerate(images.items()):
-        check_goes_on(restore(image, tmp_path / str(number)) / "job", acknowledged)
 
 
 def test_what_a_killed_writer_left_unsynced_is_synced_before_it_is_built_on(tmp_path, monkeypatch):
@@ -118,7 +104,7 @@ def test_what_a_killed_writer_left_unsynced_is_synced_before_it_is_built_on(tmp_
         crawl(root / "job", GRAPH, WEB, Limits(max_pages=1))
 
     patch = fsync = None
-    for number, image in enumerate(power_cuts(root, monkeypatch, work)):
+    for number, image in enumerate(power_cuts(root, work)):
         check_goes_on(restore(image, tmp_path / str(number)) / "job", set())
 
 

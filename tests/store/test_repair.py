@@ -2,7 +2,6 @@ import random
 import shutil
 from collections import Counter
 from contextlib import closing
-from itertools import count
 
 import pytest
 from msgspec.structs import replace
@@ -19,8 +18,7 @@ from egor_scrapy.store.manifest import read_manifest, write_manifest
 from egor_scrapy.store.scan import scan
 from tests.commands import records
 from tests.planner.simulation import Graph, add, crawl, entries, fetched, problems, shrink
-from tests.store.disk import killed_at, restore
-from tests.store.test_crashes import power_cuts
+from tests.store.disk import kills, power_cuts, restore
 
 GRAPH = Graph.random(random.Random(3), hosts=3, pages=50)
 OPTIONS = Options(scope="host", depth_limit=4, exclude=("7$",))
@@ -201,27 +199,17 @@ def tiny(tmp_path):
     return job
 
 
-def check_second_repair(job, originals):
-    repair(job, Rereader)
-    assert problems(job) == []
-    assert fetched(job) == {"http://192.0.2.1/a"} and len(entries(job)) == 2
-    assert originals <= set(contents(job).values())
-
-
-def test_a_repair_killed_at_any_step_is_finished_by_the_next(tiny, tmp_path):
+@pytest.mark.parametrize(("faults", "least"), [(kills, 50), (power_cuts, 20)])
+def test_a_repair_cut_short_at_any_step_is_finished_by_the_next(tiny, tmp_path, faults, least):
     originals = set(contents(tiny).values())
-    for step in count():
-        job = shutil.copytree(tiny, tmp_path / str(step))
-        if not killed_at(step, lambda job=job: repair(job, Rereader)):
-            break
+    images = faults(tiny.parent, lambda _: repair(tiny, Rereader))
+    assert len(images) > least
+    for number, image in enumerate(images):
+        job = restore(image, tmp_path / str(number)) / "job"
         if (job / "repaired").exists():
             with pytest.raises(Damaged, match="repair of it has not finished"):
                 JobWriter(job)
-        check_second_repair(job, originals)
-    assert step > 50
-
-
-def test_a_power_cut_in_a_repair_loses_nothing(tiny, tmp_path, monkeypatch):
-    originals = set(contents(tiny).values())
-    for number, image in enumerate(power_cuts(tiny.parent, monkeypatch, lambda _: repair(tiny, Rereader))):
-        check_second_repair(restore(image, tmp_path / str(number)) / "job", originals)
+        repair(job, Rereader)
+        assert problems(job) == []
+        assert fetched(job) == {"http://192.0.2.1/a"} and len(entries(job)) == 2
+        assert originals <= set(contents(job).values())

@@ -33,7 +33,7 @@ def _answer(journal: Journal, serial: int, visit: Visit) -> tuple[int, Visit]:
 def standing_pages(job: Snapshot, census: Census) -> Iterator[tuple[int, Visit]]:
     """Each page's latest answer, with its serial. It looks nothing up in the list, so it is quick."""
     answers = (_answer(job.journal, *each) for each in job.journal.visits() if census.stands(each[0]))
-    return (each for each in answers if _is_page(each[1]))
+    return (each for each in answers if each[1].is_page)
 
 
 class Traffic:

@@ -7,7 +7,7 @@ from egor_scrapy.errors import BadInput
 from egor_scrapy.planner.orders import OrderOptions
 from egor_scrapy.planner.orders.choice import make_order
 from egor_scrapy.store.job import JobFiles
-from tests.paperweb import crawled, generated, url
+from tests.planner.paperweb import crawled, generated, url
 
 LINKS = generated(1, 200)
 

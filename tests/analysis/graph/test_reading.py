@@ -1,6 +1,6 @@
 from egor_scrapy.analysis.graph.reading import _IdCache
 from egor_scrapy.planner.orders import LinkGraph
-from tests.paperweb import generated
+from tests.planner.paperweb import generated
 
 
 def test_an_overfull_cache_gives_the_same_ids_as_the_graph():

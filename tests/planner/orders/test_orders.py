@@ -13,7 +13,7 @@ from egor_scrapy.planner.orders.query import Similarity
 from egor_scrapy.rules.wording import Wording
 from egor_scrapy.store.entry import SEED
 from egor_scrapy.store.visit import Visit
-from tests.paperweb import generated
+from tests.planner.paperweb import generated
 
 
 def ranked(order, pages, *, wordings=None, depths=None, **options):
