@@ -19,7 +19,7 @@ COLLECTIONS = ("indexed", "packed")
 def tool(name, *arguments, **options):
     if not (TOOLS / "wayback").exists():
         reason = "pywb and wacz are not in .venv/replay; .ci/run installs them"
-        (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
     done = subprocess.run([TOOLS / name, *arguments], capture_output=True, text=True, timeout=120, **options)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
