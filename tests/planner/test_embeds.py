@@ -6,7 +6,7 @@ from egor_scrapy.planner.barelist import write_list
 from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.planner.oneround import make_job
 from egor_scrapy.rules.options import Options
-from tests.paperweb import crawled, url
+from tests.planner.paperweb import crawled, url
 
 SITE = url(0)
 LINKS = {"docs/": ["docs/a", "early.png", "about"], "docs/a": ["docs/b"], "docs/b": ["late.png"]}

@@ -6,12 +6,13 @@ import pytest
 from benchmarks.freshness import ChangingWeb, compare
 from egor_scrapy.analysis.freshness import outlook, turnover
 from egor_scrapy.analysis.job import Job
-from egor_scrapy.planner.history import History
+from egor_scrapy.planner.recrawl.history import History
 from egor_scrapy.rules.freshness import DAY, Recrawl
 from egor_scrapy.rules.options import Options
 from egor_scrapy.store.job import JobFiles
 from egor_scrapy.store.visit import Change, Visit
-from tests.planner.living import ALL, HOME, LivingWeb, best_first, text
+from tests.planner.living import ALL, HOME, LivingWeb, text
+from tests.planner.paperweb import best_first
 from tests.planner.simulation import problems, shrink
 
 HOUR = 3600

@@ -8,9 +8,9 @@ its own with no request. Its records stay in the streams, and its links still co
 from collections.abc import Callable
 from math import inf
 
-from egor_scrapy.planner.again import in_scope
-from egor_scrapy.planner.importance import ranks_of
 from egor_scrapy.planner.ledger import Ledger
+from egor_scrapy.planner.recrawl.again import in_scope
+from egor_scrapy.planner.recrawl.importance import ranks_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.store.entry import SEED, SITEMAP, Entry, to_entries
 from egor_scrapy.store.job import JobWriter
@@ -34,8 +34,7 @@ class Collection:
 
     def _count(self, visit: Visit) -> None:
         if visit.is_answer:
-            is_page = visit.digest and 200 <= visit.status < 300 and not visit.flags & SITEMAP
-            (self._held.add if is_page else self._held.discard)(visit.url)
+            (self._held.add if visit.digest and visit.is_page else self._held.discard)(visit.url)
 
     def admits(self, url: str, entry: Entry) -> bool:
         if url in self._held or entry.flags & SITEMAP:

@@ -10,8 +10,9 @@ from functools import partial
 from math import inf
 from typing import TYPE_CHECKING
 
-from egor_scrapy.planner.again import mark, mark_all
+from egor_scrapy import shown
 from egor_scrapy.planner.desk import Desk, Limits
+from egor_scrapy.planner.recrawl.again import mark, mark_all
 from egor_scrapy.rules.freshness import DAY
 from egor_scrapy.store.entry import SITEMAP
 from egor_scrapy.store.job import JobWriter
@@ -19,7 +20,7 @@ from egor_scrapy.store.manifest import Revisits
 from egor_scrapy.store.visit import Change, Kind, Visit
 
 if TYPE_CHECKING:  # a plain crawl has no use for it
-    from egor_scrapy.planner.policy import Policy
+    from egor_scrapy.planner.recrawl.policy import Policy
 
 logger = logging.getLogger(__name__)
 
@@ -28,20 +29,14 @@ _WORTH_SAYING = 60.0  # seconds of sleep
 _REST = 20  # a choice is a pass over every page, so it is followed by this many times its cost of rest
 
 
-def _span(seconds: float) -> str:
-    units = ((DAY, "days"), (3600, "hours"), (60, "minutes"))
-    size, unit = next((each for each in units if seconds >= 2 * each[0]), (1, "seconds"))
-    return f"{round(seconds / size, 1):g} {unit}"
-
-
 def _in_words(policy: Revisits) -> str:
     if policy.budget:
         return f"{policy.budget:,.0f} revisits a day" + ", weighed by rank" * policy.by_rank
-    return f"each page every {_span(policy.interval)}"
+    return f"each page every {shown.span(policy.interval)}"
 
 
 def _say_when(due: float, now: float) -> None:
-    logger.info("Nothing is due for %s.", _span(max(due - now, 0)))
+    logger.info("Nothing is due for %s.", shown.span(due - now))
 
 
 class Recrawler:
@@ -57,12 +52,12 @@ class Recrawler:
         self._call_back_at, self._new_day_at = now + limits.put_off_seconds, now + DAY
         self.collection = None
         if ledger.scope.options.max_collection:
-            from egor_scrapy.planner.collection import Collection
+            from egor_scrapy.planner.recrawl.collection import Collection
 
             self.collection = Collection(job, ledger, recrawl.clock)
             desk.admits = self.collection.admits
         if recrawl.mode == "due" or recrawl.continuous:
-            from egor_scrapy.planner.policy import policy_of
+            from egor_scrapy.planner.recrawl.policy import policy_of
 
             given = Revisits(recrawl.interval, recrawl.budget, recrawl.by_rank)
             if not recrawl.keeps_policy and given != job.manifest.revisits:
