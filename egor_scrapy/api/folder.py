@@ -10,7 +10,7 @@ from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store import bodies, inbox
+from egor_scrapy.store import bodies, fetchers, inbox
 from egor_scrapy.store.known import KnownList
 from egor_scrapy.store.lock import JobLock
 from egor_scrapy.store.manifest import NAME, SPARE, is_job, read_manifest
@@ -25,6 +25,8 @@ _FILES = (
     INDEX_NAME,
     SHADOW_INDEX_NAME,
     f"{bodies.NAME}*",
+    fetchers.NAME,
+    "watch/subscriptions.json",  # they count from places in the journal
     SPARE,
     NAME,
     "inbox/*.list",

@@ -8,11 +8,10 @@ source_host, target_host and weight, the count of links between their pages. Ids
 """
 
 import argparse
-import sys
+import io
 from pathlib import Path
 
 from egor_scrapy.cli import flags
-from egor_scrapy.errors import BadInput
 
 _FORMATS = ("tsv", "csv", "jsonl", "graphml")
 
@@ -28,22 +27,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
+    from egor_scrapy.analysis.export.output import opened
     from egor_scrapy.analysis.graph.export import WRITERS, read_export
     from egor_scrapy.store.job import JobFiles
 
     path: Path | None = None if arguments.output == Path("-") else arguments.output
-    ending = path.suffix[1:].lower() if path else ""
+    ending = path.name.lower().removesuffix(".gz").rpartition(".")[2] if path else ""
     write = WRITERS[arguments.format or (ending if ending in _FORMATS else "tsv")]
     export = read_export(
         JobFiles(arguments.job, shadow=arguments.shadow),
         hosts=arguments.hosts,
         anchors=not arguments.no_anchors,
     )
-    if path is None:
-        return write(export, sys.stdout)
-    try:
-        out = path.open("w", encoding="utf-8")
-    except OSError as error:
-        raise BadInput(f"Cannot write {path}: {error.strerror}. Name another file.") from None
-    with out:
-        return write(export, out)
+    with opened(path) as out:
+        text = io.TextIOWrapper(out, "utf-8", newline="")
+        write(export, text)
+        text.detach()  # which flushes it, and leaves `out` open

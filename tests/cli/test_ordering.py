@@ -57,7 +57,7 @@ def printed(*arguments):
 
 @pytest.fixture(scope="module")
 def graph(crawl):
-    egor("graph", crawl.job, "-o", path := crawl.folder / "pages.graphml", env={"LC_ALL": "C"})
+    egor("graph", crawl.job, "-o", path := crawl.folder / "pages.graphml.gz", env={"LC_ALL": "C"})
     return nx.read_graphml(path, node_type=int)
 
 

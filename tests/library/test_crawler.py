@@ -160,6 +160,7 @@ def test_it_starts_stops_and_resets_at_any_time(make, small):
     for name in ("notes.txt", "streams/mine.warc.gz.txt"):
         (crawler.job / name).write_text("mine")
     crawler.add(small.url(1))
+    (crawler.job / "fetchers.json").write_text("{}")
     crawler.start().reset()
     left = sorted(path.name for path in crawler.job.rglob("*"))
     assert left == ["mine.warc.gz.txt", "notes.txt", "streams"] and not crawler.is_visited(small.url(0))
