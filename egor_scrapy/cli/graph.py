@@ -8,8 +8,9 @@ source_host, target_host and weight, the count of links between their pages. Ids
 """
 
 import argparse
-import io
+import codecs
 from pathlib import Path
+from typing import TextIO, cast
 
 from egor_scrapy.cli import flags
 
@@ -40,6 +41,4 @@ def run(arguments: argparse.Namespace) -> None:
         anchors=not arguments.no_anchors,
     )
     with opened(path) as out:
-        text = io.TextIOWrapper(out, "utf-8", newline="")
-        write(export, text)
-        text.detach()  # which flushes it, and leaves `out` open
+        write(export, cast(TextIO, codecs.getwriter("utf-8")(out)))
