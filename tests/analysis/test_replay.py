@@ -80,6 +80,16 @@ def test_a_wacz_lists_pages_and_its_blocks_hold_the_index(crawled, tmp_path):
     assert gzip.decompress(packed).splitlines() == index_of(crawled.job)
 
 
+def test_a_copy_has_the_title_of_its_original(tmp_path):
+    same = "<title>Tides</title><p>" + "High water is at noon. " * 200
+    with Web(1, site({"/": page("/a", "/b"), "/a": same, "/b": same})) as web:
+        scrapy_crawl(tmp_path / "job", web.url(0))
+    assert sum(b"warc/revisit" in line for line in index_of(tmp_path / "job")) == 1
+    write_wacz(tmp_path / "job", tmp_path / "a.wacz")
+    with zipfile.ZipFile(tmp_path / "a.wacz") as archive:
+        assert archive.read("pages/pages.jsonl").count(b'"title": "Tides"') == 2
+
+
 def test_export_writes_both_formats_by_name_or_by_suffix(crawled, tmp_path):
     index = index_of(crawled.job)
     assert egor("export", crawled.job, "--format", "cdxj").stdout.encode().splitlines() == index

@@ -6,9 +6,11 @@ Nothing in it is compressed again, so that a replay tool can read any record wit
 import gzip
 import hashlib
 import json
+import sqlite3
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from contextlib import closing
 from datetime import UTC, datetime
 from functools import partial
 from itertools import islice
@@ -26,6 +28,7 @@ from egor_scrapy.rules.encoding import decode_text
 from egor_scrapy.rules.types import HTML_TYPES, media_type
 from egor_scrapy.store.linesort import sorted_lines
 from egor_scrapy.store.records import ROLE_FIELD
+from egor_scrapy.store.warcfile import Record
 from egor_scrapy.version import VERSION
 
 _BLOCK_LINES = 1024
@@ -49,7 +52,16 @@ def _title(body: bytes, content_type: bytes) -> str:
     return " ".join(node.text().split())[:_LONGEST_TITLE] if node else ""
 
 
-def _page(capture: Capture) -> bytes:
+def _shared_title(record: Record, title: str, titles: sqlite3.Connection) -> str:
+    """A copy has no body, and takes the title of its original, which came earlier."""
+    if record.kind == "response":
+        titles.execute("REPLACE INTO titles VALUES (?, ?)", [record.fields["warc-record-id"], title])
+        return title
+    found = titles.execute("SELECT title FROM titles WHERE id = ?", [record.fields.get("warc-refers-to")])
+    return str(next(found, [""])[0])
+
+
+def _page(capture: Capture, titles: sqlite3.Connection) -> bytes:
     """Its line in pages.jsonl, if it is something that a reader would open."""
     record, reply = capture.record, capture.reply
     if (
@@ -62,9 +74,8 @@ def _page(capture: Capture) -> bytes:
         return b""
     media, title = media_type(reply.head.headers), ""
     if media in HTML_TYPES:
-        title = _title(
-            reply.body() if record.kind == "response" else b"", reply.head.headers[b"content-type"][-1]
-        )
+        body = reply.body() if record.kind == "response" else b""
+        title = _shared_title(record, _title(body, reply.head.headers[b"content-type"][-1]), titles)
     elif media not in ("application/pdf", "text/plain"):
         return b""
     name = record.fields["warc-record-id"].strip("<>").rpartition(":")[2]
@@ -74,9 +85,11 @@ def _page(capture: Capture) -> bytes:
 
 def _noting_pages(found: Iterable[Capture], pages: IO[bytes]) -> Iterator[Capture]:
     pages.write(_json_line({"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}))
-    for capture in found:
-        pages.write(_page(capture))
-        yield capture
+    with closing(sqlite3.connect("")) as titles:  # a temporary file, once it outgrows its cache
+        titles.execute("CREATE TABLE titles (id TEXT PRIMARY KEY, title TEXT)")
+        for capture in found:
+            pages.write(_page(capture, titles))
+            yield capture
 
 
 def _index_blocks(lines: Iterator[bytes], summary: IO[bytes]) -> Iterator[bytes]:
