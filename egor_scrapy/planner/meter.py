@@ -71,6 +71,7 @@ class Meter:
         self._backlog, self._backlog_of = Counter[str](), 0
         self._read_at = self._count_at = -inf
         self._log_at = planner.began + _FIRST_LINE_SECONDS
+        self._logged_asleep: tuple[str, int] | None = None  # a run that only waits says so once
 
     def note(self, visit: Visit, now: float) -> None:
         self.waits.note(visit, now)
@@ -84,7 +85,11 @@ class Meter:
             self._read_at = now + min(max(0.45, _REST / 4 * (time.thread_time() - began)), 2.0)
         elif not self.display and now >= self._log_at:
             self._log_at = now + min(now - self._began, _LAST_LINE_SECONDS)
-            logger.info("%s", self.read(now))
+            reading = self.read(now)
+            asleep = (reading.stalled, reading.done) if reading.stalled else None
+            if asleep is None or asleep != self._logged_asleep:
+                logger.info("%s", reading)
+            self._logged_asleep = asleep
 
     def close(self) -> None:
         if self.display:

@@ -77,6 +77,16 @@ def test_with_no_display_there_is_a_line_ever_more_rarely(tmp_path, caplog):
     assert "About 3 min 20 s left. Waiting for 1 host, longest for a.test (delay)." in lines[0]
 
 
+def test_a_run_that_only_waits_says_so_once(tmp_path, caplog):
+    caplog.set_level(logging.INFO)
+    with closing(JobWriter(tmp_path)) as writer:
+        meter = Meter(Planner(writer, Options(), Limits(), 0.0), Limits())
+        meter.stalls["more seeds"] = lambda: True
+        for now in range(600):
+            meter.tick(now)
+    assert caplog.text.count("Waiting for more seeds") == 1
+
+
 def test_a_large_backlog_is_counted_from_a_sample(tmp_path):
     add(tmp_path, seeds(large=20_000, **{f"small{n}": 50 for n in range(400)}))
     merge_inbox(tmp_path)
