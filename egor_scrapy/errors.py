@@ -56,7 +56,15 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(c if c.isprintable() else "?" for c in text)
 
 
-def nearest(word: str, choices: Iterable[str]) -> str:
-    """The choice that `word` is most likely a slip for."""
-    by_lower = {choice.lower(): choice for choice in choices}
-    return by_lower[get_close_matches(word.lower(), by_lower, n=1, cutoff=0)[0]]
+def _stem(name: str) -> str:
+    """Without what many names share, which would make any two look alike."""
+    return name.lower().lstrip("-").removeprefix("egor_")
+
+
+def did_you_mean(word: str, choices: Iterable[str], *, quote: str = '"', otherwise: str = "") -> str:
+    """A sentence, after a space, with the choice that `word` is a slip for or a part of, if there is one."""
+    stem, by_stem = _stem(word), {_stem(choice): choice for choice in choices}
+    alike = get_close_matches(stem, by_stem, n=1, cutoff=0.65)
+    if close := alike or [each for each in by_stem if len(stem) > 2 and stem in each]:
+        return f" Did you mean {quote}{by_stem[close[0]]}{quote}?"
+    return otherwise and f" {otherwise}"

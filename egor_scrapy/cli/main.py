@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from egor_scrapy import progress, shown
-from egor_scrapy.errors import BadInput, EgorError, as_fault, nearest, printable
+from egor_scrapy.errors import BadInput, EgorError, as_fault, did_you_mean, printable
 from egor_scrapy.version import VERSION
 
 # Each has a file of its name, whose docstring is its help: a summary, a blank line, and examples.
@@ -94,7 +94,8 @@ def _command(word: str) -> str:
         raise BadInput(
             printable(f"A command comes first. To crawl that site: {shown.command('crawl', word)}")
         )
-    raise BadInput(printable(f'There is no command "{word}". Did you mean "{nearest(word, COMMANDS)}"?'))
+    hint = did_you_mean(word, COMMANDS, otherwise="See `egor --help`.")
+    raise BadInput(printable(f'There is no command "{word}".{hint}'))
 
 
 def _run(words: list[str]) -> None:
@@ -108,9 +109,9 @@ def _run(words: list[str]) -> None:
     arguments, unknown = parser.parse_known_intermixed_args(words[1:])
     if unknown and unknown[0].startswith("-"):
         flags = [flag for action in parser._actions for flag in action.option_strings]
-        raise BadInput(
-            f"There is no flag {unknown[0]}. Did you mean {nearest(unknown[0].split('=')[0], flags)}?"
-        )
+        flag = unknown[0].partition("=")[0]
+        hint = did_you_mean(flag, flags, quote="", otherwise=f"See `{parser.prog} --help`.")
+        raise BadInput(printable(f"There is no flag {flag}.{hint}"))
     if unknown:
         parser.error(f'"{unknown[0]}" is one argument too many')
     try:

@@ -5,7 +5,7 @@ import argparse
 from scrapy.commands.crawl import Command as ScrapyCrawl
 from scrapy.exceptions import UsageError
 
-from egor_scrapy.errors import EgorError, nearest
+from egor_scrapy.errors import EgorError, did_you_mean
 from egor_scrapy.extensions.command import report
 from egor_scrapy.extensions.launch import crawl_to_end
 
@@ -16,7 +16,8 @@ class Command(ScrapyCrawl):
         if len(args) != 1:
             raise UsageError
         if args[0] not in (names := self.crawler_process.spider_loader.list()):
-            raise UsageError(f'There is no spider "{args[0]}". Did you mean "{nearest(args[0], names)}"?')
+            hint = did_you_mean(args[0], names, otherwise=f"The spiders are {', '.join(names)}.")
+            raise UsageError(f'There is no spider "{args[0]}".{hint}')
         try:
             crawl_to_end(self.crawler_process, self._create_crawler(args[0]), opts.spargs)
         except EgorError as error:

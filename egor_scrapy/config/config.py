@@ -16,7 +16,7 @@ from egor_scrapy.config.ordering import read_order, selection_by
 from egor_scrapy.config.recrawling import read_recrawl
 from egor_scrapy.config.table import ARGUMENTS, REMEMBERED_ARGUMENTS, REMEMBERED_SETTINGS, SETTINGS, Reader
 from egor_scrapy.config.values import one_of
-from egor_scrapy.errors import BadInput, nearest, printable
+from egor_scrapy.errors import BadInput, did_you_mean, printable
 from egor_scrapy.fetcher.sitemaps import feeds_in_block
 from egor_scrapy.fetcher.substance import fingerprint_of_block
 from egor_scrapy.planner.desk import Limits
@@ -33,7 +33,7 @@ def _read(name: str, value: object, read: Reader) -> Any:
         return read(value)
     except ValueError as error:
         shown = name if name in _WITH_PASSWORDS else f"{name}={printable(str(value))}"
-        raise BadInput(f"{shown} cannot be used: give {error}" + "." * (str(error)[-1] != "?")) from None
+        raise BadInput(f"{shown} cannot be used: give {error}" + "." * (str(error)[-1] not in ".?")) from None
 
 
 def is_given(settings: BaseSettings, name: str) -> bool:
@@ -49,8 +49,9 @@ def check_arguments(names: Iterable[str], *, others_allowed: bool) -> None:
                 if setting in SETTINGS or setting in REMEMBERED_SETTINGS:
                     raise BadInput(f"{name} is a setting, not an argument. Did you mean -s {setting}=...?")
             if not others_allowed or get_close_matches(name.lower(), ARGUMENTS, cutoff=0.85):
-                meant = "seeds" if "url" in name else nearest(name, ARGUMENTS)
-                raise BadInput(f'There is no argument "{name}". Did you mean "{meant}"?')
+                every = f"The arguments are {', '.join(ARGUMENTS)}."
+                hint = did_you_mean("seeds" if "url" in name else name, ARGUMENTS, otherwise=every)
+                raise BadInput(f'There is no argument "{name}".{hint}')
 
 
 def _check_setting_names(settings: BaseSettings) -> None:
@@ -60,7 +61,8 @@ def _check_setting_names(settings: BaseSettings) -> None:
         if name in known:
             continue
         if name.upper().startswith("EGOR"):
-            raise BadInput(f"There is no setting {name}. Did you mean {nearest(name, ours)}?")
+            hint = did_you_mean(name, ours, quote="", otherwise="docs/settings.md lists them.")
+            raise BadInput(f"There is no setting {name}.{hint}")
         if name in ARGUMENTS:
             raise BadInput(f"{name} is an argument, not a setting. Did you mean -a {name}=...?")
         if not is_given(settings, name):
@@ -113,6 +115,7 @@ class Config:
         )
         self._watched = tuple(getattr(spider, "_watched", ()))  # from `egor watch`
         self.options["skip_mirrors"] = self["EGOR_SKIP_MIRRORS"]
+        self.options["robots_agent"] = self["ROBOTSTXT_USER_AGENT"]
         seeds = getattr(spider, "seeds", None) or []
         self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
         named = getattr(spider, "job", None) or settings["JOBDIR"]

@@ -8,7 +8,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
 from egor_scrapy.config.table import REMEMBERED_SETTINGS, SETTINGS
-from egor_scrapy.errors import BadInput, nearest, printable
+from egor_scrapy.errors import BadInput, did_you_mean, printable
 
 _LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 _COMPONENTS = ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "ITEM_PIPELINES", "EXTENSIONS")
@@ -33,7 +33,8 @@ def check_values(settings: BaseSettings) -> None:
             except (ValueError, TypeError):
                 raise BadInput(f"{name} cannot be used: give {kind[1]}.") from None
     if isinstance(level := settings["LOG_LEVEL"], str) and level not in logging.getLevelNamesMapping():
-        raise BadInput(f"There is no LOG_LEVEL {printable(level)}. Did you mean {nearest(level, _LEVELS)}?")
+        hint = did_you_mean(level, _LEVELS, quote="", otherwise=f"The levels are {', '.join(_LEVELS)}.")
+        raise BadInput(f"There is no LOG_LEVEL {printable(level)}.{hint}")
 
 
 def check_components(settings: BaseSettings) -> None:

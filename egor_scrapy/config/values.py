@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from ipaddress import ip_address
 
-from egor_scrapy.errors import nearest
+from egor_scrapy.errors import did_you_mean
 from egor_scrapy.rules.urls import DEFAULT_DROP_PARAMS, host_of, normalize
 
 _SIZE_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
@@ -92,7 +92,7 @@ def name_servers(value: object) -> tuple[str, ...]:
 def one_of(choices: Iterable[str]) -> Callable[[object], str]:
     def read(value: object) -> str:
         if (text := str(value).strip().lower()) not in choices:
-            raise ValueError(f'one of {", ".join(choices)}. Did you mean "{nearest(text, choices)}"?')
+            raise ValueError(f"one of {', '.join(choices)}.{did_you_mean(text, choices)}")
         return text
 
     return read

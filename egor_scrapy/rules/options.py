@@ -31,6 +31,7 @@ class Options(msgspec.Struct, frozen=True):
     sitemaps: bool = False  # and feeds
     follows_links: bool = True  # not so in one round of `egor process`
     skip_mirrors: bool = False  # as the latest run had it; the next does not inherit it
+    robots_agent: str = "egor"  # likewise
 
     @property
     def scope_in_force(self) -> str:

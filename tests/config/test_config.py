@@ -46,6 +46,9 @@ def test_values_are_read_as_people_write_them(name, text, value):
     ("name", "text", "remedy"),
     [
         ("EGOR_MAX_PAGE", "1", "Did you mean EGOR_MAX_PAGES"),
+        ("EGOR_FOO", "1", "no setting EGOR_FOO. docs/settings.md lists them"),
+        ("EGOR_DELAY", "1", "Did you mean DOWNLOAD_DELAY"),
+        ("colour", "red", 'no argument "colour". The arguments are seeds, job'),
         ("EGOR_DEPTH_LIMIT", "1", "Did you mean DEPTH_LIMIT"),
         ("EGOR_ORDER", "bredth", 'Did you mean "breadth"'),
         ("scop", "host", 'Did you mean "scope"'),
@@ -85,7 +88,7 @@ def test_a_setting_that_may_be_a_projects_own_gets_only_a_warning(caplog, name, 
 
 
 def test_only_what_is_given_overrides_what_a_job_remembers():
-    always = {"skip_mirrors": False}  # it holds for one run
+    always = {"skip_mirrors": False, "robots_agent": "egor"}  # they hold for one run
     assert configure().options == always
     assert configure(DEPTH_LIMIT="0", include="").options == always | {"depth_limit": None, "include": ()}
     assert configure(depth="0").options == always | {"depth_limit": 0}

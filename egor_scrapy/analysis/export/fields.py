@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.analysis.readers.content import Unreadable, clean, one_line
 from egor_scrapy.analysis.stored import Stored
-from egor_scrapy.errors import BadInput, nearest
+from egor_scrapy.errors import BadInput, did_you_mean
 
 Row = dict[str, Any]
 Extractor = Callable[[Document], str | None]
@@ -45,7 +45,7 @@ def parse_fields(text: str) -> tuple[str, ...]:
     names = tuple(dict.fromkeys(text.replace(",", " ").split()))
     for name in names or [""]:
         if name not in FIELDS:
-            hint = f' Did you mean "{nearest(name, FIELDS)}"?' if name else ""
+            hint = did_you_mean(name, FIELDS)
             raise BadInput(f'There is no field "{name}".{hint} The fields are {", ".join(FIELDS)}.')
     return names
 

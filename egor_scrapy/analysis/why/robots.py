@@ -8,8 +8,6 @@ from egor_scrapy.rules.urls import origin_of
 from egor_scrapy.store.entry import Entry
 from egor_scrapy.store.visit import Kind, Visit
 
-_AGENT = "egor"  # a job does not remember ROBOTSTXT_USER_AGENT
-
 
 class RobotsLine(NamedTuple):
     url: str  # of the file, after redirects
@@ -39,9 +37,9 @@ class StoredRobots:
         stored = self._job.stored(*self.answer, Entry()) if self.answer else None
         if stored is None:
             return RobotsLine(self._first, None, recorded) if recorded else None
-        body = stored.load().body
+        body, agent = stored.load().body, self._job.options.robots_agent
         if not (text := recorded):
-            if (rules := Robots.parse(body, _AGENT)).allows(self._url):
+            if (rules := Robots.parse(body, agent)).allows(self._url):
                 return None
             text = rules.refusing_line(self._url)
-        return RobotsLine(stored.url, line_number(body, _AGENT, text), text)
+        return RobotsLine(stored.url, line_number(body, agent, text), text)

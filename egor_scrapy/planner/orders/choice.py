@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 import numpy as np
 from numpy.typing import ArrayLike
 
-from egor_scrapy.errors import BadInput, EgorError, nearest, printable
+from egor_scrapy.errors import BadInput, EgorError, did_you_mean, printable
 from egor_scrapy.planner.orders.graph import Ids, LinkGraph, Scores
 from egor_scrapy.planner.orders.order import Order, OrderOptions, SeenPage
 
@@ -100,8 +100,7 @@ def _named(name: str, options: OrderOptions) -> Order:
         return Plugged(name, options)
     if name.lower() not in ORDERS:
         raise BadInput(
-            f'There is no order "{name}". Did you mean "{nearest(name, ORDERS)}"? '
-            f"The orders are {', '.join(ORDERS)}."
+            f'There is no order "{name}".{did_you_mean(name, ORDERS)} The orders are {", ".join(ORDERS)}.'
         )
     order: Order = resolve_name(f"{__package__}.{ORDERS[name.lower()]}")(options)
     return order
