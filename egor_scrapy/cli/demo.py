@@ -43,6 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
         ("broken", job),
         ("why", job, [*refused, site.url][0]),
         ("log", job, "--limit", 20),
+        ("report", job, "-o", "report.html"),
         ("export", job, "-o", "pages.jsonl"),
         ("crawl", "https://example.org/", "--depth", 2, "--contact", "you@example.org"),
     ):

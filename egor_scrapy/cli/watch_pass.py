@@ -9,6 +9,7 @@ import multiprocessing
 import os
 import signal
 import threading
+from itertools import count
 from math import inf
 from multiprocessing.connection import Connection
 from typing import Any
@@ -16,9 +17,11 @@ from typing import Any
 from egor_scrapy.cli.crawl import crawl, read_flags
 from egor_scrapy.errors import EgorError
 
+_PASSES = count()
+
 
 def _crawl_in_child(
-    arguments: argparse.Namespace, more: dict[str, Any], left: float, out: Connection
+    arguments: argparse.Namespace, more: dict[str, Any], left: float, out: Connection, number: int
 ) -> None:
     def stop_with_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -28,6 +31,8 @@ def _crawl_in_child(
     threading.Thread(target=stop_with_parent, daemon=True).start()
     if not arguments.verbose:
         logging.getLogger("egor_scrapy").setLevel(logging.WARNING)
+    if number:  # what the start of a crawl warns of was said in the first pass
+        logging.getLogger("egor_scrapy.extensions.opening").setLevel(logging.ERROR)
     settings, spider_arguments = read_flags(arguments)
     try:
         out.send(crawl(settings, spider_arguments | more, verbose=arguments.verbose))
@@ -42,7 +47,7 @@ def revisit(arguments: argparse.Namespace, patterns: list[str], seeds: list[str]
     context = multiprocessing.get_context("fork")
     result, out = context.Pipe(duplex=False)
     more = {"job": str(arguments.job), "seeds": seeds, "_watched": patterns}
-    child = context.Process(target=_crawl_in_child, args=(arguments, more, left, out))
+    child = context.Process(target=_crawl_in_child, args=(arguments, more, left, out, next(_PASSES)))
     child.start()
     out.close()
     try:

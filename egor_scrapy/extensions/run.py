@@ -176,6 +176,8 @@ class Run:
         while self.crawler.crawling and not self.fetcher.stopped:
             await asyncio.sleep(_WATCH_SECONDS)
             self._stats.publish(self.crawler.stats)
+        if self.planner is not None and not self.fetcher.stopped:
+            logger.info("Stopping: requests under way get %g seconds. Ctrl-C stops at once.", _GRACE_SECONDS)
         self.fetcher.stop()
         self._wake()
         await asyncio.sleep(0 if self.carrier.fault else _GRACE_SECONDS)

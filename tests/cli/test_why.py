@@ -16,7 +16,9 @@ from egor_scrapy.rules.outcomes import Reason
 from tests.commands import _environment, egor, start, wait_for
 from tests.web import Answer, Web, page, site
 
-ROBOTS = "User-agent: other\nDisallow: /private\n\n# ours\nUser-agent: walker\nDisallow: /tmp\nDisallow: /private\n"
+ROBOTS = (
+    "User-agent: other\nDisallow: /private\n\n# us\nUser-agent: me\nDisallow: /tmp\nDisallow: /private\n"
+)
 ROUTES = {
     "/robots.txt": Answer(status=301, headers={"Location": "/rules.txt"}),
     "/rules.txt": Answer(ROBOTS, type="text/plain"),
@@ -42,7 +44,7 @@ def crawl(tmp_path_factory):
     second = site({"/": Answer(status=429, headers={"Retry-After": "500"})})
     with Web(2, lambda hit: (second if hit.site else first)(hit)) as web:
         flags = ["--job", "job", "--delay", 0, "--depth", 2, "--exclude", "/cart", "-s", "EGOR_MAX_LAG=0"]
-        flags += ["-s", "ROBOTSTXT_USER_AGENT=walker"]
+        flags += ["-s", "ROBOTSTXT_USER_AGENT=me"]
         with terminal(folder, "crawl", web.url(0), web.url(1), *flags, "--workers", 2) as shown:
             wait_for(lambda: shown.read() and "Depth" in shown.screen(), 90)
             with start("log", folder / "job", "--follow", "--json") as following:

@@ -4,12 +4,14 @@ import json
 import random
 import resource
 import signal
+import sys
 from email.utils import formatdate
 from time import localtime, strftime, time
 
 import pytest
 
-from tests.commands import egor, rows, start, wait_for
+from benchmarks.terminal import Terminal
+from tests.commands import _environment, egor, rows, start, wait_for
 from tests.crawl.sites import fate, prose
 from tests.web import Answer, page
 
@@ -43,6 +45,20 @@ def test_a_signal_stops_a_crawl_whose_request_hangs(sites, job, number):
     assert "Traceback" not in said and "To go on" in said
     sites.read(job)
     assert (sites.fate("a"), sites.fate("a", "/hangs")) == ("fetched", "pending")
+
+
+def test_a_second_ctrl_c_stops_at_once_and_says_so(sites, job):
+    sites.serve("a", {"/": Answer(wait=600)})
+    patient = "import egor_scrapy.extensions.run as r; r._GRACE_SECONDS = 600; import egor_scrapy.__main__"
+    command = [sys.executable, "-c", patient, *map(str, crawl(sites, job, "--timeout", 600))]
+    with Terminal(command, job.parent, _environment({}), 100) as shown:
+        wait_for(lambda: shown.read() and "/" in sites.asked("a"), 90)
+        shown.process.send_signal(signal.SIGINT)
+        wait_for(lambda: shown.read() and "Stopping" in shown.screen(), 90)
+        shown.process.send_signal(signal.SIGINT)
+        wait_for(lambda: not shown.read(), 90)
+        assert shown.process.wait() == 130
+    assert shown.screen().splitlines()[-1].startswith("Stopped at once")
 
 
 def test_a_running_job_can_be_read_and_added_to_but_not_crawled_and_outlives_kill_9(sites, job):
