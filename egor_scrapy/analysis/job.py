@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import BadInput
-from egor_scrapy.planner.summary import as_row
+from egor_scrapy.planner.urlrow import as_row
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.store.entry import Entry, to_entries, url_of
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.errors import BadInput, EgorError, printable
-from egor_scrapy.planner.summary import as_row
+from egor_scrapy.planner.urlrow import as_row
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.store.entry import SITEMAP, Entry, url_of
 

@@ -7,11 +7,16 @@ It counts the URLs in each state, with their reasons, and says whether a crawl i
 
 import argparse
 import json
+from collections.abc import Mapping
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from egor_scrapy import shown
 from egor_scrapy.cli.status_fetchers import fetcher_facts, fetcher_lines
 from egor_scrapy.rules.outcomes import State
+
+if TYPE_CHECKING:
+    from egor_scrapy.store.manifest import Manifest, Stream
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -23,16 +28,27 @@ def run(arguments: argparse.Namespace) -> None:
     print(describe(arguments.job, as_json=arguments.json))
 
 
-def describe(path: Path, *, as_json: bool = False) -> str:
+def _read(path: Path) -> tuple["Manifest", Mapping[tuple[int, int, int], int], list["Stream"], int]:
+    """The manifest, the tally, the streams, and how many lists of seeds are waiting."""
+    from egor_scrapy.store.atrest import manifest_at_rest
+
+    if manifest := manifest_at_rest(path):
+        return manifest, {row[:3]: row[3] for row in manifest.tally}, manifest.streams, 0
     from egor_scrapy.planner.ledger import read_job
-    from egor_scrapy.planner.summary import Summary
     from egor_scrapy.store import inbox
+
+    job = read_job(path).job
+    return job.manifest, job.known.tally, job.committed_streams(), len(inbox.waiting(path))
+
+
+def describe(path: Path, *, as_json: bool = False) -> str:
+    from egor_scrapy.planner.summary import Summary
     from egor_scrapy.store.lock import writer_of
 
-    ledger = read_job(path)
-    job, options = ledger.job, ledger.scope.options
-    summary, streams = Summary.of(job.known.tally, options.depth_limit), job.committed_streams()
-    writer, stored, waiting = writer_of(path), sum(s.length for s in streams), len(inbox.waiting(path))
+    manifest, tally, streams, waiting = _read(path)
+    options = manifest.options
+    summary = Summary.of(tally, options.depth_limit)
+    writer, stored = writer_of(path), sum(s.length for s in streams)
     if as_json:
         facts = {
             "job": str(path),
@@ -49,7 +65,7 @@ def describe(path: Path, *, as_json: bool = False) -> str:
         return json.dumps(facts)
     if writer:
         condition = f"running in process {writer}"
-    elif job.manifest.recrawl:
+    elif manifest.recrawl:
         condition = "stopped during a recrawl, which `egor recrawl` goes on with"
     else:
         condition = "stopped, with URLs left to fetch" if summary.to_fetch or waiting else "finished"
@@ -57,7 +73,7 @@ def describe(path: Path, *, as_json: bool = False) -> str:
     rules.append("no depth limit" if options.depth_limit is None else f"depth limit {options.depth_limit}")
     rules += [f"allowed domain {domain}" for domain in options.allowed_domains]
     rules += [f"include {text}" for text in options.include] + [f"exclude {text}" for text in options.exclude]
-    lines = [("job", f"{path}: {condition}"), ("seeds", " ".join(job.manifest.first_seeds))]
+    lines = [("job", f"{path}: {condition}"), ("seeds", " ".join(manifest.first_seeds))]
     lines += [("rules", ", ".join(rules)), ("known", f"{summary.known:,}")]
     for state in (State.FETCHED, State.PENDING, State.FAILED, State.REFUSED):
         causes = summary.causes(state)

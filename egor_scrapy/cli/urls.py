@@ -27,7 +27,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     from egor_scrapy.planner.barelist import open_list
     from egor_scrapy.planner.ledger import read_job
-    from egor_scrapy.planner.summary import as_row
+    from egor_scrapy.planner.urlrow import as_row
     from egor_scrapy.store.entry import to_entries, url_of
 
     states = flags.read_states(arguments)

@@ -14,7 +14,8 @@ from egor_scrapy.planner.ledger import Ledger, stays_in_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.store import files
 from egor_scrapy.store.entry import SEED
-from egor_scrapy.store.listfile import MAGIC, Block, ListFile, ListWriter
+from egor_scrapy.store.listfile import Block, ListFile, ListWriter
+from egor_scrapy.store.listindex import MAGIC
 from egor_scrapy.store.manifest import Hold
 from egor_scrapy.store.visit import Kind
 

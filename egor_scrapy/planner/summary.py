@@ -1,10 +1,10 @@
-"""A job's URLs counted by what became of them, and how a URL's entry is shown."""
+"""A job's URLs counted by what became of them."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import Entry, Tally, url_of
 
 
 def shown_reason(state: int, reason: int, depth: int, depth_limit: int | None) -> Reason:
@@ -14,24 +14,12 @@ def shown_reason(state: int, reason: int, depth: int, depth_limit: int | None) -
     return Reason(reason)
 
 
-def as_row(url: str, entry: Entry, depth_limit: int | None) -> dict[str, str | int | None]:
-    reason = shown_reason(entry.state, entry.reason, entry.depth, depth_limit)
-    words = [each.label for each in (reason, Reason(entry.cause)) if each]
-    return {
-        "url": url_of(url),
-        "state": State(entry.state).label,
-        "depth": entry.depth,
-        "status": entry.status or None,
-        "reason": ": ".join(words) or None,
-    }
-
-
 @dataclass(slots=True)
 class Summary:
     reasons: dict[State, Counter[Reason]] = field(default_factory=lambda: {s: Counter() for s in State})
 
     @classmethod
-    def of(cls, tally: Tally, depth_limit: int | None) -> "Summary":
+    def of(cls, tally: Mapping[tuple[int, int, int], int], depth_limit: int | None) -> "Summary":
         summary = cls()
         for (state, reason, depth), count in tally.items():
             summary.reasons[State(state)][shown_reason(state, reason, depth, depth_limit)] += count

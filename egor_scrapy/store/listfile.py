@@ -9,7 +9,6 @@ Numbers are little-endian. The index holds each block's CRC-32, so every byte is
 """
 
 import os
-import struct
 import weakref
 from bisect import bisect_left, bisect_right
 from collections import OrderedDict
@@ -26,34 +25,15 @@ from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import URL_FORM_VERSION
 from egor_scrapy.store import files, frontcoding
 from egor_scrapy.store.entry import COLUMNS, Entry, Rows, due_depths, to_entries
+from egor_scrapy.store.listindex import MAGIC, TRAILER, VERSION, BlockInfo, Index, read_index
 
-MAGIC, VERSION = b"EGORLIST", 1
 BLOCK_URLS = 1024
 _CACHED_BLOCKS = 32
-_TRAILER = struct.Struct("<QI")
 
 
 class Block(NamedTuple):
     urls: list[str]
     rows: Rows
-
-
-class BlockInfo(msgspec.Struct, array_like=True, gc=False):
-    first: str
-    last: str
-    count: int
-    offset: int
-    size: int
-    crc: int
-    due_depth: int  # the least depth among its URLs that are due
-    refused: int  # how many of its URLs are
-
-
-class Index(msgspec.Struct):
-    url_form_version: int
-    columns: list[tuple[str, str]]  # name and NumPy type
-    blocks: list[BlockInfo]
-    notes: bytes = b""  # what a list outside a job has in place of a manifest
 
 
 _OUR_COLUMNS = [(name, COLUMNS[name].str) for name in Entry._fields]
@@ -135,7 +115,7 @@ class ListWriter:
         fields = Index(URL_FORM_VERSION, _OUR_COLUMNS, self._blocks, self._notes)
         index = files.compress(msgspec.msgpack.encode(fields))
         crc = crc32(files.HEADER.pack(MAGIC, VERSION) + index)
-        trailer = _TRAILER.pack(self._file.size + len(self._unwritten), crc)
+        trailer = TRAILER.pack(self._file.size + len(self._unwritten), crc)
         self._file.write(bytes(self._unwritten) + index + trailer)
         self._file.sync()
 
@@ -147,7 +127,7 @@ class ListFile:
         self.path = path
         self._fd = os.open(path, os.O_RDONLY)
         weakref.finalize(self, os.close, self._fd)
-        index = self._read_index()
+        index = read_index(path, self._fd)
         files.check_version(path, index.url_form_version, URL_FORM_VERSION)
         if unknown := [name for name, _ in index.columns if name not in Entry._fields]:
             raise NewerFormat(f'{path} has a column "{unknown[0]}" that is new. Upgrade Egor to open it.')
@@ -155,16 +135,6 @@ class ListFile:
         self.count = sum(info.count for info in self.blocks)
         self.lasts = [info.last for info in self.blocks]
         self._cache: OrderedDict[int, Block] = OrderedDict()
-
-    def _read_index(self) -> Index:
-        header = os.pread(self._fd, files.HEADER.size, 0)
-        files.check_header(self.path, header, MAGIC, VERSION)
-        end = os.fstat(self._fd).st_size - _TRAILER.size
-        if end > len(header):
-            start, crc = _TRAILER.unpack(os.pread(self._fd, _TRAILER.size, end))
-            if start < end and crc32(header + (index := os.pread(self._fd, end - start, start))) == crc:
-                return msgspec.msgpack.decode(files.decompress(index), type=Index)
-        raise files.damaged(self.path, "its index is cut short or fails its checksum")
 
     def packed(self, number: int) -> bytes:
         info = self.blocks[number]

@@ -1,5 +1,6 @@
 """The commands are one tool."""
 
+import json
 import os
 import re
 import shlex
@@ -13,6 +14,8 @@ import pytest
 
 from egor_scrapy import errors
 from egor_scrapy.cli import main
+from egor_scrapy.cli.status import describe
+from egor_scrapy.planner.seeding import merge_inbox
 from tests.commands import ROOT, _environment, egor
 
 JOB = ROOT / "tests" / "fixtures" / "job-1"
@@ -51,8 +54,16 @@ def test_the_docs_give_every_exit_code():
     assert set(map(int, documented)) >= codes | {0, 130}
 
 
-@pytest.mark.parametrize(("words", "allowed"), [(["--help"], set()), (["status", JOB], {"numpy", "msgspec"})])
-def test_help_and_status_import_nothing_heavy(words, allowed):
+@pytest.mark.parametrize(
+    ("words", "allowed"),
+    [(["--help"], set()), (["status", "AT_REST"], {"msgspec"}), (["status", JOB], {"numpy", "msgspec"})],
+)
+def test_help_and_status_import_nothing_heavy(words, allowed, tmp_path):
+    if "AT_REST" in words:
+        merge_inbox(job := shutil.copytree(JOB, tmp_path / "job"))
+        at_rest, replayed = (json.loads(describe(each, as_json=True)) for each in (job, JOB))
+        assert at_rest == replayed | {"job": str(job)}
+        words = ["status", job]
     heavy = {
         "scrapy",
         "twisted",

@@ -16,9 +16,7 @@ from egor_scrapy.rules.outcomes import Reason
 from tests.commands import _environment, egor, start, wait_for
 from tests.web import Answer, Web, page, site
 
-ROBOTS = (
-    "User-agent: other\nDisallow: /private\n\n# us\nUser-agent: me\nDisallow: /tmp\nDisallow: /private\n"
-)
+ROBOTS = "User-agent: other\nDisallow: /private\n\n# us\nUser-agent: me\nDisallow: /tmp\nDisallow: /private\n"
 ROUTES = {
     "/robots.txt": Answer(status=301, headers={"Location": "/rules.txt"}),
     "/rules.txt": Answer(ROBOTS, type="text/plain"),

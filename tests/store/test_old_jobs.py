@@ -9,7 +9,7 @@ import pytest
 from egor_scrapy.fetcher.reread import Rereader
 from egor_scrapy.planner.ledger import read_job
 from egor_scrapy.planner.repair import repair
-from egor_scrapy.planner.summary import as_row
+from egor_scrapy.planner.urlrow import as_row
 from egor_scrapy.store.manifest import FORMAT_VERSION
 from tests.commands import egor, records
 from tests.planner.simulation import Graph, crawl, entries, problems

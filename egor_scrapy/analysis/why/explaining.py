@@ -12,7 +12,8 @@ from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why.path import Step, path_to
 from egor_scrapy.analysis.why.refusals import in_words
 from egor_scrapy.analysis.why.robots import RobotsLine, StoredRobots
-from egor_scrapy.planner.summary import as_row, shown_reason
+from egor_scrapy.planner.summary import shown_reason
+from egor_scrapy.planner.urlrow import as_row
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.store.entry import Entry, is_due, url_of
