@@ -65,6 +65,7 @@ def did_you_mean(word: str, choices: Iterable[str], *, quote: str = '"', otherwi
     """A sentence, after a space, with the choice that `word` is a slip for or a part of, if there is one."""
     stem, by_stem = _stem(word), {_stem(choice): choice for choice in choices}
     alike = get_close_matches(stem, by_stem, n=1, cutoff=0.65)
-    if close := alike or [each for each in by_stem if len(stem) > 2 and stem in each]:
+    wholes = [each for each in by_stem if len(stem) > 2 and stem in each]
+    if close := alike or sorted(wholes, key=lambda each: each.index(stem)):
         return f" Did you mean {quote}{by_stem[close[0]]}{quote}?"
     return otherwise and f" {otherwise}"

@@ -7,6 +7,7 @@ from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.errors import BadInput, EgorError, printable
 from egor_scrapy.planner.urlrow import as_row
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.urls import origin_of
 from egor_scrapy.store.entry import SITEMAP, Entry, url_of
 
 
@@ -33,8 +34,11 @@ def look_up(job: Snapshot, typed: str, say: Callable[[str], None]) -> Stored:
 
 
 def spellings_of(job: Snapshot, typed: str) -> list[str]:
-    """The URLs that typed text may stand for."""
-    spellings = [typed] if "://" in typed else [f"https://{typed}", f"http://{typed}"]
+    """The URLs that typed text may stand for. A path is taken to be on the sites of the first seeds."""
+    if typed.startswith("/") and not typed.startswith("//"):
+        spellings = [origin_of(seed) + typed[1:] for seed in job.files.manifest.first_seeds]
+    else:
+        spellings = [typed] if "://" in typed else [f"https://{typed}", f"http://{typed}"]
     if not (urls := list(filter(None, map(job.form.url, spellings)))):
         raise BadInput(printable(f'"{typed}" is not an http or https URL.'))
     return urls

@@ -1,6 +1,7 @@
 """job.json: a job's options and the files that count. Replacing it is the commit point of a checkpoint."""
 
 import json
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Literal
 from zlib import crc32
@@ -124,12 +125,21 @@ def is_job(folder: Path) -> bool:
     )
 
 
+def _not_a_job(path: Path) -> BadInput:
+    if str(path).startswith(("http:/", "https:/")):
+        return BadInput("A URL is not a job. Give the job's folder first, such as crawls/example.org.")
+    near = chain([path.parent / NAME], path.glob(f"*/{NAME}"), path.glob(f"crawls/*/{NAME}"))
+    if jobs := [str(each.parent) for each in islice(filter(Path.exists, near), 3)]:
+        return BadInput(f"{path} is not a job. Did you mean {' or '.join(sorted(jobs))}?")
+    return BadInput(f"{path} is not a job: it has no {NAME}. Start one with `egor crawl URL --job {path}`.")
+
+
 def read_manifest(job: Path, name: str = NAME) -> Manifest:
     path = job / name
     if (job / REPAIRED).exists():
         raise files.damaged(job, "a repair of it has not finished")
     if not is_job(job):
-        raise BadInput(f"{job} is not a job: it has no {NAME}. Start one with `egor crawl URL --job {job}`.")
+        raise _not_a_job(job)
     try:
         fields = json.loads(path.read_bytes())
         files.check_version(path, fields["format_version"], FORMAT_VERSION)

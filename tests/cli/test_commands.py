@@ -61,6 +61,7 @@ def test_a_job_that_cannot_be_read_is_refused_and_left_alone(demo, tmp_path, old
         ("crawl", "no seeds"),
         ("crawl JOB", "egor crawl --job"),
         ("add https://a.test/ https://b.test/", "egor add JOB SEED"),
+        ("why https://a.test/ JOB", "Give the job's folder first"),
         ("status nothing", "is not a job"),
         ("urls JOB --state fetchd", 'Did you mean "fetched"'),
     ],

@@ -110,6 +110,14 @@ def test_why_names_the_rule(say, path, state, words):
     assert say("why", path, "--json")[0]["state"] == state and words in say("why", path)
 
 
+def test_why_takes_a_path_and_names_the_job_for_a_folder_near_it(crawl, capsys):
+    _run(["why", str(crawl.job), "/new", "--json"])
+    assert json.loads(capsys.readouterr().out)["url"] == crawl.web.url(0, "/new")
+    for folder in (crawl.job.parent, crawl.job / "streams"):
+        with pytest.raises(BadInput, match=f"Did you mean {crawl.job}"):
+            _run(["why", str(folder), "/new"])
+
+
 def test_why_has_words_for_every_refusal_and_refuses_what_is_no_url(say):
     assert all(
         in_words(reason, "http://a.test/", Options(), "x") for reason in Reason if reason >= Reason.SCOPE

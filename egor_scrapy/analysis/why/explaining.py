@@ -119,5 +119,6 @@ def _next(job: Snapshot, key: str, entry: Entry, reason: Reason) -> tuple[str, f
     by = f"a budget of {policy.budget:g} a day" if policy.budget else f"every {shown.span(policy.interval)}"
     words = f"`egor recrawl --due` revisits it {when} ({by})"
     if seen.revisits:
-        words += f". It changes about every {shown.span(86_400 / seen.changes_a_day)}"
+        every, revisits = shown.span(86_400 / seen.changes_a_day), shown.counted(seen.revisits, "revisit")
+        words += f". After {revisits}, it is expected to change about every {every}"
     return words, seen.due
