@@ -4,6 +4,7 @@ import heapq
 from collections.abc import Iterator, Sequence
 
 import numpy as np
+from msgspec.structs import replace
 
 from egor_scrapy.analysis.graph.reading import read_pages
 from egor_scrapy.analysis.graph.stored import StoredPages
@@ -38,7 +39,10 @@ class Recording:
         urls = self.graph.urls
         self.listed = [urls[n] for n in listed.tolist()]  # by sitemaps and feeds
         for serial in serials.tolist():
-            self.visits.append(visit := job.journal.get(serial))
+            visit = job.journal.get(serial)
+            if visit.not_modified:  # a replay sees the page for the first time, and reads its record
+                visit = replace(visit, not_modified=False, anchors=None)
+            self.visits.append(visit)
             visit.links = tuple(urls[n] for n in self.graph.ids(visit.links).tolist())  # each string once
         self.numbers = {visit.url: number for number, visit in enumerate(self.visits)}
         self._wordings: dict[str, Wording] = {}

@@ -9,7 +9,9 @@ import pytest
 from egor_scrapy.analysis.graph.export import WRITERS, read_export
 from egor_scrapy.analysis.graph.ranks import best_first
 from egor_scrapy.analysis.graph.reading import read_pages
-from egor_scrapy.analysis.graph.replay import Recording
+from egor_scrapy.analysis.graph.replay import Recording, Replay
+from egor_scrapy.planner.orders import OrderOptions
+from egor_scrapy.planner.orders.choice import make_order
 from egor_scrapy.planner.seeding import merge_inbox
 from egor_scrapy.store.job import JobFiles
 from tests.commands import egor
@@ -65,6 +67,13 @@ def test_each_page_has_the_links_and_anchor_text_of_its_latest_answer(crawl, gra
 def test_a_sitemap_is_no_page_but_what_it_lists_is(crawl, graph):
     assert crawl.home + "sitemap.xml" not in dict(graph.nodes(data="url")).values()
     assert Recording(crawl.job).listed == [crawl.home + "listed"]
+
+
+def test_a_replay_sees_the_pages_that_last_answered_304(crawl):
+    assert any(visit.not_modified for _, visit in crawl.job.journal.visits())
+    recording = Recording(JobFiles(crawl.job.path))
+    replay = Replay(recording, make_order("backlinks", OrderOptions()), largest_round=1)
+    assert len(list(replay)) == replay.graph.fetched.sum() == len(recording.visits)
 
 
 def test_a_seed_that_nothing_has_named_is_there_with_a_negative_id(crawl, graph):
