@@ -63,7 +63,7 @@ class LiveDisplay:
                 rest += os.read(self._lines, 2**16)
             rest, end, _ = rest.partition(_END)
             ended = bool(end)
-            *lines, rest = (rest + b"\n" * bool(ended and rest)).split(b"\n")
+            *lines, rest = (rest.removesuffix(b"\n") + b"\n" if ended and rest else rest).split(b"\n")
             reading = self._reading if not ended and self._is_in_front() else None
             if lines or reading is not drawn:
                 with suppress(OSError), console:  # the terminal may have gone, and the crawl goes on
