@@ -16,9 +16,7 @@ from egor_scrapy.rules.outcomes import Reason
 from tests.commands import _environment, egor, start, wait_for
 from tests.web import Answer, Web, page, site
 
-ROBOTS = (
-    "User-agent: other\nDisallow: /private\n\n# ours\nUser-agent: *\nDisallow: /tmp\nDisallow: /private\n"
-)
+ROBOTS = "User-agent: other\nDisallow: /private\n\n# us\nUser-agent: me\nDisallow: /tmp\nDisallow: /private\n"
 ROUTES = {
     "/robots.txt": Answer(status=301, headers={"Location": "/rules.txt"}),
     "/rules.txt": Answer(ROBOTS, type="text/plain"),
@@ -44,6 +42,7 @@ def crawl(tmp_path_factory):
     second = site({"/": Answer(status=429, headers={"Retry-After": "500"})})
     with Web(2, lambda hit: (second if hit.site else first)(hit)) as web:
         flags = ["--job", "job", "--delay", 0, "--depth", 2, "--exclude", "/cart", "-s", "EGOR_MAX_LAG=0"]
+        flags += ["-s", "ROBOTSTXT_USER_AGENT=me"]
         with terminal(folder, "crawl", web.url(0), web.url(1), *flags, "--workers", 2) as shown:
             wait_for(lambda: shown.read() and "Depth" in shown.screen(), 90)
             with start("log", folder / "job", "--follow", "--json") as following:
@@ -109,6 +108,14 @@ def test_why_gives_the_path_the_attempts_and_the_next_visit(say, crawl):
 )
 def test_why_names_the_rule(say, path, state, words):
     assert say("why", path, "--json")[0]["state"] == state and words in say("why", path)
+
+
+def test_why_takes_a_path_and_names_the_job_for_a_folder_near_it(crawl, capsys):
+    _run(["why", str(crawl.job), "/new", "--json"])
+    assert json.loads(capsys.readouterr().out)["url"] == crawl.web.url(0, "/new")
+    for folder in (crawl.job.parent, crawl.job / "streams"):
+        with pytest.raises(BadInput, match=f"Did you mean {crawl.job}"):
+            _run(["why", str(folder), "/new"])
 
 
 def test_why_has_words_for_every_refusal_and_refuses_what_is_no_url(say):

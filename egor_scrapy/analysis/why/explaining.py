@@ -11,7 +11,8 @@ from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why.path import Step, path_to
 from egor_scrapy.analysis.why.refusals import in_words
 from egor_scrapy.analysis.why.robots import RobotsLine, StoredRobots
-from egor_scrapy.planner.summary import as_row, shown_reason
+from egor_scrapy.planner.summary import shown_reason
+from egor_scrapy.planner.urlrow import as_row
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.store.entry import Entry, is_due, url_of
@@ -117,5 +118,6 @@ def _next(job: Snapshot, key: str, entry: Entry, reason: Reason) -> tuple[str, f
     by = f"a budget of {policy.budget:g} a day" if policy.budget else f"every {shown.span(policy.interval)}"
     words = f"`egor recrawl --due` revisits it {when} ({by})"
     if seen.revisits:
-        words += f". It changes about every {shown.span(86_400 / seen.changes_a_day)}"
+        every, revisits = shown.span(86_400 / seen.changes_a_day), shown.counted(seen.revisits, "revisit")
+        words += f". After {revisits}, it is expected to change about every {every}"
     return words, seen.due
