@@ -31,9 +31,9 @@ def page_of(path: str) -> int | None:
 class Pages:
     """Every page of a host can be reached from its home page, without leaving the host."""
 
-    def __init__(self, *, kind: Kind, pages: int, origins: list[str]) -> None:
+    def __init__(self, *, kind: Kind, pages: int, origins: list[str], seed: int = 1) -> None:
         self._count, self._origins = pages, origins
-        self._random = random.Random(1)
+        self._random = random.Random(seed)
         self._words = _COMMON.split() + [self._word() for _ in range(8000)]
         # Zipf's law, so that the text compresses about as prose does.
         self._weights = list(accumulate(1 / rank for rank in range(2, len(self._words) + 2)))

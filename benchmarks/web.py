@@ -94,7 +94,8 @@ class Web:
 async def serve(web: Web) -> None:
     listeners = listen([address_of(web.first + host) for host in range(web.hosts)])
     web.port = listeners[0].getsockname()[1]
-    content = Pages(kind=web.kind, pages=web.pages, origins=[home.rstrip("/") for home in web.homes()])
+    origins = [home.rstrip("/") for home in web.homes()]
+    content = Pages(kind=web.kind, pages=web.pages, origins=origins, seed=1 + web.first)
     server = Server(content, hosts=web.hosts, pages=web.pages, latency=web.latency)
     loop = asyncio.get_running_loop()
     for host, listener in enumerate(listeners):

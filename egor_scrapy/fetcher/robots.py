@@ -12,7 +12,7 @@ from egor_scrapy.rules.urls import origin_of
 
 _KEPT_SECONDS = 24 * 3600  # 2.4
 _MOST_REDIRECTS = 10  # 2.3.1.2 asks for five at least
-_MOST_ORIGINS, _MOST_BYTES = 30_000, 64 * 2**20
+_MOST_ORIGINS, _MOST_BYTES = 100_000, 64 * 2**20
 
 
 @dataclass(slots=True)

@@ -11,8 +11,9 @@ from protego import Protego
 from egor_scrapy.rules.directives import product_token
 
 ROBOTS_MAX_BYTES = 500 * 1024  # RFC 9309 2.5
-_BYTES_PER_RULE = 450  # of the objects around its text
-_BYTES_PER_FILE = 1500
+_BYTES_PER_RULE, _BYTES_PER_MATCHED_RULE = 120, 450  # of the objects around its text
+_BYTES_PER_FILE = 700
+_SHORT = 500  # characters of rules; a matcher for so few is quickly made again
 
 _BOM = re.compile(rb"\A\xef(?:\xbb\xbf?)?")  # editors leave parts of one too
 # With the slips that other crawlers forgive: misspelt names, and no colon.
@@ -32,7 +33,7 @@ _LITERAL_START = re.compile(r"[A-Za-z0-9/._~=?&-]*")
 class Robots:
     """The rules of one robots.txt for one agent."""
 
-    __slots__ = ("_disallows", "_matcher", "_starts", "crawl_delay", "sitemaps", "size")
+    __slots__ = ("_disallows", "_matcher", "_rules", "_starts", "crawl_delay", "sitemaps", "size")
 
     def __init__(
         self,
@@ -49,12 +50,13 @@ class Robots:
         lines = [f"Disallow: {pattern}" for pattern in self._disallows]
         if lines:
             lines += [f"Allow: {pattern}" for pattern in dict.fromkeys(allows)]
-        # Most hosts never meet a URL that comes near a rule, so the matcher is made on first need.
-        self._matcher: Protego | str = "\n".join(lines)
+        self._rules = "\n".join(lines)
+        self._matcher: Protego | None = None  # most hosts never meet a URL that comes near a rule
+        per_rule = _BYTES_PER_RULE if len(self._rules) < _SHORT else _BYTES_PER_MATCHED_RULE
         # Roughly the bytes of memory held, for a cache to add up.
         self.size: int = (
-            (_BYTES_PER_FILE if lines else 200)
-            + sum(3 * len(line) + _BYTES_PER_RULE for line in lines)
+            _BYTES_PER_FILE
+            + sum(3 * len(line) + per_rule for line in lines)
             + sum(len(sitemap) + 60 for sitemap in self.sitemaps)
         )
 
@@ -84,9 +86,10 @@ class Robots:
             return True
         if "%" not in url and (at := url.find("/", 8)) > 0 and not url.startswith(self._starts, at):
             return True
-        if isinstance(self._matcher, str):
-            self._matcher = _matcher(self._matcher)
-        return self._matcher.can_fetch(url, "*")
+        matcher = self._matcher or _matcher(self._rules)
+        if len(self._rules) >= _SHORT:
+            self._matcher = matcher
+        return matcher.can_fetch(url, "*")
 
     def refusing_line(self, url: str) -> str:
         """The longest Disallow line that matches a URL which `allows` has refused."""
@@ -171,15 +174,16 @@ def _literal_start(pattern: str) -> str:
     return found[0] if found and pattern.startswith("/") else ""
 
 
-def _matcher(lines: str) -> Protego:
-    return Protego.parse(f"User-agent: *\n{lines}")
+def _parsed(rules: str) -> Protego:
+    return Protego.parse(f"User-agent: *\n{rules}")
+
+
+_parsed_lately = lru_cache(maxsize=1024)(_parsed)
+
+
+def _matcher(rules: str) -> Protego:
+    return _parsed_lately(rules) if len(rules) < _SHORT else _parsed(rules)
 
 
 def _matches(pattern: str, url: str) -> bool:
-    one_rule = _short_rule(pattern) if len(pattern) < 500 else _matcher(f"Disallow: {pattern}")
-    return not one_rule.can_fetch(url, "*")
-
-
-@lru_cache(maxsize=1024)
-def _short_rule(pattern: str) -> Protego:
-    return _matcher(f"Disallow: {pattern}")
+    return not _matcher(f"Disallow: {pattern}").can_fetch(url, "*")
