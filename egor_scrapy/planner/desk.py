@@ -219,10 +219,7 @@ class Desk:
             self._sitemaps += 1
         else:
             self.requests += visit.requested
-        if self._caps:
-            self._caps.visited(visit)
-        if self.mirrors:
-            self.mirrors.visited(self.ledger.out[url].visit, visit)
+        self._note(visit)
         if visit.state is State.PENDING:
             if len(self.put_off) >= _PUT_OFF_ORIGINS:
                 del self.put_off[next(iter(self.put_off))]
@@ -237,6 +234,10 @@ class Desk:
     def count_left_over(self, visit: Visit) -> None:
         if self._caps:
             self._caps.handed_out(host_of(visit.url))
+        self._note(visit)
+
+    def _note(self, visit: Visit) -> None:
+        if self._caps:
             self._caps.visited(visit)
         if self.mirrors:
             self.mirrors.visited(self.ledger.out[visit.url].visit, visit)
