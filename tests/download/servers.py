@@ -62,8 +62,8 @@ class Server:
                 return
             self.clients.append(client[0])
             thread = threading.Thread(target=self.serve, args=(sock,), daemon=True)
+            self.threads.append(thread)  # first, or a test may have its reply before the thread is listed
             thread.start()
-            self.threads.append(thread)
 
     def serve(self, sock):
         # Closing a wrapped socket sends no close_notify, like many real servers.
