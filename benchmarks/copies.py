@@ -6,11 +6,11 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from egor_scrapy.planner.ledger import Ledger
-from egor_scrapy.planner.seeding import save
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.records import Capture
-from egor_scrapy.store.visit import Visit
+from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.state import JobState
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.web.warc.write import Capture
 
 _LETTERS = random.Random(0)
 _WORDS = ["".join(_LETTERS.choices("etaoinshrdlucmfp", k=_LETTERS.randint(2, 9))) for _ in range(20_000)]
@@ -48,6 +48,6 @@ def write_job(path: Path, pages: Iterable[Page]) -> None:
             visit = Visit(page.url, 0, status=200, address=page.address, digest=digest, links=page.links)
             job.record(visit, records)
         job.commit()
-        save(job, Ledger(job), last=True)
+        save(job, JobState(job), last=True)
     finally:
         job.close()

@@ -9,13 +9,13 @@ from pathlib import Path
 from rich.console import Console
 
 from egor_scrapy.cli.live_view import LiveView
-from egor_scrapy.planner.desk import Limits
-from egor_scrapy.planner.meter import Meter
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.planner import Planner
+from egor_scrapy.planner.progress import Meter
+from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
-from egor_scrapy.store import inbox
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.visit import Visit
 
 _URLS, _HOSTS, _FRAMES = 200_000, 500, 100
 

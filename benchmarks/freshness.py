@@ -13,15 +13,15 @@ from unittest.mock import patch
 
 import numpy as np
 
-from egor_scrapy.planner.desk import Limits
-from egor_scrapy.planner.messages import Report, Task
+from egor_scrapy.job.protocol.messages import Report, Task
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.rules.freshness import DAY, Floats, Recrawl, best_intervals, freshness_gain
+from egor_scrapy.planner.recrawl.rates import DAY, Floats, Recrawl, best_intervals, freshness_gain
+from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
-from egor_scrapy.store import inbox
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.records import Capture
-from egor_scrapy.store.visit import Visit
+from egor_scrapy.web.warc.write import Capture
 
 _START = 1e9
 _STEPS = 8  # of the clock, in the time that the budget takes to go round all pages once

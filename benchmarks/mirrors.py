@@ -14,7 +14,7 @@ from benchmarks.copies import Page, edited, prose
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.analysis.duplicates.groups import find_duplicates
 from egor_scrapy.analysis.mirrors.bottom_up import linked_copies
-from egor_scrapy.analysis.mirrors.confirming import Content
+from egor_scrapy.analysis.mirrors.confirm import Content
 from egor_scrapy.analysis.mirrors.groups import find_mirrors
 from egor_scrapy.analysis.mirrors.pages import Fetched, Pages, Pair
 from egor_scrapy.analysis.mirrors.top_down import FILTERS

@@ -26,10 +26,10 @@ import numpy as np
 from benchmarks.pages import path_of
 from benchmarks.web import NETWORK, Web
 from egor_scrapy.cli.crawl import crawl
+from egor_scrapy.job.store.entry import Entry
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import State
-from egor_scrapy.store.entry import Entry
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.visit import Visit
 
 _LINKS, _REMOTE_LINKS, _HOST_URLS = 50, 10, 1000
 _PAGES, _SEGMENT_VISITS = 1_000_000, 20_000
@@ -90,7 +90,7 @@ class _RankingTime(logging.Handler):
 
 def share(order: str, hosts: int, pages: int) -> None:
     """Start-up is left out of the crawl's time."""
-    logger, counter = logging.getLogger("egor_scrapy.planner.ranked"), _RankingTime()
+    logger, counter = logging.getLogger("egor_scrapy.planner.best_first"), _RankingTime()
     logger.setLevel(logging.DEBUG)
     logger.addHandler(counter)
     logger.propagate = False

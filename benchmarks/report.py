@@ -11,11 +11,11 @@ from pathlib import Path
 
 from benchmarks import egor
 from benchmarks.copies import prose
+from egor_scrapy.job.store.entry import Entry
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Change, Visit
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import Entry
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.records import Capture
-from egor_scrapy.store.visit import Change, Visit
+from egor_scrapy.web.warc.write import Capture
 
 _BEGAN = 1.75e9
 _STORED = 16_000  # URLs whose pages have bodies: more pages than a report compares

@@ -11,20 +11,24 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings, Settings
 from scrapy.utils.spider import DefaultSpider
 
-from egor_scrapy.config.config import Config, is_given
-from egor_scrapy.config.ignored import warn_of_ignored
-from egor_scrapy.config.scrapys import check_components, check_feeds, check_values
-from egor_scrapy.config.table import SETTINGS
 from egor_scrapy.errors import EgorError
-from egor_scrapy.extensions.command import wrap_commands
 from egor_scrapy.extensions.feeds import StrictFeedExporter
-from egor_scrapy.extensions.launch import FAULT
-from egor_scrapy.extensions.relay import remote_carrier
+from egor_scrapy.run.config.config import Config, is_given
+from egor_scrapy.run.config.scrapy_settings import (
+    check_components,
+    check_feeds,
+    check_values,
+    warn_of_ignored,
+)
+from egor_scrapy.run.config.table import SETTINGS
+from egor_scrapy.run.process import FAULT
+from egor_scrapy.run.relay import remote_carrier
+from egor_scrapy.run.scrapy_commands import wrap_commands
 from egor_scrapy.spiders.egor import EgorSpider
 from egor_scrapy.version import VERSION
 
 if TYPE_CHECKING:
-    from egor_scrapy.extensions.run import Run
+    from egor_scrapy.run.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +40,7 @@ _OURS: dict[str, dict[str, int | str]] = {
         "egor_scrapy.middlewares.metarobots.MetaRobotsMiddleware": 110,
     },
     "SPIDER_MIDDLEWARES": {
-        "egor_scrapy.middlewares.output.OutputMiddleware": 10,
+        "egor_scrapy.middlewares.spider_output.OutputMiddleware": 10,
         "egor_scrapy.middlewares.httperror.QuietHttpErrorMiddleware": 50,
     },
     "ITEM_PIPELINES": {
@@ -45,7 +49,7 @@ _OURS: dict[str, dict[str, int | str]] = {
     },
     "EXTENSIONS": {
         "egor_scrapy.extensions.metrics.Metrics": -2,
-        "egor_scrapy.extensions.run.Run": -1,
+        "egor_scrapy.run.run.Run": -1,
         "egor_scrapy.extensions.feeds.StrictFeedExporter": 0,
     },
 }

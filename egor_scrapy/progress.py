@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO, TypeVar
 
-from egor_scrapy import shown
+from egor_scrapy import formatting
 
 _Item = TypeVar("_Item")
 _FIRST_SECONDS = 0.5  # a quick command shows no bar, and does not import Rich
@@ -48,7 +48,7 @@ class _Line:
                 line.pad_right(len(label) + 1 + width - line.cell_len)
             line.append(f" {share:4.0%}")
             if share and seconds > 1:
-                line.append(f"  {shown.span(round(seconds / share - seconds))} left")
+                line.append(f"  {formatting.span(round(seconds / share - seconds))} left")
         else:
             line.append(f"{done:,}")
         with console.capture() as text:

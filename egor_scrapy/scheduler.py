@@ -12,15 +12,15 @@ from scrapy.crawler import Crawler
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
-from egor_scrapy.cluster.direct import HIGH_BACKLOG
-from egor_scrapy.extensions.run import Run, run_of
-from egor_scrapy.fetcher.outcome import note_error
-from egor_scrapy.fetcher.panics import contain_panics
-from egor_scrapy.fetcher.requests import load_request
+from egor_scrapy.cluster.planner_thread import HIGH_BACKLOG
 from egor_scrapy.fetcher.ticket import TICKET, Ticket
-from egor_scrapy.planner.messages import Report
+from egor_scrapy.fetcher.visit import note_error
+from egor_scrapy.job.protocol.messages import Report
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.politeness import QuietHours
-from egor_scrapy.store.visit import Kind, Visit
+from egor_scrapy.run.run import Run, run_of
+from egor_scrapy.run.saved_requests import load_request
+from egor_scrapy.scrapy_internals import contain_panics
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 # These start processes. The quick tests come last, so that all workers end together.
-SLOW_FIRST = ("test_docs.py", "cluster", "crawl", "cli", "library", "store", "planner", "analysis")
+SLOW_FIRST = ("test_docs.py", "cluster", "crawl", "cli", "api", "job", "planner", "analysis")
 
 settings.register_profile(
     "egor",

@@ -9,7 +9,8 @@ from contextlib import closing, contextmanager, suppress
 
 import pytest
 
-from egor_scrapy.analysis.replay import write_cdxj, write_wacz
+from egor_scrapy.analysis.export.cdxj import write_cdxj
+from egor_scrapy.analysis.export.wacz import write_wacz
 from tests.commands import ROOT, wait_for
 
 TOOLS = ROOT / ".venv" / "replay" / "bin"

@@ -28,9 +28,9 @@ from typing import NamedTuple
 
 import pytest
 
-from egor_scrapy.config.config import default_job
+from egor_scrapy.run.config.config import default_job
 from tests.commands import ROOT, _started
-from tests.web import Answer, Web, page
+from tests.server import Answer, Web, page
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 SHELLS = ("sh", "bash", "shell")

@@ -6,13 +6,13 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from egor_scrapy import shown
+from egor_scrapy import formatting
 from egor_scrapy.errors import printable
-from egor_scrapy.store.entry import SITEMAP, url_of
-from egor_scrapy.store.journal import Journal, segment_name
-from egor_scrapy.store.lock import writer_of
-from egor_scrapy.store.manifest import read_manifest
-from egor_scrapy.store.visit import Kind, Visit
+from egor_scrapy.job.store.entry import SITEMAP, url_of
+from egor_scrapy.job.store.journal import Journal, segment_name
+from egor_scrapy.job.store.lock import writer_of
+from egor_scrapy.job.store.manifest import read_manifest
+from egor_scrapy.job.store.visit import Kind, Visit
 
 _POLL_SECONDS = 0.25
 
@@ -38,7 +38,7 @@ class Attempt(NamedTuple):
         when = datetime.fromtimestamp(visit.time, UTC).isoformat(timespec="milliseconds")
         detail = visit.detail
         if visit.retry_after:
-            detail += f", with a Retry-After of {shown.span(visit.retry_after)}"
+            detail += f", with a Retry-After of {formatting.span(visit.retry_after)}"
         return cls(
             when.replace("+00:00", "Z"),
             url_of(visit.url),

@@ -13,10 +13,10 @@ from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.job.store.entry import Entry, to_entries, url_of
+from egor_scrapy.job.store.linesort import sorted_lines
+from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import Entry, to_entries, url_of
-from egor_scrapy.store.linesort import sorted_lines
-from egor_scrapy.store.visit import Kind
 
 _MASK = 2**25 - 1
 _LOOKUP_BYTES = 64 * 2**20  # of URLs that are looked up together, which can cost a pass over the list

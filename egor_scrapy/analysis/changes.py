@@ -6,11 +6,11 @@ from typing import Literal, NamedTuple
 
 from egor_scrapy.analysis.document import Unreadable
 from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.formatting import iso_time
+from egor_scrapy.job.store.entry import SITEMAP, Entry
+from egor_scrapy.job.store.journal import Journal
+from egor_scrapy.job.store.visit import Change, Kind, Visit
 from egor_scrapy.rules.outcomes import State
-from egor_scrapy.shown import iso_time
-from egor_scrapy.store.entry import SITEMAP, Entry
-from egor_scrapy.store.journal import Journal
-from egor_scrapy.store.visit import Change, Kind, Visit
 
 What = Literal["new", "changed", "gone"]
 

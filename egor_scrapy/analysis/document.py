@@ -10,7 +10,7 @@ from egor_scrapy.analysis.readers.content import Content, Link, Unreadable, clea
 from egor_scrapy.analysis.readers.formats import format_of, read_file
 from egor_scrapy.analysis.readers.html import HtmlPage
 from egor_scrapy.analysis.words import guess_language, stems_of, words_in
-from egor_scrapy.rules.types import XHTML_TYPES, media_type
+from egor_scrapy.rules.content_types import XHTML_TYPES, media_type
 from egor_scrapy.rules.urls import normalize
 
 __all__ = ["Document", "Link", "Unreadable"]

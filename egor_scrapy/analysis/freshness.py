@@ -7,11 +7,11 @@ from zlib import crc32
 import numpy as np
 from msgspec.structs import replace
 
+from egor_scrapy.job.store.folder import JobFiles
+from egor_scrapy.job.store.visit import Change
 from egor_scrapy.planner.recrawl.history import History
 from egor_scrapy.planner.recrawl.policy import policy_of
-from egor_scrapy.rules.freshness import DAY, Floats, Recrawl, estimate_rates
-from egor_scrapy.store.job import JobFiles
-from egor_scrapy.store.visit import Change
+from egor_scrapy.planner.recrawl.rates import DAY, Floats, Recrawl, estimate_rates
 
 
 class Outlook(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Literal, NamedTuple
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import BadInput
-from egor_scrapy.planner.urlrow import as_row
+from egor_scrapy.job.store.entry import Entry, to_entries, url_of
+from egor_scrapy.job.url_row import as_row
 from egor_scrapy.rules.outcomes import State
-from egor_scrapy.store.entry import Entry, to_entries, url_of
 
 StateName = Literal["pending", "fetched", "failed", "refused"]
 _STATES = {state.label: int(state) for state in State}

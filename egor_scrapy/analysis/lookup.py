@@ -5,10 +5,10 @@ from collections.abc import Callable
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.errors import BadInput, EgorError, printable
-from egor_scrapy.planner.urlrow import as_row
+from egor_scrapy.job.store.entry import SITEMAP, Entry, url_of
+from egor_scrapy.job.url_row import as_row
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import origin_of
-from egor_scrapy.store.entry import SITEMAP, Entry, url_of
 
 
 def look_up(job: Snapshot, typed: str, say: Callable[[str], None]) -> Stored:

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from egor_scrapy.analysis.httpblock import split_reply
-from egor_scrapy.download.decoding import decode
-from egor_scrapy.rules.page import Page, PageReader
 from egor_scrapy.rules.urls import UrlForm, normalize, origin_of
-from egor_scrapy.store.records import DEPTH_FIELD, ROLE_FIELD
-from egor_scrapy.store.warcfile import MAX_BLOCK, Record
+from egor_scrapy.web.http.compression import decode
+from egor_scrapy.web.pages.links import Page, PageReader
+from egor_scrapy.web.warc.http_block import split_reply
+from egor_scrapy.web.warc.read import MAX_BLOCK, Record
+from egor_scrapy.web.warc.write import DEPTH_FIELD, ROLE_FIELD
 
 
 def _read_note(form: UrlForm, block: bytes) -> Page:

@@ -14,7 +14,7 @@ from egor_scrapy.analysis.export.reading import Reading
 from egor_scrapy.analysis.readers.content import one_line
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import BadInput, Damaged, EgorError
-from egor_scrapy.store.files import check_version
+from egor_scrapy.files import check_version
 
 INDEX_NAME = "search.sqlite"
 SHADOW_INDEX_NAME = "search-shadow.sqlite"

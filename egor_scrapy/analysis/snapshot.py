@@ -16,24 +16,24 @@ from pathlib import Path
 
 from egor_scrapy import progress
 from egor_scrapy.analysis.stored import Stored
-from egor_scrapy.planner.ledger import read_job
+from egor_scrapy.job.state import read_job
+from egor_scrapy.job.store.entry import SITEMAP, Entry, url_of
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store.entry import SITEMAP, Entry, url_of
-from egor_scrapy.store.visit import Visit
 
 _LOOKUPS = 2000  # URLs that are looked up together
 
 
 class Snapshot:
     def __init__(self, path: Path, *, shadow: bool = False) -> None:
-        ledger = read_job(path, shadow=shadow)
-        self.runs = ledger.job.manifest.runs
-        self.path, self.known, self.journal = path, ledger.known, ledger.job.journal
-        self.files, self.scope, self.holds = ledger.job, ledger.scope, ledger.holds
-        self.options = ledger.scope.options
+        state = read_job(path, shadow=shadow)
+        self.runs = state.job.manifest.runs
+        self.path, self.known, self.journal = path, state.known, state.job.journal
+        self.files, self.scope, self.holds = state.job, state.scope, state.holds
+        self.options = state.scope.options
         self.form = UrlForm(self.options.drop_params)
-        self._streams = [path.absolute() / "streams" / each.name for each in ledger.job.manifest.streams]
+        self._streams = [path.absolute() / "streams" / each.name for each in state.job.manifest.streams]
 
     def find(self, url: str) -> tuple[str, Entry] | None:
         """The key that stands for a URL, with its entry."""

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
+from egor_scrapy import files
 from egor_scrapy.analysis.document import Document
-from egor_scrapy.analysis.httpblock import split_reply
-from egor_scrapy.store import files
-from egor_scrapy.store.streams import members
+from egor_scrapy.web.warc.http_block import split_reply
+from egor_scrapy.web.warc.stream import members
 
 _CUT_SIZE = 32 * 2**20  # for a body that the crawl cut short, as the rest may unpack without end
 

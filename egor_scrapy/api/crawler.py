@@ -9,9 +9,9 @@ from typing import Any, Self
 from scrapy import Spider
 
 from egor_scrapy.analysis.document import Document
+from egor_scrapy.api.arguments import StrPath, make_plan
 from egor_scrapy.api.folder import Folder
-from egor_scrapy.api.plan import StrPath, make_plan
-from egor_scrapy.api.session import Reader, Session
+from egor_scrapy.api.threads import Reader, Session
 from egor_scrapy.api.unread import Unread
 from egor_scrapy.errors import BadInput
 
@@ -98,7 +98,7 @@ class Crawler:
                 self._folder.forget()
 
     def wait(self, timeout: float | None = None) -> bool:
-        """Gives whether the crawl has ended. Raises what ended it, if that was an error, once."""
+        """Returns whether the crawl has ended. Raises what ended it, if that was an error, once."""
         if (session := self._session) is None:
             return True
         self._refuse_inside(session, "wait")

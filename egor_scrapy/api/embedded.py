@@ -16,15 +16,15 @@ from scrapy.utils.reactor import is_reactor_installed
 
 from egor_scrapy.addon import Addon
 from egor_scrapy.analysis.stored import Stored
-from egor_scrapy.cluster.carrier import FINISHED
 from egor_scrapy.errors import EgorError
-from egor_scrapy.extensions.launch import FAULT
-from egor_scrapy.extensions.run import Run, run_of
+from egor_scrapy.job.protocol.carrier import FINISHED
+from egor_scrapy.job.store.entry import SITEMAP, url_of
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.known import KnownList
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import SITEMAP, url_of
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.known import KnownList
-from egor_scrapy.store.visit import Kind, Visit
+from egor_scrapy.run.process import FAULT
+from egor_scrapy.run.run import Run, run_of
 
 
 class Owner(Protocol):

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from egor_scrapy.analysis.search import INDEX_NAME, SHADOW_INDEX_NAME
 from egor_scrapy.errors import BadInput, as_fault, printable
-from egor_scrapy.planner.ledger import read_job
+from egor_scrapy.job.seeds import address as typed
+from egor_scrapy.job.state import read_job
+from egor_scrapy.job.store import body_index, fetcher_stats, inbox
+from egor_scrapy.job.store.known import KnownList
+from egor_scrapy.job.store.lock import JobLock
+from egor_scrapy.job.store.manifest import NAME, SPARE, is_job, read_manifest
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store import bodies, fetchers, inbox
-from egor_scrapy.store.known import KnownList
-from egor_scrapy.store.lock import JobLock
-from egor_scrapy.store.manifest import NAME, SPARE, is_job, read_manifest
-from egor_scrapy.store.seeds import typed
 
 # The manifest goes last but for the inbox: a reset that is cut short leaves a damaged job, to be reset again.
 _FILES = (
@@ -24,8 +24,8 @@ _FILES = (
     "streams/stream-*.warc.gz",
     INDEX_NAME,
     SHADOW_INDEX_NAME,
-    f"{bodies.NAME}*",
-    fetchers.NAME,
+    f"{body_index.NAME}*",
+    fetcher_stats.NAME,
     "watch/subscriptions.json",  # they count from places in the journal
     SPARE,
     NAME,

@@ -8,7 +8,7 @@ A crawl that is running takes them up within a second.
 import argparse
 from pathlib import Path
 
-from egor_scrapy import shown
+from egor_scrapy import formatting
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput, JobInUse
 
@@ -19,12 +19,12 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from egor_scrapy.planner.seeding import merge_inbox
+    from egor_scrapy.job.seeds import SeedReader
+    from egor_scrapy.job.seeds.intake import merge_inbox
+    from egor_scrapy.job.store import inbox
+    from egor_scrapy.job.store.manifest import is_job, read_manifest
     from egor_scrapy.rules.options import Options
     from egor_scrapy.rules.urls import UrlForm
-    from egor_scrapy.store import inbox
-    from egor_scrapy.store.manifest import is_job, read_manifest
-    from egor_scrapy.store.seeds import SeedReader
 
     job: Path = arguments.job
     if job.parts[:1] in (("http:",), ("https:",)) or job.is_file():
@@ -32,7 +32,7 @@ def run(arguments: argparse.Namespace) -> None:
     options = read_manifest(job).options if is_job(job) else Options()
     reader = SeedReader(UrlForm(options.drop_params), say)
     count = inbox.post(job, reader.read(arguments.seeds))
-    seeds = shown.counted(count, "seed")
+    seeds = formatting.counted(count, "seed")
     if reader.credentials:
         say("Passwords are never saved. Give a seed that needs one to `egor crawl` as well.")
     try:

@@ -11,7 +11,7 @@ import argparse
 import json
 from pathlib import Path
 
-from egor_scrapy import shown
+from egor_scrapy import formatting
 from egor_scrapy.cli import flags
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import printable
@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.broken import broken_links
     from egor_scrapy.analysis.snapshot import Snapshot
-    from egor_scrapy.planner.summary import Summary
+    from egor_scrapy.job.summary import Summary
 
     job, urls, links = Snapshot(arguments.job), 0, 0
     for each in broken_links(job, most_sources=arguments.limit or None):
@@ -45,7 +45,7 @@ def run(arguments: argparse.Namespace) -> None:
             lines.append(f"    and on {more:,} more, which --limit 0 names")
         print("\n".join(map(printable, lines)))
     words = (
-        f"{shown.counted(urls, 'broken URL')}, in {shown.counted(links, 'link')}."
+        f"{formatting.counted(urls, 'broken URL')}, in {formatting.counted(links, 'link')}."
         if urls
         else "No URL is broken."
     )

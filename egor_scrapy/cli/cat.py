@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _for_terminal(body: bytes, content_type: str) -> str:
-    from egor_scrapy.rules.encoding import decode_text
+    from egor_scrapy.web.pages.encoding import decode_text
 
     text = decode_text(body, content_type.encode(errors="replace"))[0]
     if "\0" in text[:8192] or text.startswith("%PDF-"):

@@ -17,7 +17,7 @@ from pathlib import Path
 from egor_scrapy.cli import flags
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import printable
-from egor_scrapy.shown import iso_time
+from egor_scrapy.formatting import iso_time
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -21,8 +21,8 @@ from egor_scrapy.errors import BadInput, printable
 
 if TYPE_CHECKING:
     from egor_scrapy.analysis.graph.quality import Curves, Oracle
+    from egor_scrapy.job.store.folder import JobFiles
     from egor_scrapy.planner.orders import Order
-    from egor_scrapy.store.job import JobFiles
 
 _MEASURES = {"pagerank": "PageRank", "backlinks": "backlinks", "query": "similarity to the query"}
 
@@ -51,10 +51,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _orders(arguments: argparse.Namespace) -> dict[str, Order]:
-    from egor_scrapy.analysis.graph.replay import Levels
-    from egor_scrapy.config import values
+    from egor_scrapy.analysis.graph.simulate import Levels
     from egor_scrapy.planner.orders import OrderOptions
-    from egor_scrapy.planner.orders.choice import ORDERS, make_order
+    from egor_scrapy.planner.orders.registry import ORDERS, make_order
+    from egor_scrapy.run.config import values
 
     try:
         domains = values.domains(arguments.order_domains)
@@ -67,7 +67,7 @@ def _orders(arguments: argparse.Namespace) -> dict[str, Order]:
 
 
 def _is_unfinished(job: JobFiles) -> bool:
-    from egor_scrapy.planner.summary import Summary
+    from egor_scrapy.job.summary import Summary
 
     summary = Summary.of(job.known.tally, job.manifest.options.depth_limit)
     return job.manifest.quiet_since is None or summary.to_fetch > 0
@@ -91,9 +91,9 @@ def _print_table(curves: dict[str, Curves], oracle: Oracle, at: list[int]) -> No
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.graph import chart
     from egor_scrapy.analysis.graph.quality import CHANCE, IDEAL, MODELS, Oracle, importance_of
-    from egor_scrapy.analysis.graph.replay import Recording, Replay
+    from egor_scrapy.analysis.graph.simulate import Recording, Replay
     from egor_scrapy.cli.main import say
-    from egor_scrapy.store.job import JobFiles
+    from egor_scrapy.job.store.folder import JobFiles
 
     job, orders, measure = JobFiles(arguments.job), _orders(arguments), arguments.importance
     picture: Path = arguments.output or arguments.job / "compare.svg"

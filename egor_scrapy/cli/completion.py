@@ -23,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import shtab
 
-    from egor_scrapy.planner.orders.choice import ORDERS
+    from egor_scrapy.planner.orders.registry import ORDERS
     from egor_scrapy.rules.options import SCOPES
 
     # The commands check these themselves, as they take lists or give hints that argparse would not.

@@ -136,14 +136,14 @@ def crawl(
     as_fetcher: bool = False,
     live: bool = False,
 ) -> str | None:
-    """Gives Scrapy's reason for the end, such as "finished" or "shutdown". `live` asks for a display."""
+    """Returns Scrapy's reason for the end, such as "finished" or "shutdown". `live` asks for a display."""
     from scrapy.crawler import AsyncCrawlerProcess
     from scrapy.exceptions import UsageError
     from scrapy.settings import Settings
     from scrapy.utils.conf import feed_process_params_from_cli
 
-    from egor_scrapy.config.scrapys import check_values
-    from egor_scrapy.extensions.launch import METERED, crawl_to_end
+    from egor_scrapy.run.config.scrapy_settings import check_values
+    from egor_scrapy.run.process import METERED, crawl_to_end
     from egor_scrapy.spiders.egor import EgorSpider
     from egor_scrapy.spiders.fetcher import FetcherSpider
 

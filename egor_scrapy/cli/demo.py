@@ -10,7 +10,7 @@ import logging
 from itertools import count
 from pathlib import Path
 
-from egor_scrapy import shown
+from egor_scrapy import formatting
 from egor_scrapy.cli.crawl import crawl
 from egor_scrapy.cli.main import say
 from egor_scrapy.cli.status import describe
@@ -33,7 +33,7 @@ def run(arguments: argparse.Namespace) -> None:
     folders = (Path("crawls", "demo" if number == 1 else f"demo-{number}") for number in count(1))
     job = arguments.job or next(folder for folder in folders if not folder.exists())
     settings = {"DOWNLOAD_DELAY": 0.05, "DOWNLOAD_TIMEOUT": 1, "RETRY_TIMES": 1, "EGOR_CONTACT": "demo"}
-    logging.getLogger("egor_scrapy.extensions.closing").setLevel(logging.WARNING)  # the status says it all
+    logging.getLogger("egor_scrapy.run.end_message").setLevel(logging.WARNING)  # the status says it all
     with DemoSite() as site:
         say(f"Serving a small site at {site.url} and crawling it.")
         crawl(settings | {"HTTPPROXY_ENABLED": False}, {"seeds": [site.url], "job": job}, live=True)
@@ -47,4 +47,4 @@ def run(arguments: argparse.Namespace) -> None:
         ("export", job, "-o", "pages.jsonl"),
         ("crawl", "https://example.org/", "--depth", 2, "--contact", "you@example.org"),
     ):
-        print(f"  {shown.command(*words)}")
+        print(f"  {formatting.command(*words)}")

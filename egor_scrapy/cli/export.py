@@ -53,8 +53,8 @@ def _format(named: str | None, output: Path | None) -> str:
 
 
 def _check(arguments: argparse.Namespace, output: Path | None) -> None:
-    from egor_scrapy.store.job import FOLDERS
-    from egor_scrapy.store.manifest import NAME
+    from egor_scrapy.job.store.folder import FOLDERS
+    from egor_scrapy.job.store.manifest import NAME
 
     if not 0 <= arguments.timeout <= 10**6:
         raise BadInput("--timeout takes seconds, from 0 (no limit) to 1000000.")
@@ -75,8 +75,9 @@ def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None
     if arguments.unique:
         raise BadInput(f"The format {kind} is for replay, which needs every URL. Leave out --unique.")
 
+    from egor_scrapy.analysis.export.cdxj import write_cdxj
     from egor_scrapy.analysis.export.output import opened
-    from egor_scrapy.analysis.replay import write_cdxj, write_wacz
+    from egor_scrapy.analysis.export.wacz import write_wacz
 
     if kind == "wacz" and output:
         write_wacz(arguments.job, output)

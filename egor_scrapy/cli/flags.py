@@ -46,7 +46,7 @@ def add_since(parser: argparse.ArgumentParser) -> None:
 
 
 def read_since(text: str) -> float:
-    from egor_scrapy.config.values import seconds
+    from egor_scrapy.run.config.values import seconds
 
     with suppress(ValueError, OverflowError):
         when = datetime.fromisoformat(text.strip())
@@ -67,7 +67,7 @@ def add_state(parser: argparse.ArgumentParser) -> None:
 
 
 def read_states(arguments: argparse.Namespace) -> list[int]:
-    from egor_scrapy.config import values
+    from egor_scrapy.run.config import values
 
     by_label = {state.label: int(state) for state in State}
     try:

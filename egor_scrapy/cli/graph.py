@@ -30,7 +30,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.export.output import opened
     from egor_scrapy.analysis.graph.export import WRITERS, read_export
-    from egor_scrapy.store.job import JobFiles
+    from egor_scrapy.job.store.folder import JobFiles
 
     path: Path | None = None if arguments.output == Path("-") else arguments.output
     ending = path.name.lower().removesuffix(".gz").rpartition(".")[2] if path else ""

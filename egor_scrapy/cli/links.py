@@ -19,7 +19,7 @@ from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput, EgorError, printable
 
 if TYPE_CHECKING:
-    from egor_scrapy.store.warcfile import Record
+    from egor_scrapy.web.warc.read import Record
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _records(source: str) -> Iterator["Record"]:
-    from egor_scrapy.store.warcfile import read_records
+    from egor_scrapy.web.warc.read import read_records
 
     name = "stdin" if source == "-" else printable(source)
     try:
@@ -51,9 +51,9 @@ def run(arguments: argparse.Namespace) -> None:
     import msgspec
 
     from egor_scrapy.analysis.outlinks import outlinks
-    from egor_scrapy.planner.incoming import RecentLinks
-    from egor_scrapy.rules.page import PageReader
+    from egor_scrapy.job.incoming import RecentLinks
     from egor_scrapy.rules.urls import UrlForm
+    from egor_scrapy.web.pages.links import PageReader
 
     sources = arguments.input + arguments.files
     if not sources and (sys.stdin is None or sys.stdin.isatty()):

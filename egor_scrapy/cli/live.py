@@ -18,7 +18,7 @@ from rich.live_render import LiveRender
 from egor_scrapy import progress
 from egor_scrapy.cli.live_view import LiveView
 from egor_scrapy.errors import printable
-from egor_scrapy.planner.meter import Meter, Reading
+from egor_scrapy.planner.progress import Meter, Reading
 
 _SECONDS = 0.5
 _END = b"\0end\n"

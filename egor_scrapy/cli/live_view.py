@@ -4,10 +4,10 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.progress_bar import ProgressBar
 from rich.text import Text
 
-from egor_scrapy import shown
+from egor_scrapy import formatting
 from egor_scrapy.errors import printable
-from egor_scrapy.planner.meter import Reading
-from egor_scrapy.planner.waits import Wait
+from egor_scrapy.planner.progress import Reading
+from egor_scrapy.planner.progress_hosts import Wait
 from egor_scrapy.rules.outcomes import Reason, State
 
 _WIDEST = 100
@@ -40,12 +40,16 @@ class LiveView:
                 head.append(part.text, part.style)
             head.pad_right(end - head.cell_len)
         head.append(figures, "bold")
-        clock, wide = _row("time", shown.span(round(reading.elapsed))), width >= _WIDE
+        clock, wide = _row("time", formatting.span(round(reading.elapsed))), width >= _WIDE
         if reading.seconds_left is not None:
             clock.append(" so far, " if wide else ", ")
-            clock.append(f"{'about ' * wide}{shown.span(max(round(reading.seconds_left), 1))} left", "bold")
+            clock.append(
+                f"{'about ' * wide}{formatting.span(max(round(reading.seconds_left), 1))} left", "bold"
+            )
             clock.append(" for the URLs known now" * wide)
-        speed = f"{reading.rate:,.1f} pages{' a second' if wide else '/s'}, {shown.size(reading.received)}"
+        speed = (
+            f"{reading.rate:,.1f} pages{' a second' if wide else '/s'}, {formatting.size(reading.received)}"
+        )
         return [head, clock, _row("rate", speed + " received" * wide)]
 
     def _counts(self) -> list[Text]:
@@ -67,7 +71,7 @@ class LiveView:
             return [_row("waiting").append(f"for {reading.stalled}", "yellow")]
         if not (reading.hosts or reading.put_off):
             return []
-        head = _row("waiting", f"for {shown.counted(reading.hosts, 'host')}")
+        head = _row("waiting", f"for {formatting.counted(reading.hosts, 'host')}")
         if reading.put_off:
             head.append(f", and {reading.put_off:,} put off", "yellow")
         longest = max((len(wait.host) for wait in reading.waits), default=0)
@@ -85,6 +89,10 @@ def _host(wait: Wait, longest: int, width: int) -> Text:
     line = Text(f"{'':{9 if wide else 1}}{name if len(name) <= room else '..' + name[2 - room :]:{room}}  ")
     line.append(f"{wait.why:11} ", _STYLES.get(wait.why, ""))
     if not wide:
-        return line.append(shown.span(wait.waited if wait.until is None else wait.until), "dim")
-    when = f"for {shown.span(wait.waited)}" if wait.until is None else f"next in {shown.span(wait.until)}"
+        return line.append(formatting.span(wait.waited if wait.until is None else wait.until), "dim")
+    when = (
+        f"for {formatting.span(wait.waited)}"
+        if wait.until is None
+        else f"next in {formatting.span(wait.until)}"
+    )
     return line.append(f"{when:15} {wait.urls:>7,} left", "dim")

@@ -19,7 +19,7 @@ from egor_scrapy.cli import flags
 from egor_scrapy.cli.main import say
 
 if TYPE_CHECKING:
-    from egor_scrapy.store.visit import Visit
+    from egor_scrapy.job.store.visit import Visit
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -33,7 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.attempts import Attempt, attempts_in, follow, open_journal
-    from egor_scrapy.store.lock import writer_of
+    from egor_scrapy.job.store.lock import writer_of
 
     states, limit = flags.read_states(arguments), arguments.limit
     since = 0.0 if arguments.since is None else flags.read_since(arguments.since)

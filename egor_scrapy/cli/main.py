@@ -11,7 +11,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
-from egor_scrapy import progress, shown
+from egor_scrapy import formatting, progress
 from egor_scrapy.errors import BadInput, EgorError, as_fault, did_you_mean, printable
 from egor_scrapy.version import VERSION
 
@@ -93,7 +93,7 @@ def _command(word: str) -> str:
         return name
     if "://" in word:
         raise BadInput(
-            printable(f"A command comes first. To crawl that site: {shown.command('crawl', word)}")
+            printable(f"A command comes first. To crawl that site: {formatting.command('crawl', word)}")
         )
     hint = did_you_mean(word, COMMANDS, otherwise="See `egor --help`.")
     raise BadInput(printable(f'There is no command "{word}".{hint}'))

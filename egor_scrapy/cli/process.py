@@ -38,7 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _check_paths(incoming: Path, existing: Path, output: Path) -> Path:
-    """Before any request, so that no round is fetched in vain. Gives the new list's path."""
+    """Before any request, so that no round is fetched in vain. Returns the new list's path."""
     new = Path(f"{existing}-new")
     for path in (incoming, existing, output, new):
         if path.is_dir():
@@ -63,8 +63,8 @@ def _is_pipe(path: Path) -> bool:
 def _options(changes: dict[str, Any], spider_arguments: dict[str, Any]) -> "Options":
     from scrapy.settings import Settings
 
-    from egor_scrapy.config.config import Config, check_arguments
     from egor_scrapy.rules.options import Options
+    from egor_scrapy.run.config.config import Config, check_arguments
     from egor_scrapy.spiders.egor import EgorSpider
 
     if "JOBDIR" in changes or spider_arguments.keys() & {"job", "seeds"}:
@@ -75,8 +75,8 @@ def _options(changes: dict[str, Any], spider_arguments: dict[str, Any]) -> "Opti
 
 
 def _lines(path: Path, options: "Options") -> Iterator[tuple[str, int | None]]:
+    from egor_scrapy.job.seeds.depth_lines import read_depth_lines
     from egor_scrapy.rules.urls import UrlForm
-    from egor_scrapy.store.depthlines import read_depth_lines
 
     with open(0, "rb", closefd=False) if path == _STANDARD else path.open("rb") as file:
         name = "stdin" if path == _STANDARD else str(path)
@@ -86,13 +86,13 @@ def _lines(path: Path, options: "Options") -> Iterator[tuple[str, int | None]]:
 
 def _write_outputs(work: "WorkFolder", output: Path, new: Path) -> None:
     """The stream first: the new list is a promise that its pages are safe."""
-    from egor_scrapy.planner.barelist import write_list
-    from egor_scrapy.planner.ledger import read_job
-    from egor_scrapy.planner.summary import Summary
-    from egor_scrapy.store.onestream import one_stream
+    from egor_scrapy.job.bare_list import write_list
+    from egor_scrapy.job.export_warc import one_stream
+    from egor_scrapy.job.state import read_job
+    from egor_scrapy.job.summary import Summary
 
-    ledger = read_job(work.job)
-    stream = one_stream(ledger.job, output.name)
+    state = read_job(work.job)
+    stream = one_stream(state.job, output.name)
     new.unlink(missing_ok=True)  # an older one would not match the stream
     if output == _STANDARD:
         sys.stdout.buffer.writelines(stream)
@@ -106,20 +106,20 @@ def _write_outputs(work: "WorkFolder", output: Path, new: Path) -> None:
             file.flush()
             os.fsync(file.fileno())
     with work.draft_of(new) as draft:
-        write_list(ledger, draft)
-    say(f"Wrote {output}. {new} has {Summary.of(ledger.known.tally, ledger.scope.options.depth_limit)}.")
+        write_list(state, draft)
+    say(f"Wrote {output}. {new} has {Summary.of(state.known.tally, state.scope.options.depth_limit)}.")
 
 
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.cli.workfolder import WorkFolder
-    from egor_scrapy.planner.oneround import make_job, resume_job
+    from egor_scrapy.job.single_round import make_job, resume_job
 
     incoming, existing, output = arguments.input, arguments.existing, arguments.output
     new = _check_paths(incoming, existing, output)
     changes, spider_arguments = read_flags(arguments)
     options = _options(changes, spider_arguments)
-    for module in ("opening", "closing"):  # all but their warnings are about the scratch job
-        logging.getLogger(f"egor_scrapy.extensions.{module}").setLevel(logging.WARNING)
+    for module in ("start", "end_message"):  # all but their warnings are about the scratch job
+        logging.getLogger(f"egor_scrapy.run.{module}").setLevel(logging.WARNING)
     with WorkFolder(existing, None if incoming == _STANDARD else incoming) as work:
         if work.resumes:
             say(f"Going on with the round in {work.path}")

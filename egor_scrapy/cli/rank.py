@@ -28,10 +28,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     import msgspec
 
-    from egor_scrapy.analysis.graph.ranks import best_first
-    from egor_scrapy.analysis.graph.reading import read_pages
+    from egor_scrapy.analysis.graph.build import best_first, read_pages
     from egor_scrapy.cli.main import say
-    from egor_scrapy.store.job import JobFiles
+    from egor_scrapy.job.store.folder import JobFiles
 
     pages = read_pages(JobFiles(arguments.job, shadow=arguments.shadow))
     if not len(pages.graph):

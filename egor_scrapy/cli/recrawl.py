@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.errors import BadInput
-    from egor_scrapy.store.manifest import read_manifest
+    from egor_scrapy.job.store.manifest import read_manifest
 
     if arguments.all and arguments.due:
         raise BadInput("--all and --due exclude each other. Give one.")

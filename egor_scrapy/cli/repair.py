@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING
 from egor_scrapy.cli.verify import in_words
 
 if TYPE_CHECKING:
-    from egor_scrapy.planner.repair import Repair
+    from egor_scrapy.job.repair.rebuild import Repair
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -48,8 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
     import json
     from dataclasses import asdict
 
-    from egor_scrapy.fetcher.reread import Rereader
-    from egor_scrapy.planner.repair import repair
+    from egor_scrapy.job.repair.rebuild import repair
+    from egor_scrapy.job.repair.reread import Rereader
 
     done = repair(arguments.job, Rereader)
     if arguments.json:

@@ -10,7 +10,7 @@ mirrors and change rates come from a part of it, and the report says so.
 import argparse
 from pathlib import Path
 
-from egor_scrapy import shown
+from egor_scrapy import formatting
 from egor_scrapy.cli.flags import THRESHOLD
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput
@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.export.output import opened
     from egor_scrapy.analysis.report.findings import UNBOUNDED, Bounds, study
     from egor_scrapy.analysis.report.page import render
-    from egor_scrapy.store.manifest import read_manifest
+    from egor_scrapy.job.store.manifest import read_manifest
 
     job: Path = arguments.job
     path: Path = arguments.output or job / "report.html"
@@ -42,6 +42,6 @@ def run(arguments: argparse.Namespace) -> None:
         findings = study(job, UNBOUNDED if arguments.full else Bounds(), THRESHOLD)
         out.write(page := render(findings).encode())
     if not to_stdout:
-        say(f"{findings.verdict.headline}. The report is {path} ({shown.size(len(page))}).")
+        say(f"{findings.verdict.headline}. The report is {path} ({formatting.size(len(page))}).")
     if findings.is_partial:
         say("The job is large, so some sections cover a part of it, and say so. --full covers all of it.")

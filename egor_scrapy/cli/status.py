@@ -11,12 +11,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from egor_scrapy import shown
+from egor_scrapy import formatting
 from egor_scrapy.cli.status_fetchers import fetcher_facts, fetcher_lines
 from egor_scrapy.rules.outcomes import State
 
 if TYPE_CHECKING:
-    from egor_scrapy.store.manifest import Manifest, Stream
+    from egor_scrapy.job.store.manifest import Manifest, Stream
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,20 +30,20 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _read(path: Path) -> tuple["Manifest", Mapping[tuple[int, int, int], int], list["Stream"], int]:
     """The manifest, the tally, the streams, and how many lists of seeds are waiting."""
-    from egor_scrapy.store.atrest import manifest_at_rest
+    from egor_scrapy.job.store.listindex import manifest_at_rest
 
     if manifest := manifest_at_rest(path):
         return manifest, {row[:3]: row[3] for row in manifest.tally}, manifest.streams, 0
-    from egor_scrapy.planner.ledger import read_job
-    from egor_scrapy.store import inbox
+    from egor_scrapy.job.state import read_job
+    from egor_scrapy.job.store import inbox
 
     job = read_job(path).job
     return job.manifest, job.known.tally, job.committed_streams(), len(inbox.waiting(path))
 
 
 def describe(path: Path, *, as_json: bool = False) -> str:
-    from egor_scrapy.planner.summary import Summary
-    from egor_scrapy.store.lock import writer_of
+    from egor_scrapy.job.store.lock import writer_of
+    from egor_scrapy.job.summary import Summary
 
     manifest, tally, streams, waiting = _read(path)
     options = manifest.options
@@ -78,7 +78,7 @@ def describe(path: Path, *, as_json: bool = False) -> str:
     for state in (State.FETCHED, State.PENDING, State.FAILED, State.REFUSED):
         causes = summary.causes(state)
         lines.append((state.label, f"{summary.count(state):,}" + (f" ({causes})" if causes else "")))
-    lines.append(("streams", f"{len(streams):,} in {path / 'streams'}, {shown.size(stored)}"))
+    lines.append(("streams", f"{len(streams):,} in {path / 'streams'}, {formatting.size(stored)}"))
     lines += fetcher_lines(path, writer)
     if waiting:
         lines.append(("inbox", f"{waiting} lists of seeds, not yet counted above"))

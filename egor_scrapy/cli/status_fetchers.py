@@ -11,7 +11,7 @@ _HOSTS_SHOWN = 3
 def fetcher_facts(job: Path, writer: str | None) -> dict[str, Any]:
     from msgspec import to_builtins
 
-    from egor_scrapy.store.fetchers import FetcherRow, read_fetchers
+    from egor_scrapy.job.store.fetcher_stats import FetcherRow, read_fetchers
 
     if (fetchers := read_fetchers(job)) is None:
         return {}

@@ -25,10 +25,10 @@ def run(arguments: argparse.Namespace) -> None:
     import msgspec
     import numpy as np
 
-    from egor_scrapy.planner.barelist import open_list
-    from egor_scrapy.planner.ledger import read_job
-    from egor_scrapy.planner.urlrow import as_row
-    from egor_scrapy.store.entry import to_entries, url_of
+    from egor_scrapy.job.bare_list import open_list
+    from egor_scrapy.job.state import read_job
+    from egor_scrapy.job.store.entry import to_entries, url_of
+    from egor_scrapy.job.url_row import as_row
 
     states = flags.read_states(arguments)
     encoder = msgspec.json.Encoder()
@@ -38,8 +38,8 @@ def run(arguments: argparse.Namespace) -> None:
         blocks, notes = open_list(arguments.job)
         limit = notes.options.depth_limit
     else:
-        ledger = read_job(arguments.job, shadow=arguments.shadow)
-        blocks, limit = ledger.known.blocks(), ledger.scope.options.depth_limit
+        state = read_job(arguments.job, shadow=arguments.shadow)
+        blocks, limit = state.known.blocks(), state.scope.options.depth_limit
     for urls, rows in blocks:
         if states:
             chosen = np.isin(rows["state"], states).nonzero()[0]

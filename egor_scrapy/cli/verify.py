@@ -12,12 +12,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from egor_scrapy import shown
+from egor_scrapy import formatting
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import Damaged, printable
 
 if TYPE_CHECKING:
-    from egor_scrapy.store.verify import Finding
+    from egor_scrapy.job.repair.verify import Finding
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +30,7 @@ def in_words(job: Path, finding: "Finding") -> str:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from egor_scrapy.store.verify import Finding, verify
+    from egor_scrapy.job.repair.verify import Finding, verify
 
     job: Path = arguments.job
 
@@ -40,7 +40,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     checked = verify(job, show)
     if count := checked.problems:
-        raise Damaged(f"{job} is damaged: {shown.counted(count, 'problem')}. Run `egor repair {job}`.")
+        raise Damaged(f"{job} is damaged: {formatting.counted(count, 'problem')}. Run `egor repair {job}`.")
     say(
         f"{job} is sound: {checked.urls:,} URLs in the list, {checked.visits:,} visits "
         f"and {checked.records:,} records agree."

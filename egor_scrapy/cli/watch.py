@@ -21,7 +21,7 @@ from egor_scrapy.cli.changes import show
 from egor_scrapy.cli.crawl import add_flags, read_flags
 from egor_scrapy.cli.main import say, unwind_on_sigterm
 from egor_scrapy.errors import BadInput, JobInUse, printable
-from egor_scrapy.shown import iso_time
+from egor_scrapy.formatting import iso_time
 
 _DEFAULT_EVERY = 3600.0
 
@@ -44,7 +44,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _seconds(flag: str, text: str) -> float:
-    from egor_scrapy.config.values import seconds
+    from egor_scrapy.run.config.values import seconds
 
     try:
         if (value := seconds(text)) > 0:
@@ -55,9 +55,9 @@ def _seconds(flag: str, text: str) -> float:
 
 
 def _pattern(arguments: argparse.Namespace) -> str:
+    from egor_scrapy.job.store.manifest import is_job, read_manifest
     from egor_scrapy.rules.options import Options
     from egor_scrapy.rules.urls import UrlForm
-    from egor_scrapy.store.manifest import is_job, read_manifest
 
     options = read_manifest(arguments.job).options if is_job(arguments.job) else Options()
     if not (url := UrlForm(options.drop_params).url(arguments.url.removesuffix("*"))):
@@ -68,10 +68,10 @@ def _pattern(arguments: argparse.Namespace) -> str:
 def _subscribe(arguments: argparse.Namespace) -> None:
     from msgspec.structs import replace
 
+    from egor_scrapy.job.store.folder import JobFiles
+    from egor_scrapy.job.store.manifest import is_job
     from egor_scrapy.rules.urls import normalize
-    from egor_scrapy.store.job import JobFiles
-    from egor_scrapy.store.manifest import is_job
-    from egor_scrapy.watch.subscriptions import Subscription, editing
+    from egor_scrapy.run.watch.subscriptions import Subscription, editing
 
     new = Subscription(_pattern(arguments), _DEFAULT_EVERY)
     every = None if arguments.every is None else _seconds("--every", arguments.every)
@@ -87,7 +87,7 @@ def _subscribe(arguments: argparse.Namespace) -> None:
 
 
 def _remove(arguments: argparse.Namespace) -> None:
-    from egor_scrapy.watch.subscriptions import editing, read_subscriptions
+    from egor_scrapy.run.watch.subscriptions import editing, read_subscriptions
 
     if not arguments.url:
         raise BadInput(f"--remove needs the URL: egor watch {arguments.job} URL --remove")
@@ -100,9 +100,9 @@ def _remove(arguments: argparse.Namespace) -> None:
 
 
 def _list(job: Path, *, as_json: bool) -> None:
-    from egor_scrapy.store.manifest import read_manifest
-    from egor_scrapy.watch.subscriptions import read_subscriptions
-    from egor_scrapy.watch.webhook import shown
+    from egor_scrapy.job.store.manifest import read_manifest
+    from egor_scrapy.run.watch.subscriptions import read_subscriptions
+    from egor_scrapy.run.watch.webhook import shown
 
     if not (subscriptions := read_subscriptions(job)):
         read_manifest(job)
@@ -116,9 +116,9 @@ def _list(job: Path, *, as_json: bool) -> None:
 
 def _watch(arguments: argparse.Namespace, seconds: float) -> None:
     from egor_scrapy.cli.watch_pass import revisit
-    from egor_scrapy.store.lock import JobLock, writer_of
-    from egor_scrapy.watch.subscriptions import FOLDER, read_subscriptions
-    from egor_scrapy.watch.watcher import Watcher
+    from egor_scrapy.job.store.lock import JobLock, writer_of
+    from egor_scrapy.run.watch.subscriptions import FOLDER, read_subscriptions
+    from egor_scrapy.run.watch.watcher import Watcher
 
     def print_change(event: Mapping[str, object]) -> None:
         show(event, as_json=arguments.json)

@@ -32,7 +32,7 @@ def _crawl_in_child(
     if not arguments.verbose:
         logging.getLogger("egor_scrapy").setLevel(logging.WARNING)
     if number:  # what the start of a crawl warns of was said in the first pass
-        logging.getLogger("egor_scrapy.extensions.opening").setLevel(logging.ERROR)
+        logging.getLogger("egor_scrapy.run.start").setLevel(logging.ERROR)
     settings, spider_arguments = read_flags(arguments)
     try:
         out.send(crawl(settings, spider_arguments | more, verbose=arguments.verbose))
@@ -43,7 +43,7 @@ def _crawl_in_child(
 
 
 def revisit(arguments: argparse.Namespace, patterns: list[str], seeds: list[str], left: float) -> bool:
-    """Gives whether the pass finished within the seconds left."""
+    """Returns whether the pass finished within the seconds left."""
     context = multiprocessing.get_context("fork")
     result, out = context.Pipe(duplex=False)
     more = {"job": str(arguments.job), "seeds": seeds, "_watched": patterns}

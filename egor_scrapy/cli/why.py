@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 from egor_scrapy.errors import printable
 
 if TYPE_CHECKING:
-    from egor_scrapy.analysis.why.explaining import Explanation
+    from egor_scrapy.analysis.why.explain import Explanation
 
 _ENDS = 10  # of a longer list, this many are shown at each end
 _VIA = {
@@ -66,7 +66,7 @@ def run(arguments: argparse.Namespace) -> None:
     from dataclasses import asdict
 
     from egor_scrapy.analysis.snapshot import Snapshot
-    from egor_scrapy.analysis.why.explaining import explain
+    from egor_scrapy.analysis.why.explain import explain
 
     found = explain(Snapshot(arguments.job), arguments.url)
     if arguments.json:

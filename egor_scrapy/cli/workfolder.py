@@ -11,9 +11,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from egor_scrapy import files
 from egor_scrapy.errors import BadInput, JobInUse
-from egor_scrapy.store import files
-from egor_scrapy.store.lock import JobLock
+from egor_scrapy.job.store.lock import JobLock
 
 _OURS = {"lock", "job", "inputs", "inputs.tmp", "draft"}
 

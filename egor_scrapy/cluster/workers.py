@@ -13,14 +13,14 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from egor_scrapy.cluster import wire
-from egor_scrapy.cluster.direct import HIGH_BACKLOG, DirectCarrier
-from egor_scrapy.cluster.hub import Hub
 from egor_scrapy.cluster.pipe import Pipe
+from egor_scrapy.cluster.planner_side import PlannerSide
+from egor_scrapy.cluster.planner_thread import HIGH_BACKLOG, DirectCarrier
 from egor_scrapy.errors import EgorError
-from egor_scrapy.planner.messages import Batch, Report
+from egor_scrapy.job.protocol import wire
+from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.visit import Visit
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +39,7 @@ class _Worker:
     silent: int = 0  # seconds
 
 
-class WorkerPool(Hub):
+class WorkerPool(PlannerSide):
     def __init__(
         self,
         direct: DirectCarrier,

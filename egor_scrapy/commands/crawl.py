@@ -6,8 +6,8 @@ from scrapy.commands.crawl import Command as ScrapyCrawl
 from scrapy.exceptions import UsageError
 
 from egor_scrapy.errors import EgorError, did_you_mean
-from egor_scrapy.extensions.command import report
-from egor_scrapy.extensions.launch import crawl_to_end
+from egor_scrapy.run.process import crawl_to_end
+from egor_scrapy.run.scrapy_commands import report
 
 
 class Command(ScrapyCrawl):

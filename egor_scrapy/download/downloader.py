@@ -17,17 +17,17 @@ from scrapy.http import Response
 from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
-from egor_scrapy.extensions.run import run_of
-from egor_scrapy.fetcher.callbacks import keeps_redirect, marking_errback, will_retry
+from egor_scrapy.download.callbacks import keeps_redirect, marking_errback, will_retry
 from egor_scrapy.fetcher.fetcher import NotAsked
-from egor_scrapy.fetcher.outcome import note_error, note_reply, note_status, stand_in_reply
-from egor_scrapy.fetcher.panics import as_exception, is_panic
 from egor_scrapy.fetcher.recorder import record, record_robots
 from egor_scrapy.fetcher.sitemaps import read_sitemap
 from egor_scrapy.fetcher.ticket import TICKET, TURN, Ticket, ticket_of
+from egor_scrapy.fetcher.visit import note_error, note_reply, stand_in_reply
+from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import normalize
-from egor_scrapy.store.visit import Kind
+from egor_scrapy.run.run import run_of
+from egor_scrapy.scrapy_internals import as_exception, is_panic
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ class Downloader(ScrapyDownloader):
         visit.time = visit.time or time.time()
         if ticket.reply is None or ticket.reply.status != response.status:
             ticket.reply = stand_in_reply(response)
-            note_status(visit, response.status)
+            visit.note_status(response.status)
         response.request = request
         if ticket.kind is Kind.ROBOTS:
             request.callback = _no_output

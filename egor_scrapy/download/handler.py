@@ -11,16 +11,16 @@ from scrapy.crawler import Crawler
 from scrapy.http import HtmlResponse, Response
 from scrapy.responsetypes import responsetypes
 
-from egor_scrapy.download.cookies import CookieJars
-from egor_scrapy.download.identity import Header, Identity, holds_secrets, without_secrets
-from egor_scrapy.download.messages import HeaderMap, Query, Reply
-from egor_scrapy.extensions.run import run_of
+from egor_scrapy.fetcher.identity import Header, Identity, holds_secrets, without_secrets
 from egor_scrapy.fetcher.ticket import TURN, Ticket
-from egor_scrapy.planner.messages import Role
-from egor_scrapy.rules import sitemaps
+from egor_scrapy.job.protocol.messages import Role
+from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.rules.content_types import HTML_TYPES, Types, media_type, wants_reply
 from egor_scrapy.rules.robots import ROBOTS_MAX_BYTES
-from egor_scrapy.rules.types import HTML_TYPES, Types, media_type, wants_reply
-from egor_scrapy.store.visit import Kind
+from egor_scrapy.run.run import run_of
+from egor_scrapy.web.http.cookies import CookieJars
+from egor_scrapy.web.http.messages import HeaderMap, Query, Reply
+from egor_scrapy.web.pages import sitemaps
 
 _address = lru_cache(maxsize=4096)(ip_address)
 
@@ -94,7 +94,7 @@ class HttpHandler(BaseDownloadHandler):
         return _response(request, turn, reply)
 
     def _headers(self, request: Request, turn: Ticket, jars: CookieJars | None) -> tuple[list[Header], bool]:
-        extra = self._identity.secrets_for(turn.url, turn.host, named=turn.task.named)
+        extra = self._identity.secrets_for(turn.url, turn.host, is_seed_host=turn.task.is_seed_host)
         if turn.task.etag:
             extra.append((b"If-None-Match", turn.task.etag.encode("latin-1")))
         if turn.task.modified:

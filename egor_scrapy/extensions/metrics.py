@@ -10,10 +10,10 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.extensions.run import Run, run_of
+from egor_scrapy.job.store.fetcher_stats import Fetchers
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.outcomes import State
-from egor_scrapy.store.fetchers import Fetchers
+from egor_scrapy.run.run import Run, run_of
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -41,8 +41,8 @@ def _of_planner(planner: Planner) -> Iterator[Family]:
     tally = dict(planner.job.known.tally)
     by_state = [({"state": s.label}, float(sum(n for key, n in tally.items() if key[0] == s))) for s in State]
     yield "urls", "URLs in the known list", by_state
-    yield "urls_with_fetchers", "URLs that are handed out", [({}, len(planner.desk.with_fetchers))]
-    yield "hosts_put_off", "Hosts that are put off", [({}, len(planner.desk.put_off))]
+    yield "urls_with_fetchers", "URLs that are handed out", [({}, len(planner.tasks.with_fetchers))]
+    yield "hosts_put_off", "Hosts that are put off", [({}, len(planner.tasks.put_off))]
     yield "depth", "The level being crawled", [({}, planner.order.level)]
 
 

@@ -8,22 +8,22 @@ from math import inf
 
 from scrapy.exceptions import IgnoreRequest
 
-from egor_scrapy.download.messages import DownloadFailed
-from egor_scrapy.download.resolver import Resolver
-from egor_scrapy.download.routes import Routes
 from egor_scrapy.fetcher.health import pause_after
 from egor_scrapy.fetcher.outbox import Outbox
 from egor_scrapy.fetcher.pacer import Host, Pacer, Pacing
-from egor_scrapy.fetcher.robots import RobotsGate
+from egor_scrapy.fetcher.proxies import Routes
+from egor_scrapy.fetcher.robots_gate import RobotsGate
 from egor_scrapy.fetcher.ticket import Ticket, Verdict
-from egor_scrapy.planner.messages import Batch, Report, Role, Task
+from egor_scrapy.job.protocol.messages import Batch, Report, Role, Task
+from egor_scrapy.job.store.entry import SITEMAP
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.addresses import AddressGuard
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import crawl_delay
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.store.entry import SITEMAP
-from egor_scrapy.store.visit import Kind, Visit
+from egor_scrapy.web.http.dns import Resolver
+from egor_scrapy.web.http.messages import DownloadFailed
 
 _NOT_PUBLIC = "{} is not a public address, and no seed names this host; see EGOR_ALLOWED_NETWORKS"
 
@@ -37,7 +37,7 @@ class NotAsked(IgnoreRequest):
 
 
 @dataclass(frozen=True, slots=True)
-class Manners:
+class PolitenessSettings:
     pacing: Pacing = field(default_factory=Pacing)
     max_wait: float = 600.0  # a host that needs a longer pause is put off
     max_failures: int = 8
@@ -46,7 +46,13 @@ class Manners:
 
 class Fetcher:
     def __init__(
-        self, manners: Manners, outbox: Outbox, *, resolver: Resolver, guard: AddressGuard, routes: Routes
+        self,
+        manners: PolitenessSettings,
+        outbox: Outbox,
+        *,
+        resolver: Resolver,
+        guard: AddressGuard,
+        routes: Routes,
     ) -> None:
         self.pacer = Pacer(manners.pacing)
         self.robots: RobotsGate | None = None  # the robots middleware puts it here
@@ -71,7 +77,7 @@ class Fetcher:
         tickets, now = [self._ticket(task, Kind.PAGE) for task in batch], time.monotonic()
         for ticket in tickets:
             host, task = self.pacer.host(ticket.host, now), ticket.task
-            host.named = task.named
+            host.is_seed_host = task.is_seed_host
             if task.role is Role.SITEMAP:
                 ticket.visit.flags = SITEMAP
             if task.wait:
@@ -87,7 +93,9 @@ class Fetcher:
             if ticket.settled:  # dropped while it waited for robots.txt
                 continue
             host = self.pacer.host(ticket.host, now)
-            host.named |= ticket.task.named  # the pacer may have forgotten the host while robots.txt loaded
+            host.is_seed_host |= (
+                ticket.task.is_seed_host
+            )  # the pacer may have forgotten the host while robots.txt loaded
             if verdict := self._put_off(host, now):
                 self.decline(ticket, verdict)
             elif self.robots is None:
@@ -125,8 +133,8 @@ class Fetcher:
         now = time.monotonic()
         host = self.pacer.host(host_of(url), now)
         ticket = self._ticket(Task(url, behind.task.depth), Kind.ROBOTS)
-        host.named |= host.name == behind.host and behind.task.named
-        ticket.task.named = host.named
+        host.is_seed_host |= host.name == behind.host and behind.task.is_seed_host
+        ticket.task.is_seed_host = host.is_seed_host
         host.ready_at = max(host.ready_at, now + wait)
         ticket.cleared_until = inf
         self.pacer.add(host, ticket, first=True)
@@ -184,7 +192,7 @@ class Fetcher:
             self._lookups.add(lookup := asyncio.create_task(self._look_up(host)))
             lookup.add_done_callback(self._lookups.discard)
             return None
-        if allowed := self._guard.allowed(addresses, named=host.named):
+        if allowed := self._guard.allowed(addresses, is_seed_host=host.is_seed_host):
             return allowed
         self._clear(host, Verdict(State.REFUSED, Reason.ADDRESS, _NOT_PUBLIC.format(addresses[0])))
         self.pacer.unpark(host)
@@ -200,7 +208,7 @@ class Fetcher:
 
     def _fail_lookup(self, host: Host, error: DownloadFailed) -> None:
         for ticket in host.queue:
-            ticket.visit.passing = True
+            ticket.visit.retryable = True
         self._clear(host, Verdict(State.FAILED, error.reason, error.detail))
         self.pacer.unpark(host)
 
@@ -213,7 +221,7 @@ class Fetcher:
         ticket, now = self._ticket(Task(url, depth), Kind.ASIDE), time.monotonic()
         ticket.turn = asyncio.get_running_loop().create_future()
         host = self.pacer.host(ticket.host, now)
-        ticket.task.named = host.named
+        ticket.task.is_seed_host = host.is_seed_host
         # A middleware that makes a request of its own may be holding up the one that has the turn.
         for other in [other for other in host.turns if not other.on_wire and other.turn is None]:
             self.pacer.end_turn(other, now)
@@ -269,7 +277,7 @@ class Fetcher:
         ticket.records = b""
 
     def abandon(self, ticket: Ticket) -> bool:
-        """Give up on a ticket with no Visit, so that its URL stays as it is. Gives whether it was open."""
+        """Give up on a ticket with no Visit, so that its URL stays as it is. Returns whether it was open."""
         if ticket.settled:
             return False
         ticket.settled = True

@@ -2,8 +2,8 @@
 
 from egor_scrapy.fetcher.pacer import Host
 from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules import politeness
-from egor_scrapy.store.visit import Kind
 
 
 def pause_after(host: Host, ticket: Ticket) -> float:
@@ -18,7 +18,7 @@ def pause_after(host: Host, ticket: Ticket) -> float:
             usual = reply.latency if host.usual_latency is None else host.usual_latency
             pause = max(pause, politeness.slow_pause(reply.latency, usual))
             host.usual_latency = politeness.usual_latency(reply.latency, usual)
-    if not visit.passing:
+    if not visit.retryable:
         host.failures = 0
     elif ticket.kind is not Kind.ROBOTS and (
         not ticket.task.again or visit.status in politeness.ASKS_TO_WAIT

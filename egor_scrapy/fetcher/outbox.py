@@ -2,8 +2,8 @@
 
 import asyncio
 
-from egor_scrapy.cluster.carrier import Carrier
-from egor_scrapy.planner.messages import Report
+from egor_scrapy.job.protocol.carrier import Carrier
+from egor_scrapy.job.protocol.messages import Report
 
 _LONGEST_WAIT = 0.02
 

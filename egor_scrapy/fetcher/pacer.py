@@ -38,7 +38,7 @@ class Host:
     failures: int = 0  # in a row
     usual_latency: float | None = None
     closed_until: float = -inf  # it kept failing, and is put off
-    named: bool = False
+    is_seed_host: bool = False
     waiting: bool = False  # in the heap, or parked
     booked: bool = False  # `ready_at` is its booked time at its address
 

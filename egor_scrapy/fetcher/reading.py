@@ -3,11 +3,11 @@
 from scrapy.http import Response
 
 from egor_scrapy.fetcher.ticket import Ticket
-from egor_scrapy.rules.page import PageReader
-from egor_scrapy.rules.sameness import SamePages
-from egor_scrapy.rules.sketch import sketch_of
 from egor_scrapy.rules.urls import UrlForm, normalize
-from egor_scrapy.rules.wording import read_wording
+from egor_scrapy.web.pages.anchor_text import read_wording
+from egor_scrapy.web.pages.links import PageReader
+from egor_scrapy.web.pages.repeats import SamePages
+from egor_scrapy.web.pages.sketch import sketch_of
 
 
 class Reading:

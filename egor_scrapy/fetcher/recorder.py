@@ -3,12 +3,12 @@
 from scrapy.http import Response
 
 from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.job.store.entry import SITEMAP
+from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import normalize
-from egor_scrapy.store.entry import SITEMAP
-from egor_scrapy.store.records import Capture
-from egor_scrapy.store.visit import Kind
+from egor_scrapy.web.warc.write import Capture
 
 UNSTORED = (Reason.NOINDEX, Reason.CONTENT_TYPE)
 

@@ -4,19 +4,19 @@ import logging
 
 from scrapy.http import Response
 
-from egor_scrapy.analysis.httpblock import split_reply
 from egor_scrapy.fetcher.ticket import Ticket
-from egor_scrapy.planner.messages import Role
+from egor_scrapy.job.protocol.messages import Role
+from egor_scrapy.job.store.entry import SITEMAP
+from egor_scrapy.job.store.visit import NOT_A_SITEMAP
+from egor_scrapy.rules.content_types import Types, wants_reply
 from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.page import PageReader
 from egor_scrapy.rules.robots import Robots
-from egor_scrapy.rules.sitemaps import MAX_URLS, Listing, read_listing, usual_place
-from egor_scrapy.rules.types import Types, wants_reply
 from egor_scrapy.rules.urls import UrlForm, origin_of
-from egor_scrapy.store.entry import SITEMAP
-from egor_scrapy.store.visit import NOT_A_SITEMAP
+from egor_scrapy.web.pages.links import PageReader
+from egor_scrapy.web.pages.sitemaps import MAX_URLS, Listing, read_listing, usual_place
+from egor_scrapy.web.warc.http_block import split_reply
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def feeds_in_block(url: str, block: bytes, options: Options) -> tuple[str, ...]:
 
 
 def read_sitemap(ticket: Ticket, response: Response, form: UrlForm, types: Types) -> bool:
-    """Gives False if the reply is to be taken as a page's."""
+    """Returns False if the reply is to be taken as a page's."""
     visit, reply, status = ticket.visit, ticket.reply, response.status
     assert reply is not None
     may_be_page = ticket.task.role is not Role.SITEMAP
@@ -55,7 +55,7 @@ def read_sitemap(ticket: Ticket, response: Response, form: UrlForm, types: Types
         return False
     elif 300 <= status < 400 and (location := response.headers.get(b"Location")):
         visit.redirect = form.url(header_url(location), ticket.url) or ""
-    elif 400 <= status < 500 and not visit.passing and ticket.url == usual_place(ticket.url):
+    elif 400 <= status < 500 and not visit.retryable and ticket.url == usual_place(ticket.url):
         # It was only a guess, and many servers say 403 of what they do not have.
         visit.state, visit.reason, visit.detail = State.FETCHED, Reason.NONE, ""
     visit.flags |= SITEMAP

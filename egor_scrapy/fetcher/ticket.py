@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from egor_scrapy.download.messages import Reply
-from egor_scrapy.planner.messages import Task
+from egor_scrapy.job.protocol.messages import Task
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.page import Page
-from egor_scrapy.rules.wording import Wording
-from egor_scrapy.store.visit import Kind, Visit
+from egor_scrapy.web.http.messages import Reply
+from egor_scrapy.web.pages.anchor_text import Wording
+from egor_scrapy.web.pages.links import Page
 
 if TYPE_CHECKING:
     from scrapy import Request

@@ -9,10 +9,10 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.http import Response
 
-from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.reading import Reading
 from egor_scrapy.fetcher.ticket import TICKET, Ticket
-from egor_scrapy.store.visit import Kind
+from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.run.run import run_of
 
 
 class MetaRobotsMiddleware:

@@ -11,13 +11,13 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.fetcher import NotAsked
-from egor_scrapy.fetcher.robots import RobotsGate
+from egor_scrapy.fetcher.robots_gate import RobotsGate
 from egor_scrapy.fetcher.ticket import Verdict, ticket_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import normalize
+from egor_scrapy.run.run import run_of
 
 
 class RobotsMiddleware:

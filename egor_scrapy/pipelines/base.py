@@ -2,8 +2,8 @@ from typing import Self
 
 from scrapy.crawler import Crawler
 
-from egor_scrapy.extensions.run import run_of
-from egor_scrapy.fetcher.transit import InPipelines
+from egor_scrapy.run.items import InPipelines
+from egor_scrapy.run.run import run_of
 
 
 class PagePipeline:

@@ -9,24 +9,24 @@ import time
 from collections.abc import Callable
 from math import inf
 
-from egor_scrapy.planner.desk import Desk
-from egor_scrapy.planner.messages import Report
+from egor_scrapy.job.protocol.messages import Report
+from egor_scrapy.job.store.entry import Entry, is_due
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.manifest import Leases
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.recrawl.recrawler import Recrawler
+from egor_scrapy.planner.tasks import Tasks
 from egor_scrapy.rules.outcomes import State
-from egor_scrapy.store.entry import Entry, is_due
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.manifest import Leases
-from egor_scrapy.store.visit import Kind, Visit
 
 logger = logging.getLogger(__name__)
 
 
 class Takeover:
     def __init__(
-        self, job: JobWriter, desk: Desk, recrawler: Recrawler, store: Callable[[Report], int], now: float
+        self, job: JobWriter, tasks: Tasks, recrawler: Recrawler, store: Callable[[Report], int], now: float
     ) -> None:
         """`store` puts a Report into the job, and gives its serial."""
-        self._job, self._desk, self._ledger, self._store = job, desk, desk.ledger, store
+        self._job, self._tasks, self._state, self._store = job, tasks, tasks.state, store
         self._recrawler, self._inherited = recrawler, job.manifest.leases
         self.is_done = not self._inherited.sessions
         self._waits_until = now + self._inherited.seconds
@@ -38,7 +38,7 @@ class Takeover:
         self.is_done, self._waits_until = False, inf
 
     def finish_if_due(self, now: float) -> bool:
-        """Gives whether URLs may be handed out."""
+        """Returns whether URLs may be handed out."""
         if not self.is_done and now >= self._waits_until:
             self.finish()
             self.commit(Leases())
@@ -47,7 +47,7 @@ class Takeover:
     def finish(self) -> None:
         """No fetcher of an earlier run can ask any host again."""
         if self._inherited.sessions:
-            self._desk.taken_over = time.time()
+            self._tasks.taken_over = time.time()
         self.is_done = True
 
     def commit(self, leases: Leases) -> None:
@@ -57,20 +57,20 @@ class Takeover:
             self._job.amend(leases=leases)
 
     def salvage(self, reports: list[Report]) -> int:
-        """Before `finish`: store the pages fetched for the last run that are still due. Gives how many."""
-        ledger, pages = self._ledger, 0
+        """Before `finish`: store the pages fetched for the last run that are still due. Returns how many."""
+        state, pages = self._state, 0
         for report in reports:
             visit = report.visit
             report.fresh = None  # it leaves out links that were told to the last run
             if visit.kind is not Kind.PAGE:
                 self._store(report)
             elif (entry := self._entry_if_wanted(visit)) is None:
-                ledger.holds.note(visit)
+                state.holds.note(visit)
             else:
-                ledger.out[visit.url] = entry
+                state.out[visit.url] = entry
                 serial = self._store(report)
-                self._desk.count_left_over(visit)
-                del ledger.out[visit.url]
+                self._tasks.count_left_over(visit)
+                del state.out[visit.url]
                 self._recrawler.note(serial, visit)
                 pages += 1
         return pages
@@ -78,9 +78,9 @@ class Takeover:
     def _entry_if_wanted(self, visit: Visit) -> Entry | None:
         if visit.state is not State.FETCHED:
             return None
-        if (entry := self._ledger.known.get(visit.url)) is None:  # another of them may have led to it
-            self._ledger.merge(visit.depth)
-            entry = self._ledger.known.get(visit.url)
+        if (entry := self._state.known.get(visit.url)) is None:  # another of them may have led to it
+            self._state.merge(visit.depth)
+            entry = self._state.known.get(visit.url)
         if entry is None or not is_due(entry.state, entry.reason):
             return None
         # The last run may have stored this very Visit, and a recrawl have made the page due again since.

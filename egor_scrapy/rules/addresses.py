@@ -47,9 +47,9 @@ class AddressGuard:
         self._networks = [_network(text.strip()) for text in networks if text.strip()]
         self._allows = lru_cache(maxsize=16_384)(self._judge)
 
-    def allowed(self, addresses: Sequence[str], *, named: bool) -> tuple[str, ...]:
+    def allowed(self, addresses: Sequence[str], *, is_seed_host: bool) -> tuple[str, ...]:
         """Those that may be connected to. `named` means that a seed names their host."""
-        return tuple(addresses if named else filter(self._allows, addresses))
+        return tuple(addresses if is_seed_host else filter(self._allows, addresses))
 
     def _judge(self, address: str) -> bool:
         parsed = _parse(address)

@@ -2,7 +2,7 @@
 
 import re
 
-from egor_scrapy.rules.encoding import is_utf8
+from egor_scrapy.web.pages.encoding import is_utf8
 
 # Directives that take a value. Any other word before a colon names an agent.
 _VALUED = frozenset(["unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"])

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from egor_scrapy.rules.types import Types
+from egor_scrapy.rules.content_types import Types
 from egor_scrapy.rules.urls import DEFAULT_DROP_PARAMS
 
 SCOPES = ("prefix", "host", "domain", "web")

@@ -12,7 +12,7 @@ _NEVER_SLOW = 0.3  # seconds to the first byte
 _LONGEST_SLOWDOWN = 30.0
 
 
-def is_passing(status: int) -> bool:
+def is_retryable(status: int) -> bool:
     """Whether another try may get a better answer."""
     return status in (408, 429) or (500 <= status < 600 and status not in (501, 505))
 

@@ -8,13 +8,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 
+from egor_scrapy.rules.content_types import skips_extension
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
-from egor_scrapy.rules.sitemaps import MAX_HOPS
 from egor_scrapy.rules.traps import url_trap
-from egor_scrapy.rules.types import skips_extension
 from egor_scrapy.rules.urls import host_of, origin_of
+from egor_scrapy.web.pages.sitemaps import MAX_HOPS
 
 Rules = tuple[Callable[[str], bool], ...]  # the user's own: a URL must pass each
 

@@ -9,8 +9,8 @@ from scrapy.http import Response
 from scrapy.link import Link
 from scrapy.settings import BaseSettings
 
-from egor_scrapy.config.config import check_arguments
-from egor_scrapy.fetcher.requests import PAGE
+from egor_scrapy.run.config.config import check_arguments
+from egor_scrapy.run.saved_requests import PAGE
 
 
 class EgorSpider(Spider):

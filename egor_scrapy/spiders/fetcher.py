@@ -5,8 +5,8 @@ from typing import Any
 from scrapy import Spider
 from scrapy.crawler import Crawler
 
-from egor_scrapy.config.table import ARGUMENTS
 from egor_scrapy.errors import BadInput
+from egor_scrapy.run.config.table import ARGUMENTS
 
 
 class FetcherSpider(Spider):
@@ -16,7 +16,7 @@ class FetcherSpider(Spider):
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Any:
-        from egor_scrapy.extensions.redis_fetcher import join  # every crawl loads this module
+        from egor_scrapy.run.redis_fetcher import join  # every crawl loads this module
 
         if given := [name for name in kwargs if name in ARGUMENTS]:
             raise BadInput(f"A fetcher has no job of its own. Give {given[0]} to the planner.")

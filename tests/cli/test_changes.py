@@ -9,9 +9,9 @@ import pytest
 from egor_scrapy import Job
 from egor_scrapy.cli.main import _run
 from egor_scrapy.errors import BadInput, EgorError
-from egor_scrapy.store.manifest import read_manifest
+from egor_scrapy.job.store.manifest import read_manifest
 from tests.commands import ROOT, scrapy_crawl, start_scrapy_crawl, wait_for
-from tests.web import Answer, Web, page, site
+from tests.server import Answer, Web, page, site
 
 BEFORE = {
     "/": page("/a", "/b", "/c"),

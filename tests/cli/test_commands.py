@@ -8,7 +8,7 @@ import pytest
 
 from tests.commands import egor, rows, scrapy_crawl
 from tests.crawl.sites import fate
-from tests.web import Answer, Web, page
+from tests.server import Answer, Web, page
 
 
 @pytest.fixture(scope="module")

@@ -6,8 +6,8 @@ import brotli
 import pytest
 
 from egor_scrapy.errors import BadInput, Damaged
-from egor_scrapy.store.records import Capture
-from egor_scrapy.store.warcfile import read_records
+from egor_scrapy.web.warc.read import read_records
+from egor_scrapy.web.warc.write import Capture
 from tests.commands import egor
 
 SITE = "http://a.example"

@@ -12,7 +12,7 @@ import networkx as nx
 import pytest
 
 from tests.commands import ROOT, egor
-from tests.web import Answer, Web, page, site
+from tests.server import Answer, Web, page, site
 
 NASTY = '=1+1 </data> & "é", 東京'
 

@@ -12,14 +12,14 @@ from warcio.archiveiterator import ArchiveIterator
 from egor_scrapy.cli.process import _check_paths
 from egor_scrapy.cli.workfolder import WorkFolder
 from egor_scrapy.errors import BadInput, Damaged, JobInUse
-from egor_scrapy.planner.barelist import open_list, write_list
-from egor_scrapy.planner.ledger import read_job
-from egor_scrapy.planner.oneround import make_job
+from egor_scrapy.job.bare_list import open_list, write_list
+from egor_scrapy.job.seeds.depth_lines import read_depth_lines
+from egor_scrapy.job.single_round import make_job
+from egor_scrapy.job.state import read_job
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store.depthlines import read_depth_lines
 from tests.commands import ROOT, egor, rows, start, wait_for
-from tests.web import Answer, Web, page, site
+from tests.server import Answer, Web, page, site
 
 ROUND = ("robot.Process", "-i", "incoming.txt", "-e", "existing.txt", "-o", "stream.data", "--delay", "0")
 
@@ -125,18 +125,18 @@ def merge(folder, number, incoming, **options):
     """A round that fetches nothing."""
     job = folder / f"job{number}"
     make_job(job, folder / f"list{number - 1}", incoming, Options(**{"scope": "web"} | options), wary=False)
-    write_list(ledger := read_job(job), folder / f"list{number}")
-    return ledger
+    write_list(state := read_job(job), folder / f"list{number}")
+    return state
 
 
 def test_a_url_keeps_its_least_depth_and_only_a_seed_names_its_host(tmp_path):
     a, b, c = (f"http://{name}.example/" for name in "abc")
     merge(tmp_path, 1, [(b, 10), (b, 9), (b + "x", 1), (a, 3), (a, None), (c, 2), (b, 11)])
     merge(tmp_path, 2, [(b, 12), (c, 0)])
-    ledger = merge(tmp_path, 3, [])
-    assert [ledger.known.get(url).depth for url in (a, b, b + "x", c)] == [0, 9, 1, 0]
-    assert [ledger.scope.names(f"{name}.example") for name in "abc"] == [True, False, True]
-    assert ledger.known.tally.total() == 4
+    state = merge(tmp_path, 3, [])
+    assert [state.known.get(url).depth for url in (a, b, b + "x", c)] == [0, 9, 1, 0]
+    assert [state.scope.names(f"{name}.example") for name in "abc"] == [True, False, True]
+    assert state.known.tally.total() == 4
 
 
 def test_a_list_that_is_text_or_is_cut_short_is_refused(tmp_path):

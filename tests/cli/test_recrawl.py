@@ -13,12 +13,12 @@ import pytest
 from egor_scrapy import Job
 from egor_scrapy.cli.main import main
 from egor_scrapy.cli.status import describe
-from egor_scrapy.config.recrawling import read_recrawl
 from egor_scrapy.errors import BadInput
-from egor_scrapy.store.job import JobFiles
+from egor_scrapy.job.store.folder import JobFiles
+from egor_scrapy.run.config.config import read_recrawl
 from tests.commands import egor, records, start, wait_for
 from tests.replay import COLLECTIONS, pywb, tool
-from tests.web import Answer, Web, page
+from tests.server import Answer, Web, page
 
 DATE = "Mon, 01 Jan 2024 00:00:00 GMT"
 FILLER = " ".join(f"word{n * n}" for n in range(200))

@@ -10,7 +10,7 @@ from egor_scrapy.cli import report
 from egor_scrapy.errors import BadInput
 from tests.analysis.report.jobs import cells, findings_of, write_job
 from tests.commands import ROOT, egor, scrapy_crawl
-from tests.web import Answer, Web, page, site
+from tests.server import Answer, Web, page, site
 
 
 def test_a_real_crawls_pauses_are_within_what_the_server_saw_and_a_zipped_egg_reports_them(tmp_path):

@@ -15,7 +15,7 @@ import pytest
 from egor_scrapy import errors
 from egor_scrapy.cli import main
 from egor_scrapy.cli.status import describe
-from egor_scrapy.planner.seeding import merge_inbox
+from egor_scrapy.job.seeds.intake import merge_inbox
 from tests.commands import ROOT, _environment, egor
 
 JOB = ROOT / "tests" / "fixtures" / "job-1"

@@ -17,7 +17,7 @@ from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import BadInput
 from tests.commands import egor, scrapy_crawl, start, wait_for
 from tests.documents import pdf
-from tests.web import Answer, Web, page, site
+from tests.server import Answer, Web, page, site
 
 STORY = "<title>Ponies</title><nav>Menu</nav><main><p>They were running home.</p></main>"
 PACKED = gzip.compress(STORY.encode())

@@ -7,11 +7,11 @@ import pytest
 
 from egor_scrapy.cli.main import _run
 from egor_scrapy.errors import BadInput, Damaged, NewerFormat
-from egor_scrapy.store.lock import writer_of
-from egor_scrapy.store.manifest import read_manifest
-from egor_scrapy.watch.subscriptions import read_subscriptions
+from egor_scrapy.job.store.lock import writer_of
+from egor_scrapy.job.store.manifest import read_manifest
+from egor_scrapy.run.watch.subscriptions import read_subscriptions
 from tests.commands import egor, scrapy_crawl, start, wait_for
-from tests.web import Answer, Web, page, site
+from tests.server import Answer, Web, page, site
 
 QUICK = ("--delay", "0.05", "--contact", "me@example.org")
 

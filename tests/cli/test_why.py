@@ -14,7 +14,7 @@ from egor_scrapy.errors import BadInput
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from tests.commands import _environment, egor, start, wait_for
-from tests.web import Answer, Web, page, site
+from tests.server import Answer, Web, page, site
 
 ROBOTS = "User-agent: other\nDisallow: /private\n\n# us\nUser-agent: me\nDisallow: /tmp\nDisallow: /private\n"
 ROUTES = {

@@ -8,14 +8,14 @@ from itertools import count
 from math import inf
 from random import Random
 
-from egor_scrapy.cluster.dispatch import Dispatcher
-from egor_scrapy.cluster.redis.roster import Roster
-from egor_scrapy.cluster.redis.session import Session, beat_seconds
-from egor_scrapy.cluster.wire import Results
-from egor_scrapy.planner.messages import Report, Task
+from egor_scrapy.cluster.host_assignment import Dispatcher
+from egor_scrapy.cluster.redis.fetcher_session import Session, beat_seconds
+from egor_scrapy.cluster.redis.planner_sessions import PlannerSessions
+from egor_scrapy.job.protocol.messages import Report, Task
+from egor_scrapy.job.protocol.wire import Results
+from egor_scrapy.job.store.manifest import Leases
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.store.manifest import Leases
-from egor_scrapy.store.visit import Visit
 
 LEASE, DELAY = 4.0, 0.6
 URLS = [f"http://10.0.0.{host}/{page}" for page in range(4) for host in range(3)]
@@ -27,19 +27,19 @@ class Planner:
     def __init__(self, world):
         self.world, self.epoch, self.frozen_until = world, str(next(world.names)), 0.0
         self.dispatcher = Dispatcher(DELAY)
-        self.roster = Roster(self.dispatcher, self.epoch, LEASE, world.leases, world.now)
+        self.sessions = PlannerSessions(self.dispatcher, self.epoch, LEASE, world.leases, world.now)
         self.unsaved, self.out, self.unsent = [], set(), deque()
         self.read = 0  # entries at the head of the stream, which are not yet acknowledged
         self.began = None
 
     def step(self):
-        world, roster, now = self.world, self.roster, self.world.now
+        world, sessions, now = self.world, self.sessions, self.world.now
         world.notice = self.epoch
         if world.results is None:
             world.results, self.read = [], 0
         for up in world.results[self.read : self.read + world.random.randint(0, 12)]:
             self.read += 1
-            reports, is_current = roster.receive(up, now)
+            reports, is_current = sessions.receive(up, now)
             for url in (report.visit.url for report in reports):
                 if is_current:
                     assert url in self.out, f"{url} would be stored twice"
@@ -49,22 +49,22 @@ class Planner:
                     assert self.began is None, "a page of the last run came after this one began"
                     self.unsaved.append(url)
         if self.read == len(world.results):
-            roster.expire(now)
+            sessions.expire(now)
         if world.chance(0.4):
             self._save()
         self._hand_out()
-        self.unsent += roster.outgoing(now)
+        self.unsent += sessions.outgoing(now)
         for name, down in world.deliver(self.unsent):
             if name in world.work:
                 world.work[name].append(down)
 
     def _save(self):
-        world, marks = self.world, self.roster.marks()
+        world, marks = self.world, self.sessions.marks()
         world.stored, world.leases, self.unsaved = world.stored + self.unsaved, marks.leases, []
-        self.roster.saved(marks)
+        self.sessions.saved(marks)
         if world.chance(0.7):  # it may die between the commit and this
             world.results, self.read = world.results[self.read :], 0
-        if self.began is None and not self.roster.awaits_earlier:
+        if self.began is None and not self.sessions.awaits_earlier:
             self.began = world.now
 
     def _hand_out(self):
@@ -74,7 +74,7 @@ class Planner:
             self.out.update(due)
             self.dispatcher.add([Task(url, 0, wait=max(self.began + DELAY - world.now, 0)) for url in due])
         for fetcher, batch in self.dispatcher.hand_out(world.now).items():
-            self.roster.give(fetcher, batch)
+            self.sessions.give(fetcher, batch)
 
 
 class Fetcher:

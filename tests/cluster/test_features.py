@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.copies import prose
 from tests.cluster.servers import Redis, says
 from tests.commands import egor, records, rows, start, wait_for
-from tests.web import Answer, Web, page
+from tests.server import Answer, Web, page
 
 SHOP, ORIGINAL, MIRROR = range(3)
 AISLES, PAGES = 30, 120

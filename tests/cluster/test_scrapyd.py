@@ -12,7 +12,7 @@ from urllib.request import ProxyHandler, build_opener
 
 from tests.cluster.servers import Redis, free_port
 from tests.commands import ROOT, records, wait_for
-from tests.web import Answer, Web, page
+from tests.server import Answer, Web, page
 
 _PROJECT_FILES = ("pyproject.toml", "README.md", "scrapy.cfg", "setup.py")
 # Only the egg has this, so a crawl that shows it did not run the installed package.

@@ -1,6 +1,6 @@
 import pytest
 
-from egor_scrapy.cluster.redis.session import Session
+from egor_scrapy.cluster.redis.fetcher_session import Session
 from tests.cluster.simulation import URLS, World
 
 _SEEDS_IN_A_PART = 1000

@@ -8,10 +8,10 @@ from pathlib import Path
 
 import scrapy
 
-from egor_scrapy.cluster import wire
-from egor_scrapy.extensions import packing
+from egor_scrapy.job.protocol import wire
+from egor_scrapy.run import relay
 from tests.commands import egor, records, rows, scrapy_crawl, start_scrapy, start_scrapy_crawl, wait_for
-from tests.web import Answer, Web, page
+from tests.server import Answer, Web, page
 
 SITES, PAGES, DELAY = 6, 25, 0.03
 
@@ -179,6 +179,6 @@ def test_any_item_can_be_sent_as_plain_data():
         price = scrapy.Field(serializer=lambda value: f"${value}")
         more = scrapy.Field()
 
-    sent = packing.pickled(Thing(price=2, more={1: [2**70, "\ud800", (0.5, None)]}))
+    sent = relay.pickled(Thing(price=2, more={1: [2**70, "\ud800", (0.5, None)]}))
     came = wire.decode_results(wire.encode(wire.Results(items=[sent]))).items
     assert came == [{"price": "$2", "more": {"1": [str(2**70), "?", [0.5, None]]}}]

@@ -6,7 +6,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from tests.commands import records, rows, scrapy_crawl
-from tests.web import Answer, Hit, Web, site
+from tests.server import Answer, Hit, Web, site
 
 
 def redirect(to: str, status: int = 302, **headers: str) -> Answer:

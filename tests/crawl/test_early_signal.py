@@ -5,7 +5,7 @@ import signal
 from scrapy import signals
 
 from tests.commands import scrapy_crawl
-from tests.web import Web, page, site
+from tests.server import Web, page, site
 
 
 class SignalWhileOpening:

@@ -7,7 +7,7 @@ from urllib.parse import quote
 import pytest
 
 from tests.crawl.sites import Sites, fate, prose, redirect
-from tests.web import Answer, page
+from tests.server import Answer, page
 
 MANY = [f"/{n}" for n in range(12)]
 

@@ -11,8 +11,8 @@ import trustme
 from tests.commands import egor, rows, scrapy_crawl
 from tests.crawl.sites import Sites, fate, redirect
 from tests.crawl.stub_dns import name_server
-from tests.download.servers import Server, always
-from tests.web import Answer, page
+from tests.server import Answer, page
+from tests.web.http.servers import Server, always
 
 
 def tls(authority, *names, **options):

@@ -7,7 +7,7 @@ import pytest
 from egor_scrapy.version import VERSION
 from tests.commands import records
 from tests.crawl.sites import Sites, disallow, fate, redirect
-from tests.web import Answer, page
+from tests.server import Answer, page
 
 HOME = {"/": page("/no", "/yes"), "/yes": "yes", "/no": "no"}
 RULES = disallow("/no")

@@ -3,7 +3,7 @@
 from tests.commands import egor, rows, scrapy_crawl
 from tests.crawl.sites import disallow, fate, redirect
 from tests.crawl.stub_dns import name_server
-from tests.web import Answer, page
+from tests.server import Answer, page
 
 
 def test_a_job_remembers_its_rules_and_new_ones_judge_old_refusals(sites, job):

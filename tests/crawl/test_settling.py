@@ -4,7 +4,7 @@ import pytest
 
 from tests.commands import egor, rows, start, start_scrapy_crawl, wait_for
 from tests.crawl.sites import Sites, disallow, fate
-from tests.web import Answer, page
+from tests.server import Answer, page
 
 FAILED = "failed internal-error"
 # The path, what becomes of it, and how often the server is asked for it.

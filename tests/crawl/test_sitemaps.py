@@ -6,12 +6,12 @@ import pytest
 
 from egor_scrapy import Job
 from egor_scrapy.analysis.changes import changes
-from egor_scrapy.planner.ledger import read_job
-from egor_scrapy.rules.sitemaps import MAX_HOPS
-from egor_scrapy.store.verify import verify
+from egor_scrapy.job.repair.verify import verify
+from egor_scrapy.job.state import read_job
+from egor_scrapy.web.pages.sitemaps import MAX_HOPS
 from tests.commands import egor, scrapy_crawl
 from tests.crawl.sites import Sites, disallow, redirect
-from tests.web import Answer, page
+from tests.server import Answer, page
 
 FEED_LINK = '<link rel="alternate" type="application/atom+xml" href="/feed">'
 USUAL = "/sitemap.xml"

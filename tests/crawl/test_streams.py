@@ -13,7 +13,7 @@ from fastwarc.warc import ArchiveIterator, WarcRecordType
 from egor_scrapy.version import VERSION
 from tests.commands import egor
 from tests.crawl.sites import Sites, redirect
-from tests.web import Answer, page
+from tests.server import Answer, page
 
 BODY = page("/found", text="café").encode()
 ODD_HEAD = b"HTTP/1.1 200 Fine By Me\r\ncontent-TYPE:  text/html\r\nX-B: caf\xe9\r\nX-A: 1\r\nX-B: 2\r\n\r\n"

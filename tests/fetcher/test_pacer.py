@@ -7,8 +7,8 @@ import pytest
 
 from egor_scrapy.fetcher.pacer import Pacer, Pacing
 from egor_scrapy.fetcher.ticket import Ticket
-from egor_scrapy.planner.messages import Task
-from egor_scrapy.store.visit import Visit
+from egor_scrapy.job.protocol.messages import Task
+from egor_scrapy.job.store.visit import Visit
 
 
 def queue(pacer, name, count):

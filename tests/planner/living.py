@@ -4,19 +4,19 @@ from contextlib import closing
 from dataclasses import replace
 from zlib import crc32
 
-from egor_scrapy.fetcher.outcome import note_status
-from egor_scrapy.fetcher.substance import fingerprint_of_block
-from egor_scrapy.planner.desk import Limits
-from egor_scrapy.planner.messages import Report
+from egor_scrapy.fetcher.visit import note_status
+from egor_scrapy.job.protocol.messages import Report
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.rules.freshness import Recrawl
-from egor_scrapy.rules.page import PageReader
+from egor_scrapy.planner.recrawl.rates import Recrawl
+from egor_scrapy.planner.reply_fingerprint import fingerprint_of_block
+from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store import inbox
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.records import Capture
-from egor_scrapy.store.visit import Visit
-from tests.web import page
+from egor_scrapy.web.pages.links import PageReader
+from egor_scrapy.web.warc.write import Capture
+from tests.server import page
 
 HOME = "http://192.0.2.1/"
 ALL = Recrawl("all")

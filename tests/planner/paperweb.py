@@ -6,18 +6,18 @@ from collections import defaultdict
 from contextlib import closing
 from functools import partial
 
-from egor_scrapy.analysis.graph.stored import StoredPages
-from egor_scrapy.planner.desk import Limits
-from egor_scrapy.planner.messages import Report
+from egor_scrapy.job.protocol.messages import Report
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.planner.best_first import BestFirst
 from egor_scrapy.planner.orders import OrderOptions
-from egor_scrapy.planner.orders.choice import make_order
+from egor_scrapy.planner.orders.page_text import StoredPages
+from egor_scrapy.planner.orders.registry import make_order
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.planner.ranked import BestFirst
+from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.store import inbox
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.visit import Visit
 
 
 def url(site, page=0):
@@ -60,7 +60,7 @@ def crawl(job, links, seeds, order, *, options=None, given=None, seconds=None, a
                 heapq.heappush(coming, (free[host], task.url))
             if planner.cap_reached(now) or planner.order.idle:
                 break
-            soonest = min(coming[0][0] if coming else 1e9, planner.order.wake_at, planner.desk.next_retry)
+            soonest = min(coming[0][0] if coming else 1e9, planner.order.wake_at, planner.tasks.next_retry)
             assert now <= soonest < 1e9, "the crawl is stuck"
             now = soonest
             while coming and coming[0][0] <= now:

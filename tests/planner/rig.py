@@ -2,15 +2,15 @@
 
 from contextlib import closing, contextmanager
 
-from egor_scrapy.planner.desk import Limits
-from egor_scrapy.planner.messages import Report, Role
+from egor_scrapy.job.protocol.messages import Report, Role
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.entry import SITEMAP
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.planner import Planner
+from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
-from egor_scrapy.store import inbox
-from egor_scrapy.store.entry import SITEMAP
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.records import Capture
-from egor_scrapy.store.visit import Visit
+from egor_scrapy.web.warc.write import Capture
 
 
 class Rig:

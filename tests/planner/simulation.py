@@ -11,32 +11,33 @@ from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
-from egor_scrapy.planner import desk, ledger, levels, planner
-from egor_scrapy.planner.desk import Limits
-from egor_scrapy.planner.messages import Report, Task
+from egor_scrapy.job import state
+from egor_scrapy.job.protocol.messages import Report, Task
+from egor_scrapy.job.repair.verify import verify
+from egor_scrapy.job.store import body_index, inbox, listfile
+from egor_scrapy.job.store.entry import Entry, to_entries
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.planner import breadth_first, planner, tasks
+from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.store import bodies, inbox, listfile
-from egor_scrapy.store.entry import Entry, to_entries
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.records import Capture
-from egor_scrapy.store.verify import verify
-from egor_scrapy.store.visit import Visit
+from egor_scrapy.web.warc.write import Capture
 
 
 def shrink(monkeypatch) -> None:
     """Sizes at which a few dozen URLs fill blocks, spill, and merge in the background; and no syncs."""
     monkeypatch.setattr(listfile, "BLOCK_URLS", 8)
-    monkeypatch.setattr(ledger, "OVERLAY_URLS", 12)
-    monkeypatch.setattr(ledger, "_INCOMING_URLS", 25)
+    monkeypatch.setattr(state, "OVERLAY_URLS", 12)
+    monkeypatch.setattr(state, "_INCOMING_URLS", 25)
     monkeypatch.setattr(planner, "OVERLAY_URLS", 20)
     monkeypatch.setattr(planner, "_JOURNAL_VISITS", 15)
-    monkeypatch.setattr(desk, "_REFUSALS_AT_ONCE", 3)
-    monkeypatch.setattr(levels, "time", SimpleNamespace(thread_time=lambda: 0.0))
+    monkeypatch.setattr(tasks, "_REFUSALS_AT_ONCE", 3)
+    monkeypatch.setattr(breadth_first, "time", SimpleNamespace(thread_time=lambda: 0.0))
     monkeypatch.setattr(os, "fsync", lambda fd: None)
-    unsynced = "PRAGMA synchronous = OFF;" + bodies._SET_UP.replace("= NORMAL", "= OFF")
-    monkeypatch.setattr(bodies, "_SET_UP", unsynced)
+    unsynced = "PRAGMA synchronous = OFF;" + body_index._SET_UP.replace("= NORMAL", "= OFF")
+    monkeypatch.setattr(body_index, "_SET_UP", unsynced)
 
 
 @dataclass
@@ -85,7 +86,7 @@ class Graph:
         elif url in self.forbidden:
             visit.state, visit.reason, visit.requested = State.REFUSED, Reason.ROBOTS, False
         elif tries < self.failures.get(url, 0):
-            visit.state, visit.reason, visit.passing = State.FAILED, Reason.TIMEOUT, True
+            visit.state, visit.reason, visit.retryable = State.FAILED, Reason.TIMEOUT, True
         else:
             visit.links, visit.redirect = self.links[url], self.redirects.get(url, "")
             visit.status, visit.size = 301 if visit.redirect else 200, 100
@@ -147,7 +148,7 @@ def crawl(job, graph, options=None, limits=None, *, rng=None, on_step=None, stre
 
 
 def entries(job: Path) -> dict[str, Entry]:
-    blocks = ledger.read_job(job).known.blocks()
+    blocks = state.read_job(job).known.blocks()
     return {url: entry for urls, rows in blocks for url, entry in zip(urls, to_entries(rows), strict=True)}
 
 

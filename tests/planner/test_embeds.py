@@ -2,9 +2,9 @@ from collections import defaultdict
 
 import pytest
 
-from egor_scrapy.planner.barelist import write_list
-from egor_scrapy.planner.ledger import read_job
-from egor_scrapy.planner.oneround import make_job
+from egor_scrapy.job.bare_list import write_list
+from egor_scrapy.job.single_round import make_job
+from egor_scrapy.job.state import read_job
 from egor_scrapy.rules.options import Options
 from tests.planner.paperweb import crawled, url
 

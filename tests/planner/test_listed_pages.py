@@ -4,10 +4,10 @@ from functools import partial
 
 import pytest
 
+from egor_scrapy.planner.best_first import BestFirst
 from egor_scrapy.planner.orders import OrderOptions
-from egor_scrapy.planner.orders.choice import make_order
-from egor_scrapy.planner.ranked import BestFirst
-from egor_scrapy.rules.freshness import DAY, Recrawl
+from egor_scrapy.planner.orders.registry import make_order
+from egor_scrapy.planner.recrawl.rates import DAY, Recrawl
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from tests.planner.rig import run, running
@@ -53,7 +53,7 @@ def test_a_budget_ends_a_tree_of_indexes_with_no_pages(tmp_path, monkeypatch, ma
     def endless(url):
         return url, {"sitemaps": tuple(f"{url}.{n}" for n in range(9))} if url != HOME else {}
 
-    monkeypatch.setattr("egor_scrapy.rules.sitemaps._FREE", 50)
+    monkeypatch.setattr("egor_scrapy.web.pages.sitemaps._FREE", 50)
     options = Options(sitemaps=True, host_max_pages=host_max_pages)
     assert 50 < len(run(tmp_path, endless, [HOME], options=options, max_pages=max_pages)) < 100
 

@@ -8,14 +8,14 @@ from math import inf
 
 import pytest
 
-from egor_scrapy.planner.desk import Limits
-from egor_scrapy.planner.ledger import read_job
+from egor_scrapy.job.state import read_job
+from egor_scrapy.job.store import folder as job_module
+from egor_scrapy.job.store.entry import Tally
 from egor_scrapy.planner.planner import Planner
+from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.store import job as job_module
-from egor_scrapy.store.entry import Tally
 from tests.planner.simulation import WEB, Graph, add, crawl, entries, fetched, problems, shrink
 
 HISTORIES = int(os.environ.get("HISTORIES", "60"))  # raise it for a longer search
@@ -98,11 +98,11 @@ def test_any_history_of_runs_gives_just_the_pages_of_the_model(tmp_path, number)
             check_finished(tmp_path, graph, seeds, before, options, limits, run)
         earlier, before = before, fetched(tmp_path)
         assert earlier <= before
-    ledger, tally = read_job(tmp_path), Tally()
+    state, tally = read_job(tmp_path), Tally()
     for entry in entries(tmp_path).values():
         tally.count(entry, 1)
-    assert dict(ledger.known.tally) == dict(tally)
-    recorded = Counter(visit.url for _, visit in ledger.job.journal.visits() if visit.length)
+    assert dict(state.known.tally) == dict(tally)
+    recorded = Counter(visit.url for _, visit in state.job.journal.visits() if visit.length)
     assert recorded == Counter(before)
     assert problems(tmp_path) == []
 

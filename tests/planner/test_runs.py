@@ -4,9 +4,9 @@ import pytest
 
 from egor_scrapy import Job
 from egor_scrapy.errors import EgorError
-from egor_scrapy.rules.freshness import Recrawl
-from egor_scrapy.store import inbox
-from egor_scrapy.store.manifest import read_manifest
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.manifest import read_manifest
+from egor_scrapy.planner.recrawl.rates import Recrawl
 from tests.planner.rig import run, running
 
 URLS = [f"http://10.0.0.1/{name}" for name in "abc"]
@@ -27,7 +27,7 @@ def test_a_continuous_crawl_switches_the_shadow_after_each_whole_pass(tmp_path, 
 
     now = 1e9
     recrawl = Recrawl("due", 600, continuous=True, clock=lambda: now)
-    monkeypatch.setattr("egor_scrapy.planner.runs.monotonic", lambda: now)
+    monkeypatch.setattr("egor_scrapy.job.runs.monotonic", lambda: now)
     with running(job := tmp_path / "job", edition("first"), URLS, recrawl=recrawl) as rig:
         for _ in URLS:
             assert rig.step()

@@ -3,14 +3,14 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from egor_scrapy.planner.desk import Limits
-from egor_scrapy.planner.messages import Report, Task
+from egor_scrapy.job.protocol.messages import Report, Task
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.manifest import Leases, read_manifest
+from egor_scrapy.job.store.visit import Change, Visit
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.rules.freshness import Recrawl
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.manifest import Leases, read_manifest
-from egor_scrapy.store.records import Capture
-from egor_scrapy.store.visit import Change, Visit
+from egor_scrapy.planner.recrawl.rates import Recrawl
+from egor_scrapy.planner.tasks import Limits
+from egor_scrapy.web.warc.write import Capture
 from tests.commands import records
 from tests.planner.simulation import WEB, Graph, add, crawl, fetched, problems
 

@@ -16,7 +16,7 @@ SPECIAL_V6 = [
 
 
 def is_public(address):
-    return bool(AddressGuard([]).allowed([address], named=False))
+    return bool(AddressGuard([]).allowed([address], is_seed_host=False))
 
 
 def forms(address):
@@ -47,11 +47,11 @@ def test_what_is_no_address_is_not_public():
 def test_the_guard_passes_public_addresses_and_listed_networks_in_order():
     guard = AddressGuard([" 10.1.2.3/16", "fd00::/8", "192.168.0.7", ""])
     passed = ("10.1.9.9", "1.2.3.4", "::ffff:10.1.0.1", "fd00::1", "192.168.0.7")
-    assert guard.allowed(["10.2.0.1", *passed, "192.168.0.8", "::1", "junk"], named=False) == passed
+    assert guard.allowed(["10.2.0.1", *passed, "192.168.0.8", "::1", "junk"], is_seed_host=False) == passed
 
 
 def test_a_host_that_a_seed_names_may_be_anywhere():
-    assert AddressGuard([]).allowed(["127.0.0.1", "::1"], named=True) == ("127.0.0.1", "::1")
+    assert AddressGuard([]).allowed(["127.0.0.1", "::1"], is_seed_host=True) == ("127.0.0.1", "::1")
 
 
 @pytest.mark.parametrize("text", ["intranet", "10.0.0.0/33", "10.*"])

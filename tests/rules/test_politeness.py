@@ -19,7 +19,7 @@ def test_two_bad_pages_are_forgiven_but_a_plea_to_wait_is_not():
 def test_which_statuses_are_answers_and_which_may_pass():
     statuses = (200, 301, 400, 403, 404, 408, 410, 429, 500, 501, 503, 999)
     assert list(filter(politeness.is_answer, statuses)) == [200, 301, 404, 410]
-    assert list(filter(politeness.is_passing, statuses)) == [408, 429, 500, 503]
+    assert list(filter(politeness.is_retryable, statuses)) == [408, 429, 500, 503]
 
 
 def test_only_a_host_that_is_slower_than_its_wont_gets_a_rest():

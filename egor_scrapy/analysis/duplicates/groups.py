@@ -97,7 +97,7 @@ def _with_progress(documents: Iterable[Document], say: Say) -> Iterator[Document
 
 
 def _remove_host_templates(bodies: dict[int, list[_Page]], whole: Texts, out: Texts) -> list[int]:
-    """Gives the body of each text in `out`. Their order does not depend on the order of fetching."""
+    """Returns the body of each text in `out`. Their order does not depend on the order of fetching."""
     by_origin: dict[str, set[int]] = {}
     for body, pages in bodies.items():
         for page in pages:

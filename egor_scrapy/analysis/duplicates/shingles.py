@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from egor_scrapy.analysis.words import words_in
-from egor_scrapy.rules.stamps import without_stamps
+from egor_scrapy.web.pages.stamps import without_stamps
 
 WIDTH = 4  # words in a shingle
 IN_TITLE = np.uint32(1)  # the bit of a word's hash which says that the title has it too

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.store.files import sync_file
+from egor_scrapy.files import sync_file
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from egor_scrapy.analysis.export.pool import read_rows, usable_cores
 from egor_scrapy.analysis.readers.content import NotInstalled
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import Damaged, EgorError, printable
-from egor_scrapy.shown import counted
+from egor_scrapy.formatting import counted
 
 _PROGRESS_SECONDS = 10
 

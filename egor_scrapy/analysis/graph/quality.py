@@ -12,13 +12,13 @@ from math import ceil
 
 import numpy as np
 
-from egor_scrapy.analysis.graph.replay import Recording, Replay
+from egor_scrapy.analysis.graph.simulate import Recording, Replay
 from egor_scrapy.errors import BadInput
-from egor_scrapy.planner.orders.choice import make_order
 from egor_scrapy.planner.orders.graph import Ids, Scores
 from egor_scrapy.planner.orders.order import OrderOptions
 from egor_scrapy.planner.orders.pagerank import pagerank
 from egor_scrapy.planner.orders.query import Similarity
+from egor_scrapy.planner.orders.registry import make_order
 
 IDEAL, CHANCE = "ideal", "chance"
 MODELS = {"stop": "Crawl & Stop", "threshold": "Crawl & Stop with Threshold", "buffer": "Limited Buffer"}

@@ -13,7 +13,7 @@ from os.path import commonprefix
 
 from egor_scrapy.analysis.mirrors.pages import Pages, Pair, pair_of
 from egor_scrapy.analysis.unions import Unions
-from egor_scrapy.rules.roots import folder_of, lined_up
+from egor_scrapy.rules.mirror_roots import folder_of, lined_up
 
 _LEAST_LINKED = 3
 

@@ -8,14 +8,14 @@ from typing import Literal
 from egor_scrapy import progress
 from egor_scrapy.analysis.duplicates.groups import Group, Say, find_duplicates
 from egor_scrapy.analysis.mirrors.bottom_up import linked_copies
-from egor_scrapy.analysis.mirrors.confirming import WHOLE, Content, Overlap, Sample
+from egor_scrapy.analysis.mirrors.confirm import WHOLE, Content, Overlap, Sample
 from egor_scrapy.analysis.mirrors.pages import Fetched, Pages, Pair, span_of
 from egor_scrapy.analysis.mirrors.top_down import FILTERS
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.analysis.unions import Unions
+from egor_scrapy.rules.mirror_roots import roots_of
 from egor_scrapy.rules.outcomes import Reason
-from egor_scrapy.rules.roots import roots_of
 
 BOTTOM_UP = "linked-copies"
 

@@ -13,7 +13,7 @@ from math import log, sqrt
 
 from egor_scrapy.analysis.mirrors.pages import Pages, Pair, pair_of
 from egor_scrapy.rules.domains import registered_domain
-from egor_scrapy.rules.roots import lined_up, name_of
+from egor_scrapy.rules.mirror_roots import lined_up, name_of
 from egor_scrapy.rules.urls import host_of
 
 _NEIGHBOURS, _PARTNERS = 4, 4

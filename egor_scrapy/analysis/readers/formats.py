@@ -6,9 +6,9 @@ from egor_scrapy.analysis.readers.content import Content, Unreadable
 from egor_scrapy.analysis.readers.converters import convert
 from egor_scrapy.analysis.readers.office import read_office
 from egor_scrapy.analysis.readers.pdf import read_pdf
-from egor_scrapy.rules.encoding import decode_text
-from egor_scrapy.rules.markup import looks_like_html
-from egor_scrapy.rules.types import HTML_TYPES
+from egor_scrapy.rules.content_types import HTML_TYPES
+from egor_scrapy.web.pages.encoding import decode_text
+from egor_scrapy.web.pages.html import looks_like_html
 
 _MAGIC = {
     b"%PDF-": "pdf",

@@ -7,9 +7,9 @@ from html import unescape
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from egor_scrapy.analysis.readers.content import Content, Link, clean, one_line
-from egor_scrapy.rules.encoding import to_utf8
-from egor_scrapy.rules.markup import parse_html
 from egor_scrapy.rules.urls import UrlForm, normalize
+from egor_scrapy.web.pages.encoding import to_utf8
+from egor_scrapy.web.pages.html import parse_html
 
 _UNSEEN = "script,style,template,title,desc,noembed,noframes,iframe,datalist,rp,[hidden]"
 _BLOCKS = (

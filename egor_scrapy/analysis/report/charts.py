@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from egor_scrapy.analysis.report.timeline import SERIES, Progress
-from egor_scrapy.rules.freshness import Floats
+from egor_scrapy.analysis.report.traffic import SERIES, Progress
+from egor_scrapy.planner.recrawl.rates import Floats
 from egor_scrapy.rules.outcomes import State
 
 STATES = (State.FETCHED, State.PENDING, State.FAILED, State.REFUSED)

@@ -8,13 +8,13 @@ from egor_scrapy import progress
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.analysis.duplicates.groups import find_duplicates
 from egor_scrapy.analysis.mirrors.groups import mirrors_among
-from egor_scrapy.analysis.report.census import Census
 from egor_scrapy.analysis.report.listing import Listing
 from egor_scrapy.analysis.report.traffic import standing_pages
+from egor_scrapy.analysis.report.url_counts import Census
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.stored import Stored
-from egor_scrapy.store.entry import Entry, url_of
-from egor_scrapy.store.linesort import sorted_lines
+from egor_scrapy.job.store.entry import Entry, url_of
+from egor_scrapy.job.store.linesort import sorted_lines
 
 _NAMED = 4  # URLs of a group
 
@@ -67,7 +67,7 @@ class Copies:
             size += len(document.body) + len(stored.url)
 
     def _add_exact_groups(self) -> int:
-        """Gives the count of pages that repeat another."""
+        """Returns the count of pages that repeat another."""
         job, spare = self._job, 0
         pages = standing_pages(job, self._census)
         lines = (f"{visit.digest} {serial:012d}\n".encode() for serial, visit in pages if visit.digest)

@@ -6,18 +6,18 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from egor_scrapy.analysis.broken import Broken, broken_links
-from egor_scrapy.analysis.report.census import Census
-from egor_scrapy.analysis.report.changing import Changing
+from egor_scrapy.analysis.report.change_rates import Changing
 from egor_scrapy.analysis.report.copies import Copies
 from egor_scrapy.analysis.report.hosts import HostLog, Hosts
 from egor_scrapy.analysis.report.listing import Listing
 from egor_scrapy.analysis.report.ranking import Ranking
 from egor_scrapy.analysis.report.traffic import Traffic
+from egor_scrapy.analysis.report.url_counts import Census
 from egor_scrapy.analysis.report.verdict import Verdict, judge
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.planner.summary import Summary
-from egor_scrapy.store import inbox
-from egor_scrapy.store.lock import writer_of
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.lock import writer_of
+from egor_scrapy.job.summary import Summary
 
 _SOURCES = 3  # pages that are named for a broken link
 

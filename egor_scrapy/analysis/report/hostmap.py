@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse.csgraph import shortest_path
 
-from egor_scrapy.analysis.graph.reading import HostGraph
-from egor_scrapy.rules.freshness import Floats
+from egor_scrapy.analysis.graph.build import HostGraph
+from egor_scrapy.planner.recrawl.rates import Floats
 
 SIDE = 400
 _HOSTS, _LEAST_OUTSIDE = 24, 6  # some room is kept for hosts that were only linked to

@@ -12,10 +12,10 @@ from typing import IO
 
 from egor_scrapy import progress
 from egor_scrapy.analysis.report.listing import Listing
+from egor_scrapy.job.store.linesort import sorted_lines
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.store.linesort import sorted_lines
-from egor_scrapy.store.visit import Visit
 
 _URLS = b"urls"
 

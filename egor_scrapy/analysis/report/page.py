@@ -15,13 +15,13 @@ from importlib.resources import files
 from jinja2 import Environment, FunctionLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from egor_scrapy import shown
+from egor_scrapy import formatting
 from egor_scrapy.analysis.report import charts
-from egor_scrapy.analysis.report.census import TRAPS
 from egor_scrapy.analysis.report.findings import Findings
 from egor_scrapy.analysis.report.hostmap import SIDE
+from egor_scrapy.analysis.report.url_counts import TRAPS
+from egor_scrapy.job.store.visit import Change
 from egor_scrapy.rules.outcomes import State
-from egor_scrapy.store.visit import Change
 from egor_scrapy.version import VERSION
 
 _TABLE_BYTES = 400_000  # there are ten tables, and the rest of the page is far under 500 kB
@@ -53,7 +53,7 @@ def _finish(value: object) -> object:
 def _pause(seconds: float) -> str:
     """Rounded down, so that no pause looks longer than it was."""
     if seconds >= 600:
-        return shown.span(seconds // 60 * 60)
+        return formatting.span(seconds // 60 * 60)
     micros = round(seconds * 1e6)
     return f"{micros // 100 / 10:g} ms" if micros < 10_000 else f"{micros // 1000 / 1000:.3f} s"
 
@@ -77,12 +77,12 @@ def _environment() -> Environment:
         clip=_clip,
         whole=_whole,
         number="{:,}".format,
-        counted=shown.counted,
-        size=shown.size,
-        span=shown.span,
+        counted=formatting.counted,
+        size=formatting.size,
+        span=formatting.span,
         pause=_pause,
         date=lambda seconds: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)),
-        # Not `shown.command`, which may name a script of this machine: the page is passed on to others.
+        # Not `formatting.command`, which may name a script of this machine: the page is passed on to others.
         command=lambda words: shlex.join(["egor", *map(str, words)]),
     )
     environment.tests["linkable"] = lambda url: len(url) <= _LONGEST_LINK and bool(_LINKABLE.fullmatch(url))

@@ -6,13 +6,12 @@ from math import inf
 from typing import NamedTuple
 
 from egor_scrapy.analysis.document import Unreadable
-from egor_scrapy.analysis.graph.ranks import best_first
-from egor_scrapy.analysis.graph.reading import hosts_of, read_pages
+from egor_scrapy.analysis.graph.build import best_first, hosts_of, read_pages
 from egor_scrapy.analysis.report.hostmap import map_of
 from egor_scrapy.analysis.report.listing import Listing
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.planner.orders.graph import LinkGraph
-from egor_scrapy.rules.types import HTML_TYPES
+from egor_scrapy.rules.content_types import HTML_TYPES
 
 _PAGES = 100
 _URL_BYTES, _LINK_BYTES = 200, 8  # what each takes in a graph and its ranking, beside a URL's own text

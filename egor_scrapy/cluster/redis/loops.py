@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
-from egor_scrapy.cluster.redis.link import FAILURES
+from egor_scrapy.cluster.redis.client import FAILURES
 from egor_scrapy.errors import EgorError, as_fault
 
 Step = Callable[[], Awaitable[None]]

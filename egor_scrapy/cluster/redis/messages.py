@@ -4,9 +4,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from egor_scrapy.cluster import wire
 from egor_scrapy.errors import EgorError, NewerFormat
-from egor_scrapy.planner.messages import Task
+from egor_scrapy.job.protocol import wire
+from egor_scrapy.job.protocol.messages import Task
 
 VERSION = 1
 _HEAD = VERSION.to_bytes(2)
@@ -16,7 +16,7 @@ _Message = TypeVar("_Message")
 class Rules(msgspec.Struct):
     """All that makes a fetcher behave as the planner's own would. To take up others, it starts again."""
 
-    terms: wire.Terms
+    terms: wire.FetcherSettings
     spider: str = ""
     spider_class: str = ""  # its bare name, to tell two spiders of one name apart
     arguments: dict[str, Any] = {}

@@ -5,11 +5,11 @@ import json
 import logging
 from pathlib import Path
 
-from egor_scrapy.cluster.redis.link import Link
+from egor_scrapy.cluster.redis.client import Link
 from egor_scrapy.errors import BadInput
+from egor_scrapy.job.seeds import address as typed
+from egor_scrapy.job.store import inbox
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.store import inbox
-from egor_scrapy.store.seeds import typed
 
 logger = logging.getLogger(__name__)
 
@@ -25,7 +25,7 @@ class StartUrls:
         self._warnings = 0
 
     async def take(self) -> bool:
-        """Move some to the job's inbox, on disk before any leaves Redis. Gives whether there were any."""
+        """Move some to the job's inbox, on disk before any leaves Redis. Returns whether there were any."""
         kind, items = await self._link.persist(self._peek)
         if items:
             await asyncio.to_thread(lambda: inbox.post(self._job, filter(None, map(self._seed, items))))

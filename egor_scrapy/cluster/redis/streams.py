@@ -6,7 +6,7 @@ a reader that has gone. An entry is deleted as it is acknowledged, so a stream h
 
 from redis.exceptions import ResponseError
 
-from egor_scrapy.cluster.redis.link import Link
+from egor_scrapy.cluster.redis.client import Link
 
 Entry = tuple[bytes, bytes]  # id and message
 

@@ -3,11 +3,11 @@
 from collections.abc import Hashable
 from typing import Generic, TypeVar
 
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.mirror_roots import name_of
 from egor_scrapy.rules.outcomes import Reason
-from egor_scrapy.rules.roots import name_of
-from egor_scrapy.rules.sketch import block_of, blocks_in, weight
 from egor_scrapy.rules.urls import origin_of
-from egor_scrapy.store.visit import Visit
+from egor_scrapy.web.pages.sketch import block_of, blocks_in, weight
 
 _SAME = 0.9  # the share of their own text that copies have in common
 _LEAST_WEIGHT = 5
@@ -50,7 +50,7 @@ class Likeness:
         self._names: Recent[int] = Recent(200_000)  # by origin and block
 
     def note(self, visit: Visit) -> list[int]:
-        """Gives keys under which copies of the page are likely to be filed too."""
+        """Returns keys under which copies of the page are likely to be filed too."""
         origin, name = hash(origin_of(visit.url)), hash(name_of(visit.url))
         own = []
         for block in dict.fromkeys((*_blocks(visit), block_of(visit.digest))):

@@ -11,14 +11,14 @@ from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from zlib import crc32
 
-from egor_scrapy.planner.ledger import Ledger
-from egor_scrapy.planner.mirrors.copying import Copying
+from egor_scrapy.job.state import JobState
+from egor_scrapy.job.store.entry import SEED, SITEMAP, Entry
+from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.planner.mirrors.evidence import Copying
 from egor_scrapy.planner.mirrors.likeness import Likeness, Recent, has_content
+from egor_scrapy.rules.mirror_roots import lined_up, roots_of
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.roots import lined_up, roots_of
 from egor_scrapy.rules.urls import origin_of
-from egor_scrapy.store.entry import SEED, SITEMAP, Entry
-from egor_scrapy.store.visit import Kind, Visit
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +38,8 @@ class _Origin:
 
 
 class MirrorSkipper:
-    def __init__(self, ledger: Ledger, put_off: Container[str]) -> None:
-        self._ledger, self._journal, self._put_off = ledger, ledger.job.journal, put_off
+    def __init__(self, state: JobState, put_off: Container[str]) -> None:
+        self._state, self._journal, self._put_off = state, state.job.journal, put_off
         self._likeness = Likeness()
         self._origins: Recent[_Origin] = Recent(20_000)
         self._holders: Recent[str] = Recent(200_000)  # by key of `Likeness.note`: the likeliest original
@@ -106,7 +106,7 @@ class MirrorSkipper:
         if not (other_url := original_url or pair.copy_of(visit.url)):
             return
         pair.lead += -1 if original_url else 1
-        entry = self._ledger.known.get(other_url)
+        entry = self._state.known.get(other_url)
         if not (entry and 0 < entry.visit < serial and has_content(other := self._journal.get(entry.visit))):
             return
         copy, original = (visit, other) if original_url else (other, visit)
@@ -140,10 +140,10 @@ class MirrorSkipper:
         holds: Callable[[Copying, str], bool] = Copying.covers,
         steps: int = _LONGEST_CHAIN,
     ) -> Copying | None:
-        limit = self._ledger.scope.options.depth_limit
+        limit = self._state.scope.options.depth_limit
         for pair in (pair for root in roots_of(url) for pair in self._by_mirror.get(root, ())):
             other = pair.original_of(url)
-            if not (other and holds(pair, url) and (entry := self._ledger.known.get(other))):
+            if not (other and holds(pair, url) and (entry := self._state.known.get(other))):
                 continue
             if limit is not None and entry.depth > depth:
                 continue  # the limit would cut the original's links off sooner
@@ -158,21 +158,21 @@ class MirrorSkipper:
         return None
 
     def review(self) -> bool:
-        """Gives whether any URL is due again."""
+        """Returns whether any URL is due again."""
         if self._reviewed or not self.refused:
             return False
         self._reviewed, freed = True, False
-        for refused in self._ledger.known.refusals({Reason.MIRROR}):
+        for refused in self._state.known.refusals({Reason.MIRROR}):
             for url, entry in refused.items():
                 if entry.flags & SEED or not self._covering(url, entry.depth):
-                    self._ledger.put(url, entry._replace(state=State.PENDING, reason=Reason.NONE), entry)
+                    self._state.put(url, entry._replace(state=State.PENDING, reason=Reason.NONE), entry)
                     freed = self._has_freed = True
-            self._ledger.bound_overlay()
+            self._state.bound_overlay()
         return freed
 
     @property
     def refused(self) -> int:
-        return sum(n for (_, reason, _), n in self._ledger.known.tally.items() if reason == Reason.MIRROR)
+        return sum(n for (_, reason, _), n in self._state.known.tally.items() if reason == Reason.MIRROR)
 
     @property
     def saved(self) -> int:

@@ -6,12 +6,12 @@ from math import ceil
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from egor_scrapy.job.store.entry import SEED, SITEMAP
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, turns
 from egor_scrapy.planner.orders.order import Order, SeenPage
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.wording import Wording
-from egor_scrapy.store.entry import SEED, SITEMAP
-from egor_scrapy.store.visit import Kind, Visit
+from egor_scrapy.web.pages.anchor_text import Wording
 
 ReadWording = Callable[[Visit], Wording]
 

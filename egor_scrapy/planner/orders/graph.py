@@ -110,7 +110,7 @@ class LinkGraph:
         return np.fromiter(map(self._ids.__getitem__, urls), np.int32, len(urls))
 
     def add_page(self, url: str, links: Sequence[str]) -> tuple[int, Ids]:
-        """`links` are distinct and without `url`, and replace any it had. Gives the ids of both."""
+        """`links` are distinct and without `url`, and replace any it had. Returns the ids of both."""
         page, targets = self._ids[url], self.ids(links)
         self.add_row(page, targets)
         return page, targets

@@ -8,11 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from egor_scrapy.rules.freshness import DAY, FACTORS, USUAL_RATE, Floats, estimate_rates, odds_of_factors
+from egor_scrapy.job.store.entry import SITEMAP
+from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.planner.recrawl.rates import (
+    DAY,
+    FACTORS,
+    USUAL_RATE,
+    Floats,
+    estimate_rates,
+    odds_of_factors,
+)
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.store.entry import SITEMAP
-from egor_scrapy.store.visit import Kind, Visit
 
 SPANS = 32  # older ones are forgotten, so the estimate follows a page that changes its habits
 _AT_ONCE = 50_000

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from egor_scrapy.rules.freshness import Floats
-from egor_scrapy.store.journal import Journal
+from egor_scrapy.job.store.journal import Journal
+from egor_scrapy.planner.recrawl.rates import Floats
 
 
 def ranks_of(journal: Journal, urls: Sequence[str]) -> Floats:

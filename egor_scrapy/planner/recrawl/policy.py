@@ -9,12 +9,12 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
+from egor_scrapy.job.store.entry import SITEMAP
+from egor_scrapy.job.store.folder import JobFiles
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.recrawl.history import History
 from egor_scrapy.planner.recrawl.importance import ranks_of
-from egor_scrapy.rules.freshness import DAY, FACTORS, Floats, Recrawl, best_intervals
-from egor_scrapy.store.entry import SITEMAP
-from egor_scrapy.store.job import JobFiles
-from egor_scrapy.store.visit import Kind, Visit
+from egor_scrapy.planner.recrawl.rates import DAY, FACTORS, Floats, Recrawl, best_intervals
 
 _SITEMAP_SECONDS = 3600.0
 # No page waits longer than this many times its even share, or a wrong estimate could never be put right.
@@ -57,7 +57,7 @@ class Policy:
         before: float,
         only_announced: bool = False,
     ) -> int:
-        """Mark what is due among the pages last visited before a serial. Gives how many."""
+        """Mark what is due among the pages last visited before a serial. Returns how many."""
         self._fill(now)
         pages, count = self.history.pages, 0
         while True:

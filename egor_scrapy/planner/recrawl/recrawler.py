@@ -10,14 +10,14 @@ from functools import partial
 from math import inf
 from typing import TYPE_CHECKING
 
-from egor_scrapy import shown
-from egor_scrapy.planner.desk import Desk, Limits
-from egor_scrapy.planner.recrawl.again import mark, mark_all
-from egor_scrapy.rules.freshness import DAY
-from egor_scrapy.store.entry import SITEMAP
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.manifest import Revisits
-from egor_scrapy.store.visit import Change, Kind, Visit
+from egor_scrapy import formatting
+from egor_scrapy.job.mark_due import mark, mark_all
+from egor_scrapy.job.store.entry import SITEMAP
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.manifest import Revisits
+from egor_scrapy.job.store.visit import Change, Kind, Visit
+from egor_scrapy.planner.recrawl.rates import DAY
+from egor_scrapy.planner.tasks import Limits, Tasks
 
 if TYPE_CHECKING:  # a plain crawl has no use for it
     from egor_scrapy.planner.recrawl.policy import Policy
@@ -32,30 +32,30 @@ _REST = 20  # a choice is a pass over every page, so it is followed by this many
 def _in_words(policy: Revisits) -> str:
     if policy.budget:
         return f"{policy.budget:,.0f} revisits a day" + ", weighed by rank" * policy.by_rank
-    return f"each page every {shown.span(policy.interval)}"
+    return f"each page every {formatting.span(policy.interval)}"
 
 
 def _say_when(due: float, now: float) -> None:
-    logger.info("Nothing is due for %s.", shown.span(due - now))
+    logger.info("Nothing is due for %s.", formatting.span(due - now))
 
 
 class Recrawler:
-    def __init__(self, job: JobWriter, desk: Desk, limits: Limits) -> None:
-        recrawl, ledger = limits.recrawl, desk.ledger
+    def __init__(self, job: JobWriter, tasks: Tasks, limits: Limits) -> None:
+        recrawl, state = limits.recrawl, tasks.state
         self.revisits = dict.fromkeys(Change, 0)  # in this run
-        self._job, self._desk, self._recrawl, self._limits = job, desk, recrawl, limits
-        self._mark = partial(mark, ledger)
+        self._job, self._tasks, self._recrawl, self._limits = job, tasks, recrawl, limits
+        self._mark = partial(mark, state)
         self._policy: Policy | None = None
         self._has_hints = False
         now = recrawl.clock()
         self._choose_at = self._rest_until = self._review_at = self._said_until = -inf
-        self._call_back_at, self._new_day_at = now + limits.put_off_seconds, now + DAY
+        self._resume_at, self._new_day_at = now + limits.put_off_seconds, now + DAY
         self.collection = None
-        if ledger.scope.options.max_collection:
-            from egor_scrapy.planner.recrawl.collection import Collection
+        if state.scope.options.max_collection:
+            from egor_scrapy.planner.recrawl.collection_cap import Collection
 
-            self.collection = Collection(job, ledger, recrawl.clock)
-            desk.admits = self.collection.admits
+            self.collection = Collection(job, state, recrawl.clock)
+            tasks.admits = self.collection.admits
         if recrawl.mode == "due" or recrawl.continuous:
             from egor_scrapy.planner.recrawl.policy import policy_of
 
@@ -74,7 +74,7 @@ class Recrawler:
         if self._policy and self._recrawl.mode == "due":
             count = self._policy.choose(now, self._mark, before=job.manifest.recrawl)
         else:
-            count = mark_all(self._desk.ledger, before=job.manifest.recrawl)
+            count = mark_all(self._tasks.state, before=job.manifest.recrawl)
         logger.info("%s: %s to revisit", "Resuming the recrawl" if resumed else "Recrawl", f"{count:,}")
         if self._policy and not count:
             _say_when(self._policy.next_due(now), now)
@@ -95,7 +95,7 @@ class Recrawler:
         return self._choose_at - self._recrawl.clock()
 
     def make_due(self, *, idle: bool) -> bool:
-        """Gives whether there may be more to fetch."""
+        """Returns whether there may be more to fetch."""
         if not (self._policy or self.collection):
             return False
         now, continuous, more = self._recrawl.clock(), self._recrawl.continuous, False
@@ -115,19 +115,19 @@ class Recrawler:
 
     def _go_on(self, now: float, idle: bool) -> bool:
         assert self._policy is not None
-        job, desk, more = self._job, self._desk, False
+        job, tasks, more = self._job, self._tasks, False
         if idle and job.manifest.recrawl:
             job.commit()
             job.amend(recrawl=0)
         if now >= self._new_day_at:  # what has failed gets the try that a next run would give it
             self._new_day_at, more = now + DAY, True
-            desk.start_over()
+            tasks.start_over()
             if self.collection:
                 self.collection.forget_invitations()
-        if now >= self._call_back_at:
-            self._call_back_at = now + max(self._limits.put_off_seconds, _LEAST_PAUSE)
-            if desk.put_off:
-                desk.call_back()
+        if now >= self._resume_at:
+            self._resume_at = now + max(self._limits.put_off_seconds, _LEAST_PAUSE)
+            if tasks.put_off:
+                tasks.resume_hosts()
                 more = True
         if now >= self._choose_at:
             began = time.thread_time()

@@ -1,23 +1,23 @@
 """A run that revisits the watched pages, and fetches nothing else."""
 
-from egor_scrapy.planner.desk import Desk
-from egor_scrapy.planner.recrawl.again import mark
+from egor_scrapy.job.mark_due import mark
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.planner.tasks import Tasks
 from egor_scrapy.rules.watched import Watched
-from egor_scrapy.store.visit import Visit
 
 
 class Watching:
-    def __init__(self, desk: Desk, patterns: tuple[str, ...]) -> None:
-        ledger = self._ledger = desk.ledger
-        self.watched = desk.only = Watched(patterns)
-        mark(ledger, self.watched.pages)
-        for block in ledger.known.blocks() if self.watched.prefixes else ():
-            mark(ledger, [url for url in block.urls if url.startswith(self.watched.prefixes)])
+    def __init__(self, tasks: Tasks, patterns: tuple[str, ...]) -> None:
+        state = self._state = tasks.state
+        self.watched = tasks.only = Watched(patterns)
+        mark(state, self.watched.pages)
+        for block in state.known.blocks() if self.watched.prefixes else ():
+            mark(state, [url for url in block.urls if url.startswith(self.watched.prefixes)])
 
     def follow(self, visit: Visit) -> None:
         """To watch a page that redirects is to watch where it leads."""
-        target, ledger = visit.redirect, self._ledger
+        target, state = visit.redirect, self._state
         if target and visit.url in self.watched.pages and target not in self.watched:
             self.watched.pages.add(target)
-            if not mark(ledger, [target]) and (entry := ledger.known.get(target)):
-                ledger.put(target, entry, entry)  # it may have been passed over, and can now be drawn
+            if not mark(state, [target]) and (entry := state.known.get(target)):
+                state.put(target, entry, entry)  # it may have been passed over, and can now be drawn

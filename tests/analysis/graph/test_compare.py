@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from egor_scrapy.analysis.graph.quality import Oracle, importance_of
-from egor_scrapy.analysis.graph.replay import Levels, Recording, Replay
+from egor_scrapy.analysis.graph.simulate import Levels, Recording, Replay
 from egor_scrapy.errors import BadInput
+from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.planner.orders import OrderOptions
-from egor_scrapy.planner.orders.choice import make_order
-from egor_scrapy.store.job import JobFiles
+from egor_scrapy.planner.orders.registry import make_order
 from tests.planner.paperweb import crawled, generated, url
 
 LINKS = generated(1, 200)

@@ -6,17 +6,16 @@ from types import SimpleNamespace
 import networkx as nx
 import pytest
 
+from egor_scrapy.analysis.graph.build import best_first, read_pages
 from egor_scrapy.analysis.graph.export import WRITERS, read_export
-from egor_scrapy.analysis.graph.ranks import best_first
-from egor_scrapy.analysis.graph.reading import read_pages
-from egor_scrapy.analysis.graph.replay import Recording, Replay
+from egor_scrapy.analysis.graph.simulate import Recording, Replay
+from egor_scrapy.job.seeds.intake import merge_inbox
+from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.planner.orders import OrderOptions
-from egor_scrapy.planner.orders.choice import make_order
-from egor_scrapy.planner.seeding import merge_inbox
-from egor_scrapy.store.job import JobFiles
+from egor_scrapy.planner.orders.registry import make_order
 from tests.commands import egor
 from tests.planner.simulation import add, problems
-from tests.web import Answer, Web, page, site
+from tests.server import Answer, Web, page, site
 
 LATE = "http://192.0.2.1/"
 

@@ -6,14 +6,14 @@ from selectolax.lexbor import LexborHTMLParser
 
 from egor_scrapy.analysis.report.findings import Bounds, study
 from egor_scrapy.analysis.report.page import render
-from egor_scrapy.planner.ledger import Ledger
-from egor_scrapy.planner.seeding import save
+from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.state import JobState
+from egor_scrapy.job.store.entry import SEED
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Change, Visit
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store.entry import SEED
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.records import Capture
-from egor_scrapy.store.visit import Change, Visit
+from egor_scrapy.web.warc.write import Capture
 
 A = "http://10.0.0.1/"
 NOON = 1_750_000_000.0
@@ -38,7 +38,7 @@ def write_job(path, pages):
                 records, visit.digest = capture.stored(head, html.encode(), chunked=False, truncated="")
             job.record(visit, records)
         job.commit()
-        save(job, Ledger(job), last=True)
+        save(job, JobState(job), last=True)
     return path
 
 

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from egor_scrapy.analysis.report import listing
-from egor_scrapy.analysis.report.changing import survival
+from egor_scrapy.analysis.report.change_rates import survival
 from egor_scrapy.analysis.report.findings import UNBOUNDED, study
 from egor_scrapy.analysis.report.page import render
-from egor_scrapy.analysis.report.timeline import Timeline
+from egor_scrapy.analysis.report.traffic import Timeline
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.entry import SEED
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Change, Kind
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.store import inbox
-from egor_scrapy.store.entry import SEED
-from egor_scrapy.store.job import JobWriter
-from egor_scrapy.store.visit import Change, Kind
 from tests.analysis.report.jobs import DAY, A, cells, eventful, findings_of, page, report_of, write_job
 from tests.commands import ROOT
 

@@ -2,17 +2,17 @@ import networkx as nx
 import numpy as np
 import pytest
 
-from egor_scrapy.config.values import line_or_class
 from egor_scrapy.errors import BadInput, EgorError
+from egor_scrapy.job.store.entry import SEED
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.orders import LinkGraph, Order, OrderOptions
 from egor_scrapy.planner.orders import graph as graph_module
-from egor_scrapy.planner.orders.choice import make_order
 from egor_scrapy.planner.orders.frontier import Frontier
 from egor_scrapy.planner.orders.pagerank import pagerank
 from egor_scrapy.planner.orders.query import Similarity
-from egor_scrapy.rules.wording import Wording
-from egor_scrapy.store.entry import SEED
-from egor_scrapy.store.visit import Visit
+from egor_scrapy.planner.orders.registry import make_order
+from egor_scrapy.run.config.values import line_or_class
+from egor_scrapy.web.pages.anchor_text import Wording
 from tests.planner.paperweb import generated
 
 

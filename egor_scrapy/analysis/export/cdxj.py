@@ -1,0 +1,87 @@
+"""CDXJ, as pywb writes it: a line of `KEY TIMESTAMP JSON` for each reply, in byte order."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from io import BytesIO
+from operator import itemgetter
+from pathlib import Path
+from typing import BinaryIO
+
+from egor_scrapy import files, progress
+from egor_scrapy.analysis.export.surt import surt
+from egor_scrapy.job.store.folder import JobFiles
+from egor_scrapy.job.store.linesort import sorted_lines
+from egor_scrapy.job.store.manifest import Stream
+from egor_scrapy.rules.content_types import media_type
+from egor_scrapy.web.warc.http_block import StoredReply, split_reply
+from egor_scrapy.web.warc.read import Record, read_fields
+from egor_scrapy.web.warc.stream import members
+
+
+@dataclass(slots=True)
+class Capture:
+    record: Record  # a response or a revisit
+    reply: StoredReply | None
+    filename: str
+    offset: int
+    length: int
+    method: str = "GET"
+
+
+def committed_streams(job: Path) -> list[Stream]:
+    """A crawl only appends to these, so they can be read up to their lengths while it runs."""
+    streams = [stream for stream in JobFiles(job).committed_streams() if stream.length]
+    for stream in streams:
+        if not (path := job / "streams" / stream.name).exists():
+            raise files.damaged(path, "it is missing")
+    return streams
+
+
+def captures(job: Path, streams: Sequence[Stream]) -> Iterator[Capture]:
+    for stream in streams:
+        held = None  # a reply is followed by its request, which has the method
+        records = members(job / "streams" / stream.name, 0, stream.length)
+        for offset, length, content in progress.track(
+            records, "Indexing a stream", stream.length, itemgetter(0)
+        ):
+            data = BytesIO(content)
+            data.readline()
+            fields = read_fields(data)
+            record = Record(fields, data.read(int(fields["content-length"])))
+            if held:
+                if record.kind == "request":
+                    held.method = record.block.partition(b" ")[0].decode("latin-1")
+                yield held
+                held = None
+            if record.kind in ("response", "revisit"):
+                held = Capture(record, split_reply(record.block), stream.name, offset, length)
+        if held:
+            yield held
+
+
+def index_line(capture: Capture) -> bytes:
+    record, reply = capture.record, capture.reply
+    url = asked = record.url
+    if capture.method != "GET":  # pywb's convention, which keeps it from answering a GET
+        asked += f"{'&' if '?' in url else '?'}__wb_method={capture.method}"
+    media = media_type(reply.head.headers) if reply else ""
+    fields = {
+        "url": url,
+        "mime": "warc/revisit" if record.kind == "revisit" else media or "unk",
+        "status": str(reply.head.status) if reply else "",
+        "digest": record.fields.get("warc-payload-digest", "").removeprefix("sha1:"),
+        "length": str(capture.length),
+        "offset": str(capture.offset),
+        "filename": capture.filename,
+        "method": "" if capture.method == "GET" else capture.method,
+    }
+    timestamp = re.sub(r"\D", "", record.fields["warc-date"])[:14]
+    stated = {name: value for name, value in fields.items() if value}
+    return f"{surt(asked)} {timestamp} {json.dumps(stated)}\n".encode()
+
+
+def write_cdxj(job: Path, out: BinaryIO) -> None:
+    """Index what the job has committed. File names are those in JOB/streams."""
+    out.writelines(sorted_lines(map(index_line, captures(job, committed_streams(job)))))

@@ -1,0 +1,162 @@
+"""WACZ 1.1.1: a job's streams, their index and a list of their pages, in one ZIP file.
+
+Nothing in it is compressed again, so that a replay tool can read any record with a range request.
+"""
+
+import gzip
+import hashlib
+import json
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from itertools import islice
+from pathlib import Path
+from typing import IO
+from zipfile import ZipFile, ZipInfo
+
+from selectolax.lexbor import LexborHTMLParser
+
+from egor_scrapy.analysis.export.cdxj import Capture, captures, committed_streams, index_line
+from egor_scrapy.analysis.export.output import drafted
+from egor_scrapy.errors import BadInput
+from egor_scrapy.formatting import iso_time
+from egor_scrapy.job.store.linesort import sorted_lines
+from egor_scrapy.rules.content_types import HTML_TYPES, media_type
+from egor_scrapy.version import VERSION
+from egor_scrapy.web.pages.encoding import decode_text
+from egor_scrapy.web.warc.read import Record
+from egor_scrapy.web.warc.write import ROLE_FIELD
+
+_BLOCK_LINES = 1024
+_PIECE = 2**20
+_TITLE_WITHIN, _LONGEST_TITLE = 2**16, 500
+
+
+def _json_line(fields: object) -> bytes:
+    return json.dumps(fields).encode() + b"\n"
+
+
+def _hash(data: bytes) -> str:
+    return "sha256:" + hashlib.sha256(data).hexdigest()
+
+
+def _title(body: bytes, content_type: bytes) -> str:
+    text = decode_text(body, content_type)[0][:_TITLE_WITHIN]
+    if (start := text.lower().find("<title")) < 0:
+        return ""
+    node = LexborHTMLParser(text[start : start + 8 * _LONGEST_TITLE]).css_first("title")
+    return " ".join(node.text().split())[:_LONGEST_TITLE] if node else ""
+
+
+def _shared_title(record: Record, title: str, titles: sqlite3.Connection) -> str:
+    """A copy has no body, and takes the title of its original, which came earlier."""
+    if record.kind == "response":
+        titles.execute("REPLACE INTO titles VALUES (?, ?)", [record.fields["warc-record-id"], title])
+        return title
+    found = titles.execute("SELECT title FROM titles WHERE id = ?", [record.fields.get("warc-refers-to")])
+    return str(next(found, [""])[0])
+
+
+def _page(capture: Capture, titles: sqlite3.Connection) -> bytes:
+    """Its line in pages.jsonl, if it is something that a reader would open."""
+    record, reply = capture.record, capture.reply
+    if (
+        not reply
+        or reply.head.status != 200
+        or capture.method != "GET"
+        or record.fields.get("warc-refers-to-target-uri") == record.url  # the same version again
+        or ROLE_FIELD.lower() in record.fields
+    ):
+        return b""
+    media, title = media_type(reply.head.headers), ""
+    if media in HTML_TYPES:
+        body = reply.body() if record.kind == "response" else b""
+        title = _shared_title(record, _title(body, reply.head.headers[b"content-type"][-1]), titles)
+    elif media not in ("application/pdf", "text/plain"):
+        return b""
+    name = record.fields["warc-record-id"].strip("<>").rpartition(":")[2]
+    moment = record.fields["warc-date"][:19] + "Z"
+    return _json_line({"id": name, "url": record.url, "ts": moment, "title": title or record.url})
+
+
+def _noting_pages(found: Iterable[Capture], pages: IO[bytes]) -> Iterator[Capture]:
+    pages.write(_json_line({"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}))
+    with closing(sqlite3.connect("")) as titles:  # a temporary file, once it outgrows its cache
+        titles.execute("CREATE TABLE titles (id TEXT PRIMARY KEY, title TEXT)")
+        for capture in found:
+            pages.write(_page(capture, titles))
+            yield capture
+
+
+def _index_blocks(lines: Iterator[bytes], summary: IO[bytes]) -> Iterator[bytes]:
+    """A gzip member for each block of lines. `summary` gets each one's first key and place."""
+    summary.write(b"!meta 0 " + _json_line({"format": "cdxj-gzip-1.0", "filename": "index.cdx.gz"}))
+    offset = 0
+    while block := list(islice(lines, _BLOCK_LINES)):
+        packed = gzip.compress(b"".join(block), 6, mtime=0)
+        place = {"offset": offset, "length": len(packed), "digest": _hash(packed)}
+        summary.write(b" ".join([*block[0].split(b" ", 2)[:2], _json_line(place)]))
+        offset += len(packed)
+        yield packed
+
+
+def _from_start(file: IO[bytes]) -> Iterator[bytes]:
+    file.seek(0)
+    return iter(partial(file.read, _PIECE), b"")
+
+
+def _committed(path: Path, length: int) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        for at in range(0, length, _PIECE):
+            yield file.read(min(_PIECE, length - at))
+
+
+def _add(archive: ZipFile, path: str, pieces: Iterable[bytes], *, large: bool = True) -> dict[str, object]:
+    """Returns the member's entry in datapackage.json."""
+    digest, info = hashlib.sha256(), ZipInfo(path, time.localtime()[:6])
+    info.external_attr = 0o100644 << 16
+    with archive.open(info, "w", force_zip64=large) as member:
+        for piece in pieces:
+            digest.update(piece)
+            member.write(piece)
+    # A name is in lower case, and "file" keeps validators from reading a member as a table.
+    name = path.rpartition("/")[2].lower()
+    stated = {"hash": f"sha256:{digest.hexdigest()}", "bytes": info.file_size}
+    return {"name": name, "path": path, "type": "file", **stated}
+
+
+def _fill(archive: ZipFile, job: Path, folder: Path) -> None:
+    if not (streams := committed_streams(job)):
+        raise BadInput(f"{job} has fetched nothing yet, so there is nothing to replay. Crawl it first.")
+    with tempfile.TemporaryFile(dir=folder) as pages, tempfile.TemporaryFile(dir=folder) as summary:
+        # Indexing comes first, as it checks each record.
+        lines = sorted_lines(map(index_line, _noting_pages(captures(job, streams), pages)), folder)
+        resources = [
+            _add(archive, "indexes/index.cdx.gz", _index_blocks(lines, summary)),
+            _add(archive, "indexes/index.idx", _from_start(summary)),
+            _add(archive, "pages/pages.jsonl", _from_start(pages)),
+        ]
+    for stream in streams:
+        pieces = _committed(job / "streams" / stream.name, stream.length)
+        resources.append(_add(archive, f"archive/{stream.name}", pieces))
+    package = {
+        "profile": "data-package",
+        "wacz_version": "1.1.1",
+        "title": job.resolve().name,
+        "created": iso_time(time.time()),
+        "software": f"Egor/{VERSION}",
+        "resources": resources,
+    }
+    text = json.dumps(package, indent=2).encode()
+    _add(archive, "datapackage.json", [text], large=False)
+    digest = _json_line({"path": "datapackage.json", "hash": _hash(text)})
+    _add(archive, "datapackage-digest.json", [digest], large=False)
+
+
+def write_wacz(job: Path, out: Path) -> None:
+    """Pack what the job has committed. `out` is replaced only once the new file is whole."""
+    with drafted(out) as draft, ZipFile(draft, "w") as archive:
+        _fill(archive, job, draft.parent)

@@ -1,0 +1,97 @@
+"""The carrier in a fetcher whose planner is another process."""
+
+import asyncio
+import socket
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+from egor_scrapy.cluster.pipe import Pipe
+from egor_scrapy.errors import EgorError
+from egor_scrapy.job.incoming import RecentLinks
+from egor_scrapy.job.protocol import wire
+from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.store.visit import Kind
+
+STOPPED = "stopped_by_planner"
+_HEARTBEAT_SECONDS = 1.0
+
+
+class RemoteCarrier(ABC):
+    """Items and stats go home along with the Reports."""
+
+    def __init__(self, terms: wire.FetcherSettings) -> None:
+        self.terms = terms
+        self.ended: str | None = None
+        self.fault: EgorError | None = None
+        self.items: list[dict[str, Any] | bytes] = []
+        self.take_stats: Callable[[], dict[str, float]] = dict
+        self._recent = RecentLinks()
+
+    @property
+    @abstractmethod
+    def backlog(self) -> int: ...
+
+    @abstractmethod
+    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None: ...
+
+    @abstractmethod
+    def _transmit(self, results: wire.Results) -> None: ...
+
+    @abstractmethod
+    async def close(self, reason: str) -> None: ...
+
+    def send(self, reports: list[Report]) -> None:
+        for report in reports:
+            if report.visit.kind is Kind.PAGE:
+                report.fresh = tuple(self._recent.fresh(report.visit.links, report.visit.depth + 1))
+        self._transmit(self._results(reports))
+
+    def _results(self, reports: list[Report], **more: Any) -> wire.Results:
+        items, self.items = self.items, []
+        return wire.Results(reports, items, **more)
+
+
+class PipeCarrier(RemoteCarrier):
+    def __init__(self, terms: wire.FetcherSettings, end: socket.socket) -> None:
+        super().__init__(terms)
+        self._end = end
+        self._is_open = False
+
+    @property
+    def backlog(self) -> int:
+        return self._pipe.transport.get_write_buffer_size() if self._is_open else 0
+
+    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
+        self._on_batch, self._on_change = on_batch, on_change
+        self._pipe = Pipe(self._receive, self._stop, on_change)
+        self._beating = asyncio.ensure_future(self._beat())
+
+    async def _beat(self) -> None:
+        await self._pipe.open(self._end)
+        self._is_open = True
+        while True:
+            self._transmit(self._results([], stats=self.take_stats()))
+            await asyncio.sleep(_HEARTBEAT_SECONDS)
+
+    def _receive(self, message: memoryview) -> None:
+        work = wire.decode_work(message)
+        if work.tasks:
+            self._on_batch(work.tasks)
+        if work.stop:
+            self._stop()
+
+    def _stop(self) -> None:
+        self.ended, self._is_open = STOPPED, not self._pipe.closed.is_set()
+        self._on_change()
+
+    def _transmit(self, results: wire.Results) -> None:
+        if self._is_open:
+            self._pipe.send(wire.encode(results))
+
+    async def close(self, reason: str) -> None:
+        self._beating.cancel()
+        if self._is_open:
+            self._transmit(self._results([], stats=self.take_stats(), closed=reason))
+            self._pipe.transport.close()
+            await self._pipe.closed.wait()

@@ -1,0 +1,183 @@
+"""Which fetcher gets which host. It does no I/O and is told the time.
+
+Invariant: all of a host's Tasks that are out are with one fetcher, and a fetcher that takes a host over
+is told to wait one full delay from the time that the last one let go of it.
+
+Hosts are placed in groups: by address once a Visit has shown it, and until then by registered domain. A
+group goes to the fetcher that ranks first for it (rendezvous hashing) among those with less than a fair
+load, so it tends to stay where its robots.txt, cookies and connections are.
+"""
+
+from collections import Counter, OrderedDict
+from dataclasses import dataclass, field
+from hashlib import blake2b
+from math import ceil, inf
+
+from egor_scrapy.job.protocol.messages import Batch, Report, Task
+from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.rules.domains import registered_domain
+from egor_scrapy.rules.urls import host_of
+
+_IDLE_HOSTS = 50_000
+
+
+@dataclass(slots=True, eq=False)
+class _Host:
+    key: str  # of the group that it should be in
+    group: str = ""  # of the one that it is in, while it has Tasks
+    fetcher: str = ""  # that has it, or had it last
+    out: dict[str, Task] = field(default_factory=dict)
+    held: Batch = field(default_factory=list)  # until there is a fetcher, or until `out` is back
+    has_address: bool = False
+    let_go_at: float = -inf
+    not_before: float = -inf
+    crawl_delay: float = 0.0
+
+
+@dataclass(slots=True)
+class _Group:
+    fetcher: str = ""
+    hosts: int = 0
+
+
+def _rank(fetcher: str, key: str) -> bytes:
+    return blake2b(f"{fetcher} {key}".encode(), digest_size=8).digest()
+
+
+class Dispatcher:
+    def __init__(self, delay: float) -> None:
+        self._delay = delay
+        self._load: Counter[str] = Counter()  # groups, for each live fetcher
+        self._groups: dict[str, _Group] = {}
+        self._busy: dict[str, _Host] = {}
+        self._idle: OrderedDict[str, _Host] = OrderedDict()
+        self._to_place: dict[str, _Host] = {}
+
+    @property
+    def is_waiting(self) -> bool:
+        """Whether there is work, and no fetcher for it."""
+        return bool(self._busy) and not self._load
+
+    def hosts_of(self, fetcher: str) -> list[str]:
+        return [name for name, host in self._busy.items() if host.fetcher == fetcher and host.out]
+
+    def hosts_by_fetcher(self) -> dict[str, list[str]]:
+        hosts: dict[str, list[str]] = {fetcher: [] for fetcher in self._load}
+        for name, host in self._busy.items():
+            if host.out:
+                hosts[host.fetcher].append(name)
+        return hosts
+
+    def join(self, fetcher: str) -> None:
+        self._load[fetcher] = 0
+
+    def leave(self, fetcher: str, now: float) -> Batch:
+        """The fetcher can make no more requests. Returns the Tasks that were first in line with it."""
+        del self._load[fetcher]
+        for group in self._groups.values():
+            if group.fetcher == fetcher:
+                group.fetcher = ""
+        first = []
+        for name in self.hosts_of(fetcher):
+            host = self._to_place[name] = self._busy[name]
+            host.held, host.out = [*host.out.values(), *host.held], {}
+            host.let_go_at = now
+            first.append(host.held[0])
+        for host in (*self._busy.values(), *self._idle.values()):
+            if host.fetcher == fetcher:  # one that joins under the same name knows nothing of it
+                host.fetcher = ""
+        return first
+
+    def withdraw(self, task: Task) -> None:
+        """Take back a Task that `leave` gave, before it is handed out again."""
+        host = self._busy[name := host_of(task.url)]
+        host.held.remove(task)
+        self._rest_if_done(name, host)
+
+    def add(self, batch: Batch) -> None:
+        for task in batch:
+            if (host := self._busy.get(name := host_of(task.url))) is None:
+                host = self._idle.pop(name) if name in self._idle else _Host(registered_domain(name))
+                self._busy[name] = host
+                self._enter_group(host)
+            host.held.append(task)
+            self._to_place[name] = host
+
+    def _enter_group(self, host: _Host) -> None:
+        host.group = host.key
+        self._groups.setdefault(host.key, _Group()).hosts += 1
+
+    def _leave_group(self, host: _Host) -> None:
+        group = self._groups[host.group]
+        group.hosts -= 1
+        if not group.hosts:
+            del self._groups[host.group]
+            if group.fetcher:
+                self._load[group.fetcher] -= 1
+
+    def hand_out(self, now: float) -> dict[str, Batch]:
+        """What can be sent now, by fetcher."""
+        batches: dict[str, Batch] = {}
+        if not self._load:
+            return batches
+        for host in self._to_place.values():
+            if host.group != host.key:
+                self._leave_group(host)
+                self._enter_group(host)
+        # Hosts that had a fetcher before choose first, so that they can keep it.
+        for host in sorted(self._to_place.values(), key=lambda host: host.fetcher not in self._load):
+            fetcher = self._place(host)
+            if host.out and fetcher != host.fetcher:
+                continue  # it moves when those are back
+            if fetcher != host.fetcher:
+                owed = max(host.not_before, host.let_go_at + max(self._delay, host.crawl_delay)) - now
+                for task in host.held:
+                    task.wait, task.crawl_delay = (
+                        max(task.wait, owed),
+                        max(task.crawl_delay, host.crawl_delay),
+                    )
+            host.fetcher = fetcher
+            host.out.update((task.url, task) for task in host.held)
+            batches.setdefault(fetcher, []).extend(host.held)
+            host.held = []
+        self._to_place.clear()
+        return batches
+
+    def _place(self, host: _Host) -> str:
+        group, load = self._groups[host.group], self._load
+        fair = ceil(len(self._groups) / len(load))
+        if group.fetcher:
+            # A busy group moves only when that makes a real difference, as the move costs a pause.
+            if load[group.fetcher] <= max(min(load.values()) + 1, fair * 1.1):
+                return group.fetcher
+            load[group.fetcher] -= 1
+        roomy = [fetcher for fetcher, groups in load.items() if groups < fair]
+        stays = host.fetcher in roomy
+        group.fetcher = host.fetcher if stays else max(roomy, key=lambda fetcher: _rank(fetcher, host.group))
+        load[group.fetcher] += 1
+        return group.fetcher
+
+    def accept(self, fetcher: str, report: Report, now: float) -> bool:
+        """Returns whether the Report counts. That of a page does not if its Task is no longer the fetcher's."""
+        visit = report.visit
+        host = self._busy.get(name := host_of(visit.url)) if visit.url else None
+        if host is None or host.fetcher != fetcher:
+            return visit.kind is not Kind.PAGE
+        if visit.kind is Kind.PAGE and host.out.pop(visit.url, None) is None:
+            return False
+        host.let_go_at, host.not_before = now, max(host.not_before, now + visit.pause)
+        host.crawl_delay = max(host.crawl_delay, visit.crawl_delay)
+        if visit.address and not host.has_address:
+            host.key, host.has_address = visit.address, True
+        if host.held and not host.out:
+            self._to_place[name] = host
+        self._rest_if_done(name, host)
+        return True
+
+    def _rest_if_done(self, name: str, host: _Host) -> None:
+        if not (host.out or host.held):
+            self._leave_group(host)
+            self._to_place.pop(name, None)
+            self._idle[name] = self._busy.pop(name)
+            if len(self._idle) > _IDLE_HOSTS:
+                self._idle.popitem(last=False)

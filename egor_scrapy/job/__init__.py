@@ -1,0 +1,1 @@
+"""A job's state, for the planner and for readers."""

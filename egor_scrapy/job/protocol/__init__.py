@@ -1,0 +1,1 @@
+"""What a planner and a fetcher say to each other."""

@@ -1,0 +1,32 @@
+"""The fetcher's end of the seam, which is the same whatever lies between it and the planner."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from egor_scrapy.errors import EgorError
+from egor_scrapy.job.protocol.messages import Batch, Report
+
+FINISHED, FAULT = "finished", "fault"
+
+
+class Carrier(Protocol):
+    """All of it is used, and calls back, on the event loop's thread."""
+
+    @property
+    def ended(self) -> str | None:
+        """Why no more Tasks will come. FINISHED is taken back if a Report brings new URLs."""
+
+    @property
+    def fault(self) -> EgorError | None: ...
+
+    @property
+    def backlog(self) -> int:
+        """Bytes of records that were sent and that the planner has not yet taken."""
+
+    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
+        """`on_change` is called when `ended` is set, and when the backlog has fallen from a height."""
+
+    def send(self, reports: list[Report]) -> None: ...
+
+    async def close(self, reason: str) -> None:
+        """Returns when all that was sent is with the planner, or is safe if the planner is here."""

@@ -1,0 +1,43 @@
+"""The seam: a batch of Tasks goes to a fetcher, and a Report comes back for each."""
+
+from enum import IntEnum
+
+import msgspec
+
+from egor_scrapy.job.store.visit import Visit
+
+
+class Role(IntEnum):
+    """What a URL is fetched as. In a job that reads no sitemaps, it is always a page."""
+
+    PAGE = 0
+    SITEMAP = 1  # or a feed
+    EITHER = 2  # it was named as both, and the reply decides
+    SEED = 3  # a page, unless the reply is a sitemap or feed
+
+
+class Task(msgspec.Struct, omit_defaults=True, gc=False):
+    """Leave to make at most one request for a URL."""
+
+    url: str
+    depth: int
+    is_seed_host: bool = msgspec.field(default=False, name="named")  # so its address need not be public
+    guessed: bool = False  # a seed that will be tried over http if https cannot connect
+    again: bool = False  # it has failed before
+    last: bool = False  # no retry will follow in this run
+    wait: float = 0.0  # seconds that the host is still owed
+    crawl_delay: float = 0.0  # the host's, as last seen
+    request: str = ""  # JSON, if this stands for a Scrapy Request that is more than a URL
+    etag: str = ""  # these two, in Latin-1, make the request conditional
+    modified: str = ""
+    role: Role = Role.PAGE
+
+
+class Report(msgspec.Struct, omit_defaults=True, gc=False):
+    visit: Visit
+    records: bytes = b""  # gzip members for the stream
+    # If given: those of the Visit's links that this fetcher has not lately reported at this depth.
+    fresh: tuple[str, ...] | None = None
+
+
+Batch = list[Task]

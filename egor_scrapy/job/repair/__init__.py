@@ -1,0 +1,1 @@
+"""Checking a job, and rebuilding a damaged one."""

@@ -1,0 +1,117 @@
+"""Reading a stream that may be damaged: each record checked, and matched with the Visit that claims it."""
+
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from isal import isal_zlib
+
+from egor_scrapy import files
+from egor_scrapy.job.repair.salvage import places_of
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.web.warc.stream import members
+from egor_scrapy.web.warc.write import digest
+
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+_HEAD_END = re.compile(rb"\n\r?\n")
+
+
+class Piece(NamedTuple):
+    """A sound record, or the bytes between two such, with their fault."""
+
+    offset: int
+    length: int
+    fields: dict[str, str]
+    block: bytes = b""
+    fault: str = ""
+
+    @property
+    def kind(self) -> str:
+        return self.fields.get("WARC-Type", "")
+
+    @property
+    def url(self) -> str:
+        return self.fields.get("WARC-Target-URI", "")
+
+    def is_reply_of(self, visit: Visit) -> bool:
+        return (
+            self.offset == visit.offset
+            and self.url == visit.url.partition("#")[0]
+            and visit.digest in ("", self.fields.get("WARC-Payload-Digest"))
+        )
+
+
+def split_http(block: bytes) -> tuple[bytes, bytes]:
+    """The head and the payload."""
+    at = end.end() if (end := _HEAD_END.search(block)) else len(block)
+    return block[:at], block[at:]
+
+
+def _checked(offset: int, length: int, record: bytes) -> Piece:
+    head, _, rest = record.partition(b"\r\n\r\n")
+    version, *lines = head.decode(errors="replace").split("\r\n")
+    fields = {name: value for name, _, value in (line.partition(": ") for line in lines)}
+    block, payload_digest = rest[:-4], fields.get("WARC-Payload-Digest")
+    if version != "WARC/1.1" or fields.get("Content-Length") != str(len(block)) or rest[-4:] != b"\r\n\r\n":
+        fault = "is not one whole WARC record"
+    elif fields.get("WARC-Block-Digest") != digest(block):
+        fault = "does not match its WARC-Block-Digest"
+    elif fields.get("WARC-Type") == "response" and payload_digest != digest(split_http(block)[1]):
+        fault = "does not match its WARC-Payload-Digest"
+    else:
+        return Piece(offset, length, fields, block)
+    return Piece(offset, length, {}, fault=f"the record at byte {offset} {fault}")
+
+
+def _next_record(path: Path, after: int, end: int) -> int:
+    """Where the next gzip member begins that looks like a WARC record."""
+    with path.open("rb") as file:
+        for at in places_of(_GZIP_MAGIC, path, after + 1):
+            if at >= end:
+                break
+            file.seek(at)
+            with suppress(isal_zlib.error):  # type: ignore[arg-type]
+                if isal_zlib.decompressobj(31).decompress(file.read(1024), 8) == b"WARC/1.1":
+                    return at
+    return end
+
+
+def scan(path: Path, end: int) -> Iterator[Piece]:
+    """Pieces that cover the first `end` bytes."""
+    at = 0
+    while at < end:
+        try:
+            for offset, length, record in members(path, at, end):
+                at = offset + length
+                yield _checked(offset, length, record)
+        except files.DamagedFile as error:
+            start, at = at, _next_record(path, at, end)
+            yield Piece(start, at - start, {}, fault=error.what)
+
+
+class Claims:
+    """The Visits of a job, dealt out to its streams. They claim records in the order of their serials."""
+
+    def __init__(self, visits: Iterable[Visit]) -> None:
+        self._visits = iter(visits)
+        self.next = next(self._visits, None)
+
+    def match(self, stream: int, pieces: Iterator[Piece]) -> Iterator[tuple[Visit | None, list[Piece]]]:
+        """Each Visit with the pieces in its place, and with None each piece that no Visit claims."""
+        piece = next(pieces, None)
+        while (visit := self.next) and (not visit.length or visit.stream <= stream):
+            self.next, own = next(self._visits, None), []
+            while piece and visit.length and visit.stream == stream:
+                if piece.offset >= visit.offset + visit.length:
+                    break
+                if piece.offset < visit.offset:
+                    yield None, [piece]
+                else:
+                    own.append(piece)
+                piece = next(pieces, None)
+            yield visit, own
+        while piece:
+            yield None, [piece]
+            piece = next(pieces, None)

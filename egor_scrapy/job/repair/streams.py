@@ -1,0 +1,135 @@
+"""The streams of a damaged job, cleared of what is unsound, and the Visits that then go with them."""
+
+import re
+import time
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from egor_scrapy import files
+from egor_scrapy.job.repair.scan import Claims, Piece, scan
+from egor_scrapy.job.store.manifest import Stream
+from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.version import VERSION
+from egor_scrapy.web.warc import write
+from egor_scrapy.web.warc.stream import stream_name
+
+Reread = Callable[[Piece], Visit | None]
+
+_NAME = re.compile(r"stream-[\d-]{16}-(\d{5,6})\.warc\.gz")
+
+
+class _Copy:
+    """The pieces of a stream that are kept. No file is made for as long as that is all of them."""
+
+    def __init__(self, source: Path, target: Path) -> None:
+        self._source, self._target = source, target
+        self._file: files.Appender | None = None
+        self.size = 0
+
+    def keep(self, piece: Piece) -> int:
+        """Returns its new offset."""
+        if not self.size and piece.kind != "warcinfo":
+            self._begin()
+        if self._file or piece.offset != self.size:
+            self._copy(self._file or self._begin(), piece.offset, piece.length)
+        self.size += piece.length
+        return self.size - piece.length
+
+    def _begin(self) -> files.Appender:
+        self._file = files.Appender(self._target)
+        if self.size:
+            self._copy(self._file, 0, self.size)
+        else:
+            info = {"software": f"Egor/{VERSION}", "format": "WARC File Format 1.1"}
+            self._file.write(write.warcinfo(self._target.name, time.time(), info))
+        self.size = self._file.size
+        return self._file
+
+    def _copy(self, file: files.Appender, start: int, length: int) -> None:
+        with self._source.open("rb") as source:
+            source.seek(start)
+            for done in range(0, length, 2**20):
+                file.write(source.read(min(2**20, length - done)))
+
+    def finish(self) -> None:
+        if self._file or not self.size or self.size != self._source.stat().st_size:
+            file = self._file or self._begin()
+            file.sync()
+            file.close()
+        else:
+            files.sync_file(self._source)  # its end may never have been committed
+
+
+class Mender:
+    """A stream keeps its name and its place, as Visits name it by that. A lost one is left empty."""
+
+    def __init__(self, job: Path, draft: Path, named: list[Stream], reread: Reread) -> None:
+        self._folder, self._draft, self._reread = job / "streams", draft / "streams", reread
+        self._names = {number: stream.name for number, stream in enumerate(named)}
+        self.strays: list[Path] = []
+        self.streams: list[Stream] = []
+        self.pages_lost = self.pages_reread = 0
+        for path in sorted(set(job.glob("streams/*.warc.gz")) - {self._folder / s.name for s in named}):
+            number = int(found[1]) - 1 if (found := _NAME.fullmatch(path.name)) else -1
+            if number < 0 or self._names.setdefault(number, path.name) != path.name:
+                self.strays.append(path)
+
+    def visits(self, saved: Iterable[Visit]) -> Iterator[tuple[Visit, bool]]:
+        """Every Visit of the mended job, and whether it was read from its record."""
+        claims, number = Claims(saved), 0
+        while claims.next or number <= max(self._names, default=-1):
+            if claims.next and not claims.next.length and number > max(self._names, default=-1):
+                yield from ((visit, False) for visit, _ in claims.match(-1, iter(())) if visit)
+            else:
+                yield from self._mend(number, claims)
+                number += 1
+
+    def _mend(self, number: int, claims: Claims) -> Iterator[tuple[Visit, bool]]:
+        name = self._names.get(number) or stream_name(number + 1, time.time())
+        path = self._folder / name
+        copy, held = _Copy(path, self._draft / name), None
+        for visit, pieces in claims.match(number, scan(path, path.stat().st_size if path.exists() else 0)):
+            if held and not visit and pieces[0].kind == "request" and pieces[0].url == held.url:
+                copy.keep(pieces[0])
+                held.length += pieces[0].length
+                continue
+            if held:
+                yield held, True
+                held = None
+            if visit:
+                yield self._placed(visit, pieces, copy), False
+            elif pieces[0].kind == "warcinfo":
+                copy.keep(pieces[0])
+            elif held := self._reread(pieces[0]):
+                held.stream, held.offset, held.length = number, copy.keep(pieces[0]), pieces[0].length
+                self.pages_reread += held.kind is Kind.PAGE
+        if held:
+            yield held, True
+        copy.finish()
+        self.streams.append(Stream(name, copy.size, closed=True))
+
+    def _placed(self, visit: Visit, pieces: list[Piece], copy: _Copy) -> Visit:
+        if not visit.length:
+            return visit
+        if pieces and pieces[0].is_reply_of(visit):
+            offsets = [copy.keep(piece) for piece in pieces if not piece.fault]
+            return replace(visit, offset=offsets[0], length=copy.size - offsets[0])
+        self.pages_lost += visit.kind is Kind.PAGE
+        # Its links stay, as pages that were found through it may be sound.
+        return replace(
+            visit,
+            state=State.PENDING,
+            reason=Reason.NONE,
+            detail="its record was lost",
+            requested=False,
+            status=0,
+            size=0,
+            digest="",
+            set_cookie=False,
+            stream=0,
+            offset=0,
+            length=0,
+        )

@@ -1,0 +1,242 @@
+"""The ledger keeps the known list true to the Visits: it settles URLs, merges links in and mends depths.
+
+Its state follows from a checkpoint and the Visits since, so opening it replays the journal, for the
+crawl and for any reader alike. Invariant, once `merge` has run to the end: the links of every visited
+URL are in the list, no deeper than that URL's present depth allows.
+"""
+
+from collections.abc import Callable, Iterable, Set
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from egor_scrapy.job.host_waits import HostWaits
+from egor_scrapy.job.incoming import Incoming
+from egor_scrapy.job.sitemaps import Sitemaps
+from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, SITEMAP, Entry
+from egor_scrapy.job.store.folder import JobFiles
+from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.domains import registered_domain
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.scope import URL_REFUSALS, Rules, Scope, site_marks
+from egor_scrapy.rules.urls import host_of
+
+OVERLAY_URLS = 100_000
+_INCOMING_URLS = 150_000
+_MARK = Entry(State.FETCHED)
+_PENDING, _REFUSED = int(State.PENDING), int(State.REFUSED)
+
+
+def stays_in_domain(url: str, redirect: str) -> bool:
+    return registered_domain(host_of(url)) == registered_domain(host_of(redirect))
+
+
+class JobState:
+    def __init__(self, job: JobFiles) -> None:
+        self.job, self.known = job, job.known
+        self.scope = Scope(job.manifest.options, self._has_mark)
+        self.holds = HostWaits(job.manifest.holds)
+        # The entries of URLs that are out to be fetched, kept current, so that a Visit needs no lookup.
+        self.out: dict[str, Entry] = {}
+        self._incoming = Incoming()
+        self._risen: dict[int, dict[str, Entry]] = {}  # visited URLs whose depth has fallen, by depth
+        self._scope_grew = False
+        self.sitemaps = Sitemaps(self)
+        self.replay(job.journal.first)
+
+    def replay(self, start: int) -> None:
+        journal = self.job.journal
+        for first in range(start, journal.next_serial, 10_000):
+            visits = {n: journal.get(n) for n in range(first, min(first + 10_000, journal.next_serial))}
+            self.out = self.known.find(sorted({visit.url for visit in visits.values()}))
+            for serial, visit in visits.items():
+                if visit.kind is Kind.PAGE and visit.url not in self.out:
+                    self.merge(visit.depth)
+                    if (entry := self.known.get(visit.url)) is None:
+                        entry = Entry(flags=visit.flags, hops=visit.hops, depth=visit.depth)
+                        self.known.put(visit.url, entry, None)
+                    self.out[visit.url] = entry
+                self.settle(serial, visit)
+            self.bound_overlay()
+        self.out = {}
+
+    def _has_mark(self, mark: str) -> bool:
+        return self.job.sites.get(mark) is not None
+
+    def put(self, url: str, entry: Entry, old: Entry | None) -> None:
+        self.known.put(url, entry, old)
+        if url in self.out:
+            self.out[url] = entry
+
+    def settle(self, serial: int, visit: Visit, fresh: Iterable[str] | None = None) -> None:
+        """Take in a Visit. If it is of a page, that page must be in `out`."""
+        self.holds.note(visit)
+        if visit.kind is Kind.START:
+            self.add_marks(site_marks(sorted(visit.links), named=True))
+            self._incoming.offer(visit.links, Entry(flags=SEED, parent=serial))
+        elif visit.kind is Kind.ASIDE:
+            self._incoming.offer_links(visit.links, Entry(depth=visit.depth + 1, parent=serial))
+        elif visit.kind is Kind.PAGE:
+            old = self.out[visit.url]
+            if visit.state is State.PENDING and old.state != State.PENDING:
+                entry = old._replace(visit=serial)  # being put off does not erase what is known
+                if old.state == State.FETCHED and not visit.reason:  # a repair has lost its latest record
+                    entry = entry._replace(reason=Reason.DUE_AGAIN)
+            else:
+                entry = Entry(
+                    *(visit.state, visit.reason, old.flags, old.hops, visit.status),
+                    *(old.depth, serial, old.parent, visit.cause),
+                )
+            self.put(visit.url, entry, old)
+            self._offer_links(visit, entry, fresh)
+            if visit.redirect:
+                self._return_with_cookie(visit, entry)
+            if entry.flags & SITEMAP:
+                self.sitemaps.ask_again_if_misread(visit.url, entry)
+        if len(self._incoming) > _INCOMING_URLS:
+            self.merge()
+
+    def _offer_links(self, visit: Visit, entry: Entry, fresh: Iterable[str] | None = None) -> None:
+        if not self.scope.options.follows_links:
+            return
+        link = Entry(_PENDING, 0, 0, 0, 0, entry.depth + 1, 0, entry.visit)
+        if self.scope.options.sitemaps:
+            self.sitemaps.follow(visit, entry)
+        if visit.flags & SITEMAP:
+            self._incoming.offer_links(visit.links, link._replace(depth=max(entry.depth, 1)))
+            return
+        self._incoming.offer_links(visit.links if fresh is None else fresh, link)
+        if visit.trapped:
+            self._incoming.offer(visit.trapped, link._replace(state=_REFUSED, reason=Reason.TRAP_SAME_PAGES))
+        if visit.embeds or visit.redirect:
+            hop = link._replace(depth=entry.depth, hops=min(entry.hops + 1, 255))
+            self._incoming.offer(visit.embeds, hop._replace(flags=EMBEDDED))
+            if visit.redirect and entry.flags & SEED and stays_in_domain(visit.url, visit.redirect):
+                self._adopt(visit.redirect)
+                self._incoming.offer([visit.redirect], hop._replace(flags=SEED))
+            elif visit.redirect:
+                self._incoming.offer([visit.redirect], hop._replace(flags=entry.flags & EMBEDDED))
+
+    def _adopt(self, url: str) -> None:
+        """Bring the site that a seed redirects to into scope."""
+        self.add_marks(site_marks([url], named=False), widens=self.scope.site_refusal(url) is Reason.SCOPE)
+
+    def add_marks(self, marks: set[str], *, widens: bool = True) -> None:
+        sites = self.job.sites
+        if new := marks - sites.find(sorted(marks)).keys():
+            for mark in new:
+                sites.put(mark, _MARK, None)
+            if widens:
+                self.scope.marks_changed()
+                self._scope_grew = True
+            self.bound_overlay()
+
+    def _return_with_cookie(self, visit: Visit, entry: Entry) -> None:
+        """Redirects that set a cookie and come back to where they began are worth following round."""
+        target, hops, cookie = visit.redirect, min(entry.hops + 1, 255), visit.set_cookie
+        step, parent = visit, entry.parent
+        for _ in range(entry.hops):
+            if step.url == target or not parent:
+                break
+            step = self.job.journal.get(parent)
+            cookie |= step.set_cookie
+            parent = (self.known.get(step.url) or Entry()).parent
+        if step.url == target and cookie and (old := self.known.get(target)) and old.status // 100 == 3:
+            self.put(target, self.judged(target, old._replace(hops=hops, visit=0, parent=entry.visit)), old)
+
+    def refusal(self, url: str, entry: Entry) -> Reason:
+        """By the rules that need only the URL and how it was found."""
+        flags = entry.flags
+        seed, sitemap, embedded = bool(flags & SEED), bool(flags & SITEMAP), bool(flags & EMBEDDED)
+        return self.scope.refusal(url, hops=entry.hops, seed=seed, sitemap=sitemap, embedded=embedded)
+
+    def judged(self, url: str, entry: Entry) -> Entry:
+        """The entry as pending or as refused."""
+        reason = self.refusal(url, entry)
+        if reason == entry.reason and entry.state == (_REFUSED if reason else _PENDING):
+            return entry
+        return Entry(_REFUSED if reason else _PENDING, reason, *entry[2:])
+
+    @property
+    def least_unmerged(self) -> int:
+        """No merge can make anything due that is shallower than this."""
+        return 0 if self._scope_grew else min([self._incoming.least_depth, *self._risen])
+
+    def merge(self, max_depth: int = NOT_DUE - 1) -> None:
+        """Merge what is incoming down to a depth. Shallowest first, so that each URL's depth falls once."""
+        while (depth := self.least_unmerged) <= max_depth:
+            if self._scope_grew:
+                self._judge_again({Reason.SCOPE}, self.scope.has_site_of)
+            offers = self._incoming.take(depth)
+            urls = sorted(offers)
+            for at in range(0, len(urls), 20_000):
+                known = self.known.find(part := urls[at : at + 20_000])
+                for url in part:
+                    self.merge_one(url, offers[url], known.get(url))
+                self.bound_overlay()
+            for url, entry in sorted(self._risen.pop(depth, {}).items(), key=lambda item: item[1].visit):
+                if (now := self.known.get(url) or entry).depth == depth and now.visit:
+                    serial = self.job.journal.last_answer(now.visit) or now.visit
+                    self._offer_links(self.job.journal.get(serial), now._replace(visit=serial))
+
+    def merge_one(self, url: str, offer: Entry, old: Entry | None) -> None:
+        if old is None:
+            judged = self.judged(url, offer)
+            self.known.put(url, offer if judged.state == _PENDING and offer.state else judged, None)
+            return
+        untrapped = old.reason == Reason.TRAP_SAME_PAGES and offer.state == _PENDING
+        gained = offer.flags & ~old.flags & (SEED | EMBEDDED)
+        seeded = gained & SEED
+        if not (offer.depth < old.depth or offer.hops < old.hops or gained or untrapped):
+            return
+        entry = old._replace(
+            flags=offer.flags | old.flags & (SITEMAP | EMBEDDED) if seeded else old.flags | gained,
+            hops=min(old.hops, offer.hops),
+            depth=min(old.depth, offer.depth),
+            parent=offer.parent if offer.depth < old.depth else old.parent,
+        )
+        if untrapped or old.reason in URL_REFUSALS or (seeded and old.reason == Reason.SCOPE_RULE):
+            entry = self.judged(url, entry)
+        self.put(url, entry, old)
+        if entry.visit:
+            self._risen.setdefault(entry.depth, {})[url] = entry
+        if entry.flags & SITEMAP:
+            self.sitemaps.ask_again_if_misread(url, entry)
+
+    def change_options(self, options: Options, rules: Rules = ()) -> None:
+        """The next checkpoint must save them, before any Visit is recorded."""
+        self.merge()
+        old, self.scope = self.scope.options, Scope(options, self._has_mark, rules)
+        changed = {
+            Reason.CONTENT_TYPE: options.types != old.types,
+            Reason.TRAP_SAME_PAGES: options.max_same_pages != old.max_same_pages,
+            Reason.HOST_CAP: options.host_caps != old.host_caps,
+            Reason.COLLECTION_CAP: bool(old.max_collection) and not options.max_collection,
+            Reason.SCOPE_RULE: True,  # their code may have changed
+            Reason.MIRROR: not options.skip_mirrors,
+        }
+        reasons: set[int] = {reason for reason, differs in changed.items() if differs}
+        # Going deeper is the usual change, and should not cost a pass over the refusals.
+        if rules or replace(options, depth_limit=old.depth_limit, skip_mirrors=old.skip_mirrors) != old:
+            reasons |= URL_REFUSALS
+        self._judge_again(reasons)
+
+    def _judge_again(self, reasons: Set[int], where: Callable[[str], bool] | None = None) -> None:
+        self._scope_grew = False
+        for refused in self.known.refusals(reasons, where):
+            for url, old in refused.items():
+                if (new := self.judged(url, old)) != old:
+                    self.put(url, new, old)
+            self.bound_overlay()
+
+    def bound_overlay(self) -> None:
+        if len(self.known.overlay) + len(self.job.sites.overlay) > 2 * OVERLAY_URLS:
+            self.job.spill()
+
+
+def read_job(path: Path, *, shadow: bool = False) -> JobState:
+    """A job as last committed, with every link merged in, in memory. Nothing is written."""
+    state = JobState(JobFiles(path, shadow=shadow))
+    state.merge()
+    return state

@@ -1,0 +1,295 @@
+"""A job's folder as one state: the manifest, its lists, and the journal on top of them."""
+
+import threading
+import time
+from collections.abc import Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from egor_scrapy import files
+from egor_scrapy.errors import BadInput, EgorError
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.body_index import BodyIndex
+from egor_scrapy.job.store.entry import Tally
+from egor_scrapy.job.store.journal import Journal, segment_name
+from egor_scrapy.job.store.known import KnownList
+from egor_scrapy.job.store.listfile import ListFile
+from egor_scrapy.job.store.lock import JobLock
+from egor_scrapy.job.store.manifest import (
+    SPARE,
+    Manifest,
+    Shadow,
+    Stream,
+    is_job,
+    lists_in_use,
+    read_manifest,
+    shadow_of,
+    with_later_streams,
+    write_manifest,
+)
+from egor_scrapy.job.store.merge import merge_files, worth_merging
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.web.warc.stream import StreamWriter, stream_name
+
+FOLDERS = ("known", "journal", "links", "inbox", "streams")
+_QUICK_MERGE = 200_000  # URLs that merge in a moment
+
+
+class JobFiles:
+    """A job as last committed. Any number of these may be open while a crawl writes."""
+
+    def __init__(self, path: Path, *, shadow: bool = False) -> None:
+        """With `shadow`, the list and the journal are as the last completed run left them."""
+        self.path, self._is_shadow = path, shadow
+        self.manifest = read_manifest(path)
+        while True:
+            try:
+                self._open()
+                self.manifest = with_later_streams(self.manifest, read_manifest(path))
+                return
+            except FileNotFoundError as error:
+                seen, self.manifest = self.manifest, read_manifest(path)
+                if seen == self.manifest:
+                    raise files.damaged(Path(error.filename), "it is missing") from None
+
+    def _open(self) -> None:
+        manifest, folder = self.manifest, self.path / "known"
+        view = self._shadow() if self._is_shadow else shadow_of(manifest)
+        tally = Tally({(state, reason, depth): count for state, reason, depth, count in view.tally})
+        self.known = KnownList([ListFile(folder / name) for name in view.known], tally)
+        self.sites = KnownList([ListFile(folder / name) for name in manifest.sites])
+        self.journal = Journal(self.path, manifest.links, manifest.journal)
+        if self._is_shadow:
+            self.journal.next_serial = view.journal
+
+    def _shadow(self) -> Shadow:
+        if (manifest := self.manifest).shadow:
+            return manifest.shadow
+        if not manifest.runs and manifest.quiet_since:  # it was written by a release with no runs
+            return shadow_of(manifest)
+        raise EgorError(
+            f"{self.path} has no shadow view, as no run of it has completed. "
+            f"Read it in place, or complete the run: egor crawl --job {self.path}"
+        )
+
+    def committed_streams(self) -> list[Stream]:
+        streams = list(self.manifest.streams)
+        for _, visit in self.journal.visits(self.journal.first):
+            if visit.length and (end := visit.offset + visit.length) > streams[visit.stream].length:
+                streams[visit.stream] = replace(streams[visit.stream], length=end)
+        return streams
+
+    def spill(self) -> None:
+        """Free the memory of the overlay, which a reader cannot."""
+
+
+class JobWriter(JobFiles):
+    """The one writer of a job, which it makes if need be. After an error, only `close` may be called."""
+
+    def __init__(
+        self, path: Path, *, stream_size: int = 2**30, info: Mapping[str, str] | None = None
+    ) -> None:
+        if path.exists() and not path.is_dir():
+            raise BadInput(f"{path} is a file, and a job is a folder. Name another.")
+        path.mkdir(parents=True, exist_ok=True)
+        self._lock = JobLock(path)
+        self._stream_size, self._info = stream_size, info or {}
+        self._stream: StreamWriter | None = None
+        self._merger = ThreadPoolExecutor(1, "egor-merge")
+        self._merge: tuple[list[ListFile], Future[ListFile]] | None = None
+        self._closing = threading.Event()
+        self._spare: Manifest | None = None
+        try:
+            if not is_job(path):
+                self._create(path)
+            super().__init__(path)
+            self._refuse_if_outdated()
+            self._recover()
+            self.bodies = BodyIndex(path, self.journal)
+        except BaseException:
+            self._lock.release()
+            raise
+
+    @staticmethod
+    def _create(path: Path) -> None:
+        (path / "journal").mkdir(exist_ok=True)
+        Journal.create_segment(path, 1)
+        write_manifest(path, Manifest())
+        files.sync_folder(path.resolve().parent)
+
+    def _refuse_if_outdated(self) -> None:
+        """With an old job.json put back, recovery would cut off and remove what came after it."""
+        if (self.path / "links" / segment_name(self.journal.first)).exists():
+            raise files.damaged(self.path / "job.json", "it is older than the rest of the job")
+
+    def _recover(self) -> None:
+        for folder in FOLDERS:
+            (self.path / folder).mkdir(exist_ok=True)
+        # What a killed writer left may not be durable yet, and must be before anything is built on it.
+        files.sync_folder(self.path)
+        self.journal.open_for_writing()
+        self._seal_stream()
+        self._remove_unused_lists()
+        self._lists_made = max((int(path.stem) for path in self.path.glob("known/*.list")), default=0)
+        inbox.remove_abandoned(self.path)
+
+    def _seal_stream(self) -> None:
+        """Cut a stream that was left open back to its last journalled record."""
+        if not self.manifest.streams or self.manifest.streams[-1].closed:
+            return
+        *streams, last = self.committed_streams()
+        path = self.path / "streams" / last.name
+        if last.length:
+            if not path.exists() or path.stat().st_size < last.length:
+                raise files.damaged(path, f"it should hold {last.length} bytes")
+            file = files.Appender(path, keep=last.length)
+            file.sync()
+            file.close()
+            streams.append(replace(last, closed=True))
+        else:
+            path.unlink(missing_ok=True)
+            files.sync_folder(path.parent)
+        self.amend(streams=streams)
+
+    def amend(self, *, switch_shadow: bool = False, **changes: Any) -> None:
+        manifest = replace(self.manifest, **changes)
+        if switch_shadow:
+            manifest = replace(manifest, shadow=shadow_of(manifest))
+        write_manifest(self.path, manifest)
+        self.manifest = manifest
+        spare = Manifest(options=manifest.options, first_seeds=manifest.first_seeds, runs=manifest.runs)
+        if spare != self._spare:
+            write_manifest(self.path, spare, SPARE)
+            self._spare = spare
+
+    def record(self, visit: Visit, records: bytes) -> int:
+        """Returns the Visit's serial. It is durable after the next `commit`."""
+        if records:
+            if self._stream is None or self._stream.size >= self._stream_size:
+                self._stream = self._next_stream()
+            visit.stream, visit.length = len(self.manifest.streams) - 1, len(records)
+            visit.offset = self._stream.append(records)
+        return self.journal.append(visit)
+
+    def _next_stream(self) -> StreamWriter:
+        self.commit()
+        streams = self._streams_now(close=True)
+        name = stream_name(len(streams) + 1, time.time())
+        self.amend(streams=[*streams, Stream(name)])
+        return StreamWriter(self.path / "streams" / name, self._info)
+
+    def _streams_now(self, *, close: bool) -> list[Stream]:
+        streams = list(self.manifest.streams)
+        if self._stream is not None:
+            streams[-1] = replace(streams[-1], length=self._stream.size, closed=close)
+            if close:
+                self._stream.close()
+                self._stream = None
+        return streams
+
+    def flush_stream(self) -> None:
+        """Let what was recorded be read from the stream's file, before it is durable."""
+        if self._stream is not None:
+            self._stream.flush()
+
+    def commit(self) -> None:
+        """The stream first: a Visit in the journal is a promise that its records are safe."""
+        if self.journal.has_unsynced:
+            if self._stream is not None:
+                self._stream.sync()
+            self.journal.sync()
+
+    def new_list_path(self) -> Path:
+        self._lists_made += 1
+        return self.path / "known" / f"{self._lists_made:08d}.list"
+
+    def spill(self) -> None:
+        """The new file counts from the next checkpoint on."""
+        for known in (self.known, self.sites):
+            if known.overlay:
+                known.spill(self.new_list_path())
+
+    @property
+    def has_spilled(self) -> bool:
+        return len(self.known.files) + len(self.sites.files) > len(self.manifest.known + self.manifest.sites)
+
+    def checkpoint(self, *, last: bool = False, **changes: Any) -> None:
+        """Make the lists durable. They must reflect every Visit recorded, links and all."""
+        self.commit()
+        self.bodies.save()
+        self.spill()
+        self._merge_lists(last)
+        journal = self.journal
+        if turning := journal.next_serial > journal.first:
+            Journal.create_segment(self.path, journal.next_serial)
+            changes |= {"journal": journal.next_serial, "links": [*journal.closed, journal.first]}
+        files.sync_folder(self.path / "known")
+        self.amend(
+            known=[file.path.name for file in self.known.files],
+            sites=[file.path.name for file in self.sites.files],
+            tally=[(int(s), int(r), depth, n) for (s, r, depth), n in sorted(self.known.tally.items())],
+            streams=self._streams_now(close=last),
+            **changes,
+        )
+        if turning:
+            journal.turn()
+        self._remove_unused_lists()
+        if not last and self._merge is None and (old := self._worth_merging(self.known)):
+            self._merge = (
+                old,
+                self._merger.submit(merge_files, old, self.new_list_path(), self._closing.is_set),
+            )
+
+    def _merge_lists(self, last: bool) -> None:
+        """Take up what the merging thread has done, and do at once what is quick."""
+        if self._merge is not None:
+            old, outcome = self._merge
+            if outcome.done():
+                self.known.replace_files(old, outcome.result())
+                self._merge = None
+            elif last:
+                self._stop_merging()
+        if self._merge is None and (old := self._worth_merging(self.known, _QUICK_MERGE)):
+            self.known.replace_files(old, merge_files(old, self.new_list_path()))
+        if old := self._worth_merging(self.sites):
+            self.sites.replace_files(old, merge_files(old, self.new_list_path()))
+
+    @staticmethod
+    def _worth_merging(known: KnownList, most: float = float("inf")) -> list[ListFile]:
+        count = worth_merging([file.count for file in known.files], most)
+        return known.files[-count:] if count else []
+
+    def await_merge(self) -> None:
+        if self._merge is not None:
+            self._merge[1].result()
+
+    def _stop_merging(self) -> None:
+        self._closing.set()
+        self._merger.shutdown()
+        self._merge = None
+
+    def _remove_unused_lists(self) -> None:
+        if self._merge is None:  # or its file would be among them
+            used = set(lists_in_use(self.manifest))
+            for path in self.path.glob("known/*.list"):
+                if path.name not in used:
+                    path.unlink()
+
+    def close(self) -> None:
+        """Let go of the job, as it was last committed."""
+        self._stop_merging()
+        self.bodies.close()
+        self.journal.close()
+        if self._stream is not None:
+            self._stream.close()
+            # The next run would do this. Doing it now leaves whole WARC files after a full disk.
+            with suppress(Exception):
+                self.manifest = read_manifest(self.path)
+                self.journal = Journal(self.path, self.manifest.links, self.manifest.journal)
+                files.sync_file(self.path / "journal" / segment_name(self.journal.first))
+                self._seal_stream()
+        self._lock.release()

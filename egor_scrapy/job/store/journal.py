@@ -1,0 +1,209 @@
+"""The journal: every Visit of a job, in order, numbered from 1.
+
+Visits are appended to one segment in `journal/`. When the known list has taken them in, the segment
+moves to `links/`, where it serves for good as the record of each page's links and place in the streams.
+
+    header  "EGORJRNL", u16 format version
+    frames  "EGFR", u32 CRC-32 of the rest of the frame, u32 size of the body, u32 count of Visits,
+            u64 serial of the first, u64 serial of the first Visit that was synced along with them,
+            and the body: one zstd frame of a MessagePack array of Visits
+"""
+
+import struct
+from bisect import bisect_right
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple
+from zlib import crc32
+
+import msgspec
+
+from egor_scrapy import files, progress
+from egor_scrapy.job.store.visit import Visit
+
+MAGIC, VERSION = b"EGORJRNL", 1
+SEGMENTS = "[0-9]" * 12 + ".visits"  # a glob
+_MARK = b"EGFR"
+_LEAD = struct.Struct("<4sI")
+_FIELDS = struct.Struct("<IIQQ")
+_HEAD_SIZE = _LEAD.size + _FIELDS.size
+_FRAME_VISITS = 64  # a lookup decodes one frame
+_decode = msgspec.msgpack.Decoder(list[Visit]).decode
+
+
+class Frame(NamedTuple):
+    first: int
+    size: int  # in Visits
+    group: int
+    start: int
+    end: int
+
+
+def segment_name(first: int) -> str:
+    return f"{first:012d}.visits"
+
+
+def _frame_at(data: bytes, start: int) -> Frame | None:
+    if len(data) < start + _HEAD_SIZE:
+        return None
+    mark, crc = _LEAD.unpack_from(data, start)
+    size, count, first, group = _FIELDS.unpack_from(data, start + _LEAD.size)
+    end = start + _HEAD_SIZE + size
+    if mark != _MARK or end > len(data) or crc32(memoryview(data)[start + _LEAD.size : end]) != crc:
+        return None
+    return Frame(first, count, group, start, end)
+
+
+def find_frames(data: bytes, start: int = 0) -> Iterator[Frame]:
+    """Every sound frame, whatever lies between them."""
+    while (start := data.find(_MARK, start)) >= 0:
+        frame = _frame_at(data, start)
+        start = frame.end if frame else start + 1
+        if frame:
+            yield frame
+
+
+def visits_in(data: bytes | bytearray, frame: Frame) -> list[Visit]:
+    return _decode(files.decompress(bytes(data[frame.start + _HEAD_SIZE : frame.end])))
+
+
+def encode_frames(visits: list[Visit], first: int) -> bytes:
+    frames = []
+    for at in range(0, len(visits), _FRAME_VISITS):
+        part = visits[at : at + _FRAME_VISITS]
+        body = files.compress(msgspec.msgpack.encode(part))
+        rest = _FIELDS.pack(len(body), len(part), first + at, first) + body
+        frames.append(_LEAD.pack(_MARK, crc32(rest)) + rest)
+    return b"".join(frames)
+
+
+def whole_frames(path: Path, data: bytes, first: int, end: int | None) -> list[Frame]:
+    """The frames of a segment that holds the Visits from `first` up to `end`, or is open if that is None."""
+    files.check_header(path, data, MAGIC, VERSION)
+    frames, at, serial = [], files.HEADER.size, first
+    while (frame := _frame_at(data, at)) and frame.first == serial:
+        frames.append(frame)
+        at, serial = frame.end, serial + frame.size
+    if end is None:
+        # A crash can tear only the last group, as each is synced before the next is written.
+        whole = all(frame.group <= serial for frame in find_frames(data, at))
+    else:
+        whole = serial == end and at == len(data)
+    if not whole:
+        raise files.damaged(path, f"the frame at byte {at} is missing or fails its checksum")
+    return frames
+
+
+def read_segment(job: Path, first: int, *, is_open: bool, frame: Frame | None = None) -> tuple[Path, bytes]:
+    # In this order, as the writer moves a segment from the one to the other.
+    for folder in ("journal", "links"):
+        with suppress(FileNotFoundError), (path := job / folder / segment_name(first)).open("rb") as file:
+            file.seek(frame.start if frame else 0)
+            return path, file.read(frame.end - frame.start if frame else -1)
+    raise files.damaged(job / ("journal" if is_open else "links") / segment_name(first), "it is missing")
+
+
+class Journal:
+    def __init__(self, job: Path, closed: list[int], first: int) -> None:
+        """`closed` and `first` are the first serials of the segments in links/, and of the open one."""
+        self._job = job
+        self.closed, self.first = list(closed), first
+        self._file: files.Appender | None = None
+        self._unsynced: list[Visit] = []
+        self._closed_frames = lru_cache(maxsize=64)(self._read_closed)
+        self._frame_visits = lru_cache(maxsize=16)(self._read_frame)
+        path, data = self._read(first)
+        self._frames = whole_frames(path, data, first, None)
+        self._open_data = bytearray(data[: self._frames[-1].end if self._frames else files.HEADER.size])
+        self.next_serial = first + sum(frame.size for frame in self._frames)
+
+    @staticmethod
+    def create_segment(job: Path, first: int) -> None:
+        files.write_synced(job / "journal" / segment_name(first), files.HEADER.pack(MAGIC, VERSION))
+        files.sync_folder(job / "journal")
+
+    @property
+    def open_size(self) -> int:
+        return len(self._open_data)
+
+    def _read(self, first: int) -> tuple[Path, bytes]:
+        return read_segment(self._job, first, is_open=first == self.first)
+
+    def _read_closed(self, place: int) -> list[Frame]:
+        first, end = [*self.closed, self.first][place : place + 2]
+        return whole_frames(*self._read(first), first, end)
+
+    def _frame_of(self, serial: int) -> Frame:
+        is_open = serial >= self.first
+        frames = self._frames if is_open else self._closed_frames(bisect_right(self.closed, serial) - 1)
+        return frames[bisect_right(frames, serial, key=lambda frame: frame.first) - 1]
+
+    def _read_frame(self, frame: Frame) -> list[Visit]:
+        """A recrawl looks Visits up all over the journal, so only the one frame is read."""
+        if frame.first >= self.first:
+            return visits_in(self._open_data, frame)
+        first = self.closed[bisect_right(self.closed, frame.first) - 1]
+        path, data = read_segment(self._job, first, is_open=False, frame=frame)
+        if not (found := _frame_at(data, 0)):
+            raise files.damaged(path, f"the frame at byte {frame.start} is missing or fails its checksum")
+        return visits_in(data, found)
+
+    def get(self, serial: int) -> Visit:
+        if (place := serial - self.next_serial + len(self._unsynced)) >= 0:
+            return self._unsynced[place]
+        frame = self._frame_of(serial)
+        return self._frame_visits(frame)[serial - frame.first]
+
+    def last_answer(self, serial: int) -> int:
+        """Given a page's latest Visit, or 0: the serial of its latest answer, or 0."""
+        return serial and (serial if (visit := self.get(serial)).is_answer else visit.previous)
+
+    def visits(self, start: int = 1) -> Iterator[tuple[int, Visit]]:
+        serials = range(start, self.next_serial)
+        return (
+            (serial, self.get(serial)) for serial in progress.track(serials, "Reading visits", len(serials))
+        )
+
+    def open_for_writing(self) -> None:
+        """Cut off a torn end, and finish a move that a crash left undone."""
+        folder = self._job / "journal"
+        for path in folder.glob(SEGMENTS):
+            if int(path.stem) in self.closed:
+                path.replace(self._job / "links" / path.name)
+                files.sync_folder(self._job / "links")
+            elif int(path.stem) != self.first and path.stat().st_size <= files.HEADER.size:
+                path.unlink()
+        self._file = files.Appender(folder / segment_name(self.first), keep=len(self._open_data))
+        self._file.sync()  # a killed writer may have left its last group unsynced
+
+    def append(self, visit: Visit) -> int:
+        self._unsynced.append(visit)
+        self.next_serial += 1
+        return self.next_serial - 1
+
+    @property
+    def has_unsynced(self) -> bool:
+        return bool(self._unsynced)
+
+    def sync(self) -> None:
+        assert self._file is not None
+        data, start = encode_frames(self._unsynced, self.next_serial - len(self._unsynced)), self._file.size
+        self._file.write(data)
+        self._file.sync()
+        self._open_data += data
+        self._frames += [f._replace(start=f.start + start, end=f.end + start) for f in find_frames(data)]
+        self._unsynced = []
+
+    def turn(self) -> None:
+        """Go on in a new segment, which the manifest already names."""
+        self.close()
+        self.closed.append(self.first)
+        self.first, self._frames = self.next_serial, []
+        self._open_data = bytearray(files.HEADER.pack(MAGIC, VERSION))
+        self.open_for_writing()
+
+    def close(self) -> None:
+        if self._file is not None:
+            self._file.close()

@@ -1,0 +1,119 @@
+"""A Visit: what became of one attempt at one URL. Fetchers make them, and the journal keeps them all."""
+
+from enum import IntEnum
+
+import msgspec
+
+from egor_scrapy.job.store.entry import SITEMAP
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.politeness import is_answer, is_retryable
+
+NOT_A_SITEMAP = "it is not a sitemap or feed"  # a `detail`, which the planner looks for
+
+
+class Kind(IntEnum):
+    PAGE = 0  # a URL of the known list
+    ROBOTS = 1  # a robots.txt, or a step on the way to one
+    ASIDE = 2  # a request that a Scrapy component made for itself
+    START = 3  # no request: it carries what the spider's start() gave
+
+
+class Change(IntEnum):
+    """How an answer differs from the page's answer before it. A first one is NONE."""
+
+    NONE = 0
+    CHANGED = 1  # in more than dates and banners
+    GONE = 2  # it has turned 404 or 410
+    BACK = 3  # it was gone
+
+
+class Visit(msgspec.Struct, omit_defaults=True, gc=False):
+    """Stored by field name, so a field with a default can be added."""
+
+    url: str
+    time: float  # when it ended, in seconds since 1970
+    state: State = State.FETCHED
+    reason: Reason = Reason.NONE
+    detail: str = ""  # the cause in words, such as the line of robots.txt
+    cause: Reason = Reason.NONE  # for a URL that was put off: the failure that led to it
+    kind: Kind = Kind.PAGE
+    requested: bool = True  # whether the server was asked, or may have been
+    retryable: bool = msgspec.field(default=False, name="passing")  # the failure is transient
+
+    # The reply.
+    status: int = 0
+    type: str = ""
+    size: int = 0  # bytes received
+    seconds: float = 0.0
+    address: str = ""
+    digest: str = ""  # WARC-Payload-Digest of the stored response
+    set_cookie: bool = False
+    sketch: bytes = b""  # of the text, only with --skip-mirrors: see rules/sketch.py
+
+    # Where it leads. Links are one deeper than the page; the redirect and embeds are not.
+    redirect: str = ""
+    links: tuple[str, ...] = ()
+    embeds: tuple[str, ...] = ()
+    trapped: tuple[str, ...] = ()  # links into a family of pages that are all the same
+    sitemaps: tuple[str, ...] = ()  # and feeds
+    requests: dict[str, str] | None = None  # for links that stand for a Scrapy Request: its JSON
+    # Only if the run's order needs text: the anchor text of each of `links`, and the gist of the page.
+    anchors: tuple[str, ...] | None = None
+    gist: str = ""
+    # For links that a sitemap or feed gave: lastmod in seconds since 1970, and changes a day. 0 is unknown.
+    hints: dict[str, tuple[float, float]] | None = None
+
+    # What the host needs from whoever fetches it next.
+    pause: float = 0.0  # seconds from `time`, where that is more than the usual delay
+    crawl_delay: float = 0.0
+    retry_after: float = 0.0  # seconds, if the reply asked for them
+
+    # Filled in by the planner: the entry at the time, and the place of the records.
+    depth: int = 0
+    hops: int = 0
+    flags: int = 0
+    stream: int = 0  # position in the manifest's list
+    offset: int = 0
+    length: int = 0  # 0 if there are no records
+
+    # Filled in by the planner: how it stands to earlier Visits.
+    previous: int = 0  # serial of the page's latest answer before this Visit, which may itself have failed
+    change: Change = Change.NONE
+    fingerprint: str = ""  # of the body's substance, once a recrawl has had to work it out
+    original: int = 0  # if its record is a revisit: serial of the Visit whose record holds the body
+    not_modified: bool = False  # the reply was a 304. Status, digest and links are those of `previous`
+    validators: tuple[str, str] | None = None  # with `original`: ETag and Last-Modified
+
+    @property
+    def is_answer(self) -> bool:
+        """Whether it says what the page now is, in the place of any earlier Visit."""
+        return self.kind is Kind.PAGE and (
+            self.state is State.FETCHED or self.reason in (Reason.CONTENT_TYPE, Reason.COLLECTION_CAP)
+        )
+
+    @property
+    def is_page(self) -> bool:
+        """Whether the reply was a 2xx, and no sitemap or feed."""
+        return 200 <= self.status < 300 and not self.flags & SITEMAP
+
+    @property
+    def holds_body(self) -> bool:
+        """Whether a revisit record may refer to its record."""
+        whole = self.status == 200 and not (self.reason or self.original)
+        return whole and self.kind is Kind.PAGE and bool(self.digest and self.length)
+
+    def note_status(self, status: int) -> None:
+        self.status, self.retryable = status, is_retryable(status)
+        if is_answer(status):
+            self.state, self.reason, self.detail = State.FETCHED, Reason.NONE, ""
+        else:
+            self.state, self.reason, self.detail = State.FAILED, Reason.HTTP_STATUS, f"status {status}"
+
+    def repeat(self, old: "Visit") -> None:
+        """Say what an earlier Visit said of the page."""
+        self.status, self.reason, self.type = old.status, old.reason, old.type
+        self.digest, self.fingerprint, self.redirect = old.digest, old.fingerprint, old.redirect
+        self.links, self.embeds, self.trapped = old.links, old.embeds, old.trapped
+        self.requests, self.hints, self.sketch = old.requests, old.hints, old.sketch
+        self.sitemaps = tuple(sorted({*self.sitemaps, *old.sitemaps}))
+        self.flags |= old.flags & SITEMAP

@@ -1,0 +1,59 @@
+"""Caps on what a job takes from each host, counted over all of its runs."""
+
+from dataclasses import dataclass
+
+from egor_scrapy.job.store.entry import SITEMAP
+from egor_scrapy.job.store.journal import Journal
+from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.urls import host_of
+from egor_scrapy.web.pages.sitemaps import is_free
+
+
+@dataclass(slots=True)
+class _Usage:
+    pages: int = 0  # with those that are out to be fetched
+    sitemaps: int = 0
+    size: int = 0
+    seconds: float = 0.0
+    out: int = 0
+
+
+class HostCaps:
+    def __init__(self, options: Options, journal: Journal) -> None:
+        self._pages, self._size, self._seconds = options.host_caps
+        self._usage: dict[str, _Usage] = {}
+        for _, visit in journal.visits():
+            if visit.kind is Kind.PAGE:
+                self.handed_out(host_of(visit.url))
+                self.visited(visit)
+
+    def room(self, host: str) -> int | None:
+        """How many more requests may be out for the host now, or None once it has reached a cap."""
+        usage = self._usage.get(host) or _Usage()
+        if (
+            0 < self._pages <= usage.pages - usage.out
+            or 0 < self._size <= usage.size
+            or 0 < self._seconds <= usage.seconds
+        ):
+            return None
+        room = self._pages - usage.pages if self._pages else 2**31
+        # Bytes and seconds are known only afterwards, so such a host is asked one page at a time.
+        return min(room, 1 - usage.out) if self._size or self._seconds else room
+
+    def handed_out(self, host: str) -> None:
+        usage = self._usage.setdefault(host, _Usage())
+        usage.pages += 1
+        usage.out += 1
+
+    def visited(self, visit: Visit) -> None:
+        usage = self._usage[host_of(visit.url)]
+        usage.out -= 1
+        if visit.previous:  # a revisit takes no new page
+            usage.pages -= 1
+            return
+        free = bool(visit.flags & SITEMAP) and is_free(usage.sitemaps, pages=usage.pages - usage.out - 1)
+        usage.sitemaps += free
+        usage.pages -= free or not visit.requested
+        usage.size += visit.size
+        usage.seconds += visit.seconds

@@ -1,0 +1,47 @@
+"""The words of a fetched page: from its Visit if that has them, and else from its record in a stream."""
+
+from egor_scrapy.job.store.entry import url_of
+from egor_scrapy.job.store.folder import JobFiles, JobWriter
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.content_types import HTML_TYPES
+from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.web.pages.anchor_text import Wording, read_wording
+from egor_scrapy.web.pages.links import Page, PageReader
+from egor_scrapy.web.warc.http_block import split_reply
+from egor_scrapy.web.warc.revisits import read_record
+
+_LARGEST_BODY = 32 * 2**20
+
+
+class StoredPages:
+    def __init__(self, job: JobFiles) -> None:
+        self._job = job
+        self._form = UrlForm(job.manifest.options.drop_params)
+        self._reader = PageReader(self._form, agent="egor", max_links=0, obey=False)
+
+    def wording(self, visit: Visit) -> Wording:
+        if visit.anchors is not None and not visit.not_modified:
+            return Wording(dict(zip(visit.links, visit.anchors, strict=False)), visit.gist)
+        if not visit.links:
+            return Wording()
+        return read_wording(url_of(visit.url), self._page(visit), self._form)
+
+    def text(self, visit: Visit) -> str:
+        """All that an HTML page says."""
+        if (tree := self._page(visit).tree) is None:
+            return ""
+        tree.strip_tags(["script", "style", "template"])
+        return tree.text(separator=" ")
+
+    def _page(self, visit: Visit) -> Page:
+        if not (visit.digest and visit.length) or (visit.type and visit.type not in HTML_TYPES):
+            return Page()
+        job = self._job
+        holder = job.journal.get(visit.original) if visit.original else visit
+        if isinstance(job, JobWriter) and not job.manifest.streams[holder.stream].closed:
+            job.flush_stream()
+        stream = job.path / "streams" / job.manifest.streams[holder.stream].name
+        if (reply := split_reply(read_record(stream, holder.offset, holder.length).block)) is None:
+            return Page()
+        head = reply.head
+        return self._reader.read(url_of(visit.url), head.status, head.headers, reply.body(_LARGEST_BODY))

@@ -1,0 +1,150 @@
+"""Which hosts a run is waiting for, why, and at what pace each gives pages.
+
+It is all worked out from the Tasks that go out and the Visits that come back, so it is the same wherever
+the fetchers are. It is told the time.
+"""
+
+from bisect import bisect_left
+from collections import Counter
+from dataclasses import dataclass
+from itertools import islice
+from math import inf
+from typing import NamedTuple
+
+from egor_scrapy.job.protocol.messages import Batch
+from egor_scrapy.job.store.entry import NOT_DUE
+from egor_scrapy.job.store.known import KnownList
+from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.urls import host_of, origin_of
+
+_IDLE_HOSTS = 10_000
+_REMEMBERED = 8  # a host's pace is the mean of about this many gaps
+_IN_FLIGHT = 0.25  # a pause has been over for this long before the reply is what is waited for
+
+_OVERLAY_URLS = 4000
+_BLOCKS = 6  # of each file
+_BLOCK_URLS = 256
+_PENDING, _AGAIN = int(State.PENDING), int(Reason.DUE_AGAIN)
+
+
+def backlog_by_host(known: KnownList, depth_limit: int | None) -> Counter[str]:
+    """Roughly how many URLs each host still has to give, at a cost that does not grow with the list.
+
+    A small job is counted exactly. In a large one, the hosts with the most URLs are counted from a sample,
+    and small ones may be missed.
+    """
+    limit, counts = NOT_DUE - 1 if depth_limit is None else depth_limit, Counter[str]()
+    step = len(known.overlay) // _OVERLAY_URLS + 1
+    for url, entry in islice(known.overlay.items(), 0, None, step):
+        if (entry.state == _PENDING or entry.reason == _AGAIN) and entry.depth <= limit:
+            counts[host_of(url)] += step
+    for place, file in enumerate(known.files):
+        numbers = [number for number, info in enumerate(file.blocks) if info.due_depth <= limit]
+        stride = len(numbers) // (_BLOCKS + 1) + 1
+        for number in numbers[stride // 2 :: stride]:
+            urls, rows = file.cached(number)
+            due = (
+                ((rows["state"] == _PENDING) | (rows["reason"] == _AGAIN)) & (rows["depth"] <= limit)
+            ).nonzero()[0]
+            step = len(due) // (_BLOCK_URLS + 1) + 1
+            sample = [urls[at] for at in due[::step].tolist()]
+            outdated = known.find(sample, above=place)
+            for origin, count in Counter(origin_of(url) for url in sample if url not in outdated).items():
+                # A block stands for those that were passed over, but an origin for no more than it spans.
+                spanned = bisect_left(file.lasts, origin[:-1] + "0") - bisect_left(file.lasts, origin) + 1
+                counts[host_of(origin)] += count * step * min(stride, spanned)
+    return counts
+
+
+class Wait(NamedTuple):
+    host: str
+    why: str
+    until: float | None  # seconds until a pause is over, if it is one
+    waited: float
+    urls: int  # that it has left
+
+
+@dataclass(slots=True)
+class _Host:
+    out: int = 0
+    since: float = -inf  # its last Visit, or when it got work again
+    ready_at: float = -inf
+    why: str = "delay"
+    crawl_delay: float = 0.0
+    has_rules: bool = False
+    pace: float = 0.0
+    gaps: int = 0
+    is_timed: bool = False  # the time from `since` to its next page is a fair sample of its pace
+
+
+def _why_paused(visit: Visit) -> str:
+    if visit.pause <= visit.crawl_delay:
+        return "Crawl-delay" if visit.pause else "delay"
+    if visit.retry_after >= visit.pause:
+        return "Retry-After"
+    return "back-off" if visit.retryable else "delay"
+
+
+class Waits:
+    def __init__(self, delay: float, *, obeys_robots: bool) -> None:
+        self._delay, self._obeys_robots = delay, obeys_robots
+        self._hosts: dict[str, _Host] = {}
+        self._tidy_at = _IDLE_HOSTS
+
+    def handed_out(self, batch: Batch, now: float) -> None:
+        if len(self._hosts) > self._tidy_at:
+            self._hosts = {name: host for name, host in self._hosts.items() if host.out}
+            self._tidy_at = 2 * len(self._hosts) + _IDLE_HOSTS
+        for task in batch:
+            if (host := self._hosts.get(name := host_of(task.url))) is None:
+                host = self._hosts[name] = _Host(
+                    crawl_delay=task.crawl_delay, has_rules=not self._obeys_robots
+                )
+                if task.wait > self._delay:  # what an earlier run was asked for
+                    host.why = "Crawl-delay" if task.wait <= task.crawl_delay else "back-off"
+            if not host.out:
+                host.since, host.ready_at = now, max(host.ready_at, now + task.wait)
+                host.is_timed = False
+            host.out += 1
+
+    def note(self, visit: Visit, now: float) -> None:
+        if not visit.url or (host := self._hosts.get(host_of(visit.url))) is None:
+            return
+        is_page = visit.kind is Kind.PAGE
+        host.out = max(host.out - is_page, 0)
+        host.has_rules = visit.kind is not Kind.ROBOTS or not (visit.redirect or visit.retryable)
+        if not visit.requested:
+            return
+        if is_page and host.is_timed:
+            host.gaps = min(host.gaps + 1, _REMEMBERED)
+            host.pace += (now - host.since - host.pace) / host.gaps
+        host.since, host.ready_at = now, now + (visit.pause or self._delay)
+        host.why, host.crawl_delay = _why_paused(visit), visit.crawl_delay
+        host.is_timed = not visit.retryable
+
+    def seconds_for(self, name: str, urls: float, now: float) -> float:
+        """How long a host takes for this many, however fast the others are."""
+        host = self._hosts.get(name) or _Host()
+        pace = max(host.pace if host.gaps > 2 else max(host.pace, self._delay), host.crawl_delay)
+        return max(host.ready_at - now, 0) + max(urls - 1, 0) * pace
+
+    def rate(self) -> float:
+        """Pages a second, if each host that is at work keeps its pace."""
+        return sum(1 / host.pace for host in self._hosts.values() if host.out and host.gaps > 2 and host.pace)
+
+    def busy(self) -> dict[str, int]:
+        """The hosts that have URLs out, and how many."""
+        return {name: host.out for name, host in self._hosts.items() if host.out}
+
+    def wait_for(self, name: str, urls: int, now: float) -> Wait:
+        host = self._hosts[name]
+        if (late := now - host.ready_at) < 0 or (late < _IN_FLIGHT and host.ready_at > host.since):
+            return Wait(name, host.why, max(-late, 0), now - host.since, urls)
+        return Wait(
+            name,
+            "reply" if host.has_rules else "robots.txt",
+            None,
+            now - max(host.since, host.ready_at),
+            urls,
+        )

@@ -1,0 +1,147 @@
+"""Sets each reply against what the job holds: the page's earlier version, and any copy of its body.
+
+Fetchers hold no job, so they record every reply whole. Here, before it reaches the stream, one that adds
+no new body becomes a revisit record. Invariant: its original is earlier in the journal, and so is
+committed no later than it is, and was compared with it byte for byte.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from egor_scrapy import files
+from egor_scrapy.job.protocol.messages import Task
+from egor_scrapy.job.store.entry import Entry
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Change, Visit
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.web.warc.read import Record
+from egor_scrapy.web.warc.revisits import first_record, header, links_note, payload, read_record, revisit_of
+
+_LEAST_BODY = 256  # under this, a revisit record saves nothing
+_LONGEST_VALIDATOR = 1024
+_GONE = (404, 410)
+_NO_VALIDATORS = ("", "")
+
+
+def _validators(record: Record, old: tuple[str, str] = _NO_VALIDATORS) -> tuple[str, str]:
+    values = (header(record, name) for name in (b"etag", b"last-modified"))
+    etag, modified = (
+        value.decode("latin-1") if len(value) <= _LONGEST_VALIDATOR and min(value, default=0) >= 32 else ""
+        for value in values
+    )
+    return etag or old[0], modified or old[1]
+
+
+def _same_body(one: Record, other: Record) -> bool:
+    """Readers take the original's head along with its body, so the two must be read alike."""
+    names = (b"content-type", b"content-encoding", b"transfer-encoding")
+    return payload(one) == payload(other) and all(header(one, name) == header(other, name) for name in names)
+
+
+class Versions:
+    def __init__(self, job: JobWriter, fingerprint: Callable[[bytes], str], *, share_bodies: bool) -> None:
+        self._fingerprint = fingerprint
+        self._job, self._journal, self._share_bodies = job, job.journal, share_bodies
+
+    def _stored(self, visit: Visit) -> Record | None:
+        """None if the record is damaged: the page is then fetched and stored whole, which mends it."""
+        job = self._job
+        if not (stream := job.manifest.streams[visit.stream]).closed:
+            job.flush_stream()
+        with suppress(files.DamagedFile):
+            return read_record(job.path / "streams" / stream.name, visit.offset, visit.length)
+        return None
+
+    def _holder(self, serial: int) -> tuple[int, Visit]:
+        """The Visit whose record has the body of this one."""
+        serial = self._journal.get(serial).original or serial
+        return serial, self._journal.get(serial)
+
+    def _validators_of(self, serial: int) -> tuple[str, str]:
+        visit = self._journal.get(serial)
+        if visit.status != 200 or visit.reason or not visit.digest:
+            return _NO_VALIDATORS
+        if not (stored := self._stored(self._holder(serial)[1])):
+            return _NO_VALIDATORS
+        return (visit.validators or _NO_VALIDATORS) if visit.original else _validators(stored)
+
+    def prepare(self, task: Task, entry: Entry) -> None:
+        """Make the Task conditional, if the job holds the page."""
+        if serial := self._journal.last_answer(entry.visit):
+            task.etag, task.modified = self._validators_of(serial)
+
+    def take(self, visit: Visit, entry: Entry, records: bytes) -> bytes:
+        """Fill in how a page's Visit stands to the earlier ones. Returns the records to store for it."""
+        visit.previous = self._journal.last_answer(entry.visit)
+        if visit.state is not State.FETCHED:
+            return records
+        old = self._journal.get(visit.previous) if visit.previous else None
+        if old and old.status == 200 and visit.status == 304:
+            return self._not_modified(visit, old, records)
+        if visit.status == 200 and visit.digest and not visit.reason:
+            records = self._stored_once(visit, old, records)
+        if old and old.state is State.FETCHED:
+            visit.change = self._change(visit, old, records)
+        return records
+
+    def _not_modified(self, visit: Visit, old: Visit, records: bytes) -> bytes:
+        serial, holder = self._holder(visit.previous)
+        if not (records and holder.holds_body and (stored := self._stored(holder))):
+            visit.state, visit.reason = State.FAILED, Reason.HTTP_STATUS
+            visit.detail = "status 304, and there is no copy that it could stand for"
+            return records
+        record, rest = first_record(records)
+        visit.validators = _validators(record, self._validators_of(visit.previous))
+        visit.original, visit.not_modified = serial, True
+        visit.repeat(old)
+        return revisit_of(record, stored, not_modified=True) + rest
+
+    def _stored_once(self, visit: Visit, old: Visit | None, records: bytes) -> bytes:
+        if old and old.digest == visit.digest:
+            serial = self._holder(visit.previous)[0]
+            if revisit := self._as_revisit(visit, serial, records, is_copy=False):
+                return revisit
+        if self._share_bodies and (serial := self._job.bodies.claim(visit)):
+            if revisit := self._as_revisit(visit, serial, records, is_copy=True):
+                return revisit
+            self._job.bodies.claim(visit, instead=True)
+        return records
+
+    def _as_revisit(self, visit: Visit, serial: int, records: bytes, *, is_copy: bool) -> bytes | None:
+        record, rest = first_record(records)
+        if serial >= self._journal.next_serial or (is_copy and len(payload(record)) < _LEAST_BODY):
+            return None
+        holder = self._journal.get(serial)
+        if not (holder.holds_body and holder.digest == visit.digest):
+            return None
+        if "#" in holder.url and holder.url != visit.url:
+            return None  # a spider's Request may be a POST, which replay tools do not find by its URL
+        if not ((stored := self._stored(holder)) and _same_body(record, stored)):
+            return None
+        visit.original = serial
+        if any(validators := _validators(record)):
+            visit.validators = validators
+        leads_on = is_copy and (visit.links or visit.embeds)
+        note = links_note(record, visit.links, visit.embeds) if leads_on else b""
+        return revisit_of(record, stored, not_modified=False) + rest + note
+
+    def _change(self, visit: Visit, old: Visit, records: bytes) -> Change:
+        if visit.status in _GONE or old.status in _GONE:
+            if old.status not in _GONE:
+                return Change.GONE
+            return Change.NONE if visit.status in _GONE else Change.BACK
+        if visit.redirect.partition("?")[0] != old.redirect.partition("?")[0]:
+            return Change.CHANGED
+        if visit.status >= 300 and old.status >= 300:
+            return Change.NONE
+        if not (visit.digest and old.digest):  # noindex: only the links are kept
+            same = visit.digest == old.digest and visit.links == old.links
+        elif same := visit.digest == old.digest:
+            visit.fingerprint = old.fingerprint
+        else:
+            new = self._stored(self._journal.get(visit.original)) if visit.original else None
+            visit.fingerprint = self._fingerprint((new or first_record(records)[0]).block)
+            if not (before := old.fingerprint) and (stored := self._stored(self._holder(visit.previous)[1])):
+                before = self._fingerprint(stored.block)
+            same = visit.fingerprint == before
+        return Change.NONE if same else Change.CHANGED

@@ -1,0 +1,1 @@
+"""Puts one crawl together: its settings, its start and its end."""

@@ -1,0 +1,176 @@
+"""A crawl's settings and arguments, checked and read once, before anything is opened."""
+
+import hashlib
+import logging
+import os
+import re
+from collections.abc import Iterable, Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from scrapy import Spider
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
+
+from egor_scrapy.errors import BadInput, did_you_mean, printable
+from egor_scrapy.fetcher.sitemaps import feeds_in_block
+from egor_scrapy.job.seeds import split_sources
+from egor_scrapy.planner.recrawl.rates import DAY, Recrawl
+from egor_scrapy.planner.reply_fingerprint import fingerprint_of_block
+from egor_scrapy.planner.tasks import Limits
+from egor_scrapy.rules.urls import normalize
+from egor_scrapy.run.config.ordering import read_order, selection_by
+from egor_scrapy.run.config.table import (
+    ARGUMENTS,
+    REMEMBERED_ARGUMENTS,
+    REMEMBERED_SETTINGS,
+    SETTINGS,
+    Reader,
+)
+from egor_scrapy.run.config.values import one_of
+
+logger = logging.getLogger(__name__)
+
+_WITH_PASSWORDS = ("EGOR_PROXY", "REDIS_URL")
+
+
+def read_recrawl(mode: str, settings: Mapping[str, Any]) -> Recrawl:
+    interval, budget = settings["EGOR_RECRAWL_INTERVAL"], settings["EGOR_RECRAWL_BUDGET"]
+    by_rank, continuous = settings["EGOR_RECRAWL_BY_RANK"], settings["EGOR_CONTINUOUS"]
+    if interval is not None and budget:
+        raise BadInput(
+            "An interval (--every, EGOR_RECRAWL_INTERVAL) and a budget (--budget, EGOR_RECRAWL_BUDGET) "
+            "are two policies. Give one."
+        )
+    if by_rank and not budget:
+        raise BadInput("Ranks share out a budget. Give one too: --budget N, or EGOR_RECRAWL_BUDGET.")
+    if mode == "all" and not continuous and (interval is not None or budget):
+        raise BadInput("recrawl=all revisits every page, whatever the interval or budget. Give recrawl=due.")
+    mode = mode or ("due" if continuous else "")
+    keeps_policy = interval is None and not budget
+    return Recrawl(mode, DAY if interval is None else interval, budget, by_rank, continuous, keeps_policy)
+
+
+def _read(name: str, value: object, read: Reader) -> Any:
+    try:
+        return read(value)
+    except ValueError as error:
+        shown = name if name in _WITH_PASSWORDS else f"{name}={printable(str(value))}"
+        raise BadInput(f"{shown} cannot be used: give {error}" + "." * (str(error)[-1] not in ".?")) from None
+
+
+def is_given(settings: BaseSettings, name: str) -> bool:
+    """Whether the user set it, and not Scrapy or Egor."""
+    return (settings.getpriority(name) or 0) > SETTINGS_PRIORITIES["addon"]
+
+
+def check_arguments(names: Iterable[str], *, others_allowed: bool) -> None:
+    """scrapyd's own arguments begin with "_". A subclass may take others, unless they look like slips."""
+    for name in names:
+        if name not in ARGUMENTS and not name.startswith("_"):
+            for setting in (name.upper(), *[f"EGOR_{name.upper()}"] * (not others_allowed)):
+                if setting in SETTINGS or setting in REMEMBERED_SETTINGS:
+                    raise BadInput(f"{name} is a setting, not an argument. Did you mean -s {setting}=...?")
+            if not others_allowed or get_close_matches(name.lower(), ARGUMENTS, cutoff=0.85):
+                every = f"The arguments are {', '.join(ARGUMENTS)}."
+                hint = did_you_mean("seeds" if "url" in name else name, ARGUMENTS, otherwise=every)
+                raise BadInput(f'There is no argument "{name}".{hint}')
+
+
+def _check_setting_names(settings: BaseSettings) -> None:
+    ours = [*SETTINGS, *REMEMBERED_SETTINGS]
+    known = [*ours, *(name for name in dir(default_settings) if name.isupper())]
+    for name in map(str, settings):
+        if name in known:
+            continue
+        if name.upper().startswith("EGOR"):
+            hint = did_you_mean(name, ours, quote="", otherwise="docs/settings.md lists them.")
+            raise BadInput(f"There is no setting {name}.{hint}")
+        if name in ARGUMENTS:
+            raise BadInput(f"{name} is an argument, not a setting. Did you mean -a {name}=...?")
+        if not is_given(settings, name):
+            continue
+        prefixed = [each for each in ours if each == f"EGOR_{name.upper()}"]
+        if close := prefixed or get_close_matches(name.upper(), known, 1, 0.9):
+            logger.warning("Neither Egor nor Scrapy has a setting %s. Did you mean %s?", name, close[0])
+
+
+def default_job(sources: list[str]) -> Path:
+    """The same seeds always give the same folder, and other seeds another."""
+    if "-" in sources:
+        raise BadInput("Seeds from standard input need a job to be named: add --job DIR.")
+    names = []
+    for source in sorted(sources):
+        if os.path.isfile(source):  # noqa: PTH113 - Path.is_file raises on a long URL
+            names.append((Path(source).name.partition(".")[0], str(Path(source).resolve())))
+        else:
+            url = normalize(source if "://" in source else f"https://{source}") or ""
+            address = url.partition("://")[2]
+            names.append((address.partition("/")[0], address))
+    name = re.sub(r"[^\w.]+", "-", names[0][0]).strip("-.")[:80] or "job"
+    if len(names) > 1 or names[0][1] != names[0][0] + "/":
+        name += "-" + hashlib.sha256(repr(names).encode()).hexdigest()[:6]
+    return Path("crawls", name)
+
+
+class Config:
+    """`config[NAME]` is the value of a setting in SETTINGS. Only the process that `plans` has an order."""
+
+    def __init__(self, settings: BaseSettings, spider: Spider, *, plans: bool = True) -> None:
+        _check_setting_names(settings)
+        self._values = {
+            name: _read(name, settings.get(name, default), read) for name, (default, read) in SETTINGS.items()
+        }
+        self.order = read_order(self._values) if plans else None
+        self.uses_redis = bool(self["REDIS_URL"] or settings["REDIS_HOST"])
+        self.options: dict[str, Any] = {}  # those given for this run
+        for name, (option, read) in REMEMBERED_SETTINGS.items():
+            if is_given(settings, name):
+                self.options[option] = _read(name, settings[name], read)
+        for name, (option, read) in REMEMBERED_ARGUMENTS.items():
+            if (value := getattr(spider, name, None)) is not None:
+                self.options[option] = _read(name, value, read)
+        if is_given(settings, "EGOR_SCOPE_RULES"):
+            self.options["scope_rules"] = tuple(rule.name for rule in self["EGOR_SCOPE_RULES"])
+        mode = getattr(spider, "recrawl", None)
+        self._recrawl = read_recrawl(
+            _read("recrawl", mode, one_of(["all", "due"])) if mode else "", self._values
+        )
+        self._watched = tuple(getattr(spider, "_watched", ()))  # from `egor watch`
+        self.options["skip_mirrors"] = self["EGOR_SKIP_MIRRORS"]
+        self.options["robots_agent"] = self["ROBOTSTXT_USER_AGENT"]
+        seeds = getattr(spider, "seeds", None) or []
+        self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
+        named = getattr(spider, "job", None) or settings["JOBDIR"]
+        self.job_was_named = bool(named)
+        if named:
+            self.job = Path(named).expanduser()
+        else:
+            self.job = default_job(self.seeds) if self.seeds else Path("crawls", spider.name)
+
+    def __getitem__(self, name: str) -> Any:
+        return self._values[name]
+
+    @property
+    def retry_times(self) -> int:
+        return int(self["RETRY_TIMES"]) if self["RETRY_ENABLED"] else 0
+
+    @property
+    def limits(self) -> Limits:
+        return Limits(
+            recrawl=self._recrawl,
+            feeds_in=feeds_in_block,
+            watched=self._watched,
+            stay=self["EGOR_STAY"],
+            fingerprint=fingerprint_of_block,
+            scope_rules=self["EGOR_SCOPE_RULES"],
+            delay=self["DOWNLOAD_DELAY"],
+            max_lag=self["EGOR_MAX_LAG"],
+            round_size=self["EGOR_ROUND_SIZE"],
+            retry_times=self.retry_times,
+            max_pages=self["EGOR_MAX_PAGES"],
+            max_bytes=self["EGOR_MAX_BYTES"],
+            max_seconds=self["CLOSESPIDER_TIMEOUT"],
+            put_off_seconds=self["EGOR_PUT_OFF_SECONDS"],
+            selection=selection_by(self.order) if self.order else None,
+        )

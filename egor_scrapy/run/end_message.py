@@ -1,0 +1,114 @@
+"""What a run says at its end."""
+
+import logging
+import time
+from collections.abc import Iterator
+from itertools import islice
+
+from egor_scrapy import formatting
+from egor_scrapy.job.protocol.carrier import FINISHED
+from egor_scrapy.job.store.visit import Change, Visit
+from egor_scrapy.job.summary import Summary
+from egor_scrapy.planner.planner import Planner
+from egor_scrapy.rules.outcomes import Reason, State
+
+logger = logging.getLogger(__name__)
+
+_SHOWN = 5
+_ENDINGS = {
+    FINISHED: "Finished",
+    "max_pages": "Stopped at this run's cap on pages",
+    "max_bytes": "Stopped at this run's cap on bytes",
+    "max_time": "Stopped at this run's cap on time",
+    "closespider_timeout": "Stopped at this run's cap on time",
+    "shutdown": "Stopped",
+}
+
+
+def log_ending(planner: Planner, reason: str) -> None:
+    job, put_off = planner.job, planner.tasks.put_off
+    summary = Summary.of(job.known.tally, planner.state.scope.options.depth_limit)
+    ending = _ENDINGS.get(reason, f"Stopped ({reason})")
+    requests, took = (
+        formatting.counted(planner.tasks.requests, "page request"),
+        time.monotonic() - planner.began,
+    )
+    logger.info(
+        "%s after %s, %s and %s.", ending, requests, formatting.size(planner.received), formatting.span(took)
+    )
+    logger.info("The job has %s.", summary)
+    if revisited := sum((found := planner.recrawler.revisits).values()):
+        counts = (revisited, found[Change.CHANGED], found[Change.GONE], found[Change.BACK])
+        logger.info("Revisited %s: %s changed, %s gone, %s back.", *(f"{count:,}" for count in counts))
+    if (collection := planner.recrawler.collection) and collection.replaced:
+        logger.info("Let go to keep the collection within its cap: %s.", f"{collection.replaced:,}")
+    if (mirrors := planner.tasks.mirrors) and mirrors.refused:
+        refused, saved = mirrors.refused, mirrors.saved
+        behind = f", or about {saved:,} with the pages behind those" if saved > refused else ""
+        logger.info("Skipping mirrors has saved %s requests%s.", f"{refused:,}", behind)
+    for origin, visit in islice(put_off.items(), _SHOWN):
+        logger.warning("%s is put off (%s): %s", origin, visit.reason.label, visit.detail)
+    if len(put_off) > _SHOWN:
+        logger.warning("So are %d more hosts.", len(put_off) - _SHOWN)
+    for visit in planner.lost_seeds[:_SHOWN]:
+        logger.warning("The seed %s %s", visit.url, _fate(visit))
+    if reason == FINISHED and put_off:
+        logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
+    elif reason == FINISHED and (why := _why_so_little(planner, summary)):
+        logger.info("%s", why)
+    elif reason != FINISHED and job.manifest.recrawl:
+        logger.info("To go on with the recrawl, run the same command.")
+    elif reason != FINISHED and summary.to_fetch:
+        logger.info("To go on, run the same command, or: %s", formatting.command("crawl", "--job", job.path))
+    if job.manifest.streams and summary.count(State.FETCHED):
+        logger.info("The WARC files are in %s", job.path / "streams")
+    steps = [(formatting.command(*words), text) for words, text in _next_steps(planner, summary)]
+    for number, (command, text) in enumerate(steps):
+        width = min(max(len(command) for command, _ in steps), 60)
+        logger.info("%s %-*s  # %s", "     " if number else "Next:", width, command, text)
+
+
+def _fate(visit: Visit) -> str:
+    if visit.state is State.FETCHED:
+        return f"answered with status {visit.status}. Check its spelling."
+    fate = "refused" if visit.state is State.REFUSED else "not fetched"
+    return f"was {fate} ({visit.reason.label}): {visit.detail}"
+
+
+def _why_so_little(planner: Planner, summary: Summary) -> str:
+    """For a run that has finished with no page, or with just one."""
+    fetched, deeper = summary.count(State.FETCHED), summary.reasons[State.PENDING][Reason.DEPTH_LIMIT]
+    refused, runs = summary.causes(State.REFUSED), planner.job.manifest.runs
+    if planner.outcomes[State.FETCHED]:
+        if fetched > 1 or deeper or planner.lost_seeds or planner.state.scope.options.depth_limit == 0:
+            return ""
+        if refused:
+            return f"Only one URL was fetched, as the others were refused: {refused}."
+        if summary.known > 1:
+            return ""
+        return "Only one page was fetched: it has no links. Egor runs no JavaScript, and obeys nofollow."
+    if not summary.known:
+        return "Nothing was fetched: the job has no seeds."
+    if planner.outcomes[State.FAILED]:
+        return f"Nothing was fetched: every URL that was due failed ({summary.causes(State.FAILED)})."
+    if not fetched:
+        return f"Nothing was fetched: every URL was refused ({refused})." if refused else ""
+    if runs and runs[-1].kind != "crawl":
+        return "Nothing was fetched: no page is due for a revisit."
+    more = f" A greater --depth goes on to {formatting.counted(deeper, 'URL')}." if deeper else ""
+    again = formatting.command("recrawl", planner.job.path)
+    return f"Nothing was fetched: the job has every page that its rules allow.{more} To revisit them: {again}"
+
+
+def _next_steps(planner: Planner, summary: Summary) -> Iterator[tuple[tuple[object, ...], str]]:
+    job, seeds = planner.job.path, planner.job.manifest.first_seeds
+    if not summary.count(State.FETCHED):
+        if seeds:
+            yield ("why", job, seeds[0]), "what became of the seed"
+        return
+    if any(count for change, count in planner.recrawler.revisits.items() if change):
+        yield ("changes", job, "--diff"), "what has changed"
+    else:
+        yield ("export", job, "-o", "pages.jsonl"), "the pages, with their text"
+    yield ("broken", job), "broken links, and where they are"
+    yield ("why", job, "URL"), "why a page is there, or is not"

@@ -1,0 +1,102 @@
+"""The start of a run on the planner's side: read the seeds, open the job, and say what will be done."""
+
+import logging
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+
+from msgspec.structs import replace
+from scrapy import Spider
+from scrapy.settings import BaseSettings
+
+from egor_scrapy.errors import BadInput, as_fault
+from egor_scrapy.job.seeds import SeedReader
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.lock import refuse_if_in_use
+from egor_scrapy.job.store.manifest import is_job, read_manifest
+from egor_scrapy.planner.planner import Planner
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.run.config.config import Config, is_given
+from egor_scrapy.run.config.values import refuse_if_forgotten
+from egor_scrapy.spiders.egor import EgorSpider
+from egor_scrapy.version import VERSION
+
+logger = logging.getLogger(__name__)
+
+Logins = dict[str, tuple[str, str]]
+
+
+@contextmanager
+def interruptible(*signals: signal.Signals) -> Iterator[None]:
+    """For a long step that holds up the event loop, which Scrapy's own handlers of signals need."""
+    with ExitStack() as stack:
+        if threading.current_thread() is threading.main_thread():
+            for number in signals:
+                stack.callback(signal.signal, number, signal.signal(number, signal.default_int_handler))
+        yield
+
+
+def _warc_info(config: Config, settings: BaseSettings) -> dict[str, str]:
+    info = {
+        "software": f"Egor/{VERSION}",
+        "format": "WARC File Format 1.1",
+        "isPartOf": config.job.name,
+        "operator": config["EGOR_CONTACT"],
+        "robots": "obey" if config["ROBOTSTXT_OBEY"] else "ignore",
+        "http-header-user-agent": settings["USER_AGENT"],
+    }
+    return {name: value for name, value in info.items() if value}
+
+
+def _options(config: Config, spider: Spider) -> Options:
+    if is_job(config.job):
+        options = read_manifest(config.job).options
+        refuse_if_forgotten(options.scope_rules, given="scope_rules" in config.options)
+        return replace(options, **config.options)
+    if isinstance(spider, EgorSpider):
+        seeds_may_come = config.uses_redis or config["EGOR_STAY"]
+        if type(spider) is EgorSpider and not (config.seeds or seeds_may_come or inbox.waiting(config.job)):
+            where = f"{config.job} is not a job yet, and there" if config.job_was_named else "There"
+            raise BadInput(
+                f"{where} are no seeds. Give a URL or a file of URLs: egor crawl URL, or -a seeds=URL."
+            )
+        return Options(**config.options)
+    # Another project's spider has chosen each of its Requests.
+    return replace(Options(scope="web", types="all"), **config.options)
+
+
+def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tuple[Planner, Logins]:
+    try:
+        with interruptible(signal.SIGINT):
+            refuse_if_in_use(config.job)
+            resumed, options = is_job(config.job), _options(config, spider)
+            reader = SeedReader(UrlForm(options.drop_params), logger.warning)
+            if config.seeds:
+                inbox.post(config.job, reader.read(config.seeds))
+            size = config["EGOR_STREAM_SIZE"] or 2**63
+            job = JobWriter(config.job, stream_size=size, info=_warc_info(config, settings))
+            try:
+                planner = Planner(job, options, config.limits, time.monotonic())
+            except BaseException:
+                job.close()
+                raise
+    except OSError as error:
+        raise as_fault(error, config.job) from None
+    limit = "no depth limit" if options.depth_limit is None else f"to depth {options.depth_limit}"
+    logger.info(
+        "%s job %s (scope %s, %s)",
+        "Resuming" if resumed else "New",
+        config.job,
+        options.scope_in_force,
+        limit,
+    )
+    if not config["EGOR_CONTACT"] and not is_given(settings, "USER_AGENT"):
+        logger.warning(
+            "Sites cannot tell who is crawling them. "
+            "Give a URL or an e-mail address with --contact (EGOR_CONTACT)."
+        )
+    return planner, reader.credentials

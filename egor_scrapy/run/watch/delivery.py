@@ -1,0 +1,65 @@
+"""Telling a subscriber of each change, in order and at least once.
+
+The journal is the queue. A subscription's place in it moves past a change only after that has been
+delivered, so a kill or an outage can repeat a change but not lose one.
+"""
+
+from collections.abc import Callable, Mapping
+from hashlib import sha256
+
+from egor_scrapy.analysis.changes import Found, changes, text_diff
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.job.store.journal import Journal
+from egor_scrapy.rules.watched import Watched
+from egor_scrapy.run.watch.subscriptions import Subscription, amend
+from egor_scrapy.run.watch.webhook import post
+
+Printer = Callable[[Mapping[str, object]], None]
+
+_SLACK = 600.0  # seconds by which a Visit's time may be behind that of one before it
+
+
+def _first_untold(journal: Journal, subscription: Subscription) -> int:
+    told, when = subscription.told, subscription.told_time
+    if not told or (told < journal.next_serial and journal.get(told).time == when):
+        return told + 1
+    later = journal.next_serial
+    for serial, visit in journal.visits():
+        if visit.time == when:
+            return serial + 1
+        if visit.time > when - _SLACK:
+            later = min(later, serial)
+    return later
+
+
+def _watched(job: Snapshot, pattern: str) -> Watched:
+    watched, url = Watched([pattern]), pattern
+    while (found := job.find(url)) and (answer := job.answer(*found)):
+        if not (url := answer[1].redirect) or url in watched.pages:
+            break
+        watched.pages.add(url)
+    return watched
+
+
+def _event(job: Snapshot, subscription: Subscription, found: Found) -> dict[str, object]:
+    name = f"{subscription.url} {found.visit.url} {found.visit.time!r}"
+    event = {"version": 1, "id": sha256(name.encode()).hexdigest()[:32], "watch": subscription.url}
+    event |= found.as_row()
+    if subscription.diff:
+        event["diff"] = text_diff(job, found) if found.what == "changed" else None
+    return event
+
+
+def deliver(job: Snapshot, subscription: Subscription, show: Printer) -> None:
+    """Raises NotDelivered at the first change that the webhook does not take."""
+    journal, watched = job.journal, _watched(job, subscription.url)
+    for found in changes(journal, _first_untold(journal, subscription)):
+        if found.visit.url in watched:
+            event = _event(job, subscription, found)
+            if subscription.webhook:
+                post(subscription.webhook, event)
+            else:
+                show(event)
+            amend(job.path, subscription.url, told=found.serial, told_time=found.visit.time)
+    if (last := journal.next_serial - 1) not in (0, subscription.told):
+        amend(job.path, subscription.url, told=last, told_time=journal.get(last).time)

@@ -1,0 +1,108 @@
+"""The loop of `egor watch`. It holds the job only during a pass, so other crawls can run in between."""
+
+import time
+from collections.abc import Callable
+from math import inf
+from pathlib import Path
+
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.errors import EgorError, JobInUse
+from egor_scrapy.job.store.entry import SEED, to_entries
+from egor_scrapy.job.store.lock import refuse_if_in_use
+from egor_scrapy.job.store.manifest import is_job
+from egor_scrapy.rules.outcomes import State
+from egor_scrapy.rules.watched import Watched
+from egor_scrapy.run.watch.delivery import Printer, deliver
+from egor_scrapy.run.watch.subscriptions import Subscription, amend, read_subscriptions
+from egor_scrapy.run.watch.webhook import NotDelivered
+
+# Given what is watched, the URLs to add as seeds first, and the seconds left; gives whether it finished.
+Revisit = Callable[[list[str], list[str], float], bool]
+
+_LOOK_SECONDS = 1.0  # between looks at the subscriptions
+_BUSY_SECONDS = 5.0  # between tries at a job that another crawl has
+_LONGEST_BACKOFF = 300.0
+_TRIES_ONCE = 3
+
+
+def _is_held(job: Snapshot, pattern: str) -> bool:
+    """Whether the job has a page to start from."""
+    if not (prefixes := Watched([pattern]).prefixes):
+        entry = job.known.get(pattern)
+        return entry is not None and (entry.state == State.FETCHED or bool(entry.flags & SEED))
+    return any(
+        entry.state == State.FETCHED and url.startswith(prefixes)
+        for urls, rows in job.known.blocks()
+        if urls[-1] >= prefixes[0]
+        for url, entry in zip(urls, to_entries(rows), strict=True)
+    )
+
+
+class Watcher:
+    def __init__(self, job: Path, revisit: Revisit, show: Printer, say: Callable[[str], None]) -> None:
+        self._job, self._revisit, self._show, self._say = job, revisit, show, say
+        self._retry: dict[str, tuple[float, float]] = {}  # by subscription: when, and the pause until then
+        self._held: set[str] = set()
+
+    def once(self) -> None:
+        """Revisit everything now, whatever its interval."""
+        self._pass(list(read_subscriptions(self._job).values()), inf)
+        for _ in range(_TRIES_ONCE):
+            time.sleep(max(min((at for at, _ in self._retry.values()), default=0) - time.monotonic(), 0))
+            self._deliver()
+            if not self._retry:
+                return
+        self._raise_if_undelivered()
+
+    def keep_on(self, seconds: float) -> None:
+        end, free_at = time.monotonic() + seconds, -inf
+        self._deliver()
+        while (now := time.monotonic()) < end and (subscriptions := read_subscriptions(self._job)):
+            self._retry = {url: retry for url, retry in self._retry.items() if url in subscriptions}
+            clock = time.time()  # if it was set back, a subscription must not wait for it
+            due = [each for each in subscriptions.values() if not 0 <= clock - each.checked < each.every]
+            if due and now >= free_at:
+                try:
+                    self._pass(due, end - now)
+                except JobInUse:
+                    if free_at < now - 2 * _BUSY_SECONDS:
+                        self._say(f"Another crawl has {self._job}. The watch waits for it.")
+                    free_at = now + _BUSY_SECONDS
+                self._deliver()
+            elif any(at <= now for at, _ in self._retry.values()):
+                self._deliver()
+            else:
+                waits = [each.checked + each.every - clock for each in subscriptions.values()]
+                time.sleep(min(_LOOK_SECONDS, end - now, *(wait for wait in waits if wait > 0)))
+        self._raise_if_undelivered()
+
+    def _pass(self, due: list[Subscription], seconds: float) -> None:
+        refuse_if_in_use(self._job)
+        began, patterns = time.time(), [each.url for each in due]
+        if (unsure := [each for each in patterns if each not in self._held]) and is_job(self._job):
+            job = Snapshot(self._job)
+            self._held.update(each for each in unsure if _is_held(job, each))
+        seeds = [each.removesuffix("*") for each in patterns if each not in self._held]
+        if self._revisit(patterns, seeds, seconds):
+            for url in patterns:
+                amend(self._job, url, checked=began)
+
+    def _deliver(self) -> None:
+        if not is_job(self._job):
+            return
+        subscriptions, job = read_subscriptions(self._job), Snapshot(self._job)
+        for url, subscription in subscriptions.items():
+            at, pause = self._retry.get(url, (0.0, 0.5))
+            if at > time.monotonic():
+                continue
+            try:
+                deliver(job, subscription, self._show)
+                self._retry.pop(url, None)
+            except NotDelivered as error:
+                pause = min(2 * pause, _LONGEST_BACKOFF)
+                self._retry[url] = time.monotonic() + pause, pause
+                self._say(f"The webhook {error}. The changes are kept.")
+
+    def _raise_if_undelivered(self) -> None:
+        if self._retry:
+            raise EgorError(f"Some changes were not delivered. `egor watch {self._job}` sends them again.")

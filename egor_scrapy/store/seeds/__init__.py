@@ -1,6 +1,0 @@
-"""Seeds, from the command line and from files as people save them."""
-
-from egor_scrapy.store.seeds.reader import SeedReader
-from egor_scrapy.store.seeds.sources import split_sources
-
-__all__ = ["SeedReader", "split_sources"]

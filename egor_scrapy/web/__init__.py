@@ -1,0 +1,1 @@
+"""The web's formats, with no idea of a job."""

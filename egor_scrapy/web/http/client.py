@@ -1,0 +1,163 @@
+"""An HTTP/1.1 client for crawling.
+
+General clients rebuild the reply's head, refuse replies that browsers show, and do not
+count idle connections against their limit. This one keeps the head byte for byte for the
+stream, and connects only to addresses that the caller has judged.
+"""
+
+import asyncio
+from collections.abc import Callable
+
+from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.web.http.compression import decode
+from egor_scrapy.web.http.connect import Attempt, Dialer
+from egor_scrapy.web.http.connection import BytesInFlight, Connection
+from egor_scrapy.web.http.messages import DownloadFailed, Query, Reply
+from egor_scrapy.web.http.pool import Pool, Route
+from egor_scrapy.web.http.proxy import proxy_of
+from egor_scrapy.web.http.reader import ReplyReader
+from egor_scrapy.web.http.request import request_head, split_url
+from egor_scrapy.web.http.response import Head
+from egor_scrapy.web.http.tls import Trust
+
+_IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})  # RFC 9110 9.2.2
+_NO_DEADLINE = 365 * 86400.0
+
+
+class Client:
+    def __init__(
+        self,
+        *,
+        verify: bool = True,
+        ca_file: str | None = None,
+        bind_address: str | None = None,
+        max_connections: int = 500,
+        idle_seconds: float = 15.0,
+        max_bytes_in_flight: int = 128 * 2**20,
+    ) -> None:
+        """Raises BadInput if `ca_file` or `bind_address` cannot be used."""
+        in_flight = BytesInFlight(max_bytes_in_flight, allowance=max_bytes_in_flight // (2 * max_connections))
+        self._pool = Pool(max_connections, idle_seconds)
+        trust = Trust(verify=verify, ca_file=ca_file)
+        self._dialer = Dialer(trust, in_flight, bind_address, self._pool.close_idle)
+        self._running: dict[asyncio.Timeout, Attempt] = {}
+        self._closed = False
+        self.may_send: Callable[[], bool] = lambda: True  # asked at the last moment before each request
+
+    async def fetch(self, query: Query) -> Reply:
+        """Raises only DownloadFailed. A timeout of 0 is none."""
+        if self._closed:
+            raise _stopped()
+        seconds = min(query.timeout or _NO_DEADLINE, _NO_DEADLINE)
+        attempt = Attempt(asyncio.get_running_loop().time() + seconds)
+        timeout = asyncio.timeout_at(attempt.deadline)
+        self._running[timeout] = attempt
+        try:
+            async with timeout:
+                return await self._fetch(query, attempt)
+        except DownloadFailed:
+            raise
+        except Exception as error:
+            if timeout.expired():
+                raise _overdue(attempt, seconds) from None
+            raise DownloadFailed(Reason.INTERNAL_ERROR, f"{type(error).__name__}: {error}") from error
+        finally:
+            del self._running[timeout]
+
+    def abort(self) -> None:
+        """Make every fetch in progress fail at once. Later fetches work."""
+        for timeout, attempt in self._running.items():
+            attempt.aborted = True
+            if not timeout.expired():
+                timeout.reschedule(0)
+
+    async def close(self) -> None:
+        self._closed = True
+        self.abort()
+        while self._running:
+            await asyncio.sleep(0)
+        self._pool.close_idle()
+        for _ in range(3):  # each layer (TCP, the proxy's TLS, TLS) closes in a turn of its own
+            await asyncio.sleep(0)
+
+    async def _fetch(self, query: Query, attempt: Attempt) -> Reply:
+        origin, target = split_url(query.url)
+        proxy = proxy_of(query)
+        forwarder = None if origin.secure else proxy  # a proxy that reads the request itself
+        if forwarder:
+            target = f"http://{origin.authority}{target}"  # RFC 9112 3.2.2
+        asked = request_head(query, origin, target)
+        request = (forwarder.authorize(asked) if forwarder else asked) + query.body
+        try:
+            connection, reader, head = await self._send(request, (origin, proxy), query, attempt)
+        except DownloadFailed as failure:
+            if forwarder and failure.reason is Reason.BAD_REPLY:
+                raise forwarder.failure(failure.detail) from None
+            raise
+        if forwarder and head.status == 407:
+            raise forwarder.refusal(head.status)
+        payload = reader.payload()
+        body, cut = decode(payload, head.headers, query.max_size)
+        return Reply(
+            request_head=asked,
+            head=head.raw,
+            status=head.status,
+            headers=head.headers,
+            payload=payload,
+            body=body,
+            chunked=reader.chunked,
+            address=connection.address,
+            latency=connection.latency,
+            truncated="length" if cut or reader.truncated else "",
+            skipped=reader.skipped,
+        )
+
+    async def _send(
+        self, request: bytes, route: Route, query: Query, attempt: Attempt
+    ) -> tuple[Connection, ReplyReader, Head]:
+        origin, proxy = route
+        reader = attempt.reader = ReplyReader(query.method, query.max_size, query.wants_body)
+        connection = self._pool.take(route, ("",) if proxy else query.addresses)
+        if connection is not None:
+            try:
+                return connection, reader, await self._exchange(connection, route, request, reader)
+            except DownloadFailed:
+                # RFC 9112 9.3.1: the server may have closed the idle connection as the request left.
+                if reader.started or query.method not in _IDEMPOTENT:
+                    raise
+        attempt.awaits(Reason.TIMEOUT, "all connections are in use: none came free")
+        await self._pool.reserve()
+        try:
+            connection = await self._dialer.dial(origin, proxy, query.addresses, attempt)
+        except BaseException:
+            self._pool.release()
+            raise
+        attempt.awaits(Reason.TIMEOUT, "no whole reply")
+        return connection, reader, await self._exchange(connection, route, request, reader)
+
+    async def _exchange(
+        self, connection: Connection, route: Route, request: bytes, reader: ReplyReader
+    ) -> Head:
+        try:
+            if not self.may_send():
+                raise _stopped()
+            head = await connection.exchange(request, reader)
+        except BaseException:
+            self._pool.discard(connection)
+            raise
+        if reader.reusable:
+            self._pool.keep(route, connection)
+        else:
+            self._pool.discard(connection)
+        return head
+
+
+def _overdue(attempt: Attempt, seconds: float) -> DownloadFailed:
+    if attempt.aborted:
+        return _stopped()
+    foreign = attempt.reader.foreign() if attempt.reader else None
+    return foreign or DownloadFailed(attempt.reason, f"{attempt.missing} within {seconds:g} s")
+
+
+def _stopped() -> DownloadFailed:
+    return DownloadFailed(Reason.CONNECTION_LOST, "the download was stopped")

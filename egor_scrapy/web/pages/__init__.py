@@ -1,0 +1,1 @@
+"""Reading pages, sitemaps and feeds."""

@@ -1,0 +1,87 @@
+"""Reading any tool's WARC file from start to end, in flat memory. It need not be seekable.
+
+warcio is not used here, as it refuses a file that is gzipped as a whole, and accepts a torn last record.
+"""
+
+import gzip
+import zlib
+from collections.abc import Iterator
+from io import BufferedIOBase, BufferedReader
+from typing import NamedTuple
+
+from egor_scrapy.errors import BadInput, Damaged
+from egor_scrapy.formatting import counted
+
+MAX_BLOCK = 64 * 2**20
+_MAX_HEADER = 2**20
+_PIECE = 2**20
+
+
+class Record(NamedTuple):
+    fields: dict[str, str]  # names in lower case
+    block: bytes  # no more than MAX_BLOCK of it
+
+    @property
+    def kind(self) -> str:
+        return self.fields.get("warc-type", "").lower()
+
+    @property
+    def url(self) -> str:
+        """WARC/1.0's grammar puts it in angle brackets, and wget follows that."""
+        return self.fields.get("warc-target-uri", "").removeprefix("<").removesuffix(">")
+
+
+def read_fields(stream: BufferedIOBase) -> dict[str, str]:
+    """The named fields up to a blank line (WARC/1.1, 4). Raises EOFError if there is none."""
+    fields: dict[str, str] = {}
+    name, room = "", _MAX_HEADER
+    while (line := stream.readline(room)) not in (b"\r\n", b"\n"):
+        room -= len(line)
+        if not line.endswith(b"\n"):
+            raise EOFError
+        text = line.decode(errors="replace")
+        if name and text[0] in " \t":
+            fields[name] = f"{fields[name]} {text.strip()}".strip()
+        else:
+            name, _, value = text.partition(":")
+            fields[name := name.strip().lower()] = value.strip()
+    return fields
+
+
+def _read_block(stream: BufferedIOBase, size: int) -> bytes:
+    kept, at = [], 0
+    while at < size:
+        if not (piece := stream.read(min(size - at, _PIECE))):
+            raise EOFError
+        if at < MAX_BLOCK:
+            kept.append(piece)
+        at += len(piece)
+    return b"".join(kept)
+
+
+def read_records(file: BufferedReader, name: str) -> Iterator[Record]:
+    """Every whole record, and then an error if the file is torn or damaged."""
+    count = 0
+    stream: BufferedReader | gzip.GzipFile = file
+    try:
+        for _ in range(3):  # a .warc.gz is sometimes packed again
+            if stream.peek(1).startswith(b"\x1f"):
+                stream = gzip.GzipFile(fileobj=stream, mode="rb")
+        while line := stream.readline(_PIECE):
+            if not (line := line.strip()):
+                continue
+            if not b"WARC/".startswith(line[:5]):
+                if not count:
+                    raise BadInput(f"{name} is not a WARC file. Name a stream, plain or gzipped.")
+                raise ValueError
+            fields = read_fields(stream)
+            if (size := int(fields.get("content-length", ""))) < 0:
+                raise ValueError
+            yield Record(fields, _read_block(stream, size))
+            count += 1
+    except (EOFError, ValueError, gzip.BadGzipFile, zlib.error) as error:
+        fault = "cut short" if isinstance(error, EOFError) else "damaged"
+        raise Damaged(
+            f"{name} is {fault} after {counted(count, 'whole record')}, and only those were read. "
+            "Copy it again, or wait until it is finished."
+        ) from None

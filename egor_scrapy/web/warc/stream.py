@@ -1,0 +1,63 @@
+"""Stream files: appending to the open one, and walking the gzip members of any."""
+
+import time
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from isal import isal_zlib
+
+from egor_scrapy import files
+from egor_scrapy.web.warc import write
+
+_BUFFER_BYTES = 2**20
+
+
+def stream_name(number: int, now: float) -> str:
+    return f"stream-{time.strftime('%Y-%m-%d-%H-%M', time.gmtime(now))}-{number:05d}.warc.gz"
+
+
+class StreamWriter:
+    def __init__(self, path: Path, info: Mapping[str, str]) -> None:
+        self._file = files.Appender(path)
+        self._buffer = [write.warcinfo(path.name, time.time(), info)]
+        self.size = len(self._buffer[0])
+        files.sync_folder(path.parent)
+
+    def append(self, members: bytes) -> int:
+        """Returns their offset."""
+        self._buffer.append(members)
+        self.size += len(members)
+        if self.size - self._file.size > _BUFFER_BYTES:
+            self.flush()
+        return self.size - len(members)
+
+    def flush(self) -> None:
+        self._file.write(b"".join(self._buffer))
+        self._buffer.clear()
+
+    def sync(self) -> None:
+        self.flush()
+        self._file.sync()
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def members(path: Path, start: int, end: int) -> Iterator[tuple[int, int, bytes]]:
+    """The offset, length and content of each gzip member. warcio alone would accept a torn last one."""
+    with path.open("rb") as stream:
+        stream.seek(start)
+        unread = b""
+        while start < end:
+            inflater, parts, length = isal_zlib.decompressobj(31), [], 0
+            try:
+                while not inflater.eof:
+                    if not (data := unread or stream.read(min(2**16, end - start - length))):
+                        raise files.damaged(path, f"the record at byte {start} is cut short")
+                    parts.append(inflater.decompress(data))
+                    unread = inflater.unused_data
+                    length += len(data) - len(unread)
+            except isal_zlib.error:  # type: ignore[misc]
+                raise files.damaged(path, f"the record at byte {start} cannot be unpacked") from None
+            yield start, length, b"".join(parts)
+            start += length

@@ -1,0 +1,199 @@
+import gzip
+import io
+import json
+import os
+import random
+import shutil
+import zipfile
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+from warcio.archiveiterator import ArchiveIterator
+
+from egor_scrapy.analysis.export.cdxj import write_cdxj
+from egor_scrapy.analysis.export.surt import surt
+from egor_scrapy.analysis.export.wacz import write_wacz
+from egor_scrapy.errors import BadInput, Damaged
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.urls import normalize
+from egor_scrapy.web.warc.write import Capture
+from tests.commands import egor, scrapy_crawl
+from tests.replay import COLLECTIONS, pywb, tool
+from tests.server import Answer, Web, page, site
+
+ODD = "/Caf%C3%A9%20x?b=2&A=1"
+ROUTES = {
+    "/": page("/chunked", "/gzip", "/moved", "/folder", ODD, "/hidden", text="<title>Home &amp;\né</title>"),
+    "/chunked": Answer(
+        b"7\r\n<p>in t\r\n9\r\nwo chunks\r\n0\r\n\r\n", headers={"Transfer-Encoding": "chunked"}
+    ),
+    "/gzip": Answer(gzip.compress(b"<p>was packed"), headers={"Content-Encoding": "gzip"}),
+    "/moved": Answer(status=302, headers={"Location": "/target"}),
+    "/target": "<p>arrived",
+    "/folder": Answer(status=301, headers={"Location": "/folder/"}),
+    "/folder/": "<p>the same key as its redirect",
+    ODD: "<p>an odd URL",
+    "/hidden": '<meta name="robots" content="noindex">',
+}
+
+
+@pytest.fixture(scope="module")
+def crawled(tmp_path_factory):
+    job = tmp_path_factory.mktemp("replay") / "job"
+    with Web(1, site(ROUTES)) as web:
+        scrapy_crawl(job, web.url(0), EGOR_STREAM_SIZE=3000)
+    return SimpleNamespace(job=job, url=lambda path: web.url(0, path))
+
+
+def index_of(job):
+    write_cdxj(job, out := io.BytesIO())
+    return out.getvalue().splitlines()
+
+
+def test_each_stored_reply_has_a_line_that_leads_to_its_record(crawled):
+    lines = index_of(crawled.job)
+    entries = [json.loads(line.split(b" ", 2)[2]) for line in lines]
+    assert lines == sorted(lines)
+    assert sorted(e["url"] for e in entries) == sorted(
+        map(crawled.url, {*ROUTES, "/robots.txt"} - {"/hidden"})
+    )
+    assert len({entry["filename"] for entry in entries}) > 1
+    for entry in entries:
+        data = (crawled.job / "streams" / entry["filename"]).read_bytes()
+        member = gzip.decompress(data[int(entry["offset"]) :][: int(entry["length"])])
+        record = next(ArchiveIterator(io.BytesIO(member)))
+        assert record.rec_headers["WARC-Target-URI"] == entry["url"]
+        assert record.http_headers.get_statuscode() == entry["status"]
+
+
+def test_a_wacz_lists_pages_and_its_blocks_hold_the_index(crawled, tmp_path):
+    write_wacz(crawled.job, tmp_path / "a.wacz")
+    with zipfile.ZipFile(tmp_path / "a.wacz") as archive:
+        assert {info.compress_type for info in archive.infolist()} == {zipfile.ZIP_STORED}
+        _, *pages = map(json.loads, archive.read("pages/pages.jsonl").splitlines())
+        _, block = archive.read("indexes/index.idx").splitlines()
+        packed = archive.read("indexes/index.cdx.gz")[: json.loads(block.split(b" ", 2)[2])["length"]]
+    titles = {each["url"]: each["title"] for each in pages}
+    assert set(titles) == set(map(crawled.url, ["/", "/chunked", "/gzip", "/target", "/folder/", ODD]))
+    assert titles[crawled.url("/")] == "Home & é"
+    assert gzip.decompress(packed).splitlines() == index_of(crawled.job)
+
+
+def test_a_copy_has_the_title_of_its_original(tmp_path):
+    same = "<title>Tides</title><p>" + "High water is at noon. " * 200
+    with Web(1, site({"/": page("/a", "/b"), "/a": same, "/b": same})) as web:
+        scrapy_crawl(tmp_path / "job", web.url(0))
+    assert sum(b"warc/revisit" in line for line in index_of(tmp_path / "job")) == 1
+    write_wacz(tmp_path / "job", tmp_path / "a.wacz")
+    with zipfile.ZipFile(tmp_path / "a.wacz") as archive:
+        assert archive.read("pages/pages.jsonl").count(b'"title": "Tides"') == 2
+
+
+def test_export_writes_both_formats_by_name_or_by_suffix(crawled, tmp_path):
+    index = index_of(crawled.job)
+    assert egor("export", crawled.job, "--format", "cdxj").stdout.encode().splitlines() == index
+    egor("export", crawled.job, "-o", tmp_path / "a.cdxj")
+    assert (tmp_path / "a.cdxj").read_bytes().splitlines() == index
+    egor("export", crawled.job, "--format", "wacz", "-o", tmp_path / "a.zip")
+    with zipfile.ZipFile(tmp_path / "a.zip") as archive:
+        assert gzip.decompress(archive.read("indexes/index.cdx.gz")).splitlines() == index
+    refused = egor("export", crawled.job, "--format", "wacz", check=False)
+    assert (refused.returncode, refused.stdout) == (2, "") and "-o pages.wacz" in refused.stderr
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["a.cdxj", "a.zip"]
+
+
+def test_of_a_running_job_only_what_is_committed_is_written(tmp_path):
+    def fetch(url, method, size):
+        capture = Capture(url, 1e9, 0, "", method + b" / HTTP/1.1\r\n\r\n")
+        body = random.Random(1).randbytes(size)
+        records, _ = capture.stored(b"HTTP/1.1 200 OK\r\n\r\n", body, chunked=False, truncated="")
+        job.record(Visit(url, 1e9), records)
+
+    with closing(JobWriter(tmp_path / "job")) as job:
+        with pytest.raises(BadInput, match="fetched nothing"):
+            write_wacz(job.path, tmp_path / "a.wacz")
+        fetch("http://a.example/form", b"POST", 10)
+        job.commit()
+        (stream,) = job.path.glob("streams/*")
+        committed = stream.read_bytes()
+        fetch("http://a.example/later", b"GET", 2**21)
+        assert stream.stat().st_size > len(committed)
+        assert [line.split()[:2] for line in index_of(job.path)] == [
+            [b"example,a)/form?__wb_method=post", b"20010909014640"]
+        ]
+        write_wacz(job.path, tmp_path / "a.wacz")
+    with zipfile.ZipFile(tmp_path / "a.wacz") as archive:
+        assert archive.read(f"archive/{stream.name}") == committed
+
+
+def test_a_damaged_job_leaves_an_older_wacz_as_it_was(crawled, tmp_path):
+    job, out = shutil.copytree(crawled.job, tmp_path / "job"), tmp_path / "a.wacz"
+    os.truncate(max(job.glob("streams/*")), 700)
+    out.write_text("older")
+    with pytest.raises(Damaged):
+        write_wacz(job, out)
+    assert out.read_text() == "older"
+    assert set(tmp_path.iterdir()) == {job, out}
+
+
+def test_keys_are_those_of_pywb():
+    draw = random.Random(5)
+    hosts = [
+        "example.org",
+        "www.Example.org",
+        "www2.a.b.example:8080",
+        "127.0.0.1:443",
+        "[::1]:81",
+        "é.example.",
+    ]
+    pieces = [
+        *"/////??&&==aB.;+|~'é #%",
+        "%2F",
+        "%2e",
+        "%252e",
+        "..",
+        "%26",
+        "%3F",
+        "%23",
+        "%00",
+        "a-",
+        "x.aspx",
+    ]
+    pieces += [f"sid={'a1' * 16}", f"PHPSESSID={'b' * 32}", "cfid=1&cftoken=2", f"/(S({'c' * 24}))/", "%0A"]
+    urls = [
+        normalize(
+            f"http{draw.choice(['', 's'])}://{draw.choice(hosts)}/" + "".join(draw.choices(pieces, k=n % 12))
+        )
+        for n in range(5000)
+    ]
+    script = (
+        "import sys, pywb.utils.canonicalize as c\nfor url in sys.stdin: print(c.canonicalize(url.strip()))"
+    )
+    theirs = tool("python", "-c", script, input="\n".join(urls)).splitlines()
+    assert [(url, key, surt(url)) for url, key in zip(urls, theirs, strict=True) if key != surt(url)] == []
+
+
+def test_the_makers_of_wacz_find_it_valid(crawled, tmp_path):
+    write_wacz(crawled.job, tmp_path / "a.wacz")
+    assert "the passed WACZ is valid" in tool("wacz", "validate", "-f", tmp_path / "a.wacz")
+
+
+def test_pywb_replays_from_the_index_and_from_the_wacz(crawled, tmp_path):
+    with pywb(crawled.job, tmp_path) as get:
+        for collection in COLLECTIONS:
+            at = f"/{collection}/2999mp_/"
+            for path, text in {
+                "/": "Home &amp;",
+                "/chunked": "<p>in two chunks",
+                "/gzip": "<p>was packed",
+                "/target": "<p>arrived",
+                "/folder/": "the same key",
+                ODD: "an odd URL",
+            }.items():
+                status, _, body = get(at + crawled.url(path))
+                assert status == 200 and text in body, (collection, path)
+            status, location, _ = get(at + crawled.url("/moved"))
+            assert status == 302 and location.endswith(crawled.url("/target"))
+            assert get(at + crawled.url("/hidden"))[0] == 404

@@ -1,0 +1,87 @@
+import ssl
+from datetime import UTC, datetime
+
+import pytest
+import trustme
+
+from egor_scrapy.errors import BadInput
+from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.web.http.client import Client
+from tests.web.http.servers import HELLO, OK, always, once
+
+
+def test_a_trusted_server_is_told_its_name_and_reused(serve, fetch, authority):
+    context, names = authority.context("site.test"), []
+    context.sni_callback = lambda _, name, __: names.append(name)
+    query = serve(always(), tls=context).query(host="site.test.")
+    assert [reply.body for reply in fetch(query, query, ca_file=authority.file)] == [b"hello"] * 2
+    assert names == ["site.test"]
+
+
+@pytest.mark.parametrize(("address", "host"), [("127.0.0.1", "127.0.0.1"), ("::1", "[::1]")])
+def test_a_certificate_may_name_an_address(serve, fetch, authority, address, host):
+    try:
+        server = serve(always(), address=address, tls=authority.context(address))
+    except OSError:
+        pytest.skip("no IPv6 on loopback")
+    reply = fetch(server.query(host=host), ca_file=authority.file)
+    assert (reply.address, f"Host: {host}:".encode() in reply.request_head) == (address, True)
+
+
+def test_the_environment_can_name_the_trusted_authorities(serve, fetch, authority, monkeypatch):
+    monkeypatch.setenv("SSL_CERT_FILE", authority.file)
+    assert fetch(serve(always(), tls=authority.context("site.test")).query()).body == b"hello"
+
+
+def self_signed(folder):
+    ca, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    (folder / "self.pem").write_bytes(ca.private_key_pem.bytes() + ca.cert_pem.bytes())
+    context.load_cert_chain(folder / "self.pem")
+    return context
+
+
+def test_a_bad_certificate_fails_with_its_cause_unless_checks_are_off(serve, fetch, authority, tmp_path):
+    stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    trustme.CA().issue_cert("site.test").configure_cert(stranger)
+    contexts = {
+        "has expired": authority.context("site.test", not_after=datetime(2001, 1, 1, tzinfo=UTC)),
+        "is for another name": authority.context("other.test"),
+        "has an unknown issuer": stranger,
+        "is self-signed": self_signed(tmp_path),
+    }
+    queries = [serve(always(), tls=context).query() for context in contexts.values()]
+    assert [(failure.reason, failure.detail) for failure in fetch(*queries, ca_file=authority.file)] == [
+        (Reason.CERTIFICATE, f"the certificate of site.test {cause}") for cause in contexts
+    ]
+    assert {reply.body for reply in fetch(*queries, verify=False)} == {b"hello"}
+
+
+def test_a_port_that_speaks_no_tls_says_so(serve, fetch):
+    def plain(peer):
+        peer.sock.recv(65536)
+        peer.send(b"HTTP/1.1 400 Bad Request\r\n\r\n")
+        peer.wait_for_close()
+
+    queries = [serve(script).query(scheme="https") for script in (plain, lambda peer: None)]
+    answered, closed = fetch(*queries, verify=False)
+    assert answered.reason is closed.reason is Reason.TLS
+    assert "plain HTTP" in answered.detail
+
+
+def test_a_handshake_that_hangs_is_a_failure_to_connect(serve, fetch):
+    query = serve(lambda peer: peer.wait_for_close()).query(scheme="https", timeout=0.1)
+    assert fetch(query, verify=False).reason is Reason.CONNECT
+
+
+def test_closing_with_no_close_notify_ends_a_body_but_hides_no_loss(serve, fetch, authority):
+    context = authority.context("site.test")
+    queries = [serve(once(wire), tls=context).query() for wire in (OK + b"\r\nhello", HELLO[:-1])]
+    whole, cut = fetch(*queries, ca_file=authority.file)
+    assert (whole.body, cut.reason) == (b"hello", Reason.CONNECTION_LOST)
+
+
+def test_an_unusable_ca_file_is_refused_at_once(tmp_path):
+    (tmp_path / "text.pem").write_text("not a certificate")
+    for name in ("text.pem", "missing.pem"):
+        with pytest.raises(BadInput, match=name):
+            Client(ca_file=str(tmp_path / name))
