@@ -158,7 +158,7 @@ class Dispatcher:
         return group.fetcher
 
     def accept(self, fetcher: str, report: Report, now: float) -> bool:
-        """Returns whether the Report counts. That of a page does not if its Task is no longer the fetcher's."""
+        """Returns whether the Report counts: a page's does not if its Task is no longer the fetcher's."""
         visit = report.visit
         host = self._busy.get(name := host_of(visit.url)) if visit.url else None
         if host is None or host.fetcher != fetcher:
