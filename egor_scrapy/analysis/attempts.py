@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from egor_scrapy import formatting
 from egor_scrapy.errors import printable
-from egor_scrapy.job.store.entry import SITEMAP, url_of
 from egor_scrapy.job.store.journal import Journal, segment_name
 from egor_scrapy.job.store.lock import writer_of
 from egor_scrapy.job.store.manifest import read_manifest
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.keys import url_of
 
 _POLL_SECONDS = 0.25
 
@@ -42,7 +42,7 @@ class Attempt(NamedTuple):
         return cls(
             when.replace("+00:00", "Z"),
             url_of(visit.url),
-            "sitemap" if visit.flags & SITEMAP else visit.kind.name.lower(),
+            "sitemap" if visit.is_sitemap else visit.kind.name.lower(),
             visit.depth,
             visit.state.label,
             ": ".join(each.label for each in (visit.reason, visit.cause) if each) or None,

@@ -13,9 +13,10 @@ from itertools import chain, groupby, islice
 from typing import NamedTuple
 
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.job.store.entry import Entry, to_entries, url_of
+from egor_scrapy.job.store.entry import Entry, to_entries
 from egor_scrapy.job.store.linesort import sorted_lines
 from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 
 _MASK = 2**25 - 1

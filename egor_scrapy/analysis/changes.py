@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from egor_scrapy.analysis.document import Unreadable
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.formatting import iso_time
-from egor_scrapy.job.store.entry import SITEMAP, Entry
+from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Change, Kind, Visit
 from egor_scrapy.rules.outcomes import State
@@ -33,12 +33,12 @@ def _is_fetched_page(visit: Visit) -> bool:
 
 
 def _what(journal: Journal, visit: Visit) -> What | None:
-    if visit.kind is not Kind.PAGE or visit.state is not State.FETCHED or visit.flags & SITEMAP:
+    if visit.kind is not Kind.PAGE or visit.state is not State.FETCHED or visit.is_sitemap:
         return None
     if visit.change is Change.CHANGED:
         return "changed"
     if visit.change is Change.GONE:
-        return None if journal.get(visit.previous).flags & SITEMAP else "gone"
+        return None if journal.get(visit.previous).is_sitemap else "gone"
     if not (_is_fetched_page(visit) and visit.digest) or visit.not_modified:
         return None
     return None if visit.previous and _is_fetched_page(journal.get(visit.previous)) else "new"

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import BadInput
-from egor_scrapy.job.store.entry import Entry, to_entries, url_of
+from egor_scrapy.job.store.entry import Entry, to_entries
 from egor_scrapy.job.url_row import as_row
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import State
 
 StateName = Literal["pending", "fetched", "failed", "refused"]

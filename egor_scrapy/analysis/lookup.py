@@ -5,8 +5,9 @@ from collections.abc import Callable
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.errors import BadInput, EgorError, printable
-from egor_scrapy.job.store.entry import SITEMAP, Entry, url_of
+from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.url_row import as_row
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import origin_of
 
@@ -60,7 +61,7 @@ def _why_not(job: Snapshot, url: str, entry: Entry) -> str:
         return f"fetching it failed{cause}. The next crawl tries again"
     if entry.state == State.REFUSED:
         return f"it was refused{cause}"
-    if entry.visit and job.journal.get(entry.visit).flags & SITEMAP and 200 <= entry.status < 300:
+    if entry.visit and job.journal.get(entry.visit).is_sitemap and 200 <= entry.status < 300:
         return "it was fetched as a sitemap or feed, which is no page"
     if entry.reason == Reason.NOINDEX:
         return "it asks robots not to keep it (noindex)"

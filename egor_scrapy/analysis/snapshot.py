@@ -17,8 +17,9 @@ from pathlib import Path
 from egor_scrapy import progress
 from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store.entry import SITEMAP, Entry, url_of
+from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.keys import is_request_key, url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import UrlForm
 
@@ -47,7 +48,9 @@ class Snapshot:
         return max(entries.items(), key=rank, default=None)
 
     def _is_get(self, key: str, entry: Entry) -> bool:
-        saved = "#" in key and entry.parent and (self.journal.get(entry.parent).requests or {}).get(key)
+        saved = (
+            is_request_key(key) and entry.parent and (self.journal.get(entry.parent).requests or {}).get(key)
+        )
         return not saved or json.loads(saved)["method"] == "GET"
 
     def answer(self, url: str, entry: Entry) -> tuple[int, Visit] | None:
@@ -84,9 +87,7 @@ class Snapshot:
 
     def _read_answers(self) -> Iterator[tuple[int, Visit, Entry]]:
         visits = self.journal.visits()
-        answers = (
-            (serial, visit) for serial, visit in visits if visit.is_answer and not visit.flags & SITEMAP
-        )
+        answers = ((serial, visit) for serial, visit in visits if visit.is_answer and not visit.is_sitemap)
         while group := list(islice(answers, _LOOKUPS)):
             entries = self.known.find(sorted({visit.url for _, visit in group}))
             yield from (
@@ -97,7 +98,7 @@ class Snapshot:
     def _repeats(self) -> set[str]:
         """The keys of GETs for which another key stands. It takes a pass over the list."""
         repeats: set[str] = set()
-        urls = (url_of(key) for block in self.known.blocks() for key in block.urls if "#" in key)
+        urls = (url_of(key) for block in self.known.blocks() for key in block.urls if is_request_key(key))
         for url, _ in groupby(urls):
             if len(entries := self.known.requests_for(url)) > 1:
                 gets = {key: entry for key, entry in entries.items() if self._is_get(key, entry)}

@@ -18,10 +18,10 @@ from egor_scrapy.addon import Addon
 from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol.carrier import FINISHED
-from egor_scrapy.job.store.entry import SITEMAP, url_of
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.run.process import FAULT
 from egor_scrapy.run.run import Run, run_of
@@ -127,7 +127,7 @@ class EmbeddedRun:
         """On the planner's thread."""
         whole = visit.reason in (Reason.NONE, Reason.TRUNCATED)
         is_page = visit.kind is Kind.PAGE and visit.state is State.FETCHED and 200 <= visit.status < 300
-        if is_page and whole and visit.length and not visit.flags & SITEMAP:
+        if is_page and whole and visit.length and not visit.is_sitemap:
             job.flush_stream()
             holder = job.journal.get(visit.original) if visit.original else visit
             stream = job.path / "streams" / job.manifest.streams[holder.stream].name

@@ -27,8 +27,9 @@ def run(arguments: argparse.Namespace) -> None:
 
     from egor_scrapy.job.bare_list import open_list
     from egor_scrapy.job.state import read_job
-    from egor_scrapy.job.store.entry import to_entries, url_of
+    from egor_scrapy.job.store.entry import to_entries
     from egor_scrapy.job.url_row import as_row
+    from egor_scrapy.rules.keys import url_of
 
     states = flags.read_states(arguments)
     encoder = msgspec.json.Encoder()

@@ -7,7 +7,6 @@ from scrapy.http import Response
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.protocol.messages import Role
 from egor_scrapy.job.store.entry import SITEMAP
-from egor_scrapy.job.store.visit import NOT_A_SITEMAP
 from egor_scrapy.rules.content_types import Types, wants_reply
 from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.options import Options
@@ -44,7 +43,7 @@ def read_sitemap(ticket: Ticket, response: Response, form: UrlForm, types: Types
         if (listing := _listing(ticket, response.body, form)) is not None:
             _note_listing(ticket, listing)
         elif not may_be_page:
-            visit.detail = NOT_A_SITEMAP
+            visit.note_not_sitemap()
         elif wants_reply(ticket.url, reply.headers, types):
             return False
         elif ticket.task.role is Role.SEED:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import Entry, to_entries
 from egor_scrapy.job.store.listfile import Block
+from egor_scrapy.rules.keys import is_request_key
 from egor_scrapy.rules.outcomes import Reason, State
 
 
@@ -18,7 +19,7 @@ def in_scope(state: JobState, url: str, entry: Entry) -> bool:
 
 def _is_safe_to_repeat(state: JobState, url: str, entry: Entry) -> bool:
     """A spider's POST may act on the site, and a Request with dont_filter is made anew by its parent."""
-    if "#" not in url:
+    if not is_request_key(url):
         return True
     saved = (state.job.journal.get(entry.parent).requests or {}).get(url) if entry.parent else None
     fields = json.loads(saved or "{}")

@@ -17,9 +17,10 @@ from typing import TYPE_CHECKING
 from egor_scrapy.errors import Damaged
 from egor_scrapy.job.incoming import RecentLinks
 from egor_scrapy.job.protocol.messages import Role
-from egor_scrapy.job.store.entry import SEED, SITEMAP, Entry, to_entries
-from egor_scrapy.job.store.visit import NOT_A_SITEMAP, Visit
+from egor_scrapy.job.store.entry import Entry, to_entries
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.content_types import HTML_TYPES
+from egor_scrapy.rules.keys import is_request_key
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.scope import URL_REFUSALS
@@ -39,43 +40,43 @@ class Sitemaps:
         self._recent = RecentLinks()
 
     def role(self, url: str, entry: Entry) -> Role:
-        scope, seed = self._state.scope, bool(entry.flags & SEED)
-        if not (scope.options.sitemaps and entry.flags & (SEED | SITEMAP)) or "#" in url:
+        scope, seed = self._state.scope, entry.is_seed
+        if not (scope.options.sitemaps and (seed or entry.is_sitemap)) or is_request_key(url):
             return Role.PAGE
-        if not entry.flags & SITEMAP:
+        if not entry.is_sitemap:
             return Role.SEED
         is_linked = seed or not (entry.hops or scope.refusal(url, hops=0, seed=False))
         return Role.EITHER if is_linked else Role.SITEMAP
 
     def follow(self, visit: Visit, entry: Entry) -> None:
         """Merge in the sitemaps and feeds that a Visit leads to."""
-        deeper = Entry(flags=SITEMAP, hops=1, depth=entry.depth + 1, parent=entry.visit)
+        deeper = Entry(hops=1, depth=entry.depth + 1, parent=entry.visit).as_sitemap()
         onward = deeper._replace(hops=min(entry.hops + 1, 255), depth=max(entry.depth, 1))
-        if visit.redirect and entry.flags & SITEMAP:
+        if visit.redirect and entry.is_sitemap:
             self._merge([visit.redirect], onward)
-        if visit.flags & SITEMAP or visit.url == usual_place(visit.url):
+        if visit.is_sitemap or visit.url == usual_place(visit.url):
             self._merge(visit.sitemaps, onward)
         else:
             self._merge(self._recent.fresh(visit.sitemaps, deeper.depth), deeper)
-        if not visit.flags & SITEMAP and (visit.status or visit.reason is Reason.ROBOTS):
+        if not visit.is_sitemap and (visit.status or visit.reason is Reason.ROBOTS):
             self._merge(self._recent.fresh([usual_place(visit.url)], deeper.depth), deeper)
 
     def _merge(self, urls: Iterable[str], offer: Entry) -> None:
         if urls := sorted(urls):
             known = self._state.known.find(urls)
             for url in urls:
-                if (old := known.get(url)) and not old.flags & SITEMAP:
+                if (old := known.get(url)) and not old.is_sitemap:
                     old = self._flag(url, old)
                 self._state.merge_one(url, offer, old)
 
     def _flag(self, url: str, old: Entry) -> Entry:
         """For a URL that is already known as a page."""
-        state, entry = self._state, old._replace(flags=old.flags | SITEMAP, hops=0)
+        state, entry = self._state, old.as_sitemap()._replace(hops=0)
         if old.reason in URL_REFUSALS:
             entry = state.judged(url, entry)
         elif old.visit and 200 <= old.status < 300:
             visit = state.job.journal.get(old.visit)
-            if not (visit.flags & SITEMAP or visit.type in HTML_TYPES):
+            if not (visit.is_sitemap or visit.type in HTML_TYPES):
                 entry = state.judged(url, entry._replace(visit=0))
         state.put(url, entry, old)
         return entry
@@ -88,10 +89,7 @@ class Sitemaps:
             and state.scope.options.sitemaps
             and (
                 entry.reason == Reason.CONTENT_TYPE
-                or (
-                    self.role(url, entry) is Role.EITHER
-                    and state.job.journal.get(entry.visit).detail == NOT_A_SITEMAP
-                )
+                or (self.role(url, entry) is Role.EITHER and state.job.journal.get(entry.visit).lacks_sitemap)
             )
         ):
             state.put(url, state.judged(url, entry._replace(visit=0)), entry)
@@ -101,12 +99,12 @@ class Sitemaps:
         tops: dict[str, Entry] = {}
         for urls, rows in self._state.known.blocks():
             for url, entry in zip(urls, to_entries(rows), strict=True):
-                if entry.status and not entry.flags & SITEMAP:
+                if entry.status and not entry.is_sitemap:
                     top = tops.setdefault(place := usual_place(url), entry)
                     if (entry.depth, entry.status) < (top.depth, top.status):
                         tops[place] = entry
         for place, top in tops.items():
-            offer = Entry(flags=SITEMAP, hops=1, depth=top.depth + 1, parent=top.visit)
+            offer = Entry(hops=1, depth=top.depth + 1, parent=top.visit).as_sitemap()
             self._merge({place, *self._stored_feeds(top, feeds_in)}, offer)
             if (old := self._state.known.get(place)) and old.state == State.FETCHED:
                 self._state.put(place, self._state.judged(place, old._replace(visit=0)), old)

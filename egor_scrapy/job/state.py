@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from egor_scrapy.job.host_waits import HostWaits
 from egor_scrapy.job.incoming import Incoming
 from egor_scrapy.job.sitemaps import Sitemaps
-from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, SITEMAP, Entry
+from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.domains import registered_domain
@@ -92,7 +92,7 @@ class JobState:
             self._offer_links(visit, entry, fresh)
             if visit.redirect:
                 self._return_with_cookie(visit, entry)
-            if entry.flags & SITEMAP:
+            if entry.is_sitemap:
                 self.sitemaps.ask_again_if_misread(visit.url, entry)
         if len(self._incoming) > _INCOMING_URLS:
             self.merge()
@@ -103,7 +103,7 @@ class JobState:
         link = Entry(_PENDING, 0, 0, 0, 0, entry.depth + 1, 0, entry.visit)
         if self.scope.options.sitemaps:
             self.sitemaps.follow(visit, entry)
-        if visit.flags & SITEMAP:
+        if visit.is_sitemap:
             self._incoming.offer_links(visit.links, link._replace(depth=max(entry.depth, 1)))
             return
         self._incoming.offer_links(visit.links if fresh is None else fresh, link)
@@ -147,8 +147,7 @@ class JobState:
 
     def refusal(self, url: str, entry: Entry) -> Reason:
         """By the rules that need only the URL and how it was found."""
-        flags = entry.flags
-        seed, sitemap, embedded = bool(flags & SEED), bool(flags & SITEMAP), bool(flags & EMBEDDED)
+        seed, sitemap, embedded = entry.is_seed, entry.is_sitemap, bool(entry.flags & EMBEDDED)
         return self.scope.refusal(url, hops=entry.hops, seed=seed, sitemap=sitemap, embedded=embedded)
 
     def judged(self, url: str, entry: Entry) -> Entry:
@@ -191,7 +190,7 @@ class JobState:
         if not (offer.depth < old.depth or offer.hops < old.hops or gained or untrapped):
             return
         entry = old._replace(
-            flags=offer.flags | old.flags & (SITEMAP | EMBEDDED) if seeded else old.flags | gained,
+            flags=old.merged_flags(offer),
             hops=min(old.hops, offer.hops),
             depth=min(old.depth, offer.depth),
             parent=offer.parent if offer.depth < old.depth else old.parent,
@@ -201,7 +200,7 @@ class JobState:
         self.put(url, entry, old)
         if entry.visit:
             self._risen.setdefault(entry.depth, {})[url] = entry
-        if entry.flags & SITEMAP:
+        if entry.is_sitemap:
             self.sitemaps.ask_again_if_misread(url, entry)
 
     def change_options(self, options: Options, rules: Rules = ()) -> None:

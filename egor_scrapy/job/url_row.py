@@ -1,7 +1,8 @@
 """How a URL's entry is shown."""
 
-from egor_scrapy.job.store.entry import Entry, url_of
+from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.summary import shown_reason
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 
 

@@ -14,7 +14,7 @@ from math import inf
 
 import numpy as np
 
-from egor_scrapy.job.store.entry import COLUMNS, NOT_DUE, SEED, SITEMAP, to_entries, to_rows
+from egor_scrapy.job.store.entry import COLUMNS, NOT_DUE, SEED, sitemap_rows, to_entries, to_rows
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.planner.orders.frontier import Frontier, ReadWording, round_size
 from egor_scrapy.planner.orders.graph import Column, Ids
@@ -105,7 +105,7 @@ class BestFirst:
             while drawn := self._tasks.due(origin, self._depth_limit, _AT_ONCE):
                 ids, rows = self._graph.ids(list(drawn)), to_rows(drawn.values())
                 self._entries.first(len(self._graph))[ids] = rows
-                is_sitemap = (rows["flags"] & SITEMAP) > 0
+                is_sitemap = sitemap_rows(rows)
                 hops = np.where(is_sitemap, is_sitemap.cumsum() <= _URGENT_SITEMAPS, rows["hops"])
                 self._frontier.add(ids, rows["depth"], urgent=(rows["flags"] & SEED | hops) > 0)
 

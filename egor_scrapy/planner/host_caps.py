@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from egor_scrapy.job.store.entry import SITEMAP
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.options import Options
@@ -52,7 +51,7 @@ class HostCaps:
         if visit.previous:  # a revisit takes no new page
             usage.pages -= 1
             return
-        free = bool(visit.flags & SITEMAP) and is_free(usage.sitemaps, pages=usage.pages - usage.out - 1)
+        free = visit.is_sitemap and is_free(usage.sitemaps, pages=usage.pages - usage.out - 1)
         usage.sitemaps += free
         usage.pages -= free or not visit.requested
         usage.size += visit.size

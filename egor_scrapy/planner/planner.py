@@ -10,7 +10,7 @@ from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.runs import Runs
 from egor_scrapy.job.seeds.intake import save, take_inbox
 from egor_scrapy.job.state import OVERLAY_URLS, JobState, stays_in_domain
-from egor_scrapy.job.store.entry import GUESSED_HTTPS, SEED, SITEMAP
+from egor_scrapy.job.store.entry import GUESSED_HTTPS, SEED
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import RunKind
 from egor_scrapy.job.store.visit import Kind, Visit
@@ -80,8 +80,7 @@ class Planner:
             entry = self.state.out[visit.url]
             if entry.depth != visit.depth:
                 fresh = None
-            visit.depth, visit.hops = entry.depth, entry.hops
-            visit.flags = entry.flags & ~SITEMAP | visit.flags & SITEMAP
+            visit.note_entry(entry)
             if entry.flags & SEED and not self.job.journal.last_answer(entry.visit):
                 self._mind_seed(visit)
             records = self._versions.take(visit, entry, records)

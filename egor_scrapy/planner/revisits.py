@@ -13,6 +13,7 @@ from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Change, Visit
+from egor_scrapy.rules.keys import is_request_key
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.web.warc.read import Record
 from egor_scrapy.web.warc.revisits import first_record, header, links_note, payload, read_record, revisit_of
@@ -114,7 +115,7 @@ class Versions:
         holder = self._journal.get(serial)
         if not (holder.holds_body and holder.digest == visit.digest):
             return None
-        if "#" in holder.url and holder.url != visit.url:
+        if is_request_key(holder.url) and holder.url != visit.url:
             return None  # a spider's Request may be a POST, which replay tools do not find by its URL
         if not ((stored := self._stored(holder)) and _same_body(record, stored)):
             return None

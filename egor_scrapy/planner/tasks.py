@@ -14,11 +14,12 @@ from typing import Protocol
 from egor_scrapy.job.protocol.messages import Batch, Task
 from egor_scrapy.job.sitemaps import FeedsIn
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.entry import GUESSED_HTTPS, SITEMAP, Entry, is_due
+from egor_scrapy.job.store.entry import GUESSED_HTTPS, Entry, is_due
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.host_caps import HostCaps
 from egor_scrapy.planner.mirrors.skipper import MirrorSkipper
 from egor_scrapy.planner.recrawl.rates import Recrawl
+from egor_scrapy.rules.keys import is_request_key
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
@@ -199,7 +200,7 @@ class Tasks:
             task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay)
             if entry.flags:
                 task.role = state.sitemaps.role(url, entry)
-            if "#" in url:
+            if is_request_key(url):
                 task.request = self._saved_request(url, entry)
             if entry.visit:
                 self.prepare(task, entry)
@@ -215,7 +216,7 @@ class Tasks:
         """Returns whether the URL is done with for this run."""
         url = visit.url
         self.with_fetchers.remove(url)
-        if visit.requested and visit.flags & SITEMAP and is_free(self._sitemaps, pages=self.requests):
+        if visit.requested and visit.is_sitemap and is_free(self._sitemaps, pages=self.requests):
             self._sitemaps += 1
         else:
             self.requests += visit.requested

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from egor_scrapy.rules.content_types import skips_extension
 from egor_scrapy.rules.domains import registered_domain
+from egor_scrapy.rules.keys import is_request_key, url_of
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.traps import url_trap
@@ -100,7 +101,7 @@ class Scope:
     ) -> Reason:
         """A seed was asked for by name, so only an exclude pattern keeps it out."""
         options = self.options
-        url, is_request, _ = url.partition("#")  # a spider's own Request is the URL and a fingerprint
+        url, is_request = url_of(url), is_request_key(url)
         if self._exclude and any(search(url) for search in self._exclude):
             return Reason.EXCLUDED
         if sitemap and not seed and (options.sitemaps or hops):

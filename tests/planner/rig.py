@@ -4,7 +4,6 @@ from contextlib import closing, contextmanager
 
 from egor_scrapy.job.protocol.messages import Report, Role
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.entry import SITEMAP
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.planner import Planner
@@ -39,7 +38,8 @@ class Rig:
         self.asked.append(task.url)
         text, fields = (found := self.web(task.url)) or ("", {})
         visit = Visit(task.url, self.time, status=200 if found else 404, type="text/plain", **fields)
-        visit.flags = SITEMAP if task.role is Role.SITEMAP else 0
+        if task.role is Role.SITEMAP:
+            visit.mark_sitemap()
         head = b"HTTP/1.1 %d \r\nContent-Type: text/plain\r\n\r\n" % visit.status
         capture = Capture(task.url, self.time, task.depth, "", b"")
         records, visit.digest = capture.stored(head, text.encode(), chunked=False, truncated="")

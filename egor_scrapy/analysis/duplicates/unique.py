@@ -9,7 +9,7 @@ from egor_scrapy.analysis.duplicates.groups import Say, find_duplicates
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.stored import Stored
 from egor_scrapy.errors import Damaged
-from egor_scrapy.job.store.entry import url_of
+from egor_scrapy.rules.keys import url_of
 
 
 class UniqueSnapshot(Snapshot):

@@ -11,12 +11,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from egor_scrapy.job.store.entry import SITEMAP, url_of
+from egor_scrapy.job.store.entry import sitemap_rows
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.planner.orders.frontier import links_of
 from egor_scrapy.planner.orders.graph import Ids, LinkGraph
 from egor_scrapy.planner.orders.pagerank import pagerank
+from egor_scrapy.rules.keys import url_of
 
 _VISITS_AT_ONCE = 128
 _BOUNDED_CACHE, _BOUNDED_SEEDS = 2**20, 50_000  # URLs, for a graph that is bounded
@@ -70,7 +71,7 @@ class _IdCache:
 def _waiting_seeds(job: JobFiles) -> Iterator[str]:
     for file in job.known.files:
         for urls, rows in (file.read(n) for n, block in enumerate(file.blocks) if block.due_depth == 0):
-            waiting = (rows["depth"] == 0) & (rows["visit"] == 0) & (rows["flags"] & SITEMAP == 0)
+            waiting = (rows["depth"] == 0) & (rows["visit"] == 0) & ~sitemap_rows(rows)
             yield from (urls[at] for at in np.flatnonzero(waiting).tolist())
 
 
@@ -84,7 +85,7 @@ def read_pages(job: JobFiles, enough: Callable[[LinkGraph, int], bool] | None = 
         urls: list[str] = []
         spans, listings = [], []
         for serial, visit in group:
-            if visit.flags & SITEMAP:
+            if visit.is_sitemap:
                 sitemaps.add(visit.url)
                 listings.append(slice(len(urls), len(urls) + len(visit.links)))
                 urls += visit.links

@@ -11,11 +11,11 @@ import msgspec
 
 from egor_scrapy import progress
 from egor_scrapy.analysis.graph.build import PageGraph, hosts_of, read_pages, shown_ids
-from egor_scrapy.job.store.entry import url_of
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.planner.orders.frontier import links_of
 from egor_scrapy.planner.orders.graph import LinkGraph
 from egor_scrapy.planner.orders.page_text import StoredPages
+from egor_scrapy.rules.keys import url_of
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
 _GRAPHML_TYPES = {"url": "string", "fetched": "boolean", "anchor": "string"}

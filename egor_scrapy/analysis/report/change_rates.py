@@ -9,8 +9,8 @@ from egor_scrapy.analysis.freshness import turnover
 from egor_scrapy.analysis.report.listing import Listing
 from egor_scrapy.analysis.report.url_counts import Census
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.job.store.entry import url_of
 from egor_scrapy.planner.recrawl.rates import DAY, Floats
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import State
 
 _PAGE_BYTES = 800  # of a page's history, beside its URL

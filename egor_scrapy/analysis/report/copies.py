@@ -13,8 +13,9 @@ from egor_scrapy.analysis.report.traffic import standing_pages
 from egor_scrapy.analysis.report.url_counts import Census
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.stored import Stored
-from egor_scrapy.job.store.entry import Entry, url_of
+from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.linesort import sorted_lines
+from egor_scrapy.rules.keys import url_of
 
 _NAMED = 4  # URLs of a group
 

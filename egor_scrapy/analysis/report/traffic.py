@@ -12,10 +12,11 @@ from egor_scrapy.analysis.report.hosts import HostLog
 from egor_scrapy.analysis.report.listing import Listing
 from egor_scrapy.analysis.report.url_counts import Census
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.job.store.entry import SEED, url_of
+from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Change, Kind, Visit
 from egor_scrapy.planner.recrawl.rates import Floats
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import State
 
 _MOST_TYPES = 1000  # a server can make up any number

@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from egor_scrapy.formatting import counted
-from egor_scrapy.job.store.entry import url_of
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.job.summary import Summary
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 
 

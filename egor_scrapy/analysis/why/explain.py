@@ -10,10 +10,11 @@ from egor_scrapy.analysis.freshness import outlook
 from egor_scrapy.analysis.lookup import spellings_of
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why.refusals import RobotsLine, StoredRobots, in_words
-from egor_scrapy.job.store.entry import SEED, SITEMAP, Entry, is_due, url_of
+from egor_scrapy.job.store.entry import SEED, Entry, is_due
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import shown_reason
 from egor_scrapy.job.url_row import as_row
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
 
@@ -31,9 +32,9 @@ def _via(parent: Visit, key: str, entry: Entry) -> str:
         return "redirect"
     if key in parent.embeds:
         return "embed"
-    if entry.flags & SITEMAP and key not in parent.links:
+    if entry.is_sitemap and key not in parent.links:
         return "sitemap"
-    return "listed" if parent.flags & SITEMAP else "link"
+    return "listed" if parent.is_sitemap else "link"
 
 
 def path_to(job: Snapshot, key: str, entry: Entry) -> list[Step]:

@@ -4,7 +4,6 @@ from contextlib import suppress
 from datetime import datetime
 
 from egor_scrapy.job.repair.scan import Piece, split_http
-from egor_scrapy.job.store.entry import SITEMAP
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.content_types import media_type
 from egor_scrapy.rules.options import Options
@@ -37,7 +36,8 @@ class Rereader:
             fields, url = record.fields, record.url
             visit = Visit(url, datetime.fromisoformat(fields["WARC-Date"]).timestamp())
             visit.depth, visit.address = int(fields[DEPTH_FIELD]), fields.get("WARC-IP-Address", "")
-            visit.flags = SITEMAP if fields.get(ROLE_FIELD) == "sitemap" else 0
+            if fields.get(ROLE_FIELD) == "sitemap":
+                visit.mark_sitemap()
             readers = {"response": self._read_response, "metadata": _read_note, "revisit": _read_revisit}
             readers[record.kind](record, visit)
             if url == origin_of(url) + "robots.txt" or url in self._robots_steps:
@@ -65,7 +65,7 @@ class Rereader:
             page = self._reader.read(visit.url, head.status, head.headers, body)
             visit.links, visit.embeds = tuple(page.links), tuple(page.embeds)
             visit.sitemaps = page.feeds
-            if visit.flags & SITEMAP:
+            if visit.is_sitemap:
                 listing = read_listing(visit.url, body, self._form) or Listing()
                 visit.links, visit.sitemaps = tuple(sorted(listing.pages)), tuple(sorted(listing.sitemaps))
                 visit.embeds = ()

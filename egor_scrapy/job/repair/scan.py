@@ -11,6 +11,7 @@ from isal import isal_zlib
 from egor_scrapy import files
 from egor_scrapy.job.repair.salvage import places_of
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.web.warc.stream import members
 from egor_scrapy.web.warc.write import digest
 
@@ -38,7 +39,7 @@ class Piece(NamedTuple):
     def is_reply_of(self, visit: Visit) -> bool:
         return (
             self.offset == visit.offset
-            and self.url == visit.url.partition("#")[0]
+            and self.url == url_of(visit.url)
             and visit.digest in ("", self.fields.get("WARC-Payload-Digest"))
         )
 

@@ -29,6 +29,24 @@ class Entry(NamedTuple):
     parent: int = 0  # serial number of the Visit that gave the URL its depth, if any
     cause: int = Reason.NONE  # for a URL that was put off: the failure that led to it
 
+    @property
+    def is_seed(self) -> bool:
+        return bool(self.flags & SEED)
+
+    @property
+    def is_sitemap(self) -> bool:
+        """Whether something named the URL as a sitemap or feed."""
+        return bool(self.flags & SITEMAP)
+
+    def as_sitemap(self) -> "Entry":
+        return self._replace(flags=self.flags | SITEMAP)
+
+    def merged_flags(self, offer: "Entry") -> int:
+        """The flags once the URL has been found again. A new seed replaces what says how it was typed."""
+        if offer.is_seed and not self.is_seed:
+            return offer.flags | self.flags & (SITEMAP | EMBEDDED)
+        return self.flags | offer.flags & EMBEDDED
+
 
 # A list file names its columns, so one can be added here: older files give it zeros.
 _TYPES = ("u1", "u1", "u1", "u1", "<u2", "<u4", "<u8", "<u8", "u1")
@@ -43,9 +61,10 @@ _DUE_FOR = (*_JUDGED_EACH_RUN, int(Reason.DUE_AGAIN))
 _UNFETCHED = (int(State.PENDING), int(State.FAILED))
 
 
-def url_of(key: str) -> str:
-    """A spider's saved Request is in the list as its URL, "#" and a fingerprint, which users never see."""
-    return key.partition("#")[0]
+def sitemap_rows(rows: Rows) -> NDArray[np.bool_]:
+    """Each row's `Entry.is_sitemap`."""
+    named: NDArray[np.bool_] = rows["flags"] & SITEMAP != 0
+    return named
 
 
 def is_due(state: int, reason: int) -> bool:

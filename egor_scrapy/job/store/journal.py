@@ -21,7 +21,9 @@ from zlib import crc32
 import msgspec
 
 from egor_scrapy import files, progress
+from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.keys import is_request_key
 
 MAGIC, VERSION = b"EGORJRNL", 1
 SEGMENTS = "[0-9]" * 12 + ".visits"  # a glob
@@ -159,6 +161,12 @@ class Journal:
     def last_answer(self, serial: int) -> int:
         """Given a page's latest Visit, or 0: the serial of its latest answer, or 0."""
         return serial and (serial if (visit := self.get(serial)).is_answer else visit.previous)
+
+    def saved_request(self, key: str, entry: Entry) -> str:
+        """The JSON of the spider's Request that a key stands for, or "" for a plain URL."""
+        if not (is_request_key(key) and entry.parent):
+            return ""
+        return (self.get(entry.parent).requests or {}).get(key, "")
 
     def visits(self, start: int = 1) -> Iterator[tuple[int, Visit]]:
         serials = range(start, self.next_serial)

@@ -15,9 +15,10 @@ import numpy as np
 
 from egor_scrapy import progress
 from egor_scrapy.job.store.due import DueInFile, DueInOverlay
-from egor_scrapy.job.store.entry import NOT_DUE, Entry, Tally, is_due, to_entries, to_rows, url_of
+from egor_scrapy.job.store.entry import NOT_DUE, Entry, Tally, is_due, to_entries, to_rows
 from egor_scrapy.job.store.listfile import Block, ListFile, ListWriter
 from egor_scrapy.job.store.merge import combine, merged
+from egor_scrapy.rules.keys import is_request_key, request_key_range, url_of
 from egor_scrapy.rules.outcomes import State
 
 
@@ -48,8 +49,9 @@ class KnownList:
         return found
 
     def requests_for(self, url: str) -> dict[str, Entry]:
-        """The entry of a URL, and those of a spider's saved Requests for it: the URL, "#", a fingerprint."""
-        keys, low, high = {url, *self._requests_in_overlay.get(url, ())}, url + "#", url + "$"
+        """The entry of a URL, and those of a spider's saved Requests for it."""
+        keys = {url, *self._requests_in_overlay.get(url, ())}
+        low, high = request_key_range(url)
         for file in self.files:
             for number in range(bisect_left(file.lasts, low), len(file.blocks)):
                 if file.blocks[number].first >= high:
@@ -63,7 +65,7 @@ class KnownList:
         if old is not None:
             self.tally.count(old, -1)
         self.tally.count(entry, 1)
-        if "#" in url and url not in self.overlay:
+        if is_request_key(url) and url not in self.overlay:
             self._requests_in_overlay.setdefault(url_of(url), []).append(url)
         self.overlay[url] = entry
         if is_due(entry.state, entry.reason):

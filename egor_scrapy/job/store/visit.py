@@ -4,11 +4,12 @@ from enum import IntEnum
 
 import msgspec
 
-from egor_scrapy.job.store.entry import SITEMAP
+from egor_scrapy.job.store.entry import SITEMAP, Entry
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import is_answer, is_retryable
 
-NOT_A_SITEMAP = "it is not a sitemap or feed"  # a `detail`, which the planner looks for
+# Visits from before the field `not_sitemap` have only this `detail` to say so.
+_NOT_A_SITEMAP = "it is not a sitemap or feed"
 
 
 class Kind(IntEnum):
@@ -48,7 +49,8 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     address: str = ""
     digest: str = ""  # WARC-Payload-Digest of the stored response
     set_cookie: bool = False
-    sketch: bytes = b""  # of the text, only with --skip-mirrors: see rules/sketch.py
+    not_sitemap: bool = False  # see `lacks_sitemap`
+    sketch: bytes = b""  # of the text, only with --skip-mirrors: see web/pages/sketch.py
 
     # Where it leads. Links are one deeper than the page; the redirect and embeds are not.
     redirect: str = ""
@@ -92,15 +94,36 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         )
 
     @property
+    def is_sitemap(self) -> bool:
+        """Whether it was fetched as a sitemap or feed, and so is no page."""
+        return bool(self.flags & SITEMAP)
+
+    @property
+    def lacks_sitemap(self) -> bool:
+        """Whether it was fetched only as a sitemap or feed, and the reply was neither."""
+        return self.not_sitemap or self.detail == _NOT_A_SITEMAP
+
+    @property
     def is_page(self) -> bool:
         """Whether the reply was a 2xx, and no sitemap or feed."""
-        return 200 <= self.status < 300 and not self.flags & SITEMAP
+        return 200 <= self.status < 300 and not self.is_sitemap
 
     @property
     def holds_body(self) -> bool:
         """Whether a revisit record may refer to its record."""
         whole = self.status == 200 and not (self.reason or self.original)
         return whole and self.kind is Kind.PAGE and bool(self.digest and self.length)
+
+    def mark_sitemap(self) -> None:
+        self.flags |= SITEMAP
+
+    def note_not_sitemap(self) -> None:
+        self.not_sitemap, self.detail = True, _NOT_A_SITEMAP
+
+    def note_entry(self, entry: Entry) -> None:
+        """Copy the URL's place in the list. Whether it was fetched as a sitemap is for the Visit to say."""
+        self.depth, self.hops = entry.depth, entry.hops
+        self.flags = entry.flags & ~SITEMAP | self.flags & SITEMAP
 
     def note_status(self, status: int) -> None:
         self.status, self.retryable = status, is_retryable(status)

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from zlib import crc32
 
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.entry import SEED, SITEMAP, Entry
+from egor_scrapy.job.store.entry import SEED, Entry
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.mirrors.evidence import Copying
 from egor_scrapy.planner.mirrors.likeness import Likeness, Recent, has_content
@@ -55,7 +55,7 @@ class MirrorSkipper:
     def visited(self, serial: int, visit: Visit) -> None:
         """The known list must have the Visit already."""
         self._reviewed = False
-        if visit.kind is not Kind.PAGE or visit.flags & SITEMAP or not has_content(visit):
+        if visit.kind is not Kind.PAGE or visit.is_sitemap or not has_content(visit):
             return
         if visit.previous and has_content(self._journal.get(visit.previous)):
             return  # a page counts once, and its new version would be set against its twin's old one
@@ -115,7 +115,7 @@ class MirrorSkipper:
             pair.count(copy.url, same=same)
 
     def skips(self, url: str, entry: Entry) -> bool:
-        if entry.state != State.PENDING or entry.flags & (SEED | SITEMAP) or not self._pairs:
+        if entry.state != State.PENDING or entry.is_seed or entry.is_sitemap or not self._pairs:
             return False
         if crc32(url.encode()) % _SPOT_CHECKS == 0:
             return False

@@ -6,7 +6,7 @@ from math import ceil
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from egor_scrapy.job.store.entry import SEED, SITEMAP
+from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, turns
 from egor_scrapy.planner.orders.order import Order, SeenPage
@@ -29,7 +29,7 @@ def round_size(*, pages: int, hosts: int, budget: int, most: int) -> int:
 
 def links_of(visit: Visit) -> Sequence[str] | None:
     """A page's links in the graph, or None if the Visit says nothing of them."""
-    if visit.kind is not Kind.PAGE or visit.flags & SITEMAP:
+    if visit.kind is not Kind.PAGE or visit.is_sitemap:
         return None
     if not ((visit.state is State.FETCHED and visit.status != 304) or visit.redirect):
         # A page that has become a file of an unwanted type has lost its links.

@@ -1,9 +1,9 @@
 """The words of a fetched page: from its Visit if that has them, and else from its record in a stream."""
 
-from egor_scrapy.job.store.entry import url_of
 from egor_scrapy.job.store.folder import JobFiles, JobWriter
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.content_types import HTML_TYPES
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.anchor_text import Wording, read_wording
 from egor_scrapy.web.pages.links import Page, PageReader

@@ -10,7 +10,7 @@ from math import inf
 
 from egor_scrapy.job.mark_due import in_scope
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.entry import SEED, SITEMAP, Entry, to_entries
+from egor_scrapy.job.store.entry import SEED, Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.recrawl.importance import ranks_of
@@ -37,7 +37,7 @@ class Collection:
             (self._held.add if visit.digest and visit.is_page else self._held.discard)(visit.url)
 
     def admits(self, url: str, entry: Entry) -> bool:
-        if url in self._held or entry.flags & SITEMAP:
+        if url in self._held or entry.is_sitemap:
             return True
         if url in self._invited or len(self._held) + len(self._coming) < self._cap:
             self._coming.add(url)

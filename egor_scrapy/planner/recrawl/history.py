@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from egor_scrapy.job.store.entry import SITEMAP
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.recrawl.rates import (
     DAY,
@@ -78,7 +77,7 @@ class History:
         if not (visit.previous or visit.state is State.FETCHED):
             return
         page = self._page(visit.url)
-        page["held"], page["sitemap"] = visit.state is not State.REFUSED, bool(visit.flags & SITEMAP)
+        page["held"], page["sitemap"] = visit.state is not State.REFUSED, visit.is_sitemap
         page["serial"], page["tried"], page["waiting"], page["announced"] = serial, visit.time, False, False
         if visit.state is State.FETCHED:
             if page["answered"] and (span := visit.time - page["answered"]) > 0:

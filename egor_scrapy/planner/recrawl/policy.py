@@ -9,7 +9,6 @@ import numpy as np
 from msgspec.structs import asdict
 from numpy.typing import NDArray
 
-from egor_scrapy.job.store.entry import SITEMAP
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.recrawl.history import History
@@ -40,7 +39,7 @@ class Policy:
         self.history.note(serial, visit)
         if visit.kind is Kind.PAGE:
             self._fill(visit.time)
-            if visit.previous and visit.requested and not visit.flags & SITEMAP:
+            if visit.previous and visit.requested and not visit.is_sitemap:
                 self._allowance = max(self._allowance - 1, -self._recrawl.budget)
 
     def _fill(self, now: float) -> None:

@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from egor_scrapy import formatting
 from egor_scrapy.job.mark_due import mark, mark_all
-from egor_scrapy.job.store.entry import SITEMAP
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import Revisits
 from egor_scrapy.job.store.visit import Change, Kind, Visit
@@ -80,7 +79,7 @@ class Recrawler:
             _say_when(self._policy.next_due(now), now)
 
     def note(self, serial: int, visit: Visit) -> None:
-        if visit.kind is Kind.PAGE and visit.previous and visit.is_answer and not visit.flags & SITEMAP:
+        if visit.kind is Kind.PAGE and visit.previous and visit.is_answer and not visit.is_sitemap:
             self.revisits[visit.change] += 1
         if self._policy:
             self._policy.history.note(serial, visit)
