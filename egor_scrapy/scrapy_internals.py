@@ -1,12 +1,24 @@
-"""A Rust extension's panic is not an Exception. Scrapy lets it through, and then waits for ever."""
+"""Every use of something that Scrapy does not document: private names, patches, the engine's own state.
 
+Each has a test in tests/test_scrapy_internals.py, so that a new release of Scrapy is checked in one place.
+"""
+
+import argparse
+import sys
 from collections.abc import Awaitable, Callable
-from typing import Any
+from functools import partial
+from typing import IO, Any
 
+from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand
 from scrapy.core.scraper import Scraper
+from scrapy.crawler import Crawler
+from scrapy.extensions.feedexport import FeedExporter
+
+RunCommand = Callable[[ScrapyCommand, list[str], argparse.Namespace], None]
 
 
 def is_panic(error: BaseException) -> bool:
+    """A Rust extension's panic is not an Exception. Scrapy lets it through, and then waits for ever."""
     return type(error).__name__ == "PanicException"
 
 
@@ -30,3 +42,44 @@ def _contained(call: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
             raise
 
     return contained
+
+
+def engine_is_running(crawler: Crawler) -> bool:
+    """False while the spider opens. An engine cannot be stopped before this is true."""
+    return crawler.engine.running
+
+
+def wrap_command_runner(
+    wrapper: Callable[[RunCommand, ScrapyCommand, list[str], argparse.Namespace], None],
+) -> None:
+    """Make the `scrapy` program run its command through `wrapper`. Does nothing in any other program."""
+    cmdline: Any = sys.modules.get("scrapy.cmdline")
+    if cmdline is not None and not isinstance(cmdline._run_command, partial):
+        cmdline._run_command = partial(wrapper, cmdline._run_command)
+
+
+def wrap_crawl(command: ScrapyCommand, wrapper: Callable[..., None]) -> None:
+    """Make a command start its crawl by `wrapper(crawl, crawler, **arguments)`."""
+    process: Any = command.crawler_process
+    process.crawl = partial(wrapper, process.crawl)
+
+
+def crawler_for_command(command: BaseRunSpiderCommand, spider_name: str) -> Crawler:
+    """Unlike the public `create_crawler`, this warns if -o is given while feed exports are off."""
+    return command._create_crawler(spider_name)
+
+
+class LogPreservingCrawler(Crawler):
+    """Scrapy's own replaces the root log handler that the host program's use of Scrapy has installed."""
+
+    def _update_root_log_handler(self) -> None:
+        pass
+
+
+def open_feed_files(exporter: FeedExporter) -> list[IO[bytes]]:
+    return [slot.file for slot in exporter.slots if slot.file is not None]
+
+
+def abandon_feeds(exporter: FeedExporter) -> None:
+    """After this the exporter writes nothing more, even when the spider closes."""
+    exporter.slots = []

@@ -9,7 +9,6 @@ from typing import Any, Protocol
 import tldextract  # noqa: F401 - it adds warnings filters, which the package's top undoes for this import
 import uvloop
 from scrapy import Spider, signals
-from scrapy.crawler import Crawler
 from scrapy.exceptions import DontCloseSpider
 from scrapy.settings import Settings
 from scrapy.utils.reactor import is_reactor_installed
@@ -25,6 +24,7 @@ from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.run.process import FAULT
 from egor_scrapy.run.run import Run, run_of
+from egor_scrapy.scrapy_internals import LogPreservingCrawler, engine_is_running
 
 
 class Owner(Protocol):
@@ -48,11 +48,6 @@ class Owner(Protocol):
     def far_behind(self) -> bool: ...
 
 
-class _Crawler(Crawler):
-    def _update_root_log_handler(self) -> None:
-        """Scrapy would replace the handler that the caller's own use of Scrapy has installed."""
-
-
 def _settings(given: Mapping[str, Any]) -> Settings:
     settings = Settings(dict(given), "cmdline")
     settings["ADDONS"].update({Addon: 100})
@@ -66,7 +61,7 @@ class EmbeddedRun:
     def __init__(self, owner: Owner, spider: type[Spider], settings: Mapping[str, Any]) -> None:
         self.finished = False  # it ended as there was no more to fetch
         self._owner = owner
-        self._crawler = _Crawler(spider, _settings(settings))
+        self._crawler = LogPreservingCrawler(spider, _settings(settings))
         self._fault: EgorError | None = None
         self._tell: Callable[[], object] = lambda: None
 
@@ -114,13 +109,16 @@ class EmbeddedRun:
             if not hasattr(self, "_run"):
                 continue
             run, engine = self._run, self._crawler.engine
-            while not engine.running:  # it cannot be stopped before it has started
+            while not engine_is_running(self._crawler):
                 await asyncio.sleep(0.005)
             if self._owner.stopping:
                 run.fetcher.stop()
                 await self._crawler.stop_async()
                 return
-            engine.paused = self._owner.far_behind
+            if self._owner.far_behind:
+                engine.pause()
+            else:
+                engine.unpause()
             run.fetcher.wake()
 
     def _visited(self, job: JobWriter, visit: Visit) -> None:

@@ -8,6 +8,7 @@ from scrapy.exceptions import UsageError
 from egor_scrapy.errors import EgorError, did_you_mean
 from egor_scrapy.run.process import crawl_to_end
 from egor_scrapy.run.scrapy_commands import report
+from egor_scrapy.scrapy_internals import crawler_for_command
 
 
 class Command(ScrapyCrawl):
@@ -19,7 +20,7 @@ class Command(ScrapyCrawl):
             hint = did_you_mean(args[0], names, otherwise=f"The spiders are {', '.join(names)}.")
             raise UsageError(f'There is no spider "{args[0]}".{hint}')
         try:
-            crawl_to_end(self.crawler_process, self._create_crawler(args[0]), opts.spargs)
+            crawl_to_end(self.crawler_process, crawler_for_command(self, args[0]), opts.spargs)
         except EgorError as error:
             report(self, error)
         except KeyboardInterrupt:

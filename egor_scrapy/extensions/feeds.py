@@ -8,6 +8,7 @@ from scrapy import Spider
 from scrapy.extensions.feedexport import FeedExporter
 
 from egor_scrapy.errors import EgorError
+from egor_scrapy.scrapy_internals import abandon_feeds, open_feed_files
 
 
 class StrictFeedExporter(FeedExporter):
@@ -24,19 +25,18 @@ class StrictFeedExporter(FeedExporter):
     def flush(self) -> None:
         """Call before the items' page is reported, so that a kill may repeat an item but not lose one."""
         try:
-            for slot in self.slots:
-                if slot.file is not None and hasattr(slot.file, "flush"):
-                    slot.file.flush()
+            for file in open_feed_files(self):
+                if hasattr(file, "flush"):
+                    file.flush()
         except OSError as error:
             self._give_up(error)
 
     def _give_up(self, error: OSError) -> None:
         self._error = error
-        for slot in self.slots:
+        for file in open_feed_files(self):
             with suppress(OSError):
-                if slot.file is not None:
-                    slot.file.close()
-        self.slots = []
+                file.close()
+        abandon_feeds(self)
         self._closing = asyncio.ensure_future(self.crawler.engine.close_spider_async(reason="feed_failed"))
 
     @property

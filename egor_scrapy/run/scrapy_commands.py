@@ -1,4 +1,4 @@
-"""Egor's manners for Scrapy's own commands, in a project that has only the add-on.
+"""Plain error messages and exit codes for Scrapy's own commands, in a project that has only the add-on.
 
 Scrapy shows an error at the start of a crawl as a traceback, and exits with 0 after a fault. It gives an
 add-on no say in that, nor tells it which command runs, so this wraps the function that runs a command.
@@ -7,7 +7,7 @@ add-on no say in that, nor tells it which command runs, so this wraps the functi
 import argparse
 import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from functools import partial
 from typing import Any
 
@@ -16,9 +16,9 @@ from scrapy.crawler import Crawler
 
 from egor_scrapy.errors import EgorError
 from egor_scrapy.run.process import Outcome
+from egor_scrapy.scrapy_internals import RunCommand, wrap_command_runner, wrap_crawl
 
 _CRAWLING = ("scrapy.commands.crawl", "scrapy.commands.runspider")
-_RunCommand = Callable[[ScrapyCommand, list[str], argparse.Namespace], None]
 
 
 def report(command: ScrapyCommand, error: EgorError) -> None:
@@ -30,13 +30,11 @@ def report(command: ScrapyCommand, error: EgorError) -> None:
 
 
 def wrap_commands() -> None:
-    cmdline: Any = sys.modules.get("scrapy.cmdline")
-    if cmdline is not None and not isinstance(cmdline._run_command, partial):
-        cmdline._run_command = partial(_run, cmdline._run_command)
+    wrap_command_runner(_run)
 
 
-def _run(run: _RunCommand, command: ScrapyCommand, args: list[str], opts: argparse.Namespace) -> None:
-    process: Any = command.crawler_process
+def _run(run: RunCommand, command: ScrapyCommand, args: list[str], opts: argparse.Namespace) -> None:
+    process = command.crawler_process
     if (module := type(command).__module__) not in _CRAWLING:
         if process is not None and module.startswith("scrapy.commands."):
             # `fetch`, `shell`, `parse` and `check` try a page out, which must neither need nor change a job.
@@ -44,12 +42,12 @@ def _run(run: _RunCommand, command: ScrapyCommand, args: list[str], opts: argpar
             for addon in [addon for addon in addons if "egor_scrapy." in str(addon)]:
                 addons.set(addon, None, addons.maxpriority())
         return run(command, args, opts)
-    crawl, outcomes = process.crawl, []
+    outcomes = []
 
-    def watched_crawl(crawler: Crawler, **arguments: Any) -> None:
+    def watched_crawl(crawl: Callable[..., Awaitable[None]], crawler: Crawler, **arguments: Any) -> None:
         outcomes.append(Outcome(crawler, partial(crawl, crawler, **arguments)))
 
-    process.crawl = watched_crawl
+    wrap_crawl(command, watched_crawl)
     try:
         run(command, args, opts)
         for outcome in outcomes:

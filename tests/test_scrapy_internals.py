@@ -1,0 +1,145 @@
+"""Each test runs a stock Scrapy crawl or command, and fails if Scrapy changes what we depend on."""
+
+import argparse
+import asyncio
+import logging
+from types import SimpleNamespace
+
+import pytest
+import scrapy.cmdline
+from scrapy import Request, Spider, signals
+from scrapy.commands.crawl import Command
+from scrapy.crawler import Crawler
+from scrapy.extensions.feedexport import FeedExporter
+from scrapy.settings import Settings
+from scrapy.utils import log
+from scrapy.utils.reactor import is_reactor_installed
+
+from egor_scrapy import scrapy_internals as internals
+
+
+class PanicException(BaseException):
+    pass
+
+
+class OnePage(Spider):
+    name = "one"
+
+    async def start(self):
+        yield Request("data:,page")
+
+    def parse(self, response):
+        return {"text": response.text}
+
+
+def stock_settings(**given):
+    off = {"TELNETCONSOLE_ENABLED": False, "REMOTE_CONTROL_ENABLED": False, "TWISTED_REACTOR": None}
+    return Settings({"TWISTED_REACTOR_ENABLED": is_reactor_installed(), **off, **given})
+
+
+def crawl(spider=OnePage, settings=None, **handlers):
+    """Each keyword is the name of a signal. Its function is called with the crawler."""
+    crawler = Crawler(spider, stock_settings(**settings or {}))
+    receivers = {name: lambda handler=handler: handler(crawler) for name, handler in handlers.items()}
+    for name, receiver in receivers.items():
+        crawler.signals.connect(receiver, getattr(signals, name))
+    asyncio.run(asyncio.wait_for(crawler.crawl_async(), 20))
+    return crawler
+
+
+def contain_panics(crawler):
+    internals.contain_panics(crawler.engine.scraper)
+
+
+def test_a_panic_in_a_callback_is_an_ordinary_spider_error():
+    class Panics(OnePage):
+        def parse(self, response):
+            raise PanicException
+
+    stats = crawl(Panics, spider_opened=contain_panics).stats
+    assert stats.get_value("spider_exceptions/RuntimeError") == 1
+
+
+def test_a_panic_in_a_pipeline_is_an_ordinary_item_error():
+    class Panics:
+        def process_item(self, item):
+            raise PanicException
+
+    errors = []
+    crawl(settings={"ITEM_PIPELINES": {Panics: 1}}, spider_opened=contain_panics, item_error=errors.append)
+    assert len(errors) == 1
+
+
+def test_the_engine_runs_only_after_the_spider_has_opened():
+    seen = []
+
+    def note(crawler):
+        seen.append(internals.engine_is_running(crawler))
+
+    crawl(spider_opened=note, item_scraped=note)
+    assert seen == [False, True]
+
+
+def test_the_scrapy_program_runs_its_command_through_our_wrapper_once(monkeypatch, capsys):
+    monkeypatch.setattr(scrapy.cmdline, "_run_command", scrapy.cmdline._run_command)  # restored afterwards
+    seen = []
+
+    def wrapper(run, command, args, opts):
+        seen.append(type(command).__module__)
+        run(command, args, opts)
+
+    internals.wrap_command_runner(wrapper)
+    internals.wrap_command_runner(wrapper)
+    with pytest.raises(SystemExit):
+        scrapy.cmdline.execute(["scrapy", "version"], stock_settings())
+    assert seen == ["scrapy.commands.version"]
+    assert scrapy.__version__ in capsys.readouterr().out
+
+
+@pytest.fixture
+def crawl_command():
+    command = Command()
+    command.settings = stock_settings()
+    command.crawler_process = SimpleNamespace(
+        create_crawler=lambda name: Crawler({"one": OnePage}[name], command.settings),
+        crawl=lambda crawler, **arguments: (crawler.spidercls, arguments),
+        start=lambda: None,
+        bootstrap_failed=False,
+    )
+    return command
+
+
+def test_scrapy_crawl_starts_its_crawl_through_our_wrapper(crawl_command):
+    seen = []
+    internals.wrap_crawl(crawl_command, lambda crawl, crawler, **given: seen.append(crawl(crawler, **given)))
+    crawl_command.run(["one"], argparse.Namespace(spargs={"depth": "2"}))
+    assert seen == [(OnePage, {"depth": "2"})]
+
+
+def test_a_command_makes_a_crawler_from_a_spiders_name(crawl_command):
+    assert internals.crawler_for_command(crawl_command, "one").spidercls is OnePage
+
+
+@pytest.mark.parametrize(("kind", "is_kept"), [(Crawler, False), (internals.LogPreservingCrawler, True)])
+def test_only_our_crawler_keeps_the_root_log_handler(monkeypatch, kind, is_kept):
+    monkeypatch.setattr(logging.root, "handlers", [])
+    monkeypatch.setattr(logging.root, "level", logging.root.level)
+    monkeypatch.setattr(log, "_scrapy_root_handler", None)
+    log.install_scrapy_root_handler(stock_settings())
+    before = log.get_scrapy_root_handler()
+    kind(OnePage, stock_settings())
+    assert (log.get_scrapy_root_handler() is before) == is_kept
+
+
+def test_a_feed_can_be_flushed_and_abandoned(tmp_path):
+    feed = tmp_path / "items.json"
+
+    def abandon(crawler):
+        exporter = crawler.get_extension(FeedExporter)
+        for file in internals.open_feed_files(exporter):
+            file.close()
+        internals.abandon_feeds(exporter)
+
+    stats = crawl(settings={"FEEDS": {str(feed): {"format": "json"}}}, spider_idle=abandon).stats
+    assert feed.read_text().split() == ["[", '{"text":', '"page"}']  # Scrapy would have added "]"
+    assert not any(name.startswith("feedexport/") for name in stats.get_stats())
