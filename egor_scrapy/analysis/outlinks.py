@@ -6,17 +6,17 @@ from egor_scrapy.rules.urls import UrlForm, normalize, origin_of
 from egor_scrapy.web.http.compression import decode
 from egor_scrapy.web.pages.links import Page, PageReader
 from egor_scrapy.web.warc.http_block import split_reply
-from egor_scrapy.web.warc.read import MAX_BLOCK, Record
+from egor_scrapy.web.warc.read import MAX_BLOCK, Record, note_lines
 from egor_scrapy.web.warc.write import DEPTH_FIELD, ROLE_FIELD
 
 
 def _read_note(form: UrlForm, block: bytes) -> Page:
     """Egor's record of a reply whose body it did not keep, or held already."""
-    lines = [line.partition(": ") for line in block.decode(errors="replace").split("\r\n")]
-    urls = [url for name, _, value in lines if name == "outlink" and (url := form.url(value))]
-    if urls and any(name == "status" and value.startswith("3") for name, _, value in lines):
+    lines = note_lines(block)
+    urls = [url for name, value in lines if name == "outlink" and (url := form.url(value))]
+    if urls and any(name == "status" and value.startswith("3") for name, value in lines):
         return Page(redirect=urls[-1])
-    embeds = [url for name, _, value in lines if name == "embed" and (url := form.url(value))]
+    embeds = [url for name, value in lines if name == "embed" and (url := form.url(value))]
     return Page(links=urls, embeds=embeds)
 
 

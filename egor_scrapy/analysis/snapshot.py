@@ -15,12 +15,12 @@ from operator import itemgetter
 from pathlib import Path
 
 from egor_scrapy import progress
-from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.analysis.stored import Stored, stored_page
 from egor_scrapy.job.state import read_job
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.keys import is_request_key, url_of
-from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import UrlForm
 
 _LOOKUPS = 2000  # URLs that are looked up together
@@ -34,7 +34,6 @@ class Snapshot:
         self.files, self.scope, self.holds = state.job, state.scope, state.holds
         self.options = state.scope.options
         self.form = UrlForm(self.options.drop_params)
-        self._streams = [path.absolute() / "streams" / each.name for each in state.job.manifest.streams]
 
     def find(self, url: str) -> tuple[str, Entry] | None:
         """The key that stands for a URL, with its entry."""
@@ -61,13 +60,7 @@ class Snapshot:
         return (serial, self.journal.get(serial)) if serial else None
 
     def stored(self, serial: int, visit: Visit, entry: Entry) -> Stored | None:
-        """Where the body of a successful Visit is. This is the only step from a Visit to its body."""
-        if not (visit.digest and visit.length and 200 <= visit.status < 300):
-            return None
-        holder = self.journal.get(visit.original) if visit.original else visit
-        place = (self._streams[holder.stream], holder.offset, holder.length)
-        cut = visit.reason is Reason.TRUNCATED
-        return Stored(url_of(visit.url), entry.depth, visit.time, serial, visit.digest, cut, *place)
+        return stored_page(self.files, serial, visit, entry.depth)
 
     def pages(self) -> Iterator[Stored]:
         """In the order of the streams."""

@@ -1,13 +1,14 @@
-"""From a place in a stream to the document that is stored there."""
+"""A stored page, which can be loaded as a Document."""
 
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import NamedTuple
 
-from egor_scrapy import files
 from egor_scrapy.analysis.document import Document
-from egor_scrapy.web.warc.http_block import split_reply
-from egor_scrapy.web.warc.stream import members
+from egor_scrapy.job.bodies import BodyLocation, locate_body
+from egor_scrapy.job.store.folder import JobFiles
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.keys import url_of
+from egor_scrapy.rules.outcomes import Reason
 
 _CUT_SIZE = 32 * 2**20  # for a body that the crawl cut short, as the rest may unpack without end
 
@@ -21,24 +22,24 @@ class Stored(NamedTuple):
     serial: int  # of the Visit
     digest: str
     truncated: bool
-    stream: Path
-    offset: int
-    length: int
+    location: BodyLocation
 
     def load(self) -> Document:
-        try:
-            record = next(members(self.stream, self.offset, self.offset + self.length))[2]
-        except FileNotFoundError:
-            raise files.damaged(self.stream, "it is missing") from None
-        # WARC 1.1, 4: the fields, a blank line, the block, and two line ends.
-        if not (reply := split_reply(record[record.find(b"\r\n\r\n") + 4 : -4])):
-            raise files.damaged(self.stream, f"the record at byte {self.offset} holds no reply")
-        head, limit = reply.head, max(_CUT_SIZE, len(reply.payload)) if self.truncated else 0
+        reply = self.location.reply()
+        limit = max(_CUT_SIZE, len(reply.payload)) if self.truncated else 0
         return Document(
             self.url,
             reply.body(limit),
-            status=head.status,
-            content_type=head.headers.get(b"content-type", [b""])[-1].decode("latin-1"),
+            status=reply.head.status,
+            content_type=reply.header(b"content-type").decode("latin-1"),
             depth=self.depth,
             fetched_at=datetime.fromtimestamp(self.time, UTC),
         )
+
+
+def stored_page(job: JobFiles, serial: int, visit: Visit, depth: int) -> Stored | None:
+    """Returns None unless the visit stored the body of a 2xx reply."""
+    if not (200 <= visit.status < 300 and (location := locate_body(job, visit))):
+        return None
+    truncated = visit.reason is Reason.TRUNCATED
+    return Stored(url_of(visit.url), depth, visit.time, serial, visit.digest, truncated, location)

@@ -14,13 +14,12 @@ from scrapy.settings import Settings
 from scrapy.utils.reactor import is_reactor_installed
 
 from egor_scrapy.addon import Addon
-from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.analysis.stored import Stored, stored_page
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol.carrier import FINISHED
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.visit import Kind, Visit
-from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.run.process import FAULT
 from egor_scrapy.run.run import Run, run_of
@@ -124,14 +123,9 @@ class EmbeddedRun:
     def _visited(self, job: JobWriter, visit: Visit) -> None:
         """On the planner's thread."""
         whole = visit.reason in (Reason.NONE, Reason.TRUNCATED)
-        is_page = visit.kind is Kind.PAGE and visit.state is State.FETCHED and 200 <= visit.status < 300
-        if is_page and whole and visit.length and not visit.is_sitemap:
-            job.flush_stream()
-            holder = job.journal.get(visit.original) if visit.original else visit
-            stream = job.path / "streams" / job.manifest.streams[holder.stream].name
-            url, serial = url_of(visit.url), job.journal.next_serial - 1
-            cut, place = visit.reason is Reason.TRUNCATED, (stream, holder.offset, holder.length)
-            self._owner.stored(Stored(url, visit.depth, visit.time, serial, visit.digest, cut, *place))
+        is_page = visit.kind is Kind.PAGE and visit.state is State.FETCHED and visit.is_page
+        if is_page and whole and (page := stored_page(job, job.journal.next_serial - 1, visit, visit.depth)):
+            self._owner.stored(page)
 
     def _idle(self) -> None:
         if self._run.carrier.ended != FINISHED:

@@ -58,5 +58,6 @@ class Unread:
         """After a fault, which cuts the stream back to what was committed."""
         for _ in range(len(self)):
             page = self.take()
-            if page.stream.exists() and page.stream.stat().st_size >= page.offset + page.length:
+            stream, offset, length = page.location
+            if stream.exists() and stream.stat().st_size >= offset + length:
                 self.add(page)

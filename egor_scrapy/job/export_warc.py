@@ -3,21 +3,19 @@
 import gzip
 import time
 from collections.abc import Iterator
-from io import BytesIO
 
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.version import VERSION
 from egor_scrapy.web.warc import write
-from egor_scrapy.web.warc.read import read_fields
-from egor_scrapy.web.warc.stream import members
+from egor_scrapy.web.warc.read import note_lines
+from egor_scrapy.web.warc.stream import members, stream_records
 
 
 def _info(job: JobFiles) -> dict[str, str]:
     """The fields of the job's own warcinfo record, less the job's name."""
     for stream in job.committed_streams():
-        for _, _, record in members(job.path / "streams" / stream.name, 0, stream.length):
-            fields = read_fields(BytesIO(record.partition(b"\r\n\r\n")[2]))
-            return {name: value for name, value in fields.items() if name != "ispartof"}
+        for _, _, record in stream_records(job.path / "streams" / stream.name, 0, stream.length):
+            return {name.lower(): value for name, value in note_lines(record.block) if name != "isPartOf"}
     return {"software": f"Egor/{VERSION}", "format": "WARC File Format 1.1"}
 
 

@@ -15,6 +15,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from egor_scrapy.errors import Damaged
+from egor_scrapy.job.bodies import locate_body
 from egor_scrapy.job.incoming import RecentLinks
 from egor_scrapy.job.protocol.messages import Role
 from egor_scrapy.job.store.entry import Entry, to_entries
@@ -25,7 +26,6 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.scope import URL_REFUSALS
 from egor_scrapy.web.pages.sitemaps import usual_place
-from egor_scrapy.web.warc.revisits import read_record
 
 if TYPE_CHECKING:
     from egor_scrapy.job.state import JobState
@@ -115,10 +115,8 @@ class Sitemaps:
         if not (serial := job.journal.last_answer(entry.visit)):
             return ()
         visit = job.journal.get(serial)
-        holder = job.journal.get(visit.original or serial)
-        if holder.holds_body and holder.type in HTML_TYPES:
-            stream = job.path / "streams" / job.manifest.streams[holder.stream].name
+        whole = visit.status == 200 and not visit.reason
+        if whole and visit.type in HTML_TYPES and (location := locate_body(job, visit)):
             with suppress(Damaged):
-                block = read_record(stream, holder.offset, holder.length).block
-                return feeds_in(visit.url, block, self._state.scope.options)
+                return feeds_in(visit.url, location.record().block, self._state.scope.options)
         return ()

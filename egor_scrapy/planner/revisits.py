@@ -9,14 +9,16 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from egor_scrapy import files
+from egor_scrapy.job.bodies import locate_body
 from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Change, Visit
 from egor_scrapy.rules.keys import is_request_key
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.web.warc.http_block import split_http, split_reply
 from egor_scrapy.web.warc.read import Record
-from egor_scrapy.web.warc.revisits import first_record, header, links_note, payload, read_record, revisit_of
+from egor_scrapy.web.warc.revisits import first_record, links_note, revisit_of
 
 _LEAST_BODY = 256  # under this, a revisit record saves nothing
 _LONGEST_VALIDATOR = 1024
@@ -25,7 +27,9 @@ _NO_VALIDATORS = ("", "")
 
 
 def _validators(record: Record, old: tuple[str, str] = _NO_VALIDATORS) -> tuple[str, str]:
-    values = (header(record, name) for name in (b"etag", b"last-modified"))
+    if not (reply := split_reply(record.block)):
+        return old
+    values = (reply.header(name) for name in (b"etag", b"last-modified"))
     etag, modified = (
         value.decode("latin-1") if len(value) <= _LONGEST_VALIDATOR and min(value, default=0) >= 32 else ""
         for value in values
@@ -36,7 +40,9 @@ def _validators(record: Record, old: tuple[str, str] = _NO_VALIDATORS) -> tuple[
 def _same_body(one: Record, other: Record) -> bool:
     """Readers take the original's head along with its body, so the two must be read alike."""
     names = (b"content-type", b"content-encoding", b"transfer-encoding")
-    return payload(one) == payload(other) and all(header(one, name) == header(other, name) for name in names)
+    if not ((new := split_reply(one.block)) and (old := split_reply(other.block))):
+        return False
+    return new.payload == old.payload and all(new.header(name) == old.header(name) for name in names)
 
 
 class Versions:
@@ -46,11 +52,9 @@ class Versions:
 
     def _stored(self, visit: Visit) -> Record | None:
         """None if the record is damaged: the page is then fetched and stored whole, which mends it."""
-        job = self._job
-        if not (stream := job.manifest.streams[visit.stream]).closed:
-            job.flush_stream()
-        with suppress(files.DamagedFile):
-            return read_record(job.path / "streams" / stream.name, visit.offset, visit.length)
+        if location := locate_body(self._job, visit):
+            with suppress(files.DamagedFile):
+                return location.record()
         return None
 
     def _holder(self, serial: int) -> tuple[int, Visit]:
@@ -62,7 +66,7 @@ class Versions:
         visit = self._journal.get(serial)
         if visit.status != 200 or visit.reason or not visit.digest:
             return _NO_VALIDATORS
-        if not (stored := self._stored(self._holder(serial)[1])):
+        if not (stored := self._stored(visit)):
             return _NO_VALIDATORS
         return (visit.validators or _NO_VALIDATORS) if visit.original else _validators(stored)
 
@@ -110,7 +114,9 @@ class Versions:
 
     def _as_revisit(self, visit: Visit, serial: int, records: bytes, *, is_copy: bool) -> bytes | None:
         record, rest = first_record(records)
-        if serial >= self._journal.next_serial or (is_copy and len(payload(record)) < _LEAST_BODY):
+        if serial >= self._journal.next_serial or (
+            is_copy and len(split_http(record.block)[1]) < _LEAST_BODY
+        ):
             return None
         holder = self._journal.get(serial)
         if not (holder.holds_body and holder.digest == visit.digest):
@@ -142,7 +148,7 @@ class Versions:
         else:
             new = self._stored(self._journal.get(visit.original)) if visit.original else None
             visit.fingerprint = self._fingerprint((new or first_record(records)[0]).block)
-            if not (before := old.fingerprint) and (stored := self._stored(self._holder(visit.previous)[1])):
+            if not (before := old.fingerprint) and (stored := self._stored(old)):
                 before = self._fingerprint(stored.block)
             same = visit.fingerprint == before
         return Change.NONE if same else Change.CHANGED

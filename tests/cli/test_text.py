@@ -146,8 +146,8 @@ def test_a_stopped_export_leaves_the_old_file_and_no_process(crawled, tmp_path):
 def test_a_damaged_stream_gives_the_other_pages_and_an_error(crawled, tmp_path):
     job = shutil.copytree(crawled[0], tmp_path / "job")
     stored = next(Snapshot(job).pages())
-    with stored.stream.open("r+b") as stream:
-        stream.seek(stored.offset + 50)
+    with stored.location.stream.open("r+b") as stream:
+        stream.seek(stored.location.offset + 50)
         stream.write(b"spoilt")
     done = egor("export", job, "--fields", "url", check=False)
     assert (done.returncode, len(done.stdout.splitlines())) == (4, len(READABLE))

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from io import BytesIO
 from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
@@ -16,8 +15,8 @@ from egor_scrapy.job.store.linesort import sorted_lines
 from egor_scrapy.job.store.manifest import Stream
 from egor_scrapy.rules.content_types import media_type
 from egor_scrapy.web.warc.http_block import StoredReply, split_reply
-from egor_scrapy.web.warc.read import Record, read_fields
-from egor_scrapy.web.warc.stream import members
+from egor_scrapy.web.warc.read import Record
+from egor_scrapy.web.warc.stream import stream_records
 
 
 @dataclass(slots=True)
@@ -42,14 +41,10 @@ def committed_streams(job: Path) -> list[Stream]:
 def captures(job: Path, streams: Sequence[Stream]) -> Iterator[Capture]:
     for stream in streams:
         held = None  # a reply is followed by its request, which has the method
-        records = members(job / "streams" / stream.name, 0, stream.length)
-        for offset, length, content in progress.track(
+        records = stream_records(job / "streams" / stream.name, 0, stream.length)
+        for offset, length, record in progress.track(
             records, "Indexing a stream", stream.length, itemgetter(0)
         ):
-            data = BytesIO(content)
-            data.readline()
-            fields = read_fields(data)
-            record = Record(fields, data.read(int(fields["content-length"])))
             if held:
                 if record.kind == "request":
                     held.method = record.block.partition(b" ")[0].decode("latin-1")

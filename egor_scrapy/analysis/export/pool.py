@@ -83,7 +83,7 @@ def _groups(pages: Iterable[Stored]) -> Iterator[list[_Task]]:
     group, size = [], 0
     for task in enumerate(pages):
         group.append(task)
-        size += task[1].length
+        size += task[1].location.length
         if len(group) == _GROUP_PAGES or size >= _GROUP_BYTES:
             yield group
             group, size = [], 0

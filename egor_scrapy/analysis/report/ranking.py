@@ -55,7 +55,7 @@ class Ranking:
             return ""
         visit = job.journal.get(serial)
         stored = job.stored(serial, visit, found[1])
-        if stored and visit.type in HTML_TYPES and stored.length <= _LARGEST_TITLED:
+        if stored and visit.type in HTML_TYPES and stored.location.length <= _LARGEST_TITLED:
             with suppress(Unreadable):
                 return stored.load().title[:1000]
         return ""

@@ -1,6 +1,5 @@
 """Reading a stream that may be damaged: each record checked, and matched with the Visit that claims it."""
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -12,11 +11,12 @@ from egor_scrapy import files
 from egor_scrapy.job.repair.salvage import places_of
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.keys import url_of
+from egor_scrapy.web.warc.http_block import split_http
+from egor_scrapy.web.warc.read import Record, parse_record
 from egor_scrapy.web.warc.stream import members
 from egor_scrapy.web.warc.write import digest
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
-_HEAD_END = re.compile(rb"\n\r?\n")
 
 
 class Piece(NamedTuple):
@@ -24,46 +24,38 @@ class Piece(NamedTuple):
 
     offset: int
     length: int
-    fields: dict[str, str]
-    block: bytes = b""
+    record: Record = Record({}, b"")
     fault: str = ""
 
     @property
     def kind(self) -> str:
-        return self.fields.get("WARC-Type", "")
+        return self.record.kind
 
     @property
     def url(self) -> str:
-        return self.fields.get("WARC-Target-URI", "")
+        return self.record.url
 
     def is_reply_of(self, visit: Visit) -> bool:
         return (
             self.offset == visit.offset
             and self.url == url_of(visit.url)
-            and visit.digest in ("", self.fields.get("WARC-Payload-Digest"))
+            and visit.digest in ("", self.record.fields.get("warc-payload-digest"))
         )
 
 
-def split_http(block: bytes) -> tuple[bytes, bytes]:
-    """The head and the payload."""
-    at = end.end() if (end := _HEAD_END.search(block)) else len(block)
-    return block[:at], block[at:]
-
-
-def _checked(offset: int, length: int, record: bytes) -> Piece:
-    head, _, rest = record.partition(b"\r\n\r\n")
-    version, *lines = head.decode(errors="replace").split("\r\n")
-    fields = {name: value for name, _, value in (line.partition(": ") for line in lines)}
-    block, payload_digest = rest[:-4], fields.get("WARC-Payload-Digest")
-    if version != "WARC/1.1" or fields.get("Content-Length") != str(len(block)) or rest[-4:] != b"\r\n\r\n":
+def _checked(offset: int, length: int, content: bytes) -> Piece:
+    try:
+        fields, block = record = parse_record(content)
+    except ValueError:
         fault = "is not one whole WARC record"
-    elif fields.get("WARC-Block-Digest") != digest(block):
-        fault = "does not match its WARC-Block-Digest"
-    elif fields.get("WARC-Type") == "response" and payload_digest != digest(split_http(block)[1]):
-        fault = "does not match its WARC-Payload-Digest"
     else:
-        return Piece(offset, length, fields, block)
-    return Piece(offset, length, {}, fault=f"the record at byte {offset} {fault}")
+        if fields.get("warc-block-digest") != digest(block):
+            fault = "does not match its WARC-Block-Digest"
+        elif record.kind == "response" and fields.get("warc-payload-digest") != digest(split_http(block)[1]):
+            fault = "does not match its WARC-Payload-Digest"
+        else:
+            return Piece(offset, length, record)
+    return Piece(offset, length, fault=f"the record at byte {offset} {fault}")
 
 
 def _next_record(path: Path, after: int, end: int) -> int:
@@ -89,7 +81,7 @@ def scan(path: Path, end: int) -> Iterator[Piece]:
                 yield _checked(offset, length, record)
         except files.DamagedFile as error:
             start, at = at, _next_record(path, at, end)
-            yield Piece(start, at - start, {}, fault=error.what)
+            yield Piece(start, at - start, fault=error.what)
 
 
 class Claims:

@@ -14,9 +14,10 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.version import VERSION
 from egor_scrapy.web.warc import write
+from egor_scrapy.web.warc.read import Record
 from egor_scrapy.web.warc.stream import stream_name
 
-Reread = Callable[[Piece], Visit | None]
+Reread = Callable[[Record], Visit | None]
 
 _NAME = re.compile(r"stream-[\d-]{16}-(\d{5,6})\.warc\.gz")
 
@@ -103,7 +104,7 @@ class Mender:
                 yield self._placed(visit, pieces, copy), False
             elif pieces[0].kind == "warcinfo":
                 copy.keep(pieces[0])
-            elif held := self._reread(pieces[0]):
+            elif held := self._reread(pieces[0].record):
                 held.stream, held.offset, held.length = number, copy.keep(pieces[0]), pieces[0].length
                 self.pages_reread += held.kind is Kind.PAGE
         if held:

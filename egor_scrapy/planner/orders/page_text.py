@@ -1,14 +1,13 @@
 """The words of a fetched page: from its Visit if that has them, and else from its record in a stream."""
 
-from egor_scrapy.job.store.folder import JobFiles, JobWriter
+from egor_scrapy.job.bodies import stored_reply
+from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.anchor_text import Wording, read_wording
 from egor_scrapy.web.pages.links import Page, PageReader
-from egor_scrapy.web.warc.http_block import split_reply
-from egor_scrapy.web.warc.revisits import read_record
 
 _LARGEST_BODY = 32 * 2**20
 
@@ -34,14 +33,7 @@ class StoredPages:
         return tree.text(separator=" ")
 
     def _page(self, visit: Visit) -> Page:
-        if not (visit.digest and visit.length) or (visit.type and visit.type not in HTML_TYPES):
-            return Page()
-        job = self._job
-        holder = job.journal.get(visit.original) if visit.original else visit
-        if isinstance(job, JobWriter) and not job.manifest.streams[holder.stream].closed:
-            job.flush_stream()
-        stream = job.path / "streams" / job.manifest.streams[holder.stream].name
-        if (reply := split_reply(read_record(stream, holder.offset, holder.length).block)) is None:
+        if (visit.type and visit.type not in HTML_TYPES) or not (reply := stored_reply(self._job, visit)):
             return Page()
         head = reply.head
         return self._reader.read(url_of(visit.url), head.status, head.headers, reply.body(_LARGEST_BODY))

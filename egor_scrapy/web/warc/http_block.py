@@ -1,5 +1,6 @@
 """The HTTP reply inside a WARC record, read as leniently as the crawl reads one."""
 
+import re
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -8,10 +9,16 @@ from egor_scrapy.web.http.messages import DownloadFailed
 from egor_scrapy.web.http.response import ChunkReader, Head, HeadReader, NotChunked
 from egor_scrapy.web.warc.read import MAX_BLOCK
 
+_HEAD_END = re.compile(rb"\n\r?\n")
+
 
 class StoredReply(NamedTuple):
     head: Head
     payload: bytes
+
+    def header(self, name: bytes) -> bytes:
+        """The last value of a header, whose name is given in lower case."""
+        return self.head.headers.get(name, [b""])[-1]
 
     def body(self, limit: int = MAX_BLOCK) -> bytes:
         """The payload with its chunking and compression undone. A `limit` of 0 is none."""
@@ -31,8 +38,14 @@ def _unchunked(payload: bytes) -> bytes:
     return b"".join(pieces) if pieces or reader.done else payload
 
 
+def split_http(block: bytes) -> tuple[bytes, bytes]:
+    """The head and the payload, unparsed. WARC-Payload-Digest covers the second."""
+    at = end.end() if (end := _HEAD_END.search(block)) else len(block)
+    return block[:at], block[at:]
+
+
 def split_reply(block: bytes) -> StoredReply | None:
-    """None if it is not HTTP. Interim replies, such as 103 Early Hints, are passed over."""
+    """Returns None if it is not HTTP. Interim replies, such as 103 Early Hints, are skipped."""
     try:
         while True:
             reader = HeadReader()

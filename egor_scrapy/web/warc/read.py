@@ -1,4 +1,4 @@
-"""Reading any tool's WARC file from start to end, in flat memory. It need not be seekable.
+"""Parses WARC records: one held in memory, or any tool's file from start to end, in flat memory.
 
 warcio is not used here, as it refuses a file that is gzipped as a whole, and accepts a torn last record.
 """
@@ -6,7 +6,7 @@ warcio is not used here, as it refuses a file that is gzipped as a whole, and ac
 import gzip
 import zlib
 from collections.abc import Iterator
-from io import BufferedIOBase, BufferedReader
+from io import BufferedIOBase, BufferedReader, BytesIO
 from typing import NamedTuple
 
 from egor_scrapy.errors import BadInput, Damaged
@@ -19,7 +19,7 @@ _PIECE = 2**20
 
 class Record(NamedTuple):
     fields: dict[str, str]  # names in lower case
-    block: bytes  # no more than MAX_BLOCK of it
+    block: bytes  # `read_records` keeps only its first MAX_BLOCK bytes
 
     @property
     def kind(self) -> str:
@@ -48,6 +48,29 @@ def read_fields(stream: BufferedIOBase) -> dict[str, str]:
     return fields
 
 
+def parse_record(content: bytes) -> Record:
+    """One record as Egor writes it. Raises ValueError unless `content` is exactly that."""
+    data = BytesIO(content)
+    version = data.readline()
+    try:
+        fields = read_fields(data)
+    except EOFError:
+        raise ValueError("the record's header has no end") from None
+    block = content[data.tell() : -4]
+    if (version, fields.get("content-length"), content[-4:]) != (
+        b"WARC/1.1\r\n",
+        str(len(block)),
+        b"\r\n\r\n",
+    ):
+        raise ValueError("not one whole WARC record")
+    return Record(fields, block)
+
+
+def note_lines(block: bytes) -> list[tuple[str, str]]:
+    """The names and values in the block of a metadata record, in order and with repeats."""
+    return [line.partition(": ")[::2] for line in block.decode(errors="replace").split("\r\n") if line]
+
+
 def _read_block(stream: BufferedIOBase, size: int) -> bytes:
     kept, at = [], 0
     while at < size:
@@ -60,7 +83,7 @@ def _read_block(stream: BufferedIOBase, size: int) -> bytes:
 
 
 def read_records(file: BufferedReader, name: str) -> Iterator[Record]:
-    """Every whole record, and then an error if the file is torn or damaged."""
+    """Yields every whole record, then raises if the file is torn or damaged. It need not be seekable."""
     count = 0
     stream: BufferedReader | gzip.GzipFile = file
     try:

@@ -1,15 +1,11 @@
 """Revisit records (WARC/1.1, 6.7): a reply that stands for a body which an earlier record holds."""
 
 from collections.abc import Sequence
-from io import BytesIO
-from pathlib import Path
 
 from isal import isal_zlib
 
-from egor_scrapy import files
-from egor_scrapy.job.repair.scan import split_http
-from egor_scrapy.web.warc.read import Record, read_fields
-from egor_scrapy.web.warc.stream import members
+from egor_scrapy.web.warc.http_block import split_http
+from egor_scrapy.web.warc.read import Record, parse_record
 from egor_scrapy.web.warc.write import DEPTH_FIELD, FIELDS_TYPE, ROLE_FIELD, fields_block, member, record_id
 
 IDENTICAL = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
@@ -18,34 +14,10 @@ NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
 _KEPT = ("WARC-Record-ID", "WARC-Date", "WARC-Target-URI", "WARC-IP-Address", DEPTH_FIELD, ROLE_FIELD)
 
 
-def _parsed(content: bytes) -> Record:
-    data = BytesIO(content)
-    data.readline()
-    fields = read_fields(data)
-    return Record(fields, data.read(int(fields["content-length"])))
-
-
-def read_record(stream: Path, offset: int, length: int) -> Record:
-    try:
-        return _parsed(next(members(stream, offset, offset + length))[2])
-    except FileNotFoundError:
-        raise files.damaged(stream, "it is missing") from None
-
-
 def first_record(records: bytes) -> tuple[Record, bytes]:
     """The first of some gzip members, and the others as they are."""
     inflater = isal_zlib.decompressobj(31)
-    return _parsed(inflater.decompress(records)), inflater.unused_data
-
-
-def payload(response: Record) -> bytes:
-    return split_http(response.block)[1]
-
-
-def header(response: Record, name: bytes) -> bytes:
-    """The last value of an HTTP header, whose name is given in lower case."""
-    lines = (line.partition(b":") for line in reversed(split_http(response.block)[0].splitlines()))
-    return next((value.strip() for field, _, value in lines if field.lower() == name), b"")
+    return parse_record(inflater.decompress(records)), inflater.unused_data
 
 
 def revisit_of(reply: Record, original: Record, *, not_modified: bool) -> bytes:

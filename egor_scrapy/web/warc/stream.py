@@ -8,6 +8,7 @@ from isal import isal_zlib
 
 from egor_scrapy import files
 from egor_scrapy.web.warc import write
+from egor_scrapy.web.warc.read import Record, parse_record
 
 _BUFFER_BYTES = 2**20
 
@@ -61,3 +62,13 @@ def members(path: Path, start: int, end: int) -> Iterator[tuple[int, int, bytes]
                 raise files.damaged(path, f"the record at byte {start} cannot be unpacked") from None
             yield start, length, b"".join(parts)
             start += length
+
+
+def stream_records(path: Path, start: int, end: int) -> Iterator[tuple[int, int, Record]]:
+    """The offset, length and record of each gzip member."""
+    for offset, length, content in members(path, start, end):
+        try:
+            record = parse_record(content)
+        except ValueError:
+            raise files.damaged(path, f"the record at byte {offset} is not one whole WARC record") from None
+        yield offset, length, record

@@ -7,6 +7,7 @@ import pytest
 
 from egor_scrapy.analysis.job import Job
 from egor_scrapy.analysis.outlinks import outlinks
+from egor_scrapy.job.bodies import BodyLocation
 from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.job.repair.rebuild import repair
 from egor_scrapy.job.repair.reread import Rereader
@@ -17,7 +18,7 @@ from egor_scrapy.planner.orders.registry import ORDERS
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.links import PageReader
-from egor_scrapy.web.warc.revisits import IDENTICAL, NOT_MODIFIED, read_record
+from egor_scrapy.web.warc.revisits import IDENTICAL, NOT_MODIFIED
 from egor_scrapy.web.warc.stream import members
 from tests.commands import records
 from tests.planner.living import ALL, HOME, LivingWeb, text
@@ -99,7 +100,7 @@ def test_a_copy_keeps_its_own_links_and_outlives_its_original(web):
     (stream,) = web.job.glob("streams/*")
     reader, found = PageReader(UrlForm(), agent="egor", requisites=True), set()
     for offset, length, _ in members(stream, 0, stream.stat().st_size):
-        for depth, urls in outlinks(read_record(stream, offset, length), reader, UrlForm()):
+        for depth, urls in outlinks(BodyLocation(stream, offset, length).record(), reader, UrlForm()):
             found.update((depth, url.removeprefix(HOME)) for url in urls)
     assert {(2, "b/leaf"), (1, "b/pic")} <= found
     web.pages["a/"] = 410
