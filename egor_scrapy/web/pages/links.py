@@ -34,14 +34,29 @@ class Page:
     embeds: list[str] = field(default_factory=list)  # likewise; only with `requisites`
     feeds: tuple[str, ...] = ()  # and sitemaps; only with `feeds`
     redirect: str | None = None
-    noindex: bool = False
+    is_refresh: bool = False  # the redirect is the page's own, and not the server's
+    directives: set[str] = field(default_factory=set)  # of meta robots and X-Robots-Tag, for our agent
+    nofollow_links: list[str] = field(default_factory=list)  # of `links`: those only given with rel=nofollow
+    noindex: bool = False  # these two are set by `obey_robots`
     nofollow: bool = False
     encoding: str = "utf-8"
     tree: LexborHTMLParser | None = None  # None unless the reply is HTML whose tree is affordable
 
+    def obey_robots(self) -> None:
+        """noindex: the body is not to be stored. nofollow: no link is followed, though embeds are fetched."""
+        self.noindex, self.nofollow = "noindex" in self.directives, "nofollow" in self.directives
+        if self.nofollow:
+            self.links, self.feeds = [], ()
+            self.redirect = None if self.is_refresh else self.redirect
+        elif unwanted := set(self.nofollow_links):
+            self.links = [link for link in self.links if link not in unwanted]
+
 
 class PageReader:
-    """Reads replies as a browser with no scripts would. A `max_links` of 0 is no limit."""
+    """Reads replies as a browser with no scripts would. A `max_links` of 0 is no limit.
+
+    Without `obey`, it is left to the caller to apply what a page asks of robots: see `Page.obey_robots`.
+    """
 
     def __init__(
         self,
@@ -63,12 +78,14 @@ class PageReader:
     def read(self, url: str, status: int, headers: HeaderMap, body: bytes) -> Page:
         page = Page()
         if values := headers.get(b"x-robots-tag"):
-            self._heed(page, header_directives(values, self._token))
+            page.directives |= header_directives(values, self._token)
         if status in _REDIRECTS:
             if location := next(filter(bytes.strip, headers.get(b"location", ())), None):
                 page.redirect = self._form.url(header_url(location), url)
         elif 200 <= status < 300:
             self._read_content(page, url, headers, body)
+        if self._obey:
+            page.obey_robots()
         return page
 
     def _read_content(self, page: Page, url: str, headers: HeaderMap, body: bytes) -> None:
@@ -85,15 +102,18 @@ class PageReader:
             base = _base(tree, url)
             refreshes += [(content, base) for content in self._read_metas(page, tree)]
             if self._requisites:
-                hrefs = (href for href in embeds_in_tree(tree) if href.strip()[:1] not in "#")
-                page.embeds = self._resolve(url, base, hrefs, page.encoding)
-        if not page.nofollow:
-            if self._feeds and tree is not None:
-                page.feeds = tuple(self._resolve(url, base, islice(_feeds(tree), _MAX_FEEDS), page.encoding))
-            later = self._follow_refresh(page, url, refreshes)
-            page.links = self._resolve(
-                url, base, later if tree is None else later + self._hrefs(tree), page.encoding
-            )
+                embeds = (href for href in embeds_in_tree(tree) if href.strip()[:1] not in "#")
+                page.embeds = self._resolve(url, base, embeds, page.encoding)
+        if self._feeds and tree is not None:
+            page.feeds = tuple(self._resolve(url, base, islice(_feeds(tree), _MAX_FEEDS), page.encoding))
+        hrefs, marked = _hrefs(tree) if tree is not None else ([], [])
+        page.links = self._resolve(
+            url, base, self._follow_refresh(page, url, refreshes) + hrefs, page.encoding
+        )
+        if marked:
+            others = set(self._resolve(url, base, marked, page.encoding)).difference(page.links)
+            page.nofollow_links = sorted(others)[: self._max_links - len(page.links)]
+            page.links = sorted(page.links + page.nofollow_links)
 
     def _parse(self, page: Page, body: bytes, content_type: bytes, media: str) -> LexborHTMLParser | None:
         html, page.encoding = to_utf8(body, content_type)
@@ -106,13 +126,8 @@ class PageReader:
         page.tree = tree if whole else None
         return tree
 
-    def _heed(self, page: Page, directives: set[str]) -> None:
-        if self._obey:
-            page.noindex |= "noindex" in directives
-            page.nofollow |= "nofollow" in directives
-
     def _read_metas(self, page: Page, tree: LexborHTMLParser) -> list[str]:
-        """Heed the robots elements, and return the contents of the refresh elements."""
+        """Note the robots directives, and return the contents of the refresh elements."""
         refreshes = []
         for node in tree.tags("meta"):
             attributes = node.attributes
@@ -120,7 +135,7 @@ class PageReader:
                 name = (attributes.get("name") or "").strip().lower()
                 pragma = (attributes.get("http-equiv") or "").strip().lower()
                 if name and name in ("robots", self._token):
-                    self._heed(page, meta_directives(content))
+                    page.directives |= meta_directives(content)
                 if pragma == "refresh":
                     refreshes.append(content)
         return refreshes
@@ -133,22 +148,9 @@ class PageReader:
                 targets = self._resolve(url, base, [href] if href.strip() else [], page.encoding)
                 if delay > _MAX_REDIRECT_DELAY:
                     return targets
-                page.redirect = targets[0] if targets else None
+                page.redirect, page.is_refresh = targets[0] if targets else None, True
                 break
         return []
-
-    def _hrefs(self, tree: LexborHTMLParser) -> list[str]:
-        # A search by tag name is several times quicker than a selector, but loses the order among tags.
-        if tree.tags("area") or tree.tags("iframe") or tree.tags("frame"):
-            found = [_link_attributes(node) for node in tree.css("a,area,iframe,frame")]
-        else:
-            found = [node.attributes for node in tree.tags("a")]
-        return [
-            href
-            for attributes in found
-            if (href := attributes.get("href", attributes.get("xlink:href"))) is not None
-            and not ("rel" in attributes and self._obey and _is_nofollow(attributes["rel"]))
-        ]
 
     def _resolve(self, url: str, base: str, hrefs: Iterable[str], encoding: str) -> list[str]:
         """The first `max_links` distinct targets other than the page itself, sorted."""
@@ -165,6 +167,21 @@ class PageReader:
             found.difference_update(itself)
             work += len(batch) * len(base)
         return sorted(found)
+
+
+def _hrefs(tree: LexborHTMLParser) -> tuple[list[str], list[str]]:
+    """Those without rel=nofollow, and those with it."""
+    # A search by tag name is several times quicker than a selector, but loses the order among tags.
+    if tree.tags("area") or tree.tags("iframe") or tree.tags("frame"):
+        found = [_link_attributes(node) for node in tree.css("a,area,iframe,frame")]
+    else:
+        found = [node.attributes for node in tree.tags("a")]
+    plain: list[str] = []
+    marked: list[str] = []
+    for attributes in found:
+        if (href := attributes.get("href", attributes.get("xlink:href"))) is not None:
+            (marked if "rel" in attributes and _is_nofollow(attributes["rel"]) else plain).append(href)
+    return plain, marked
 
 
 def _base(tree: LexborHTMLParser, url: str) -> str:
