@@ -1,11 +1,16 @@
 """What a job remembers: everything that says which pages belong to it."""
 
+from typing import Literal
+
 import msgspec
 
 from egor_scrapy.rules.content_types import Types
 from egor_scrapy.rules.urls import DEFAULT_DROP_PARAMS
 
 SCOPES = ("prefix", "host", "domain", "web")
+
+# What chooses a page's links: Egor's reader, a subclass's `links` method, or another spider's Requests.
+LinkSource = Literal["page", "method", "requests"]
 
 
 class Options(msgspec.Struct, frozen=True):
@@ -30,8 +35,14 @@ class Options(msgspec.Struct, frozen=True):
     max_collection: int = 0  # pages held at once
     sitemaps: bool = False  # and feeds
     follows_links: bool = True  # not so in one round of `egor process`
-    skip_mirrors: bool = False  # as the latest run had it; the next does not inherit it
-    robots_agent: str = "egor"  # likewise
+
+    # The rest are as the latest run had them. The next run does not inherit them, but sees what has changed.
+    skip_mirrors: bool = False
+    robots_agent: str = "egor"
+    obey_meta_robots: bool = True
+    max_links: int = 10_000  # of one page
+    link_source: LinkSource = "page"
+    reader_version: int = 1
 
     @property
     def scope_in_force(self) -> str:

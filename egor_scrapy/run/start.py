@@ -18,7 +18,7 @@ from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.lock import refuse_if_in_use
 from egor_scrapy.job.store.manifest import is_job, read_manifest
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.options import LinkSource, Options
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.values import refuse_if_forgotten
@@ -52,6 +52,12 @@ def _warc_info(config: Config, settings: BaseSettings) -> dict[str, str]:
     return {name: value for name, value in info.items() if value}
 
 
+def _link_source(spider: Spider) -> LinkSource:
+    if not isinstance(spider, EgorSpider):
+        return "requests"
+    return "page" if type(spider).links is EgorSpider.links else "method"
+
+
 def _options(config: Config, spider: Spider) -> Options:
     if is_job(config.job):
         options = read_manifest(config.job).options
@@ -74,6 +80,7 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
         with interruptible(signal.SIGINT):
             refuse_if_in_use(config.job)
             resumed, options = is_job(config.job), _options(config, spider)
+            options = replace(options, link_source=_link_source(spider))
             reader = SeedReader(UrlForm(options.drop_params), logger.warning)
             if config.seeds:
                 inbox.post(config.job, reader.read(config.seeds))

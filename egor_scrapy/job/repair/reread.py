@@ -3,27 +3,21 @@
 from contextlib import suppress
 from datetime import datetime
 
+from egor_scrapy.job.reading import StoredReplyReader
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.content_types import media_type
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.urls import UrlForm, origin_of
-from egor_scrapy.web.pages.links import PageReader
-from egor_scrapy.web.pages.sitemaps import Listing, read_listing
+from egor_scrapy.rules.urls import origin_of
 from egor_scrapy.web.warc.http_block import split_reply
 from egor_scrapy.web.warc.read import Record, note_lines
 from egor_scrapy.web.warc.revisits import NOT_MODIFIED
 from egor_scrapy.web.warc.write import DEPTH_FIELD, ROLE_FIELD
 
-_MAX_BODY = 32 * 2**20
-
 
 class Rereader:
     def __init__(self, options: Options) -> None:
-        form = self._form = UrlForm(options.drop_params)
-        self._reader = PageReader(
-            form, agent="egor", requisites=options.types == "all", feeds=options.sitemaps
-        )
+        self._reader = StoredReplyReader(options)
         self._robots_steps: set[str] = set()  # where a robots.txt has redirected to
 
     def __call__(self, record: Record) -> Visit | None:
@@ -53,15 +47,7 @@ class Rereader:
         visit.type, visit.size = media_type(head.headers), len(record.block)
         visit.digest, visit.set_cookie = record.fields["warc-payload-digest"], b"set-cookie" in head.headers
         if visit.state is State.FETCHED:
-            body = reply.body(_MAX_BODY)
-            page = self._reader.read(visit.url, head.status, head.headers, body)
-            visit.links, visit.embeds = tuple(page.links), tuple(page.embeds)
-            visit.sitemaps = page.feeds
-            if visit.is_sitemap:
-                listing = read_listing(visit.url, body, self._form) or Listing()
-                visit.links, visit.sitemaps = tuple(sorted(listing.pages)), tuple(sorted(listing.sitemaps))
-                visit.embeds = ()
-            visit.redirect = page.redirect or ""
+            self._reader.read(visit, visit.url, reply)
             if "warc-truncated" in record.fields:
                 visit.reason = Reason.TRUNCATED
 

@@ -13,10 +13,8 @@ from scrapy import Spider
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 
 from egor_scrapy.errors import BadInput, did_you_mean, printable
-from egor_scrapy.fetcher.sitemaps import feeds_in_block
 from egor_scrapy.job.seeds import split_sources
 from egor_scrapy.planner.recrawl.rates import DAY, Recrawl
-from egor_scrapy.planner.reply_fingerprint import fingerprint_of_block
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.urls import normalize
 from egor_scrapy.run.config.ordering import read_order, selection_by
@@ -139,6 +137,8 @@ class Config:
         self._watched = tuple(getattr(spider, "_watched", ()))  # from `egor watch`
         self.options["skip_mirrors"] = self["EGOR_SKIP_MIRRORS"]
         self.options["robots_agent"] = self["ROBOTSTXT_USER_AGENT"]
+        self.options["obey_meta_robots"] = self["EGOR_OBEY_META_ROBOTS"]
+        self.options["max_links"] = self["EGOR_MAX_LINKS"]
         seeds = getattr(spider, "seeds", None) or []
         self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
         named = getattr(spider, "job", None) or settings["JOBDIR"]
@@ -159,10 +159,8 @@ class Config:
     def limits(self) -> Limits:
         return Limits(
             recrawl=self._recrawl,
-            feeds_in=feeds_in_block,
             watched=self._watched,
             stay=self["EGOR_STAY"],
-            fingerprint=fingerprint_of_block,
             scope_rules=self["EGOR_SCOPE_RULES"],
             delay=self["DOWNLOAD_DELAY"],
             max_lag=self["EGOR_MAX_LAG"],

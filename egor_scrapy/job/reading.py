@@ -1,0 +1,53 @@
+"""How a job reads a reply. The fetcher, a repair and a rereading all go through here, so they agree."""
+
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.web.pages.links import Page, PageReader
+from egor_scrapy.web.pages.sitemaps import Listing, read_listing
+from egor_scrapy.web.warc.http_block import StoredReply
+
+# Raise this when the same reply and options give other links, embeds or feeds than they did.
+# Each job then has its stored pages read again by its next run.
+READER_VERSION = 1
+
+_MAX_BODY = 32 * 2**20
+
+
+def page_reader(options: Options, *, apply_robots: bool = True) -> PageReader:
+    """Without `apply_robots`, meta robots and rel=nofollow are left for the caller to apply."""
+    return PageReader(
+        UrlForm(options.drop_params),
+        agent=options.robots_agent,
+        requisites=options.types == "all",
+        max_links=options.max_links,
+        obey=apply_robots and options.obey_meta_robots,
+        feeds=options.sitemaps,
+    )
+
+
+def note_page(visit: Visit, page: Page) -> None:
+    """Fill in where a page leads, as Egor's own spider follows it."""
+    visit.links, visit.embeds, visit.redirect = tuple(page.links), tuple(page.embeds), page.redirect or ""
+    visit.sitemaps += page.feeds
+
+
+def note_listing(visit: Visit, listing: Listing) -> None:
+    """Fill in what a sitemap or feed lists."""
+    visit.links = tuple(sorted(listing.pages))
+    visit.sitemaps = tuple(sorted({*visit.sitemaps, *listing.sitemaps}))
+    visit.hints = {url: hint for url, hint in listing.pages.items() if any(hint)} or None
+
+
+class StoredReplyReader:
+    def __init__(self, options: Options) -> None:
+        self._reader, self._form = page_reader(options), UrlForm(options.drop_params)
+
+    def read(self, visit: Visit, url: str, reply: StoredReply) -> Page:
+        """Fill in where the reply leads. Returns the page, which is empty for a sitemap."""
+        head = reply.head
+        if visit.is_sitemap and 200 <= head.status < 300:
+            note_listing(visit, read_listing(url, reply.body(), self._form) or Listing())
+            return Page()
+        note_page(visit, page := self._reader.read(url, head.status, head.headers, reply.body(_MAX_BODY)))
+        return page
