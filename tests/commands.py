@@ -6,7 +6,6 @@ import json
 import os
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 import zlib
@@ -19,25 +18,21 @@ from pathlib import Path
 from warcio.archiveiterator import ArchiveIterator
 
 from egor_scrapy.cli import urls
+from tests.processes import ROOT, Python
+from tests.processes import environment as _environment  # noqa: F401
 
-ROOT = Path(__file__).resolve().parent.parent
 TIME_LIMIT = 120
 CRAWL_DEFAULTS = {"DOWNLOAD_DELAY": 0, "EGOR_ALLOWED_NETWORKS": "127.88.0.0/16"}
 
 
-class Running(subprocess.Popen):
+class Running(Python):
     """A command under way. Its output goes to files, so it never blocks on a pipe that nobody reads."""
 
-    def __init__(self, arguments, folder: Path, *, env=None, **popen) -> None:
+    def __init__(self, arguments, folder: Path, **popen) -> None:
         self._out, self._err = folder / "stdout", folder / "stderr"
         with self._out.open("wb") as out, self._err.open("wb") as err:
             defaults = {"stdin": subprocess.DEVNULL, "stdout": out, "stderr": err}
-            super().__init__(
-                [sys.executable, "-m", *map(str, arguments)],
-                env=_environment(env or {}),
-                start_new_session=True,
-                **defaults | popen,
-            )
+            super().__init__(["-m", *arguments], **defaults | popen)
 
     def output(self) -> str:
         return self._out.read_text("utf-8", "replace")
@@ -173,8 +168,3 @@ def _started(arguments, **popen) -> Iterator[Running]:
             # It leads a process group of its own, so this ends its fetchers too, and nothing else.
             with suppress(ProcessLookupError):
                 os.killpg(running.pid, signal.SIGKILL)
-
-
-def _environment(extra: dict[str, str]) -> dict[str, str]:
-    kept = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
-    return kept | {"PYTHONWARNINGS": "error::DeprecationWarning", "PYTHONPATH": str(ROOT)} | extra

@@ -20,16 +20,15 @@ Delays and quiet hours are off. Any other host is refused by a proxy, and asking
 import json
 import os
 import re
-import shlex
 import shutil
 import subprocess
-import sys
 from typing import NamedTuple
 
 import pytest
 
 from egor_scrapy.run.config.config import default_job
 from tests.commands import ROOT, _started
+from tests.processes import write_script
 from tests.server import Answer, Web, page
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -93,10 +92,13 @@ def run(examples, folder):
             copy.write_text(on_loopback(path.read_text()))
         shutil.copy(ROOT / "loop.sh", folder)
         (tools := folder / ".bin").mkdir()
-        commands = {"run.sh": "-m egor_scrapy", ".bin/egor": "-m egor_scrapy", ".bin/scrapy": "-m scrapy"}
-        for name, arguments in (commands | {".bin/python": ""}).items():
-            (folder / name).write_text(f'#!/bin/sh\nexec {shlex.quote(sys.executable)} {arguments} "$@"\n')
-            (folder / name).chmod(0o755)
+        for name, module in {
+            "run.sh": "egor_scrapy",
+            ".bin/egor": "egor_scrapy",
+            ".bin/scrapy": "scrapy",
+        }.items():
+            write_script(folder / name, "-m", module)
+        write_script(tools / "python")
         env = dict.fromkeys(["http_proxy", "https_proxy"], web.url(1, "")) | {
             "no_proxy": f"localhost,127.0.0.1,{web.host(0)}",
             "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}",

@@ -49,4 +49,7 @@ class _OnImport(MetaPathFinder):
 
 
 sys.addaudithook(_only_loopback)
-sys.meta_path.insert(0, _OnImport())
+if "egor_scrapy.addon" in sys.modules:  # as in a forked command
+    _hasten(sys.modules["egor_scrapy.addon"])
+else:
+    sys.meta_path.insert(0, _OnImport())

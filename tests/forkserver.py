@@ -1,0 +1,177 @@
+"""Most of a short command's time is its imports. This server does them once, and forks for each command.
+
+    python tests/forkserver.py serve FD               serves on that listening socket until stdin ends
+    python tests/forkserver.py SOCKET ARGUMENTS...    acts as `python ARGUMENTS...`, for use from a shell
+
+A command is a real process, with a session, folder, environment and standard streams of its own. Its parent
+sends back its process id, then its exit code, and kills its process group when the client hangs up.
+"""
+
+import marshal
+import os
+import signal
+import socket
+import sys
+
+_NUMBER = 8  # bytes
+_RELAYED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def ask(address, arguments, cwd, env, streams):
+    """Starts `python -m ...` or `python -c ...`. Returns the connection and the process id."""
+    connection = socket.socket(socket.AF_UNIX)
+    connection.connect(address)
+    request = marshal.dumps((arguments, cwd, env))
+    socket.send_fds(connection, [len(request).to_bytes(_NUMBER)], streams)
+    connection.sendall(request)
+    return connection, receive_number(connection)
+
+
+def receive_number(connection):
+    if not (data := connection.recv(_NUMBER, socket.MSG_WAITALL)):
+        raise ConnectionError("the fork server has died")
+    return int.from_bytes(data, signed=True)
+
+
+def _stand_in(address, arguments):
+    connection, pid = ask(address, arguments, os.getcwd(), dict(os.environ), [0, 1, 2])  # noqa: PTH109
+    for number in _RELAYED:
+        signal.signal(number, lambda number, _: os.kill(pid, number))
+    code = receive_number(connection)
+    os._exit(code if code >= 0 else 128 - code)
+
+
+def _preload():
+    import pkgutil
+    from contextlib import suppress
+    from importlib import import_module
+
+    from scrapy.settings import default_settings
+
+    import egor_scrapy
+
+    names = [module.name for module in pkgutil.walk_packages(egor_scrapy.__path__, "egor_scrapy.")]
+    names += [
+        module.name
+        for module in pkgutil.iter_modules(import_module("scrapy.commands").__path__, "scrapy.commands.")
+    ]
+    for setting in ("EXTENSIONS", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES"):
+        names += [path.rpartition(".")[0] for path in getattr(default_settings, f"{setting}_BASE")]
+    for name in [*names, "scrapy.cmdline", "scrapy.pqueues", "scrapy.squeues", "uvloop", "runpy"]:
+        if not name.endswith("__main__"):
+            with suppress(Exception):  # the command that needs it will show the error
+                import_module(name)
+    assert "twisted.internet.reactor" not in sys.modules, "an import has installed a reactor"
+
+
+def _serve(listener):
+    """Returns only in a command's process, with its request and streams."""
+    import gc
+    import select
+
+    gc.disable()
+    _preload()
+    gc.freeze()
+    gc.enable()
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    while sys.stdin not in select.select([listener, sys.stdin], [], [])[0]:
+        with listener.accept()[0] as connection:
+            if os.fork() == 0:
+                listener.close()
+                signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                return _fork_command(connection)
+    os._exit(0)
+
+
+def _fork_command(connection):
+    import threading
+    from contextlib import suppress
+
+    size, streams, *_ = socket.recv_fds(connection, _NUMBER, 3)
+    request = marshal.loads(connection.recv(int.from_bytes(size), socket.MSG_WAITALL))
+    if (pid := os.fork()) == 0:
+        os.setsid()
+        connection.sendall(os.getpid().to_bytes(_NUMBER))  # only now can its group be signalled
+        return request, streams
+
+    def kill_at_hang_up():
+        with suppress(OSError):
+            connection.recv(1)
+        with suppress(OSError):
+            os.killpg(pid, signal.SIGKILL)
+
+    try:
+        for stream in streams:
+            os.close(stream)
+        threading.Thread(target=kill_at_hang_up).start()
+        code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        connection.sendall(code.to_bytes(_NUMBER, signed=True))
+    finally:
+        os._exit(0)
+
+
+def _take_streams(streams):
+    import io
+
+    for number, (stream, name) in enumerate(zip(streams, ("stdin", "stdout", "stderr"), strict=True)):
+        os.dup2(stream, number)
+        os.close(stream)
+        old = getattr(sys, name)
+        unbuffered = number > 0 and old.write_through
+        file = open(number, "wb" if number else "rb", 0 if unbuffered else -1, closefd=False)  # noqa: SIM115
+        getattr(file, "raw", file).name = f"<{name}>"
+        by_line = not unbuffered and (number == 2 or file.isatty())
+        new = io.TextIOWrapper(file, old.encoding, old.errors, "\n", by_line, unbuffered)
+        setattr(sys, name, new)
+        setattr(sys, f"__{name}__", new)
+
+
+def _run(arguments, cwd, env):
+    import runpy
+    import site
+    import tempfile
+    import types
+
+    os.chdir(cwd)
+    os.environ.clear()
+    os.environ.update(env)
+    tempfile.tempdir = None
+    sys.path[:0] = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
+    site.execsitecustomize()
+    flag, target, *rest = arguments
+    sys.orig_argv, sys.argv = [sys.executable, *arguments], [flag, *rest]
+    sys.path.insert(0, cwd if flag == "-m" else "")
+    sys.modules["__main__"] = main = types.ModuleType("__main__")
+    if flag == "-m":
+        runpy._run_module_as_main(target)
+    else:
+        exec(compile(target, "<string>", "exec"), vars(main))
+
+
+def _exit(code):
+    """Ends as Python does, but for taking the modules apart, which costs more than most commands."""
+    import atexit
+    import threading
+
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    try:
+        sys.stdout.flush()
+        sys.stderr.flush()
+    except (OSError, ValueError):
+        sys.exit(code)  # Python has its own complaint and code for this
+    os._exit(code)
+
+
+if __name__ == "__main__":
+    if sys.argv[1] != "serve":
+        _stand_in(sys.argv[1], sys.argv[2:])
+    _request, _streams = _serve(socket.socket(fileno=int(sys.argv[2])))
+    _take_streams(_streams)
+    try:
+        _run(*_request)
+    except SystemExit as end:
+        if not isinstance(end.code, int | None):
+            raise
+        _exit(end.code or 0)
+    _exit(0)

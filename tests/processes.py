@@ -1,0 +1,116 @@
+"""Starting Python in another process: forked from a server that has done the imports, or afresh."""
+
+import atexit
+import itertools
+import os
+import select
+import shlex
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from tests import forkserver
+
+ROOT = Path(__file__).resolve().parent.parent
+# Elsewhere than on Linux, a fork is not safe once the system's libraries are loaded.
+FORKS = sys.platform == "linux" and not os.environ.get("EGOR_TEST_FRESH")
+_SERVERS = 2  # taken in turn, so that a job is not read with the hash seed that it was written with
+_READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ")
+
+_addresses, _turns, _lock = {}, itertools.cycle(range(_SERVERS)), threading.Lock()
+
+
+def environment(extra: dict[str, str]) -> dict[str, str]:
+    kept = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
+    return kept | {"PYTHONWARNINGS": "error::DeprecationWarning", "PYTHONPATH": str(ROOT)} | extra
+
+
+def fork_server() -> str:
+    """The address of the next server. It starts on first use, and ends with this process."""
+    with _lock:
+        if (turn := next(_turns)) not in _addresses:
+            _addresses[turn] = _start_server()
+        return _addresses[turn]
+
+
+def write_script(path: Path, *arguments: str) -> None:
+    """A program that acts as `python ARGUMENTS`, for a shell to run."""
+    forked = ["-I", "-S", forkserver.__file__, fork_server()] if FORKS and arguments else []
+    path.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, *forked, *arguments])} "$@"\n')
+    path.chmod(0o755)
+
+
+def _start_server() -> str:
+    folder = tempfile.mkdtemp()
+    atexit.register(shutil.rmtree, folder)
+    with socket.create_server(address := f"{folder}/socket", family=socket.AF_UNIX) as listener:
+        server = subprocess.Popen(
+            [sys.executable, "-P", forkserver.__file__, "serve", str(listener.fileno())],
+            stdin=subprocess.PIPE,
+            pass_fds=[listener.fileno()],
+            env=_SERVER_ENVIRONMENT,
+            start_new_session=True,
+        )
+    atexit.register(server.communicate)
+    return address
+
+
+def _read_at_start(env) -> dict[str, str]:
+    return {name: env[name] for name in env if name.startswith(_READ_AT_START) and name != "PYTHONPATH"}
+
+
+_SERVER_ENVIRONMENT = environment({})
+
+
+class Python(subprocess.Popen):
+    """`python -m ...` or `python -c ...`, as the leader of a new session.
+
+    It is forked, unless `fresh` is true or it is given what only a new interpreter would heed.
+    """
+
+    _connection = None
+
+    def __init__(self, arguments, *, env=None, cwd=None, fresh=False, **popen) -> None:
+        env = {name: str(value) for name, value in environment(env or {}).items()}
+        self._forks = (
+            FORKS
+            and not fresh
+            and popen.keys() <= {"stdin", "stdout", "stderr", "text"}
+            and _read_at_start(env) == _read_at_start(_SERVER_ENVIRONMENT)
+            and str(ROOT) in env["PYTHONPATH"].split(os.pathsep)
+        )
+        self._request = [*map(str, arguments)], str(Path(cwd or "").resolve()), env
+        super().__init__(
+            [sys.executable, *self._request[0]], env=env, cwd=cwd, start_new_session=True, **popen
+        )
+
+    def _execute_child(self, *arguments) -> None:
+        if not self._forks:
+            return super()._execute_child(*arguments)
+        pipes = arguments[10:16]  # both ends for stdin, stdout and stderr; -1 where it is inherited
+        streams = [number if end < 0 else end for number, end in enumerate((pipes[0], pipes[3], pipes[5]))]
+        self._connection, self.pid = forkserver.ask(fork_server(), *self._request, streams)
+        return self._close_pipe_fds(*pipes)
+
+    def poll(self) -> int | None:
+        return self._exit_code(0) if self._forks else super().poll()
+
+    def wait(self, timeout=None) -> int:
+        if not self._forks:
+            return super().wait(timeout)
+        if self._exit_code(timeout) is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.returncode
+
+    def _exit_code(self, timeout) -> int | None:
+        if self.returncode is None:
+            poller = select.poll()
+            poller.register(self._connection, select.POLLIN)
+            if poller.poll(None if timeout is None else max(timeout, 0) * 1000):
+                with self._connection:
+                    self.returncode = forkserver.receive_number(self._connection)
+        return self.returncode
