@@ -137,6 +137,7 @@ def _run(arguments, cwd, env):
     os.environ.update(env)
     tempfile.tempdir = None
     sys.path[:0] = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
+    sys.modules.pop("sitecustomize", None)  # the system's, which one on PYTHONPATH hides
     site.execsitecustomize()
     flag, target, *rest = arguments
     sys.orig_argv, sys.argv = [sys.executable, *arguments], [flag, *rest]
