@@ -7,7 +7,6 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from egor_scrapy.cluster.redis import discovery
 from egor_scrapy.cluster.redis.client import FAILURES, Link
 from egor_scrapy.cluster.redis.messages import Notice, decode, encode
 from egor_scrapy.errors import JobInUse, printable
@@ -26,42 +25,6 @@ def _age_of_process() -> float:
         return time.process_time()  # it has been busy importing
 
 
-class Lookout:
-    def __init__(self, link: Link, *, stay: bool) -> None:
-        self._link, self._stay = link, stay
-        self._born = time.monotonic() - _age_of_process()
-        self._is_waiting = False
-
-    def is_over(self, sight: discovery.Sight) -> bool:
-        """A crawl that ended before this process began is not the one that it was started for."""
-        return (
-            not self._stay and sight.over_for is not None and sight.over_for < time.monotonic() - self._born
-        )
-
-    def planner(self, sight: discovery.Sight) -> Notice | None:
-        notice = None if sight.notice is None or sight.notice.closing else sight.notice
-        if notice is None and not self._is_waiting:
-            logger.info('Waiting for a planner of the crawl "%s" at %s.', self._link.name, self._link.place)
-        self._is_waiting = notice is None
-        return notice
-
-    def wait_for_planner(self) -> Notice | None:
-        """Blocks, so it is for before the crawl has any parts. Returns None if the crawl is over."""
-        with self._link.blocking_client() as client:
-            while True:
-                try:
-                    sight = discovery.sight_of(discovery.look(client, self._link))
-                except FAILURES as error:
-                    self._link.failed(error)
-                else:
-                    self._link.answered()
-                    if self.is_over(sight):
-                        return None
-                    if notice := self.planner(sight):
-                        return notice
-                time.sleep(discovery.LOOK_SECONDS)
-
-
 class Sight(NamedTuple):
     notice: Notice | None
     over_for: float | None  # seconds since the crawl ended, by Redis's clock
@@ -75,6 +38,42 @@ def look(client: Any, link: Link) -> Any:
 def sight_of(answers: list[Any]) -> Sight:
     notice, left = answers
     return Sight(notice and decode(notice, Notice), (_OVER_MILLISECONDS - left) / 1000 if left >= 0 else None)
+
+
+class Lookout:
+    def __init__(self, link: Link, *, stay: bool) -> None:
+        self._link, self._stay = link, stay
+        self._born = time.monotonic() - _age_of_process()
+        self._is_waiting = False
+
+    def is_over(self, sight: Sight) -> bool:
+        """A crawl that ended before this process began is not the one that it was started for."""
+        return (
+            not self._stay and sight.over_for is not None and sight.over_for < time.monotonic() - self._born
+        )
+
+    def planner(self, sight: Sight) -> Notice | None:
+        notice = None if sight.notice is None or sight.notice.closing else sight.notice
+        if notice is None and not self._is_waiting:
+            logger.info('Waiting for a planner of the crawl "%s" at %s.', self._link.name, self._link.place)
+        self._is_waiting = notice is None
+        return notice
+
+    def wait_for_planner(self) -> Notice | None:
+        """Blocks, so it is for before the crawl has any parts. Returns None if the crawl is over."""
+        with self._link.blocking_client() as client:
+            while True:
+                try:
+                    sight = sight_of(look(client, self._link))
+                except FAILURES as error:
+                    self._link.failed(error)
+                else:
+                    self._link.answered()
+                    if self.is_over(sight):
+                        return None
+                    if notice := self.planner(sight):
+                        return notice
+                time.sleep(LOOK_SECONDS)
 
 
 class Discovery:
