@@ -12,7 +12,7 @@ from scrapy import Spider
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.errors import BadInput
 from egor_scrapy.run.config.config import check_arguments, default_job
-from egor_scrapy.run.config.table import ARGUMENTS, REMEMBERED_SETTINGS, SETTINGS
+from egor_scrapy.run.config.table import ARGUMENTS, CHECKED
 from egor_scrapy.spiders.egor import EgorSpider
 
 StrPath = str | os.PathLike[str]
@@ -44,7 +44,7 @@ def _refuse_settings(names: Iterable[str]) -> None:
     """Those who know the flags will try `delay=` or `max_pages=`."""
     for name in names:
         for setting in (prefix + name.upper() for prefix in ("", "EGOR_", "DOWNLOAD_")):
-            if name not in ARGUMENTS and (setting in SETTINGS or setting in REMEMBERED_SETTINGS):
+            if name not in ARGUMENTS and setting in CHECKED:
                 raise BadInput(f'{name} is a setting, not an argument. Give settings={{"{setting}": ...}}.')
 
 

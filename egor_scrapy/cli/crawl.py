@@ -16,108 +16,14 @@ from pathlib import Path
 from typing import Any
 
 from egor_scrapy import progress
+from egor_scrapy.cli.crawl_flags import add_flags, read_flags
 from egor_scrapy.errors import BadInput
-
-# Flag, placeholder, the spider argument (lower case) or setting that it stands for, and help.
-_BELONGING = (
-    ("--depth", "N", "depth", "follow links this far; 0 is the seeds alone (default: none)"),
-    ("--scope", "SCOPE", "scope", "prefix, host, domain (the default) or web"),
-    ("--allowed-domains", "LIST", "allowed_domains", "only these domains and their subdomains"),
-    ("--types", "TYPES", "types", "html, documents (the default), or all that a replay needs"),
-    ("--host-max-pages", "N", "EGOR_HOST_MAX_PAGES", "most requests to each host, over all runs"),
-)
-_THIS_RUN = (
-    ("--contact", "WHO", "EGOR_CONTACT", "your URL or e-mail address, for the User-Agent"),
-    ("--delay", "SECONDS", "DOWNLOAD_DELAY", "least pause between requests to a host (default: 1)"),
-    ("--timeout", "SECONDS", "DOWNLOAD_TIMEOUT", "for a whole reply (default: 60)"),
-    ("--max-pages", "N", "EGOR_MAX_PAGES", "stop after exactly this many page requests"),
-    ("--order", "ORDER", "EGOR_ORDER", "which URLs go first: breadth (the default), pagerank, query, ..."),
-    ("--query", "WORDS", "EGOR_ORDER_QUERY", "what --order query looks for"),
-    ("--order-domains", "LIST", "EGOR_ORDER_DOMAINS", "domains that location prefers, or sites goes round"),
-    ("--order-seed", "N", "EGOR_ORDER_SEED", "for --order random (default: 0)"),
-    ("--scores", "FILE", "EGOR_ORDER_FILE", "lines of a URL and a number, for --order file"),
-    ("--max-bytes", "SIZE", "EGOR_MAX_BYTES", "stop after receiving this much, such as 500M"),
-    ("--max-time", "TIME", "CLOSESPIDER_TIMEOUT", "stop after this long, such as 90 or 8h"),
-    ("--quiet-hours", "SPANS", "EGOR_QUIET_HOURS", "fetch nothing in these local hours, such as 08:00-18:00"),
-    ("--proxy", "URL", "EGOR_PROXY", "send every request through this proxy"),
-    ("--workers", "N", "EGOR_WORKERS", "fetcher processes (default: 1)"),
-    ("--redis", "URL", "REDIS_URL", "leave the fetching to `egor fetcher`s that meet at this Redis"),
-    ("--name", "NAME", "EGOR_CRAWL_NAME", "the crawl's name on that Redis (default: egor)"),
-    ("--metrics-port", "PORT", "EGOR_METRICS_PORT", "serve Prometheus metrics on loopback"),
-)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("seeds", nargs="*", metavar="SEED", help="a URL, a file of URLs, or - for stdin")
     parser.add_argument("--job", metavar="DIR", help="the job's folder (default: one under crawls/)")
     add_flags(parser)
-
-
-def add_flags(parser: argparse.ArgumentParser, *, feeds: bool = True) -> None:
-    belonging, this_run = map(parser.add_argument_group, ("which pages belong to the job", "this run"))
-    for group, flags in ((belonging, _BELONGING), (this_run, _THIS_RUN)):
-        for flag, placeholder, name, text in flags:
-            group.add_argument(flag, metavar=placeholder, dest=name, help=text)
-    belonging.add_argument(
-        "--include", action="append", metavar="REGEX", help="only URLs that match; repeatable"
-    )
-    belonging.add_argument(
-        "--exclude", action="append", metavar="REGEX", help="no URL that matches; repeatable"
-    )
-    belonging.add_argument(
-        "--sitemaps",
-        action=argparse.BooleanOptionalAction,
-        dest="EGOR_SITEMAPS",
-        help="also find pages in sitemaps and feeds",
-    )
-    this_run.add_argument(
-        "--skip-mirrors",
-        action="append_const",
-        const="EGOR_SKIP_MIRRORS=true",
-        dest="s",
-        default=[],
-        help="fetch only a sample of a host or directory that proves to be a mirror",
-    )
-    this_run.add_argument(
-        "--stay",
-        action="store_const",
-        const=True,
-        dest="EGOR_STAY",
-        help="when finished, wait for more seeds",
-    )
-    scrapy = parser.add_argument_group("as in Scrapy")
-    scrapy.add_argument("-s", action="append", default=[], metavar="NAME=VALUE", help="a setting")
-    scrapy.add_argument("-a", action="append", default=[], metavar="NAME=VALUE", help="a spider argument")
-    if feeds:
-        scrapy.add_argument(
-            "-o",
-            "--output",
-            dest="o",
-            action="append",
-            metavar="FILE",
-            help="append an item for each page to FILE",
-        )
-        scrapy.add_argument("-O", action="append", metavar="FILE", help="the same, but overwrite FILE")
-    scrapy.add_argument("-v", "--verbose", action="store_true", help="show Scrapy's log, and each request")
-
-
-def pairs(flag: str, words: list[str]) -> dict[str, str]:
-    if not all("=" in word for word in words):
-        raise BadInput(f"{flag} takes NAME=VALUE, such as -s DOWNLOAD_DELAY=2 or -a scope=host.")
-    return dict(word.split("=", 1) for word in words)
-
-
-def read_flags(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The settings and the spider arguments that the flags stand for."""
-    given = {name: value for name, value in vars(arguments).items() if value not in (None, [])}
-    names = [name for _, _, name, _ in (*_BELONGING, *_THIS_RUN)] + ["seeds", "job", "include", "exclude"]
-    names.append("EGOR_SITEMAPS")
-    names.append("EGOR_STAY")
-    flags = {name: given[name] for name in names if name in given}
-    return (
-        pairs("-s", arguments.s) | {name: value for name, value in flags.items() if name.isupper()},
-        pairs("-a", arguments.a) | {name: value for name, value in flags.items() if name.islower()},
-    )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -16,7 +16,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from egor_scrapy import progress
-from egor_scrapy.cli.crawl import add_flags, crawl, read_flags
+from egor_scrapy.cli.crawl import crawl
+from egor_scrapy.cli.crawl_flags import add_flags, read_flags
 from egor_scrapy.cli.main import say
 from egor_scrapy.errors import BadInput
 

@@ -18,7 +18,7 @@ from math import inf
 from pathlib import Path
 
 from egor_scrapy.cli.changes import show
-from egor_scrapy.cli.crawl import add_flags, read_flags
+from egor_scrapy.cli.crawl_flags import add_flags, read_flags
 from egor_scrapy.cli.main import say, unwind_on_sigterm
 from egor_scrapy.errors import BadInput, JobInUse, printable
 from egor_scrapy.formatting import iso_time

@@ -14,7 +14,8 @@ from math import inf
 from multiprocessing.connection import Connection
 from typing import Any
 
-from egor_scrapy.cli.crawl import crawl, read_flags
+from egor_scrapy.cli.crawl import crawl
+from egor_scrapy.cli.crawl_flags import read_flags
 from egor_scrapy.errors import EgorError
 
 _PASSES = count()

@@ -28,8 +28,8 @@ from egor_scrapy.job.protocol.wire import FetcherSettings
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.options import Options
 from egor_scrapy.run import relay
-from egor_scrapy.run.config import fetcher_settings
 from egor_scrapy.run.config.config import Config
+from egor_scrapy.run.config.fetcher_settings import apply_shared_settings
 from egor_scrapy.run.run import run_of
 from egor_scrapy.run.start import interruptible
 from egor_scrapy.spiders.egor import EgorSpider
@@ -184,6 +184,6 @@ def join(crawler: Crawler, idle: Spider, arguments: dict[str, Any]) -> Spider:
         carrier.ended = ending
         return idle
     spider_class = _spider_class(crawler, notice.rules)
-    fetcher_settings.take_up(notice.rules, settings)
+    apply_shared_settings(notice.rules.settings, settings)
     spider_class.update_settings(settings)
     return spider_class.from_crawler(crawler, **notice.rules.arguments | arguments)

@@ -21,7 +21,7 @@ from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.options import LinkSource, Options
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
-from egor_scrapy.run.config.values import refuse_if_forgotten
+from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
 from egor_scrapy.spiders.egor import EgorSpider
 from egor_scrapy.version import VERSION
 

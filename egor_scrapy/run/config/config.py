@@ -18,18 +18,11 @@ from egor_scrapy.planner.recrawl.rates import DAY, Recrawl
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.urls import normalize
 from egor_scrapy.run.config.ordering import read_order, selection_by
-from egor_scrapy.run.config.table import (
-    ARGUMENTS,
-    REMEMBERED_ARGUMENTS,
-    REMEMBERED_SETTINGS,
-    SETTINGS,
-    Reader,
-)
+from egor_scrapy.run.config.setting import ReadValue, Sharing
+from egor_scrapy.run.config.table import ARGUMENTS, CHECKED, SETTINGS, TABLE
 from egor_scrapy.run.config.values import one_of
 
 logger = logging.getLogger(__name__)
-
-_WITH_PASSWORDS = ("EGOR_PROXY", "REDIS_URL")
 
 
 def read_recrawl(mode: str, settings: Mapping[str, Any]) -> Recrawl:
@@ -49,11 +42,13 @@ def read_recrawl(mode: str, settings: Mapping[str, Any]) -> Recrawl:
     return Recrawl(mode, DAY if interval is None else interval, budget, by_rank, continuous, keeps_policy)
 
 
-def _read(name: str, value: object, read: Reader) -> Any:
+def _read(name: str, value: object, read: ReadValue | None = None) -> Any:
+    read = read or TABLE[name].read
+    assert read is not None
     try:
         return read(value)
     except ValueError as error:
-        shown = name if name in _WITH_PASSWORDS else f"{name}={printable(str(value))}"
+        shown = name if TABLE[name].secret else f"{name}={printable(str(value))}"
         raise BadInput(f"{shown} cannot be used: give {error}" + "." * (str(error)[-1] not in ".?")) from None
 
 
@@ -63,11 +58,11 @@ def is_given(settings: BaseSettings, name: str) -> bool:
 
 
 def check_arguments(names: Iterable[str], *, others_allowed: bool) -> None:
-    """scrapyd's own arguments begin with "_". A subclass may take others, unless they look like slips."""
+    """scrapyd's own arguments begin with "_". A subclass may take others, unless they look like typos."""
     for name in names:
         if name not in ARGUMENTS and not name.startswith("_"):
             for setting in (name.upper(), *[f"EGOR_{name.upper()}"] * (not others_allowed)):
-                if setting in SETTINGS or setting in REMEMBERED_SETTINGS:
+                if setting in CHECKED:
                     raise BadInput(f"{name} is a setting, not an argument. Did you mean -s {setting}=...?")
             if not others_allowed or get_close_matches(name.lower(), ARGUMENTS, cutoff=0.85):
                 every = f"The arguments are {', '.join(ARGUMENTS)}."
@@ -76,19 +71,18 @@ def check_arguments(names: Iterable[str], *, others_allowed: bool) -> None:
 
 
 def _check_setting_names(settings: BaseSettings) -> None:
-    ours = [*SETTINGS, *REMEMBERED_SETTINGS]
-    known = [*ours, *(name for name in dir(default_settings) if name.isupper())]
+    known = [*CHECKED, *(name for name in dir(default_settings) if name.isupper())]
     for name in map(str, settings):
         if name in known:
             continue
         if name.upper().startswith("EGOR"):
-            hint = did_you_mean(name, ours, quote="", otherwise="docs/settings.md lists them.")
+            hint = did_you_mean(name, CHECKED, quote="", otherwise="docs/settings.md lists them.")
             raise BadInput(f"There is no setting {name}.{hint}")
         if name in ARGUMENTS:
             raise BadInput(f"{name} is an argument, not a setting. Did you mean -a {name}=...?")
         if not is_given(settings, name):
             continue
-        prefixed = [each for each in ours if each == f"EGOR_{name.upper()}"]
+        prefixed = [each for each in CHECKED if each == f"EGOR_{name.upper()}"]
         if close := prefixed or get_close_matches(name.upper(), known, 1, 0.9):
             logger.warning("Neither Egor nor Scrapy has a setting %s. Did you mean %s?", name, close[0])
 
@@ -116,27 +110,18 @@ class Config:
 
     def __init__(self, settings: BaseSettings, spider: Spider, *, plans: bool = True) -> None:
         _check_setting_names(settings)
-        self._values = {
-            name: _read(name, settings.get(name, default), read) for name, (default, read) in SETTINGS.items()
-        }
+        self._plans = plans
+        self._values = {name: _read(name, settings.get(name, row.default)) for name, row in SETTINGS.items()}
         self.order = read_order(self._values) if plans else None
         self.uses_redis = bool(self["REDIS_URL"] or settings["REDIS_HOST"])
-        self.options: dict[str, Any] = {}  # those given for this run
-        for name, (option, read) in REMEMBERED_SETTINGS.items():
-            if is_given(settings, name):
-                self.options[option] = _read(name, settings[name], read)
-        for name, (option, read) in REMEMBERED_ARGUMENTS.items():
-            if (value := getattr(spider, name, None)) is not None:
-                self.options[option] = _read(name, value, read)
+        self.options = self._given_options(settings, spider)
         if is_given(settings, "EGOR_SCOPE_RULES"):
-            self.options["scope_rules"] = tuple(rule.name for rule in self["EGOR_SCOPE_RULES"])
+            self.options["scope_rules"] = tuple(rule.name for rule in self._values["EGOR_SCOPE_RULES"])
         mode = getattr(spider, "recrawl", None)
         self._recrawl = read_recrawl(
             _read("recrawl", mode, one_of(["all", "due"])) if mode else "", self._values
         )
         self._watched = tuple(getattr(spider, "_watched", ()))  # from `egor watch`
-        self.options["skip_mirrors"] = self["EGOR_SKIP_MIRRORS"]
-        self.options["robots_agent"] = self["ROBOTSTXT_USER_AGENT"]
         self.options["obey_meta_robots"] = self["EGOR_OBEY_META_ROBOTS"]
         self.options["max_links"] = self["EGOR_MAX_LINKS"]
         seeds = getattr(spider, "seeds", None) or []
@@ -148,7 +133,24 @@ class Config:
         else:
             self.job = default_job(self.seeds) if self.seeds else Path("crawls", spider.name)
 
+    def _given_options(self, settings: BaseSettings, spider: Spider) -> dict[str, Any]:
+        """The fields of the job's Options that this run sets. An argument wins over a setting."""
+        options, from_arguments = {}, {}
+        for name, row in TABLE.items():
+            if not row.option:
+                continue
+            if not row.is_remembered:
+                options[row.option] = self._values[name]
+            elif name in ARGUMENTS:
+                if (value := getattr(spider, name, None)) is not None:
+                    from_arguments[row.option] = _read(name, value)
+            elif is_given(settings, name):
+                options[row.option] = _read(name, settings[name])
+        return options | from_arguments
+
     def __getitem__(self, name: str) -> Any:
+        if not self._plans and TABLE[name].sharing in (Sharing.PLANNER, Sharing.JOB):
+            raise KeyError(f"fetchers do not get {name}: see its row in the table of settings")
         return self._values[name]
 
     @property

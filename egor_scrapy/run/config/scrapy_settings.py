@@ -1,4 +1,4 @@
-"""Checks of Scrapy's own settings, where a slip would end in a traceback or in a feed that is not written."""
+"""Checks of Scrapy's own settings, where a mistake would end in a traceback or a lost feed."""
 
 import logging
 import os
@@ -10,7 +10,7 @@ from scrapy.utils.misc import load_object
 
 from egor_scrapy.errors import BadInput, did_you_mean, printable
 from egor_scrapy.run.config.config import is_given
-from egor_scrapy.run.config.table import REMEMBERED_SETTINGS, SETTINGS
+from egor_scrapy.run.config.table import CHECKED
 
 _LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
 _COMPONENTS = ("DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "ITEM_PIPELINES", "EXTENSIONS")
@@ -42,7 +42,7 @@ _IGNORED = {
     "HTTPPROXY_AUTH_ENCODING": "a proxy's login is sent as its URL spells it",
     "REDIRECT_ENABLED METAREFRESH_*": "it follows redirects as links, up to REDIRECT_MAX_TIMES in a row",
     "REFERER_ENABLED REFERRER_*": "it sends a Referer only if a Request has that header",
-    "RETRY_EXCEPTIONS RETRY_HTTP_CODES RETRY_GIVE_UP_LOG_LEVEL": "it retries the failures that may pass",
+    "RETRY_EXCEPTIONS RETRY_HTTP_CODES RETRY_GIVE_UP_LOG_LEVEL": "it retries transient failures",
     "ROBOTSTXT_PARSER": "it reads robots.txt by RFC 9309",
     "COOKIES_DEBUG DEPTH_STATS_VERBOSE DOWNLOADER_STATS LOGSTATS_INTERVAL": "it has its own log and counts",
 }
@@ -73,7 +73,7 @@ def check_values(settings: BaseSettings) -> None:
     for name in map(str, settings):
         if settings.getpriority(name) != SETTINGS_PRIORITIES["cmdline"]:
             continue
-        if name in SETTINGS or name in REMEMBERED_SETTINGS:
+        if name in CHECKED:
             continue
         if kind := _KINDS.get(type(getattr(default_settings, name, None))):
             try:

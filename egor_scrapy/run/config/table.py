@@ -1,102 +1,159 @@
-"""Every setting and spider argument that Egor reads, with its default and its reader."""
+"""Every setting and spider argument of Egor's, one row each. To add one, add a row: see `Setting`.
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+Defaults, checks, flags, what a job remembers and what fetchers get over Redis all follow from this table.
+"""
 
 from egor_scrapy.rules.options import SCOPES
-from egor_scrapy.rules.politeness import QuietHours
-from egor_scrapy.run.config import values
-from egor_scrapy.run.config.values import scope_rules
+from egor_scrapy.run.config import values as v
+from egor_scrapy.run.config.scope_rules import load_scope_rules
+from egor_scrapy.run.config.setting import Flag, Setting, Sharing
 
-Reader = Callable[[Any], Any]
+SHARED, OWN_WINS, LOCAL = Sharing.SHARED, Sharing.OWN_WINS, Sharing.LOCAL
+JOB, PLANNER = Sharing.JOB, Sharing.PLANNER
 
+# fmt: off
+_ROWS = (
+    # The job
+    Setting("seeds", PLANNER),
+    Setting("job", PLANNER),
 
-class Setting(NamedTuple):
-    default: object
-    read: Reader
+    # What belongs to the job
+    Setting("depth", JOB, v.depth, option="depth_limit",
+            flag=Flag("--depth N", "follow links this far; 0 is the seeds alone (default: none)")),
+    Setting("scope", JOB, v.one_of(SCOPES), option="scope",
+            flag=Flag("--scope SCOPE", "prefix, host, domain (the default) or web")),
+    Setting("allowed_domains", JOB, v.domains, option="allowed_domains",
+            flag=Flag("--allowed-domains LIST", "only these domains and their subdomains")),
+    Setting("types", JOB, v.one_of(["html", "documents", "all"]), option="types",
+            flag=Flag("--types TYPES", "html, documents (the default), or all that a replay needs")),
+    Setting("include", JOB, v.patterns, option="include",
+            flag=Flag("--include REGEX", "only URLs that match", repeatable=True)),
+    Setting("exclude", JOB, v.patterns, option="exclude",
+            flag=Flag("--exclude REGEX", "no URL that matches", repeatable=True)),
+    Setting("EGOR_SCOPE_RULES", PLANNER, load_scope_rules, ""),  # the job remembers only their names
+    Setting("DEPTH_LIMIT", JOB, v.count_or_none, option="depth_limit"),
+    Setting("EGOR_SITEMAPS", JOB, v.switch, option="sitemaps",
+            flag=Flag("--sitemaps", "also find pages in sitemaps and feeds")),
+    Setting("EGOR_DROP_PARAMS", JOB, v.drop_params, option="drop_params"),
+    Setting("EGOR_HOST_MAX_PAGES", JOB, v.count, option="host_max_pages",
+            flag=Flag("--host-max-pages N", "most requests to each host, over all runs")),
+    Setting("EGOR_HOST_MAX_BYTES", JOB, v.size, option="host_max_bytes"),
+    Setting("EGOR_HOST_MAX_SECONDS", JOB, v.seconds, option="host_max_seconds"),
+    Setting("URLLENGTH_LIMIT", JOB, v.count, option="max_url_length"),
+    Setting("EGOR_MAX_PATH_SEGMENTS", JOB, v.count, option="max_path_segments"),
+    Setting("EGOR_MAX_REPEATS", JOB, v.count, option="max_repeats"),
+    Setting("EGOR_MAX_SAME_PAGES", JOB, v.count, option="max_same_pages"),
+    Setting("REDIRECT_MAX_TIMES", JOB, v.count_between(0, 200), option="max_redirects"),
 
+    # Politeness
+    Setting("EGOR_CONTACT", OWN_WINS, v.line, "",
+            flag=Flag("--contact WHO", "your URL or e-mail address, for the User-Agent",
+                      fetcher_help="for the User-Agent, in place of the planner's")),
+    Setting("USER_AGENT", OWN_WINS),
+    Setting("DOWNLOAD_DELAY", SHARED, v.seconds, 1,
+            flag=Flag("--delay SECONDS", "least pause between requests to a host (default: 1)")),
+    Setting("DOWNLOAD_SLOTS", SHARED),
+    Setting("CONCURRENT_REQUESTS_PER_DOMAIN", SHARED, v.count_between(1, 1000), 1),
+    Setting("EGOR_ADDRESS_CONCURRENCY", SHARED, v.count_between(1, 10_000), 4),
+    Setting("EGOR_QUIET_HOURS", SHARED, v.quiet_hours, "",
+            flag=Flag("--quiet-hours SPANS", "fetch nothing in these local hours, such as 08:00-18:00")),
+    Setting("ROBOTSTXT_OBEY", SHARED, v.switch, True),
+    Setting("ROBOTSTXT_USER_AGENT", SHARED, v.product_token, "egor", option="robots_agent"),
+    Setting("EGOR_OBEY_META_ROBOTS", SHARED, v.switch, True),
+    Setting("RETRY_ENABLED", SHARED, v.switch, True),
+    Setting("RETRY_TIMES", SHARED, v.count, 2),
+    Setting("EGOR_MAX_FAILURES", SHARED, v.count, 8),
+    Setting("EGOR_MAX_WAIT", SHARED, v.seconds_or_inf, 600),
+    Setting("EGOR_PUT_OFF_SECONDS", SHARED, v.seconds, 900),
 
-class Remembered(NamedTuple):
-    """Sets a field of the job's Options. If it is not given, the job keeps what it has."""
+    # The run
+    Setting("EGOR_MAX_PAGES", PLANNER, v.count, 0,
+            flag=Flag("--max-pages N", "stop after exactly this many page requests")),
+    Setting("EGOR_MAX_BYTES", PLANNER, v.size, 0,
+            flag=Flag("--max-bytes SIZE", "stop after receiving this much, such as 500M")),
+    Setting("CLOSESPIDER_TIMEOUT", LOCAL, v.seconds, 0,
+            flag=Flag("--max-time TIME", "stop after this long, such as 90 or 8h")),
+    Setting("CONCURRENT_REQUESTS", OWN_WINS, v.count, 100),
+    Setting("EGOR_ROUND_SIZE", PLANNER, v.count_between(1, 10**8), 50_000),
+    Setting("EGOR_MAX_LAG", PLANNER, v.seconds_or_inf, 10),
+    Setting("EGOR_STREAM_SIZE", PLANNER, v.size, 2**30),
+    Setting("EGOR_SKIP_MIRRORS", JOB, v.switch, False, option="skip_mirrors",
+            flag=Flag("--skip-mirrors", "fetch only a sample of a host or directory that is a mirror")),
+    Setting("EGOR_STAY", LOCAL, v.switch, False,
+            flag=Flag("--stay", "when finished, wait for more seeds",
+                      fetcher_help="then wait for the next crawl")),
 
-    option: str
-    read: Reader
+    # Requests
+    Setting("DOWNLOAD_TIMEOUT", SHARED, v.seconds, 60,
+            flag=Flag("--timeout SECONDS", "for a whole reply (default: 60)")),
+    Setting("DOWNLOAD_MAXSIZE", SHARED, v.size, 32 * 2**20),
+    Setting("EGOR_MAX_LINKS", SHARED, v.count, 10_000),
+    Setting("COOKIES_ENABLED", SHARED, v.switch, True),
+    Setting("DEFAULT_REQUEST_HEADERS", SHARED, secret=True),
+    Setting("HTTPAUTH_USER", SHARED, secret=True),
+    Setting("HTTPAUTH_PASS", SHARED, secret=True),
+    Setting("HTTPAUTH_DOMAIN", SHARED),
+    Setting("HTTPERROR_ALLOWED_CODES", SHARED),
+    Setting("HTTPERROR_ALLOW_ALL", SHARED),
+    Setting("DOWNLOAD_VERIFY_CERTIFICATES", SHARED, v.switch, True),
+    Setting("EGOR_CA_FILE", LOCAL, v.line, ""),
+    Setting("EGOR_PROXY", OWN_WINS, v.proxy, "", secret=True,
+            flag=Flag("--proxy URL", "send every request through this proxy",
+                      fetcher_help="send every request through this proxy, in place of the planner's")),
+    Setting("HTTPPROXY_ENABLED", LOCAL),
+    Setting("DOWNLOAD_BIND_ADDRESS", LOCAL),
+    Setting("EGOR_ALLOWED_NETWORKS", SHARED, v.words, ""),
+    Setting("EGOR_NAMESERVERS", OWN_WINS, v.name_servers, ""),
+    Setting("DNS_TIMEOUT", OWN_WINS, v.seconds, 10),
+    Setting("DNSCACHE_SIZE", OWN_WINS, v.count_between(1, 10**8), 10_000),
 
+    # Order
+    Setting("EGOR_ORDER", PLANNER, v.line_or_class, "breadth",
+            flag=Flag("--order ORDER", "which URLs go first: breadth (the default), pagerank, query, ...")),
+    Setting("EGOR_ORDER_QUERY", PLANNER, v.line, "",
+            flag=Flag("--query WORDS", "what --order query looks for")),
+    Setting("EGOR_ORDER_DOMAINS", PLANNER, v.domains, "",
+            flag=Flag("--order-domains LIST", "domains that location prefers, or sites goes round")),
+    Setting("EGOR_ORDER_SEED", PLANNER, v.count, 0,
+            flag=Flag("--order-seed N", "for --order random (default: 0)")),
+    Setting("EGOR_ORDER_FILE", PLANNER, v.line, "",
+            flag=Flag("--scores FILE", "lines of a URL and a number, for --order file")),
 
-SETTINGS = {
-    "CLOSESPIDER_TIMEOUT": Setting(0, values.seconds),
-    "CONCURRENT_REQUESTS": Setting(100, values.count),
-    "CONCURRENT_REQUESTS_PER_DOMAIN": Setting(1, values.count_between(1, 1000)),
-    "COOKIES_ENABLED": Setting(True, values.switch),
-    "DOWNLOAD_DELAY": Setting(1, values.seconds),
-    "DOWNLOAD_MAXSIZE": Setting(32 * 2**20, values.size),
-    "DOWNLOAD_TIMEOUT": Setting(60, values.seconds),
-    "DOWNLOAD_VERIFY_CERTIFICATES": Setting(True, values.switch),
-    "DNSCACHE_SIZE": Setting(10_000, values.count_between(1, 10**8)),
-    "DNS_TIMEOUT": Setting(10, values.seconds),
-    "RETRY_ENABLED": Setting(True, values.switch),
-    "RETRY_TIMES": Setting(2, values.count),
-    "REDIS_URL": Setting("", values.line),
-    "ROBOTSTXT_OBEY": Setting(True, values.switch),
-    "ROBOTSTXT_USER_AGENT": Setting("egor", values.product_token),
-    "EGOR_ADDRESS_CONCURRENCY": Setting(4, values.count_between(1, 10_000)),
-    "EGOR_ALLOWED_NETWORKS": Setting("", values.words),
-    "EGOR_CA_FILE": Setting("", values.line),
-    "EGOR_CONTACT": Setting("", values.line),
-    "EGOR_CONTINUOUS": Setting(False, values.switch),
-    "EGOR_CRAWL_NAME": Setting("egor", values.crawl_name),
-    "EGOR_LEASE_SECONDS": Setting(30, values.lease),
-    "EGOR_MAX_BYTES": Setting(0, values.size),
-    "EGOR_MAX_FAILURES": Setting(8, values.count),
-    "EGOR_MAX_LAG": Setting(10, values.seconds_or_inf),
-    "EGOR_MAX_LINKS": Setting(10_000, values.count),
-    "EGOR_MAX_PAGES": Setting(0, values.count),
-    "EGOR_MAX_WAIT": Setting(600, values.seconds_or_inf),
-    "EGOR_METRICS_HOST": Setting("127.0.0.1", values.line),
-    "EGOR_METRICS_PORT": Setting(0, values.count_between(0, 65535)),
-    "EGOR_NAMESERVERS": Setting("", values.name_servers),
-    "EGOR_OBEY_META_ROBOTS": Setting(True, values.switch),
-    "EGOR_ORDER": Setting("breadth", values.line_or_class),
-    "EGOR_ORDER_DOMAINS": Setting("", values.domains),
-    "EGOR_ORDER_FILE": Setting("", values.line),
-    "EGOR_ORDER_QUERY": Setting("", values.line),
-    "EGOR_ORDER_SEED": Setting(0, values.count),
-    "EGOR_PROXY": Setting("", values.proxy),
-    "EGOR_PUT_OFF_SECONDS": Setting(900, values.seconds),
-    "EGOR_QUIET_HOURS": Setting("", lambda value: QuietHours.parse(values.line(value))),
-    "EGOR_RECRAWL_BUDGET": Setting(0, values.count),
-    "EGOR_RECRAWL_BY_RANK": Setting(False, values.switch),
-    "EGOR_RECRAWL_INTERVAL": Setting("", lambda value: None if value == "" else values.seconds(value)),
-    "EGOR_ROUND_SIZE": Setting(50_000, values.count_between(1, 10**8)),
-    "EGOR_SCOPE_RULES": Setting("", scope_rules),
-    "EGOR_SKIP_MIRRORS": Setting(False, values.switch),
-    "EGOR_STAY": Setting(False, values.switch),
-    "EGOR_STREAM_SIZE": Setting(2**30, values.size),
-    "EGOR_WORKERS": Setting(1, values.count_between(1, 256)),
-}
+    # Recrawls
+    Setting("recrawl", PLANNER),
+    Setting("EGOR_RECRAWL_INTERVAL", PLANNER, v.seconds_or_none, "",
+            flag=Flag("--every TIME", "the policy: each page this often, such as 6h", recrawl_only=True)),
+    Setting("EGOR_RECRAWL_BUDGET", PLANNER, v.count, 0,
+            flag=Flag("--budget N", "the policy: N revisits a day, where they add most freshness",
+                      recrawl_only=True)),
+    Setting("EGOR_RECRAWL_BY_RANK", PLANNER, v.switch, False,
+            flag=Flag("--by-rank", "with --budget: weigh each page by its PageRank", recrawl_only=True)),
+    Setting("EGOR_CONTINUOUS", PLANNER, v.switch, False,
+            flag=Flag("--continuous", "keep going, and sleep until something is due", recrawl_only=True)),
+    Setting("EGOR_MAX_COLLECTION", JOB, v.count, option="max_collection",
+            flag=Flag("--max-collection N", "hold only the N most important pages; the job remembers it",
+                      recrawl_only=True)),
 
-REMEMBERED_SETTINGS = {
-    "DEPTH_LIMIT": Remembered("depth_limit", lambda value: values.count(value) or None),
-    "REDIRECT_MAX_TIMES": Remembered("max_redirects", values.count_between(0, 200)),
-    "URLLENGTH_LIMIT": Remembered("max_url_length", values.count),
-    "EGOR_DROP_PARAMS": Remembered("drop_params", values.drop_params),
-    "EGOR_HOST_MAX_BYTES": Remembered("host_max_bytes", values.size),
-    "EGOR_HOST_MAX_PAGES": Remembered("host_max_pages", values.count),
-    "EGOR_HOST_MAX_SECONDS": Remembered("host_max_seconds", values.seconds),
-    "EGOR_MAX_COLLECTION": Remembered("max_collection", values.count),
-    "EGOR_MAX_PATH_SEGMENTS": Remembered("max_path_segments", values.count),
-    "EGOR_MAX_REPEATS": Remembered("max_repeats", values.count),
-    "EGOR_MAX_SAME_PAGES": Remembered("max_same_pages", values.count),
-    "EGOR_SITEMAPS": Remembered("sitemaps", values.switch),
-}
+    # More cores and machines
+    Setting("EGOR_WORKERS", LOCAL, v.count_between(1, 256), 1,
+            flag=Flag("--workers N", "fetcher processes (default: 1)",
+                      fetcher_help="fetcher processes on this machine (default: 1)")),
+    Setting("REDIS_URL", LOCAL, v.line, "", secret=True,
+            flag=Flag("--redis URL", "leave the fetching to `egor fetcher`s that meet at this Redis",
+                      fetcher_help="where to meet the planner, such as redis://host:6379/0")),
+    Setting("EGOR_CRAWL_NAME", LOCAL, v.crawl_name, "egor",
+            flag=Flag("--name NAME", "the crawl's name on that Redis (default: egor)",
+                      fetcher_help="the crawl's name on that Redis (default: egor)")),
+    Setting("EGOR_LEASE_SECONDS", LOCAL, v.lease, 30),
+    Setting("EGOR_METRICS_PORT", LOCAL, v.count_between(0, 65535), 0,
+            flag=Flag("--metrics-port PORT", "serve Prometheus metrics on loopback",
+                      fetcher_help="serve Prometheus metrics on loopback")),
+    Setting("EGOR_METRICS_HOST", LOCAL, v.line, "127.0.0.1"),
+)
+# fmt: on
 
-REMEMBERED_ARGUMENTS = {
-    "allowed_domains": Remembered("allowed_domains", values.domains),
-    "depth": Remembered("depth_limit", values.depth),
-    "exclude": Remembered("exclude", values.patterns),
-    "include": Remembered("include", values.patterns),
-    "scope": Remembered("scope", values.one_of(SCOPES)),
-    "types": Remembered("types", values.one_of(["html", "documents", "all"])),
-}
-
-ARGUMENTS = ("seeds", "job", "recrawl", *REMEMBERED_ARGUMENTS)
+TABLE = {row.name: row for row in _ROWS}
+ARGUMENTS = tuple(name for name in TABLE if name.islower())
+SETTINGS = {name: row for name, row in TABLE.items() if row.default is not None}  # those of `config[NAME]`
+# The settings that Egor reads and checks itself.
+CHECKED = tuple(name for name, row in TABLE.items() if name.isupper() and row.read)

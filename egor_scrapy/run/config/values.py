@@ -1,14 +1,12 @@
 """Readers for the text of a setting. Each raises ValueError with what it expected."""
 
-import inspect
 import math
 import re
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from ipaddress import ip_address
-from pkgutil import resolve_name
 
-from egor_scrapy.errors import BadInput, EgorError, did_you_mean, printable
+from egor_scrapy.errors import did_you_mean
+from egor_scrapy.rules.politeness import QuietHours
 from egor_scrapy.rules.urls import DEFAULT_DROP_PARAMS, host_of, normalize
 
 _SIZE_UNITS = {"": 1, "k": 2**10, "m": 2**20, "g": 2**30, "t": 2**40}
@@ -19,6 +17,10 @@ def count(value: object) -> int:
     if not re.fullmatch(r"\d{1,18}", text := str(value).strip().replace("_", ""), re.ASCII):
         raise ValueError("a whole number, 0 or more")
     return int(text)
+
+
+def count_or_none(value: object) -> int | None:
+    return count(value) or None
 
 
 def count_between(least: int, most: int) -> Callable[[object], int]:
@@ -46,6 +48,14 @@ def seconds(value: object) -> float:
 
 def seconds_or_inf(value: object) -> float:
     return math.inf if str(value).strip().lower() in ("inf", "infinity") else seconds(value)
+
+
+def seconds_or_none(value: object) -> float | None:
+    return None if value == "" else seconds(value)
+
+
+def quiet_hours(value: object) -> QuietHours:
+    return QuietHours.parse(line(value))
 
 
 def lease(value: object) -> float:
@@ -130,7 +140,7 @@ def domains(value: object) -> tuple[str, ...]:
 
 
 def drop_params(value: object) -> tuple[str, ...]:
-    """ "default" stands for the built-in list, and "-name" takes a name out."""
+    """The word "default" stands for the built-in list, and "-name" takes a name out."""
     names = [n for word in words(value) for n in (DEFAULT_DROP_PARAMS if word == "default" else [word])]
     removed = {name[1:].lower() for name in names if name.startswith("-")}
     return tuple(name for name in names if not name.startswith("-") and name.lower() not in removed)
@@ -148,49 +158,3 @@ def proxy(value: object) -> str:
         if not normalize(text):
             raise ValueError("an http or https proxy, such as http://proxy.example:3128")
     return text
-
-
-@dataclass(frozen=True, slots=True)
-class ScopeRule:
-    name: str
-    allows: Callable[[str], object]
-
-    def __call__(self, url: str) -> bool:
-        try:
-            return bool(self.allows(url))
-        except Exception as error:
-            raise EgorError(
-                f"The scope rule {self.name} raised {printable(repr(error))} for {url}. "
-                "Mend it, then run the same command: nothing is lost."
-            ) from error
-
-
-def _load(given: object) -> ScopeRule:
-    wanted = "the import path of a function that takes a URL, such as myproject.rules.is_wanted"
-    if isinstance(given, str):
-        try:
-            name, rule = given, resolve_name(given)
-        except Exception as error:  # noqa: BLE001 - importing runs the user's code
-            raise ValueError(f"{wanted}, in a module on PYTHONPATH ({error})") from None
-    else:
-        named = given if hasattr(given, "__qualname__") else type(given)
-        name, rule = f"{named.__module__}.{getattr(named, '__qualname__', '')}", given
-    if not callable(rule) or inspect.isclass(rule) or inspect.iscoroutinefunction(rule):
-        raise ValueError(f"{wanted} ({name} is not a plain function)")
-    return ScopeRule(name, rule)
-
-
-def scope_rules(value: object) -> tuple[ScopeRule, ...]:
-    if callable(value):
-        value = [value]
-    return tuple(map(_load, value if isinstance(value, list | tuple) else words(value)))
-
-
-def refuse_if_forgotten(remembered: tuple[str, ...], *, given: bool) -> None:
-    """Going on without a job's rules would fetch all that they kept out."""
-    if remembered and not given:
-        names = printable(",".join(remembered))
-        raise BadInput(
-            f"This job was crawled with scope rules, and a job never imports code by itself. "
-            f"Set EGOR_SCOPE_RULES={names} again, or set it empty to go on without them."
-        )

@@ -6,13 +6,6 @@ import subprocess
 import sys
 from contextlib import contextmanager
 
-from scrapy.settings import Settings
-
-from egor_scrapy.cluster.redis.messages import Rules
-from egor_scrapy.job.protocol.wire import FetcherSettings
-from egor_scrapy.rules.options import Options
-from egor_scrapy.run.config import fetcher_settings
-from egor_scrapy.run.config.table import SETTINGS
 from tests.cluster.servers import Redis
 from tests.commands import ROOT, TIME_LIMIT
 from tests.server import Web, page, site
@@ -72,26 +65,3 @@ def test_a_fetcher_runs_the_planners_spider_with_its_arguments_and_can_close_the
     assert "Stopped (enough)" in (tmp_path / "shop.log").read_text()
     assert "Traceback" not in (tmp_path / "fetcher.log").read_text()
     assert not (tmp_path / "unused").exists()
-
-
-def test_every_setting_is_either_shared_with_fetchers_or_known_not_to_be():
-    of_one_machine = {"EGOR_CA_FILE", "EGOR_METRICS_HOST", "EGOR_METRICS_PORT", "EGOR_STAY", "EGOR_WORKERS"}
-    to_meet = {"EGOR_CRAWL_NAME", "EGOR_LEASE_SECONDS", "REDIS_URL"}
-    of_the_planner = {
-        *("CLOSESPIDER_TIMEOUT", "EGOR_MAX_BYTES", "EGOR_MAX_LAG", "EGOR_MAX_PAGES", "EGOR_ORDER"),
-        *("EGOR_ROUND_SIZE", "EGOR_SCOPE_RULES", "EGOR_STREAM_SIZE", "EGOR_CONTINUOUS"),
-        *(name for name in SETTINGS if name.startswith(("EGOR_ORDER_", "EGOR_RECRAWL_"))),
-        "EGOR_SKIP_MIRRORS",  # fetchers learn of it, and of what the order needs, from the Terms
-    }
-    assert set(SETTINGS) - set(fetcher_settings.SHARED) == of_one_machine | to_meet | of_the_planner
-
-
-def test_a_fetcher_keeps_its_identity_and_route_and_takes_no_code_from_redis():
-    own = {"USER_AGENT": "mine", "EGOR_PROXY": "http://mine.test:1", "DOWNLOAD_BIND_ADDRESS": "127.0.0.2"}
-    planners = dict.fromkeys([*own, "EGOR_CONTACT", "EGOR_SCOPE_RULES", "LOG_FILE"], "theirs")
-    settings = Settings(own | {"DOWNLOAD_DELAY": 0})
-    fetcher_settings.take_up(
-        Rules(FetcherSettings(Options()), settings=planners | {"DOWNLOAD_DELAY": 5}), settings
-    )
-    assert "theirs" not in settings.values()
-    assert settings["DOWNLOAD_DELAY"] == 5

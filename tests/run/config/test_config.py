@@ -74,7 +74,7 @@ def test_values_are_read_as_people_write_them(name, text, value):
     ],
     ids=lambda value: str(value)[:30] if isinstance(value, str) else "",
 )
-def test_a_slip_is_refused_with_its_remedy(name, text, remedy):
+def test_a_mistake_is_refused_with_its_remedy(name, text, remedy):
     with pytest.raises(BadInput, match=remedy):
         configure(**{name: text})
 

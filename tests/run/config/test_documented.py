@@ -7,16 +7,21 @@ import pytest
 
 from egor_scrapy.cli import crawl, recrawl
 from egor_scrapy.rules.options import Options
-from egor_scrapy.run.config.table import ARGUMENTS, REMEMBERED_ARGUMENTS, REMEMBERED_SETTINGS, SETTINGS
+from egor_scrapy.run.config.table import ARGUMENTS, CHECKED, SETTINGS, TABLE
 from tests.commands import ROOT
 
 ROW = re.compile(r"^\| `(\w+)` \| (?:`(--[\w-]+)` )?\| (?:`(\w[^`]*)` )?\|", re.MULTILINE)
 ROWS = ROW.findall((ROOT / "docs/settings.md").read_text())
-REMEMBERED = REMEMBERED_SETTINGS | REMEMBERED_ARGUMENTS
+REMEMBERED = {name: row for name, row in TABLE.items() if row.is_remembered}
 
 
 def test_every_setting_and_argument_has_one_row():
-    assert sorted(name for name, _, _ in ROWS) == sorted([*SETTINGS, *REMEMBERED_SETTINGS, *ARGUMENTS])
+    assert sorted(name for name, _, _ in ROWS) == sorted([*CHECKED, *ARGUMENTS])
+
+
+def test_every_flag_is_in_its_row():
+    flags = {name: row.flag.usage.split()[0] for name, row in TABLE.items() if row.flag} | {"job": "--job"}
+    assert {name: flag for name, flag, _ in ROWS if flag} == flags
 
 
 def test_the_defaults_are_the_codes():
@@ -46,4 +51,4 @@ def test_a_flag_sets_what_its_row_names(name, flag, monkeypatch):
 def test_no_page_names_a_setting_that_does_not_exist():
     text = "".join(path.read_text() for path in [ROOT / "README.md", *ROOT.glob("docs/*.md")])
     environment = {"EGOR_REDIS_PASSWORD"}
-    assert set(re.findall(r"\bEGOR_\w*[A-Z]\b", text)) <= {*SETTINGS, *REMEMBERED_SETTINGS, *environment}
+    assert set(re.findall(r"\bEGOR_\w*[A-Z]\b", text)) <= {*CHECKED, *environment}
