@@ -74,7 +74,7 @@ def open_journal(job: Path) -> Journal:
 
 
 def attempts_in(journal: Journal, start: int = 1) -> Iterator[Visit]:
-    return (visit for _, visit in journal.visits(start) if visit.kind is not Kind.START)
+    return (visit for _, visit in journal.visits(start) if visit.kind not in (Kind.START, Kind.REREAD))
 
 
 def follow(job: Path, journal: Journal) -> Iterator[Iterator[Visit]]:

@@ -114,7 +114,7 @@ def _link_lines(job: Snapshot, suspects: bytearray) -> Iterator[bytes]:
         for _ in range(_HOPS):
             if entry is None or _is_broken(entry):
                 return key if entry else None
-            if not (serial := journal.last_answer(entry.visit)) or not (key := journal.get(serial).redirect):
+            if not (serial := journal.last_reading(entry)) or not (key := journal.get(serial).redirect):
                 break
             entry = job.known.get(key)
         return None
@@ -123,13 +123,13 @@ def _link_lines(job: Snapshot, suspects: bytearray) -> Iterator[bytes]:
     holders = (
         (serial, visit.url, links)
         for serial, visit in journal.visits()
-        if visit.kind is Kind.PAGE
+        if visit.kind in (Kind.PAGE, Kind.REREAD)
         and (links := [each for each in chain(visit.links, visit.embeds) if suspects[hash(each) & _MASK]])
     )
     while group := _next_group(holders):
         entries = job.known.find(sorted({key for _, page, links in group for key in (page, *links)}))
         for serial, page, links in group:
-            if page in entries and journal.last_answer(entries[page].visit) == serial:
+            if page in entries and journal.last_reading(entries[page]) == serial:
                 for link in links:
                     if (end := cached_end_of(link, entries.get(link))) and end != page:
                         yield f"{end} {url_of(page)} {url_of(link)}\n".encode()

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Change
 from egor_scrapy.planner.recrawl.history import History
-from egor_scrapy.planner.recrawl.policy import policy_of
 from egor_scrapy.planner.recrawl.rates import DAY, Floats, Recrawl, estimate_rates
+from egor_scrapy.planner.recrawl.schedule import schedule_of
 
 
 class Outlook(NamedTuple):
@@ -30,11 +30,11 @@ class Turnover(NamedTuple):
 
 def outlook(job: JobFiles, url: str) -> Outlook | None:
     """By the policy that the job remembers. `url` is a key of the known list. None if it is not held."""
-    policy = policy_of(job, Recrawl())
-    history = policy.history
+    schedule = schedule_of(job, Recrawl())
+    history = schedule.history
     if (at := history.place(url)) is None or not history.pages["held"][at]:
         return None
-    due = policy.due_time(at, time.time())
+    due = schedule.due_time(at, time.time())
     return Outlook(due, float(history.rates()[at]) * DAY, int(history.pages["seen"][at]))
 
 

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import Any, Protocol
 
 import tldextract  # noqa: F401 - it adds warnings filters, which the package's top undoes for this import
@@ -20,9 +19,11 @@ from egor_scrapy.job.protocol.carrier import FINISHED
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.run.process import FAULT
 from egor_scrapy.run.run import Run, run_of
+from egor_scrapy.run.start import JOB_OPENED
 from egor_scrapy.scrapy_internals import LogPreservingCrawler, engine_is_running
 
 
@@ -56,6 +57,19 @@ def _settings(given: Mapping[str, Any]) -> Settings:
     return settings
 
 
+class _PassPagesOn(Policy):
+    """Gives the owner each page that is stored, on the planner's thread."""
+
+    def __init__(self, job: JobWriter, owner: Owner) -> None:
+        self._job, self._owner = job, owner
+
+    def on_visit(self, serial: int, visit: Visit) -> None:
+        whole = visit.reason in (Reason.NONE, Reason.TRUNCATED)
+        is_page = visit.kind is Kind.PAGE and visit.state is State.FETCHED and visit.is_page
+        if is_page and whole and (page := stored_page(self._job, serial, visit, visit.depth)):
+            self._owner.stored(page)
+
+
 class EmbeddedRun:
     def __init__(self, owner: Owner, spider: type[Spider], settings: Mapping[str, Any]) -> None:
         self.finished = False  # it ended as there was no more to fetch
@@ -79,6 +93,7 @@ class EmbeddedRun:
     async def _crawl(self, arguments: Mapping[str, Any]) -> None:
         crawler, loop, changed = self._crawler, asyncio.get_running_loop(), asyncio.Event()
         self._tell = lambda: loop.call_soon_threadsafe(changed.set)
+        crawler.signals.connect(self._policy_for, JOB_OPENED)
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
@@ -98,7 +113,6 @@ class EmbeddedRun:
         self._run: Run = run_of(self._crawler)
         planner = self._run.planner
         assert planner is not None
-        planner.on_visit = partial(self._visited, planner.job)
         self._owner.opened(planner.job.known)
         self.poke()
 
@@ -120,12 +134,8 @@ class EmbeddedRun:
                 engine.unpause()
             run.fetcher.wake()
 
-    def _visited(self, job: JobWriter, visit: Visit) -> None:
-        """On the planner's thread."""
-        whole = visit.reason in (Reason.NONE, Reason.TRUNCATED)
-        is_page = visit.kind is Kind.PAGE and visit.state is State.FETCHED and visit.is_page
-        if is_page and whole and (page := stored_page(job, job.journal.next_serial - 1, visit, visit.depth)):
-            self._owner.stored(page)
+    def _policy_for(self, job: JobWriter) -> Policy:
+        return _PassPagesOn(job, self._owner)
 
     def _idle(self) -> None:
         if self._run.carrier.ended != FINISHED:

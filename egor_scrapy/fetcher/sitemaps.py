@@ -9,13 +9,10 @@ from egor_scrapy.job.protocol.messages import Role
 from egor_scrapy.job.store.entry import SITEMAP
 from egor_scrapy.rules.content_types import Types, wants_reply
 from egor_scrapy.rules.directives import header_url
-from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import UrlForm, origin_of
-from egor_scrapy.web.pages.links import PageReader
 from egor_scrapy.web.pages.sitemaps import MAX_URLS, Listing, read_listing, usual_place
-from egor_scrapy.web.warc.http_block import split_reply
 
 logger = logging.getLogger(__name__)
 
@@ -25,13 +22,6 @@ def note_named(ticket: Ticket, rules: Robots | None, form: UrlForm) -> None:
     if ticket.url == usual_place(ticket.url):
         named = ["/robots.txt"] if rules is None else rules.sitemaps
         ticket.visit.sitemaps = tuple(sorted(form.links(ticket.url, named)))
-
-
-def feeds_in_block(url: str, block: bytes, options: Options) -> tuple[str, ...]:
-    if not (reply := split_reply(block)):
-        return ()
-    reader = PageReader(UrlForm(options.drop_params), agent="egor", feeds=True)
-    return reader.read(url, reply.head.status, reply.head.headers, reply.body()).feeds
 
 
 def read_sitemap(ticket: Ticket, response: Response, form: UrlForm, types: Types) -> bool:

@@ -42,7 +42,7 @@ class Notes(msgspec.Struct, frozen=True):
 
 def _detached(blocks: Iterator[Block]) -> Iterator[Block]:
     for urls, rows in blocks:
-        rows["visit"] = rows["parent"] = 0
+        rows["visit"] = rows["parent"] = rows["reread"] = 0
         yield Block(urls, rows)
 
 
@@ -84,7 +84,7 @@ def _hops(state: JobState) -> tuple[dict[str, Hop], bool]:
     found: dict[str, Hop] = {}
     has_all = True
     for _, visit in state.job.journal.visits():
-        if visit.kind is not Kind.PAGE:
+        if visit.kind not in (Kind.PAGE, Kind.REREAD):
             continue
         for url in filter(None, (visit.redirect, *visit.embeds)):
             embedded = EMBEDDED if url != visit.redirect else visit.flags & EMBEDDED

@@ -21,8 +21,7 @@ def _is_safe_to_repeat(state: JobState, url: str, entry: Entry) -> bool:
     """A spider's POST may act on the site, and a Request with dont_filter is made anew by its parent."""
     if not is_request_key(url):
         return True
-    saved = (state.job.journal.get(entry.parent).requests or {}).get(url) if entry.parent else None
-    fields = json.loads(saved or "{}")
+    fields = json.loads(state.job.journal.saved_request(url, entry) or "{}")
     return fields.get("method") == "GET" and not fields.get("source")
 
 

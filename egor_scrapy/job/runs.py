@@ -16,7 +16,7 @@ from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import Run, RunKind, shadow_of
 
 _KEPT = 20
-_REST_SECONDS = 60.0
+_QUIET_SECONDS = 60.0
 # Between the runs of a continuous crawl, as each leaves a file of the journal behind.
 _SWITCH_SECONDS = 600.0
 
@@ -60,18 +60,18 @@ class Runs:
         done = replace(run, end=job.journal.next_serial, ended=time())
         return {"runs": [*job.manifest.runs[:-1], done], "switch_shadow": True}
 
-    def go_on(self, *, idle: bool, interval: float = 0.0, rest: float = inf) -> None:
+    def advance(self, *, idle: bool, interval: float = 0.0, quiet_seconds: float = inf) -> None:
         """For a crawl that never ends: each pass is a run. Call before work is handed out.
 
-        Pages fall due one by one, as they were fetched, so a pass is over only when `rest`, the seconds
-        until the next does, is long, or when it has taken the whole `interval` of its policy.
+        Pages fall due one by one, as they were fetched, so a pass is over only when the `quiet_seconds`
+        until the next are many, or when it has taken the whole `interval` of its policy.
         """
         if not idle:
             if self._open() is None:
                 self.begin()
             return
         now = monotonic()
-        is_over = rest >= min(interval / 4, _REST_SECONDS) or now - self._begun_at >= interval
+        is_over = quiet_seconds >= min(interval / 4, _QUIET_SECONDS) or now - self._begun_at >= interval
         may_switch = now - self._switched_at >= min(interval / 2, _SWITCH_SECONDS)
         if is_over and may_switch and (changes := self.completion()):
             self._switched_at = now

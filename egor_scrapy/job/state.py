@@ -1,18 +1,18 @@
-"""The ledger keeps the known list true to the Visits: it settles URLs, merges links in and mends depths.
+"""JobState keeps the known list true to the Visits: it updates entries, merges links in and lowers depths.
 
-Its state follows from a checkpoint and the Visits since, so opening it replays the journal, for the
+It follows from a checkpoint and the Visits since, so opening it replays the journal, for the
 crawl and for any reader alike. Invariant, once `merge` has run to the end: the links of every visited
 URL are in the list, no deeper than that URL's present depth allows.
 """
 
-from collections.abc import Callable, Iterable, Set
+from collections.abc import Callable, Iterable, Sequence, Set
 from pathlib import Path
 
 from msgspec.structs import replace
 
+from egor_scrapy.job import sitemaps
 from egor_scrapy.job.host_waits import HostWaits
-from egor_scrapy.job.incoming import Incoming
-from egor_scrapy.job.sitemaps import Sitemaps
+from egor_scrapy.job.incoming import Incoming, RecentLinks
 from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Kind, Visit
@@ -40,9 +40,9 @@ class JobState:
         # The entries of URLs that are out to be fetched, kept current, so that a Visit needs no lookup.
         self.out: dict[str, Entry] = {}
         self._incoming = Incoming()
-        self._risen: dict[int, dict[str, Entry]] = {}  # visited URLs whose depth has fallen, by depth
+        self._shallower: dict[int, dict[str, Entry]] = {}  # visited URLs whose depth has fallen, by depth
         self._scope_grew = False
-        self.sitemaps = Sitemaps(self)
+        self._recent_sitemaps = RecentLinks()
         self.replay(job.journal.first)
 
     def replay(self, start: int) -> None:
@@ -86,14 +86,17 @@ class JobState:
             else:
                 entry = Entry(
                     *(visit.state, visit.reason, old.flags, old.hops, visit.status),
-                    *(old.depth, serial, old.parent, visit.cause),
+                    *(old.depth, serial, old.parent, visit.cause, old.reread),
                 )
             self.put(visit.url, entry, old)
             self._offer_links(visit, entry, fresh)
             if visit.redirect:
-                self._return_with_cookie(visit, entry)
+                self._follow_cookie_loop(visit, entry)
             if entry.is_sitemap:
-                self.sitemaps.ask_again_if_misread(visit.url, entry)
+                self._refetch_if_in_wrong_role(visit.url, entry)
+        elif visit.kind is Kind.REREAD and (page := self.known.get(visit.url)):
+            self.put(visit.url, page._replace(reread=serial), page)
+            self._offer_links(visit, page._replace(visit=serial))
         if len(self._incoming) > _INCOMING_URLS:
             self.merge()
 
@@ -102,7 +105,8 @@ class JobState:
             return
         link = Entry(_PENDING, 0, 0, 0, 0, entry.depth + 1, 0, entry.visit)
         if self.scope.options.sitemaps:
-            self.sitemaps.follow(visit, entry)
+            for urls, offer in sitemaps.named_by(visit, entry, self._recent_sitemaps):
+                self._merge_sitemaps(urls, offer)
         if visit.is_sitemap:
             self._incoming.offer_links(visit.links, link._replace(depth=max(entry.depth, 1)))
             return
@@ -113,12 +117,12 @@ class JobState:
             hop = link._replace(depth=entry.depth, hops=min(entry.hops + 1, 255))
             self._incoming.offer(visit.embeds, hop._replace(flags=EMBEDDED))
             if visit.redirect and entry.flags & SEED and stays_in_domain(visit.url, visit.redirect):
-                self._adopt(visit.redirect)
+                self._add_redirected_site(visit.redirect)
                 self._incoming.offer([visit.redirect], hop._replace(flags=SEED))
             elif visit.redirect:
                 self._incoming.offer([visit.redirect], hop._replace(flags=entry.flags & EMBEDDED))
 
-    def _adopt(self, url: str) -> None:
+    def _add_redirected_site(self, url: str) -> None:
         """Bring the site that a seed redirects to into scope."""
         self.add_marks(site_marks([url], named=False), widens=self.scope.site_refusal(url) is Reason.SCOPE)
 
@@ -132,7 +136,7 @@ class JobState:
                 self._scope_grew = True
             self.bound_overlay()
 
-    def _return_with_cookie(self, visit: Visit, entry: Entry) -> None:
+    def _follow_cookie_loop(self, visit: Visit, entry: Entry) -> None:
         """Redirects that set a cookie and come back to where they began are worth following round."""
         target, hops, cookie = visit.redirect, min(entry.hops + 1, 255), visit.set_cookie
         step, parent = visit, entry.parent
@@ -160,7 +164,7 @@ class JobState:
     @property
     def least_unmerged(self) -> int:
         """No merge can make anything due that is shallower than this."""
-        return 0 if self._scope_grew else min([self._incoming.least_depth, *self._risen])
+        return 0 if self._scope_grew else min([self._incoming.least_depth, *self._shallower])
 
     def merge(self, max_depth: int = NOT_DUE - 1) -> None:
         """Merge what is incoming down to a depth. Shallowest first, so that each URL's depth falls once."""
@@ -174,9 +178,9 @@ class JobState:
                 for url in part:
                     self.merge_one(url, offers[url], known.get(url))
                 self.bound_overlay()
-            for url, entry in sorted(self._risen.pop(depth, {}).items(), key=lambda item: item[1].visit):
+            for url, entry in sorted(self._shallower.pop(depth, {}).items(), key=lambda item: item[1].visit):
                 if (now := self.known.get(url) or entry).depth == depth and now.visit:
-                    serial = self.job.journal.last_answer(now.visit) or now.visit
+                    serial = self.job.journal.last_reading(now) or now.visit
                     self._offer_links(self.job.journal.get(serial), now._replace(visit=serial))
 
     def merge_one(self, url: str, offer: Entry, old: Entry | None) -> None:
@@ -199,9 +203,34 @@ class JobState:
             entry = self.judged(url, entry)
         self.put(url, entry, old)
         if entry.visit:
-            self._risen.setdefault(entry.depth, {})[url] = entry
+            self._shallower.setdefault(entry.depth, {})[url] = entry
         if entry.is_sitemap:
-            self.sitemaps.ask_again_if_misread(url, entry)
+            self._refetch_if_in_wrong_role(url, entry)
+
+    def _merge_sitemaps(self, urls: Sequence[str], offer: Entry) -> None:
+        known = self.known.find(urls := sorted(urls)) if urls else {}
+        for url in urls:
+            if (old := known.get(url)) and not old.is_sitemap:
+                entry = old.as_sitemap()._replace(hops=0)
+                if old.reason in URL_REFUSALS:
+                    entry = self.judged(url, entry)
+                elif sitemaps.may_be_unread_sitemap(old, self.job.journal):
+                    entry = self.judged(url, entry._replace(visit=0))
+                self.put(url, entry, old)
+                old = entry
+            self.merge_one(url, offer, old)
+
+    def _refetch_if_in_wrong_role(self, url: str, entry: Entry) -> None:
+        if sitemaps.was_fetched_in_wrong_role(url, entry, self.scope, self.job.journal):
+            self.put(url, self.judged(url, entry._replace(visit=0)), entry)
+
+    def add_usual_sitemaps(self) -> None:
+        """When sitemaps are turned on: make the /sitemap.xml of each origin that has been crawled due."""
+        for url, offer in sitemaps.usual_places(self.known).items():
+            self._merge_sitemaps([url], offer)
+            if (old := self.known.get(url)) and old.state == State.FETCHED:
+                self.put(url, self.judged(url, old._replace(visit=0)), old)
+            self.bound_overlay()
 
     def change_options(self, options: Options, rules: Rules = ()) -> None:
         """The next checkpoint must save them, before any Visit is recorded."""

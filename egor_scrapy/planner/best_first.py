@@ -66,7 +66,7 @@ class BestFirst:
         self._rounds.done(self._host_of.pop(url))
 
     def select(self, now: float) -> None:
-        """Hand out what can be, through the desk."""
+        """Hand out as many URLs as there is room for."""
         if self._began is None:
             self._began = now
         rank_at = inf
@@ -83,7 +83,7 @@ class BestFirst:
             self._feed(now)
         resting = self._has_news and not self._rounds.awaited and self._tasks.budget_left > 0
         self.wake_at = rank_at if resting else self._rounds.leave_at
-        if self._tasks.needs_a_break:
+        if self._tasks.must_yield:
             self.wake_at = now
 
     @property
@@ -153,7 +153,7 @@ class BestFirst:
         if self._known.least_new_due < NOT_DUE:
             self._see_visits()  # first, so that ids follow the order in which URLs were found
             self._take_due()
-        if not self._tasks.needs_a_break:
+        if not self._tasks.must_yield:
             self._rounds.feed(now, self._hand_out, capacity=self._tasks.room + len(self._state.out))
 
     def _hand_out(self, queue: deque[int], most: int) -> int:

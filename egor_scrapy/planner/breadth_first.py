@@ -56,13 +56,13 @@ class BreadthFirst:
             self._hungry[origin] = share
 
     def select(self, now: float) -> None:
-        """Hand out what can be, through the desk."""
+        """Hand out as many URLs as there is room for."""
         self._feed(now)
         if self._active and now < self._rest_until:
             self.wake_at = self._rest_until
         else:
             self._look_further(now)
-        if self._tasks.needs_a_break:
+        if self._tasks.must_yield:
             self.wake_at = now
 
     def _look_further(self, now: float) -> None:

@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 
-from egor_scrapy.job.store.journal import Journal
+from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.planner.policy import NO_LIMIT, Policy
 from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.web.pages.sitemaps import is_free
 
@@ -18,17 +20,22 @@ class _Usage:
     out: int = 0
 
 
-class HostCaps:
-    def __init__(self, options: Options, journal: Journal) -> None:
+class HostCaps(Policy):
+    replay_from, refusal = 1, Reason.HOST_CAP
+
+    def __init__(self, options: Options) -> None:
         self._pages, self._size, self._seconds = options.host_caps
         self._usage: dict[str, _Usage] = {}
-        for _, visit in journal.visits():
-            if visit.kind is Kind.PAGE:
-                self.handed_out(host_of(visit.url))
-                self.visited(visit)
+
+    def replay(self, serial: int, visit: Visit) -> None:
+        if visit.kind is Kind.PAGE:
+            self.on_hand_out(visit.url)
+            self.on_visit(serial, visit)
+
+    def admits(self, url: str, entry: Entry) -> bool:
+        return self.room(host_of(url)) is not None
 
     def room(self, host: str) -> int | None:
-        """How many more requests may be out for the host now, or None once it has reached a cap."""
         usage = self._usage.get(host) or _Usage()
         if (
             0 < self._pages <= usage.pages - usage.out
@@ -36,16 +43,18 @@ class HostCaps:
             or 0 < self._seconds <= usage.seconds
         ):
             return None
-        room = self._pages - usage.pages if self._pages else 2**31
+        room = self._pages - usage.pages if self._pages else NO_LIMIT
         # Bytes and seconds are known only afterwards, so such a host is asked one page at a time.
         return min(room, 1 - usage.out) if self._size or self._seconds else room
 
-    def handed_out(self, host: str) -> None:
-        usage = self._usage.setdefault(host, _Usage())
+    def on_hand_out(self, url: str) -> None:
+        usage = self._usage.setdefault(host_of(url), _Usage())
         usage.pages += 1
         usage.out += 1
 
-    def visited(self, visit: Visit) -> None:
+    def on_visit(self, serial: int, visit: Visit) -> None:
+        if visit.kind is not Kind.PAGE:
+            return
         usage = self._usage[host_of(visit.url)]
         usage.out -= 1
         if visit.previous:  # a revisit takes no new page

@@ -3,10 +3,14 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Iterable, Iterator
 from math import inf
 
+from msgspec.structs import replace
+
+from egor_scrapy.job import reading
 from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.rereading import finish_rereading, rereading_for
 from egor_scrapy.job.runs import Runs
 from egor_scrapy.job.seeds.intake import save, take_inbox
 from egor_scrapy.job.state import OVERLAY_URLS, JobState, stays_in_domain
@@ -16,9 +20,13 @@ from egor_scrapy.job.store.manifest import RunKind
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.breadth_first import BreadthFirst
+from egor_scrapy.planner.draw_filter import DrawFilter
+from egor_scrapy.planner.host_caps import HostCaps
+from egor_scrapy.planner.mirrors.skipper import MirrorSkipper
+from egor_scrapy.planner.policy import Policies, Policy
 from egor_scrapy.planner.recrawl.recrawler import Recrawler
-from egor_scrapy.planner.recrawl.watching import Watching
-from egor_scrapy.planner.revisits import Versions
+from egor_scrapy.planner.recrawl.watch import WatchedOnly
+from egor_scrapy.planner.revisits import RevisitRecorder
 from egor_scrapy.planner.takeover import Takeover
 from egor_scrapy.planner.tasks import Limits, Tasks
 from egor_scrapy.rules.options import Options
@@ -36,38 +44,64 @@ _SEED_WARNINGS = 10
 class Planner:
     """It has no thread or timer: its caller gives it the time, which is monotonic, and calls at `wake_at`."""
 
-    def __init__(self, job: JobWriter, options: Options, limits: Limits, now: float) -> None:
+    def __init__(
+        self, job: JobWriter, options: Options, limits: Limits, now: float, policies: Iterable[Policy] = ()
+    ) -> None:
+        """`policies` come after those that the options and the limits call for."""
         self.job, self._limits = job, limits
         self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
         self.received = 0  # bytes
         self.began = now
         self.lost_seeds: list[Visit] = []  # the first few that failed, were refused or are gone
-        self.on_visit: Callable[[Visit], None] = lambda _: None  # called once it is in the known list
         self.state = JobState(job)
         kind: RunKind = "watch" if limits.watched else "recrawl" if limits.recrawl.mode else "crawl"
         self._runs = Runs(job, self.state, kind)
-        self.state.change_options(options, limits.scope_rules)
-        if options.sitemaps and not job.manifest.options.sitemaps:
-            self.state.sitemaps.turn_on(limits.feeds_in)
         quiet_since = job.manifest.quiet_since
         taken_over = time.time() if quiet_since is None else min(quiet_since, time.time())
-        take_inbox(job, self.state)
-        save(job, self.state, quiet_since=None)
-        self.tasks = Tasks(self.state, limits, taken_over=taken_over)
+        self._apply(replace(options, reader_version=reading.READER_VERSION))
+        self._draws = DrawFilter(self.state)
+        self.recrawler = Recrawler(job, self.state, self._draws, limits)
+        self.policies = Policies([self.recrawler, *self._policies_for(options), *policies])
+        self.policies.start(job.journal)
         # The stream of a single round is handed over alone, and its links are read from its bodies.
-        self._versions = Versions(job, limits.fingerprint, share_bodies=options.follows_links)
-        self.tasks.prepare = self._versions.prepare
-        self.recrawler = Recrawler(job, self.tasks, limits)
-        self._watching = Watching(self.tasks, limits.watched) if limits.watched else None
+        self._revisits = RevisitRecorder(job, share_bodies=options.follows_links)
+        self.tasks = Tasks(
+            self.state, limits, self._draws, self.policies, self._revisits, taken_over=taken_over
+        )
         self.order = (limits.selection or BreadthFirst)(self.tasks, limits)
         self._deadline = now + (limits.max_seconds or inf)
-        self._commit_at = self._housework_at = now + _COMMIT_SECONDS
+        self._commit_at = self._maintain_at = now + _COMMIT_SECONDS
         self._put_off_seconds = limits.put_off_seconds
         self._resume_at = inf
-        self._fetched_at_call = 0
-        self._handed_out = self._is_through = False
+        self._fetched_at_resume = 0
+        self._handed_out = self._is_complete = False
         self._seed_warnings = 0
-        self.takeover = Takeover(job, self.tasks, self.recrawler, self._store, now)
+        self.takeover = Takeover(job, self.tasks, self.policies, self._store, now)
+
+    def _apply(self, options: Options) -> None:
+        """Bring the job up to date with this run's options and seeds."""
+        job, state, clock = self.job, self.state, self._limits.recrawl.clock
+        finish_rereading(job, state, clock)  # one that a kill cut short, by the options that it had
+        state.change_options(options, self._limits.scope_rules)
+        if options.sitemaps and not job.manifest.options.sitemaps:
+            state.add_usual_sitemaps()
+        if rereading := rereading_for(job, options):
+            save(job, state, rereading=rereading)
+            finish_rereading(job, state, clock)
+        take_inbox(job, state)
+        save(job, state, quiet_since=None)
+
+    def _policies_for(self, options: Options) -> Iterator[Policy]:
+        if options.skip_mirrors:
+            yield MirrorSkipper(self.state, self._draws.put_off)
+        if any(options.host_caps):
+            yield HostCaps(options)
+        if options.max_collection:  # after all others that refuse, as it keeps a place for what it admits
+            from egor_scrapy.planner.recrawl.collection_cap import CollectionCap
+
+            yield CollectionCap(self.job, self.state, self._limits.recrawl)
+        if self._limits.watched:
+            yield WatchedOnly(self.state, self._limits.watched)
 
     @property
     def idle(self) -> bool:
@@ -76,20 +110,18 @@ class Planner:
     def _store(self, report: Report) -> int:
         """Returns the Visit's serial. If it is of a page, that page must be in `state.out`."""
         visit, fresh, records = report.visit, report.fresh, report.records
-        if is_page := visit.kind is Kind.PAGE:
+        if visit.kind is Kind.PAGE:
             entry = self.state.out[visit.url]
             if entry.depth != visit.depth:
                 fresh = None
             visit.note_entry(entry)
+            visit.own_links = self.state.scope.options.link_source != "page"
             if entry.flags & SEED and not self.job.journal.last_answer(entry.visit):
-                self._mind_seed(visit)
-            records = self._versions.take(visit, entry, records)
+                self._check_seed(visit)
+            records = self._revisits.compare(visit, entry, records)
             if visit.not_modified:
                 fresh = None
         self.state.settle(serial := self.job.record(visit, records), visit, fresh)
-        self.on_visit(visit)
-        if self._watching and is_page:
-            self._watching.follow(visit)
         return serial
 
     def report(self, report: Report, now: float) -> None:
@@ -106,11 +138,11 @@ class Planner:
             ) and not visit.redirect
             if lost and visit.flags & SEED and len(self.lost_seeds) < _SEED_WARNINGS:
                 self.lost_seeds.append(visit)
-        self.recrawler.note(serial, visit)
+        self.policies.on_visit(serial, visit)
         if visit.pause > 2 * _COMMIT_SECONDS and (visit.kind is Kind.ROBOTS or visit.retryable):
             self._commit_at = now  # a kill must not make us forget what the host has just asked for
 
-    def _mind_seed(self, visit: Visit) -> None:
+    def _check_seed(self, visit: Visit) -> None:
         if visit.flags & GUESSED_HTTPS and {visit.reason, visit.cause} & {Reason.CONNECT, Reason.TLS}:
             visit.state, visit.reason, visit.retryable = State.REFUSED, Reason.NO_HTTPS, False
             visit.redirect = normalize("http" + visit.url.removeprefix("https")) or ""
@@ -136,33 +168,35 @@ class Planner:
         self.order.select(now)
         if self.order.idle and take_inbox(self.job, self.state):
             self.order.select(now)
-        while self.order.idle and self.tasks.mirrors and self.tasks.mirrors.review():
+        while self.order.idle and self.policies.on_idle():
             self.order.select(now)
         if self._handed_out:  # a pass may end just as the next falls due
-            self._turn_runs()
-        while self.recrawler.make_due(idle=self.order.idle):
+            self._advance_runs()
+        while self.policies.on_tick(idle=self.order.idle) or (self.order.idle and self.policies.on_idle()):
             self.order.select(now)
-        self._turn_runs()
-        self._is_through = self.order.idle
+        self._advance_runs()
+        self._is_complete = self.order.idle
         batch = self.tasks.take_batch()
         self._handed_out |= bool(batch)
         return batch
 
-    def _turn_runs(self) -> None:
+    def _advance_runs(self) -> None:
         if self._limits.recrawl.continuous:
             interval = self.job.manifest.revisits.interval
-            self._runs.go_on(idle=self.order.idle, interval=interval, rest=self.recrawler.rest)
+            self._runs.advance(
+                idle=self.order.idle, interval=interval, quiet_seconds=self.recrawler.quiet_seconds
+            )
         elif self._limits.stay:
-            self._runs.go_on(idle=self.order.idle)
+            self._runs.advance(idle=self.order.idle)
 
     def _resume_hosts(self, now: float) -> None:
         """Hosts that were put off are tried again, ever more rarely, while other hosts give pages."""
         if self.tasks.put_off and self._resume_at == inf:
             self._resume_at = now + self._put_off_seconds
-        if now >= self._resume_at and self.outcomes[State.FETCHED] > self._fetched_at_call:
-            self._fetched_at_call, self._resume_at = self.outcomes[State.FETCHED], inf
+        if now >= self._resume_at and self.outcomes[State.FETCHED] > self._fetched_at_resume:
+            self._fetched_at_resume, self._resume_at = self.outcomes[State.FETCHED], inf
             self._put_off_seconds = min(2 * self._put_off_seconds, 32 * self._limits.put_off_seconds)
-            self.tasks.resume_hosts()
+            self._draws.resume_hosts()
 
     def commit_if_due(self, now: float) -> None:
         if now >= self._commit_at:
@@ -170,11 +204,11 @@ class Planner:
             self.job.commit()
 
     def keep_house(self, now: float) -> None:
-        """Commit, look into the inbox, and make a checkpoint, when their time has come."""
+        """Commit, read the inbox, and make a checkpoint, when their time has come."""
         self.commit_if_due(now)
-        if now < self._housework_at:
+        if now < self._maintain_at:
             return
-        self._housework_at = now + _COMMIT_SECONDS
+        self._maintain_at = now + _COMMIT_SECONDS
         job, journal = self.job, self.job.journal
         if not take_inbox(job, self.state) and (
             journal.next_serial - journal.first > _JOURNAL_VISITS
@@ -209,12 +243,12 @@ class Planner:
 
     def close(self) -> None:
         """End the run. No fetcher may be at work."""
-        through = self._is_through or (self._handed_out and self._has_just_finished())
+        complete = self._is_complete or (self._handed_out and self._has_just_finished())
         save(
             self.job,
             self.state,
             last=True,
-            recrawl=0 if through and not self._watching else self.job.manifest.recrawl,
+            recrawl=0 if complete and not self._limits.watched else self.job.manifest.recrawl,
             quiet_since=time.time() if self._handed_out else self.tasks.taken_over,
-            **(self._runs.completion() if through else {}),
+            **(self._runs.completion() if complete else {}),
         )

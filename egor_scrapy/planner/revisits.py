@@ -1,11 +1,10 @@
-"""Sets each reply against what the job holds: the page's earlier version, and any copy of its body.
+"""Compares each reply with what the job holds: the page's earlier version, and any copy of its body.
 
 Fetchers hold no job, so they record every reply whole. Here, before it reaches the stream, one that adds
 no new body becomes a revisit record. Invariant: its original is earlier in the journal, and so is
 committed no later than it is, and was compared with it byte for byte.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
 
 from egor_scrapy import files
@@ -37,6 +36,13 @@ def _validators(record: Record, old: tuple[str, str] = _NO_VALIDATORS) -> tuple[
     return etag or old[0], modified or old[1]
 
 
+def fingerprint_of_block(block: bytes) -> str:
+    """Of a recorded reply: it differs if the page has changed."""
+    from egor_scrapy.web.pages.fingerprint import fingerprint  # only a recrawl needs it
+
+    return fingerprint(reply.head.headers, reply.body()) if (reply := split_reply(block)) else ""
+
+
 def _same_body(one: Record, other: Record) -> bool:
     """Readers take the original's head along with its body, so the two must be read alike."""
     names = (b"content-type", b"content-encoding", b"transfer-encoding")
@@ -45,13 +51,12 @@ def _same_body(one: Record, other: Record) -> bool:
     return new.payload == old.payload and all(new.header(name) == old.header(name) for name in names)
 
 
-class Versions:
-    def __init__(self, job: JobWriter, fingerprint: Callable[[bytes], str], *, share_bodies: bool) -> None:
-        self._fingerprint = fingerprint
+class RevisitRecorder:
+    def __init__(self, job: JobWriter, *, share_bodies: bool) -> None:
         self._job, self._journal, self._share_bodies = job, job.journal, share_bodies
 
     def _stored(self, visit: Visit) -> Record | None:
-        """None if the record is damaged: the page is then fetched and stored whole, which mends it."""
+        """None if the record is damaged: the page is then fetched and stored whole, which repairs it."""
         if location := locate_body(self._job, visit):
             with suppress(files.DamagedFile):
                 return location.record()
@@ -72,24 +77,25 @@ class Versions:
 
     def prepare(self, task: Task, entry: Entry) -> None:
         """Make the Task conditional, if the job holds the page."""
-        if serial := self._journal.last_answer(entry.visit):
+        serial = self._journal.last_answer(entry.visit)
+        if serial and not self._journal.get(self._journal.last_reading(entry)).outdated:
             task.etag, task.modified = self._validators_of(serial)
 
-    def take(self, visit: Visit, entry: Entry, records: bytes) -> bytes:
-        """Fill in how a page's Visit stands to the earlier ones. Returns the records to store for it."""
+    def compare(self, visit: Visit, entry: Entry, records: bytes) -> bytes:
+        """Fill in how a page's Visit relates to the earlier ones. Returns the records to store for it."""
         visit.previous = self._journal.last_answer(entry.visit)
         if visit.state is not State.FETCHED:
             return records
         old = self._journal.get(visit.previous) if visit.previous else None
         if old and old.status == 200 and visit.status == 304:
-            return self._not_modified(visit, old, records)
+            return self._not_modified(visit, old, entry, records)
         if visit.status == 200 and visit.digest and not visit.reason:
             records = self._stored_once(visit, old, records)
         if old and old.state is State.FETCHED:
             visit.change = self._change(visit, old, records)
         return records
 
-    def _not_modified(self, visit: Visit, old: Visit, records: bytes) -> bytes:
+    def _not_modified(self, visit: Visit, old: Visit, entry: Entry, records: bytes) -> bytes:
         serial, holder = self._holder(visit.previous)
         if not (records and holder.holds_body and (stored := self._stored(holder))):
             visit.state, visit.reason = State.FAILED, Reason.HTTP_STATUS
@@ -98,7 +104,11 @@ class Versions:
         record, rest = first_record(records)
         visit.validators = _validators(record, self._validators_of(visit.previous))
         visit.original, visit.not_modified = serial, True
+        named = visit.sitemaps
         visit.repeat(old)
+        if entry.reread > visit.previous:
+            visit.sitemaps = named
+            visit.repeat_links(self._journal.get(entry.reread))
         return revisit_of(record, stored, not_modified=True) + rest
 
     def _stored_once(self, visit: Visit, old: Visit | None, records: bytes) -> bytes:
@@ -147,8 +157,8 @@ class Versions:
             visit.fingerprint = old.fingerprint
         else:
             new = self._stored(self._journal.get(visit.original)) if visit.original else None
-            visit.fingerprint = self._fingerprint((new or first_record(records)[0]).block)
+            visit.fingerprint = fingerprint_of_block((new or first_record(records)[0]).block)
             if not (before := old.fingerprint) and (stored := self._stored(old)):
-                before = self._fingerprint(stored.block)
+                before = fingerprint_of_block(stored.block)
             same = visit.fingerprint == before
         return Change.NONE if same else Change.CHANGED

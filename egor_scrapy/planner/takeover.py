@@ -14,7 +14,7 @@ from egor_scrapy.job.store.entry import Entry, is_due
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import Leases
 from egor_scrapy.job.store.visit import Kind, Visit
-from egor_scrapy.planner.recrawl.recrawler import Recrawler
+from egor_scrapy.planner.policy import Policies
 from egor_scrapy.planner.tasks import Tasks
 from egor_scrapy.rules.outcomes import State
 
@@ -23,11 +23,11 @@ logger = logging.getLogger(__name__)
 
 class Takeover:
     def __init__(
-        self, job: JobWriter, tasks: Tasks, recrawler: Recrawler, store: Callable[[Report], int], now: float
+        self, job: JobWriter, tasks: Tasks, policies: Policies, store: Callable[[Report], int], now: float
     ) -> None:
-        """`store` puts a Report into the job, and gives its serial."""
+        """`store` puts a Report into the job, and returns its serial."""
         self._job, self._tasks, self._state, self._store = job, tasks, tasks.state, store
-        self._recrawler, self._inherited = recrawler, job.manifest.leases
+        self._policies, self._inherited = policies, job.manifest.leases
         self.is_done = not self._inherited.sessions
         self._waits_until = now + self._inherited.seconds
         if not self.is_done:
@@ -61,17 +61,17 @@ class Takeover:
         state, pages = self._state, 0
         for report in reports:
             visit = report.visit
-            report.fresh = None  # it leaves out links that were told to the last run
+            report.fresh = None  # it leaves out links that were reported to the last run
             if visit.kind is not Kind.PAGE:
-                self._store(report)
+                self._policies.on_visit(self._store(report), visit)
             elif (entry := self._entry_if_wanted(visit)) is None:
                 state.holds.note(visit)
             else:
                 state.out[visit.url] = entry
                 serial = self._store(report)
-                self._tasks.count_left_over(visit)
                 del state.out[visit.url]
-                self._recrawler.note(serial, visit)
+                self._policies.on_hand_out(visit.url)
+                self._policies.on_visit(serial, visit)
                 pages += 1
         return pages
 

@@ -7,7 +7,7 @@ from itertools import islice
 
 from egor_scrapy import formatting
 from egor_scrapy.job.protocol.carrier import FINISHED
-from egor_scrapy.job.store.visit import Change, Visit
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.outcomes import Reason, State
@@ -37,15 +37,8 @@ def log_ending(planner: Planner, reason: str) -> None:
         "%s after %s, %s and %s.", ending, requests, formatting.size(planner.received), formatting.span(took)
     )
     logger.info("The job has %s.", summary)
-    if revisited := sum((found := planner.recrawler.revisits).values()):
-        counts = (revisited, found[Change.CHANGED], found[Change.GONE], found[Change.BACK])
-        logger.info("Revisited %s: %s changed, %s gone, %s back.", *(f"{count:,}" for count in counts))
-    if (collection := planner.recrawler.collection) and collection.replaced:
-        logger.info("Let go to keep the collection within its cap: %s.", f"{collection.replaced:,}")
-    if (mirrors := planner.tasks.mirrors) and mirrors.refused:
-        refused, saved = mirrors.refused, mirrors.saved
-        behind = f", or about {saved:,} with the pages behind those" if saved > refused else ""
-        logger.info("Skipping mirrors has saved %s requests%s.", f"{refused:,}", behind)
+    for line in planner.policies.summaries():
+        logger.info("%s", line)
     for origin, visit in islice(put_off.items(), _SHOWN):
         logger.warning("%s is put off (%s): %s", origin, visit.reason.label, visit.detail)
     if len(put_off) > _SHOWN:

@@ -18,6 +18,7 @@ from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.lock import refuse_if_in_use
 from egor_scrapy.job.store.manifest import is_job, read_manifest
 from egor_scrapy.planner.planner import Planner
+from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.options import LinkSource, Options
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
@@ -26,6 +27,9 @@ from egor_scrapy.spiders.egor import EgorSpider
 from egor_scrapy.version import VERSION
 
 logger = logging.getLogger(__name__)
+
+# A Scrapy signal, sent with `job` before the planner is made. A receiver may return a Policy for it.
+JOB_OPENED = object()
 
 Logins = dict[str, tuple[str, str]]
 
@@ -87,7 +91,9 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
             size = config["EGOR_STREAM_SIZE"] or 2**63
             job = JobWriter(config.job, stream_size=size, info=_warc_info(config, settings))
             try:
-                planner = Planner(job, options, config.limits, time.monotonic())
+                answers = spider.crawler.signals.send_catch_log(JOB_OPENED, job=job)
+                policies = [answer for _, answer in answers if isinstance(answer, Policy)]
+                planner = Planner(job, options, config.limits, time.monotonic(), policies)
             except BaseException:
                 job.close()
                 raise

@@ -4,14 +4,12 @@ from contextlib import closing
 from dataclasses import replace
 from zlib import crc32
 
-from egor_scrapy.fetcher.visit import note_status
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.recrawl.rates import Recrawl
-from egor_scrapy.planner.reply_fingerprint import fingerprint_of_block
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.links import PageReader
@@ -46,7 +44,7 @@ class LivingWeb:
         self.log.append((self.now, path, status))
         read = self._reader.read(task.url, status, {b"content-type": [b"text/html"]}, body)
         visit = Visit(task.url, self.now, type="text/html", links=(*read.links,), embeds=(*read.embeds,))
-        note_status(visit, status)
+        visit.note_status(status)
         head = f"HTTP/1.1 {status} \r\nContent-Type: text/html\r\n" + f"ETag: {tag}\r\n" * bool(tag) + "\r\n"
         capture = Capture(task.url, self.now, task.depth, "", b"GET / HTTP/1.1\r\n\r\n")
         records, visit.digest = capture.stored(head.encode(), body, chunked=False, truncated="")
@@ -54,7 +52,7 @@ class LivingWeb:
 
     def planner(self, writer, recrawl=Recrawl(), options=None, **limits):  # noqa: B008
         recrawl = replace(recrawl, clock=lambda: self.now)
-        limits = Limits(delay=0, retry_times=0, recrawl=recrawl, fingerprint=fingerprint_of_block, **limits)
+        limits = Limits(delay=0, retry_times=0, recrawl=recrawl, **limits)
         options = options or writer.manifest.options
         return Planner(writer, options, limits, self.now)
 

@@ -8,6 +8,7 @@ from egor_scrapy.job.store import inbox
 from egor_scrapy.planner import tasks
 from egor_scrapy.planner.orders import OrderOptions
 from egor_scrapy.planner.orders.registry import ORDERS
+from egor_scrapy.planner.recrawl.collection_cap import CollectionCap
 from egor_scrapy.planner.recrawl.rates import Recrawl
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
@@ -129,7 +130,7 @@ def test_a_page_that_leaves_the_collection_while_it_waits_is_not_revisited(tmp_p
 
     def reviewed(visit, planner):
         stored(visit, planner)
-        planner.recrawler.collection.review()
+        next(each for each in planner.policies.all if isinstance(each, CollectionCap)).review()
 
     crawled(tmp_path, LINKS, HOMES, "breadth", max_pages=30, answer=stored)
     again = {"options": Options(scope="web", max_collection=3), "recrawl": Recrawl(mode="all")}

@@ -89,7 +89,7 @@ def read_pages(job: JobFiles, enough: Callable[[LinkGraph, int], bool] | None = 
                 sitemaps.add(visit.url)
                 listings.append(slice(len(urls), len(urls) + len(visit.links)))
                 urls += visit.links
-            elif visit.kind is Kind.PAGE:
+            elif visit.kind in (Kind.PAGE, Kind.REREAD):
                 urls.append(visit.url)
             else:
                 urls += visit.links

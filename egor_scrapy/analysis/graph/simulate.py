@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from egor_scrapy.analysis.graph.build import read_pages
 from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.folder import JobFiles
-from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.orders.frontier import Frontier, links_of, round_size
 from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, turns
 from egor_scrapy.planner.orders.order import Order
@@ -40,6 +40,9 @@ class Recording:
         self.listed = [urls[n] for n in listed.tolist()]  # by sitemaps and feeds
         for serial in serials.tolist():
             visit = job.journal.get(serial)
+            if visit.kind is Kind.REREAD and visit.previous:
+                reread, visit = visit, replace(job.journal.get(visit.previous), anchors=None)
+                visit.repeat_links(reread)
             if visit.not_modified:  # a replay sees the page for the first time, and reads its record
                 visit = replace(visit, not_modified=False, anchors=None)
             self.visits.append(visit)

@@ -108,7 +108,7 @@ class Traffic:
         for serial, visit in job.journal.visits():
             if visit.requested:
                 self._note_request(visit, hosts)
-            if visit.flags & SEED and not visit.is_page:
+            if visit.kind is Kind.PAGE and visit.flags & SEED and not visit.is_page:
                 self.lost_seed = visit
             if census.stands(serial):
                 self._note_answer(_answer(job.journal, serial, visit)[1])

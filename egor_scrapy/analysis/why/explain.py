@@ -47,7 +47,7 @@ def path_to(job: Snapshot, key: str, entry: Entry) -> list[Step]:
             steps.append(Step(url_of(key), entry.depth, "seed" if entry.flags & SEED else "unknown"))
             break
         steps.append(Step(url_of(key), entry.depth, _via(parent, key, entry)))
-        if parent.kind is not Kind.PAGE or (above := job.known.get(parent.url)) is None:
+        if parent.kind not in (Kind.PAGE, Kind.REREAD) or (above := job.known.get(parent.url)) is None:
             steps.append(Step(url_of(parent.url), parent.depth, "request"))
             break
         key, entry = parent.url, above

@@ -21,7 +21,7 @@ from egor_scrapy.job.store.entry import SEED, Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.lock import JobLock
-from egor_scrapy.job.store.manifest import NAME, REPAIRED, SPARE, Manifest, read_manifest
+from egor_scrapy.job.store.manifest import NAME, REPAIRED, SPARE, Manifest, Rereading, read_manifest
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
@@ -75,7 +75,8 @@ class _Rebuild:
         result.options_lost = spare is None
         self._base = spare or Manifest()
         job.amend(options=self._base.options, first_seeds=self._base.first_seeds, holds=self._base.holds)
-        job.amend(revisits=self._base.revisits)
+        unfinished = self._base.rereading  # it begins again, as serials may move
+        job.amend(revisits=self._base.revisits, rereading=unfinished and Rereading(unfinished.old))
         self._state = JobState(job)
         self._unplayed: list[Visit] = []
         self._runs_ahead = list(self._base.runs)

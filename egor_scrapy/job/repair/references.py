@@ -36,9 +36,10 @@ class Relinker:
 
     def relink(self, serial: int, visit: Visit, *, was_reread: bool) -> None:
         """For each Visit in turn, before it goes into the new journal."""
+        if visit.kind in (Kind.PAGE, Kind.REREAD):
+            visit.previous = self._find(visit.url)
         if visit.kind is not Kind.PAGE:
             return
-        visit.previous = self._find(visit.url)
         if visit.original:
             self._find_body(visit, was_reread)
         if not (visit.previous and visit.is_answer):

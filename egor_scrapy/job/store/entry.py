@@ -28,6 +28,7 @@ class Entry(NamedTuple):
     visit: int = 0  # serial number of the latest Visit, if any
     parent: int = 0  # serial number of the Visit that gave the URL its depth, if any
     cause: int = Reason.NONE  # for a URL that was put off: the failure that led to it
+    reread: int = 0  # serial number of the latest Visit of the kind REREAD, if any
 
     @property
     def is_seed(self) -> bool:
@@ -49,7 +50,7 @@ class Entry(NamedTuple):
 
 
 # A list file names its columns, so one can be added here: older files give it zeros.
-_TYPES = ("u1", "u1", "u1", "u1", "<u2", "<u4", "<u8", "<u8", "u1")
+_TYPES = ("u1", "u1", "u1", "u1", "<u2", "<u4", "<u8", "<u8", "u1", "<u8")
 COLUMNS = np.dtype(list(zip(Entry._fields, _TYPES, strict=True)))
 
 Rows = NDArray[np.void]

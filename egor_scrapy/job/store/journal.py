@@ -162,6 +162,11 @@ class Journal:
         """Given a page's latest Visit, or 0: the serial of its latest answer, or 0."""
         return serial and (serial if (visit := self.get(serial)).is_answer else visit.previous)
 
+    def last_reading(self, entry: Entry) -> int:
+        """The serial of the Visit that has a page's links: its latest answer, or a REREAD of that. Or 0."""
+        answer = self.last_answer(entry.visit)
+        return answer and max(answer, entry.reread)
+
     def saved_request(self, key: str, entry: Entry) -> str:
         """The JSON of the spider's Request that a key stands for, or "" for a plain URL."""
         if not (is_request_key(key) and entry.parent):

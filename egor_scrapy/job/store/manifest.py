@@ -66,6 +66,13 @@ class Revisits(msgspec.Struct, frozen=True):
     by_rank: bool = False
 
 
+class Rereading(msgspec.Struct, frozen=True):
+    """The answers from a serial on were read by other options than the job now has."""
+
+    old: Options
+    next_serial: int = 1
+
+
 class Manifest(msgspec.Struct, frozen=True):
     format_version: int = FORMAT_VERSION
     url_form_version: int = URL_FORM_VERSION
@@ -80,6 +87,7 @@ class Manifest(msgspec.Struct, frozen=True):
     holds: dict[str, HostWait] = {}
     recrawl: int = 0  # first serial of a recrawl that has not finished
     revisits: Revisits = Revisits()
+    rereading: Rereading | None = None  # one that has not finished
     runs: list[Run] = []  # the latest, oldest first
     shadow: Shadow | None = None
     # No request was made after this time: 0 before the first run, and None from the start of a run

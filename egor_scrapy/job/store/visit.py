@@ -17,6 +17,7 @@ class Kind(IntEnum):
     ROBOTS = 1  # a robots.txt, or a step on the way to one
     ASIDE = 2  # a request that a Scrapy component made for itself
     START = 3  # no request: it carries what the spider's start() gave
+    REREAD = 4  # no request: the links of the answer `previous`, read again by new rules
 
 
 class Change(IntEnum):
@@ -59,6 +60,8 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     trapped: tuple[str, ...] = ()  # links into a family of pages that are all the same
     sitemaps: tuple[str, ...] = ()  # and feeds
     requests: dict[str, str] | None = None  # for links that stand for a Scrapy Request: its JSON
+    own_links: bool = False  # a spider's code chose `links`, in the place of Egor's reader
+    outdated: bool = False  # of a REREAD: only a whole reply can bring the page up to date, and not a 304
     # Only if the run's order needs text: the anchor text of each of `links`, and the gist of the page.
     anchors: tuple[str, ...] | None = None
     gist: str = ""
@@ -83,7 +86,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     change: Change = Change.NONE
     fingerprint: str = ""  # of the body's substance, once a recrawl has had to work it out
     original: int = 0  # if its record is a revisit: serial of the Visit whose record holds the body
-    not_modified: bool = False  # the reply was a 304. Status, digest and links are those of `previous`
+    not_modified: bool = False  # the reply was a 304. Status, digest and links are those that the job had
     validators: tuple[str, str] | None = None  # with `original`: ETag and Last-Modified
 
     @property
@@ -135,8 +138,12 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     def repeat(self, old: "Visit") -> None:
         """Say what an earlier Visit said of the page."""
         self.status, self.reason, self.type = old.status, old.reason, old.type
-        self.digest, self.fingerprint, self.redirect = old.digest, old.fingerprint, old.redirect
+        self.digest, self.fingerprint, self.sketch = old.digest, old.fingerprint, old.sketch
+        self.repeat_links(old)
+
+    def repeat_links(self, old: "Visit") -> None:
+        self.redirect, self.own_links = old.redirect, old.own_links
         self.links, self.embeds, self.trapped = old.links, old.embeds, old.trapped
-        self.requests, self.hints, self.sketch = old.requests, old.hints, old.sketch
+        self.requests, self.hints = old.requests, old.hints
         self.sitemaps = tuple(sorted({*self.sitemaps, *old.sitemaps}))
         self.flags |= old.flags & SITEMAP

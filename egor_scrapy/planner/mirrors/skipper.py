@@ -1,7 +1,7 @@
 """Finds mirrors as their pages come in, and says which URLs need not be fetched.
 
 Invariant: a URL is skipped only while the same path of its original is fetched or is going to be. When
-the crawl has nothing left to do, `review` frees those for which that, or the evidence, does not hold.
+the crawl has nothing left to do, `on_idle` frees those for which that, or the evidence, does not hold.
 All of this follows from the journal, which a new run reads again.
 """
 
@@ -16,6 +16,7 @@ from egor_scrapy.job.store.entry import SEED, Entry
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.mirrors.evidence import Copying
 from egor_scrapy.planner.mirrors.likeness import Likeness, Recent, has_content
+from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.mirror_roots import lined_up, roots_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import origin_of
@@ -37,7 +38,9 @@ class _Origin:
     latest: deque[int] = field(default_factory=lambda: deque(maxlen=128))  # serials
 
 
-class MirrorSkipper:
+class MirrorSkipper(Policy):
+    replay_from, refusal = 1, Reason.MIRROR
+
     def __init__(self, state: JobState, put_off: Container[str]) -> None:
         self._state, self._journal, self._put_off = state, state.job.journal, put_off
         self._likeness = Likeness()
@@ -49,16 +52,16 @@ class MirrorSkipper:
         self._by_original: dict[str, list[Copying]] = {}
         self._announced = 0
         self._reviewed = self._has_freed = False
-        for serial, visit in self._journal.visits():
-            self.visited(serial, visit)
 
-    def visited(self, serial: int, visit: Visit) -> None:
-        """The known list must have the Visit already."""
+    def replay(self, serial: int, visit: Visit) -> None:
+        self.on_visit(serial, visit)
+
+    def on_visit(self, serial: int, visit: Visit) -> None:
         self._reviewed = False
         if visit.kind is not Kind.PAGE or visit.is_sitemap or not has_content(visit):
             return
         if visit.previous and has_content(self._journal.get(visit.previous)):
-            return  # a page counts once, and its new version would be set against its twin's old one
+            return  # a page counts once, and its new version would be compared with its twin's old one
         url = visit.url
         origin = self._origins.get(origin_of(url)) or _Origin(visit.depth)
         self._origins.put(origin_of(url), origin)
@@ -114,7 +117,10 @@ class MirrorSkipper:
         if same is not None:
             pair.count(copy.url, same=same)
 
-    def skips(self, url: str, entry: Entry) -> bool:
+    def admits(self, url: str, entry: Entry) -> bool:
+        return not self._skips(url, entry)
+
+    def _skips(self, url: str, entry: Entry) -> bool:
         if entry.state != State.PENDING or entry.is_seed or entry.is_sitemap or not self._pairs:
             return False
         if crc32(url.encode()) % _SPOT_CHECKS == 0:
@@ -157,8 +163,7 @@ class MirrorSkipper:
                 return pair
         return None
 
-    def review(self) -> bool:
-        """Returns whether any URL is due again."""
+    def on_idle(self) -> bool:
         if self._reviewed or not self.refused:
             return False
         self._reviewed, freed = True, False
@@ -169,6 +174,12 @@ class MirrorSkipper:
                     freed = self._has_freed = True
             self._state.bound_overlay()
         return freed
+
+    def summary(self) -> str:
+        if not (refused := self.refused):
+            return ""
+        behind = f", or about {self.saved:,} with the pages behind those" if self.saved > refused else ""
+        return f"Skipping mirrors has saved {refused:,} requests{behind}."
 
     @property
     def refused(self) -> int:

@@ -29,7 +29,7 @@ def round_size(*, pages: int, hosts: int, budget: int, most: int) -> int:
 
 def links_of(visit: Visit) -> Sequence[str] | None:
     """A page's links in the graph, or None if the Visit says nothing of them."""
-    if visit.kind is not Kind.PAGE or visit.is_sitemap:
+    if visit.kind not in (Kind.PAGE, Kind.REREAD) or visit.is_sitemap:
         return None
     if not ((visit.state is State.FETCHED and visit.status != 304) or visit.redirect):
         # A page that has become a file of an unwanted type has lost its links.
@@ -52,7 +52,7 @@ class Frontier:
         # After a 304 the links are those that were seen before.
         if visit.not_modified or (links := links_of(visit)) is None:
             return
-        self.pages += 1
+        self.pages += visit.kind is Kind.PAGE
         page, targets = self.graph.add_page(visit.url, links)
         anchors, text = [], ""
         if self._order.needs_text:

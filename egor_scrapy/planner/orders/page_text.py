@@ -2,7 +2,7 @@
 
 from egor_scrapy.job.bodies import stored_reply
 from egor_scrapy.job.store.folder import JobFiles
-from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.urls import UrlForm
@@ -33,6 +33,8 @@ class StoredPages:
         return tree.text(separator=" ")
 
     def _page(self, visit: Visit) -> Page:
+        if visit.kind is Kind.REREAD and visit.previous:
+            visit = self._job.journal.get(visit.previous)
         if (visit.type and visit.type not in HTML_TYPES) or not (reply := stored_reply(self._job, visit)):
             return Page()
         head = reply.head

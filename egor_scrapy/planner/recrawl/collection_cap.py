@@ -1,11 +1,11 @@
 """The cap on the collection: how many pages a job holds. More important new ones replace the least.
 
 While there is room, any URL is fetched. After that they are refused, until a review ranks them against
-the pages held and lets the better ones in. A page leaves only once its successor is stored, by a Visit of
+the pages held and admits the better ones. A page leaves only once its successor is stored, by a Visit of
 its own with no request. Its records stay in the streams, and its links still count.
 """
 
-from collections.abc import Callable
+import time
 from math import inf
 
 from egor_scrapy.job.mark_due import in_scope
@@ -13,24 +13,31 @@ from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import SEED, Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.planner.policy import Policy
 from egor_scrapy.planner.recrawl.importance import ranks_of
+from egor_scrapy.planner.recrawl.rates import DAY, LEAST_PAUSE, REST_FACTOR, Recrawl
 from egor_scrapy.rules.outcomes import Reason, State
 
 _MARGIN = 1.05  # or pages of about the same rank would take turns
 
 
-class Collection:
-    def __init__(self, job: JobWriter, state: JobState, clock: Callable[[], float]) -> None:
-        self.replaced = 0
-        self.is_reviewed = False  # nothing has happened since that a review would act on
-        self._job, self._state, self._clock = job, state, clock
+class CollectionCap(Policy):
+    replay_from, refusal = 1, Reason.COLLECTION_CAP
+
+    def __init__(self, job: JobWriter, state: JobState, recrawl: Recrawl) -> None:
+        self._job, self._state, self._clock, self._continuous = job, state, recrawl.clock, recrawl.continuous
         self._cap = state.scope.options.max_collection
+        self._evicted = 0
+        self._is_reviewed = False  # nothing has happened since that a review would act on
+        self._review_at, self._new_day_at = -inf, recrawl.clock() + DAY
         self._held: set[str] = set()
-        self._coming: set[str] = set()  # let in, and not yet answered
-        self._invited: set[str] = set()  # by a review, and only once a run, so that reviews come to an end
+        self._coming: set[str] = set()  # admitted, and not yet answered
+        # Admitted by a review. That happens once a run, or once a day, so that reviews come to an end.
+        self._invited: set[str] = set()
         self._least_last: list[str] = []
-        for _, visit in job.journal.visits():
-            self._count(visit)
+
+    def replay(self, serial: int, visit: Visit) -> None:
+        self._count(visit)
 
     def _count(self, visit: Visit) -> None:
         if visit.is_answer:
@@ -42,17 +49,17 @@ class Collection:
         if url in self._invited or len(self._held) + len(self._coming) < self._cap:
             self._coming.add(url)
             return True
-        self.is_reviewed = False
+        self._is_reviewed = False
         return False
 
-    def note(self, visit: Visit) -> None:
+    def on_visit(self, serial: int, visit: Visit) -> None:
         if visit.kind is Kind.PAGE:
-            self.is_reviewed = False
+            self._is_reviewed = False
             self._coming.discard(visit.url)
             self._count(visit)
-            self._trim()
+            self._evict()
 
-    def _trim(self) -> None:
+    def _evict(self) -> None:
         state = self._state
         while len(self._held) > self._cap and self._least_last and self._least_last[-1] not in state.out:
             if (url := self._least_last.pop()) in self._held and (entry := state.known.get(url)):
@@ -64,11 +71,11 @@ class Collection:
                 state.settle(self._job.record(visit, b""), visit)
                 del state.out[url]
                 self._held.remove(url)
-                self.replaced += 1
+                self._evicted += 1
 
     def review(self) -> int:
         """Returns how many URLs it has made due."""
-        state, self.is_reviewed = self._state, True
+        state, self._is_reviewed = self._state, True
         state.merge()
         outside, seeds = self._outside()
         if not outside and len(self._held) <= self._cap:
@@ -77,7 +84,7 @@ class Collection:
         ranks = dict(zip(urls, ranks_of(self._job.journal, urls).tolist(), strict=True))
         ranks.update((url, inf) for url in seeds if url in ranks)
         self._least_last = sorted(sorted(self._held), key=ranks.__getitem__, reverse=True)
-        self._trim()
+        self._evict()
         room = max(self._cap - len(self._held) - len(self._coming), 0)
         to_beat = [0.0] * min(room, len(outside)) + [ranks[url] for url in reversed(self._least_last)]
         best_first = sorted(outside, key=ranks.__getitem__, reverse=True)
@@ -87,8 +94,24 @@ class Collection:
         self._invited.update(chosen)
         return len(chosen)
 
-    def forget_invitations(self) -> None:
-        self._invited.clear()
+    def on_idle(self) -> bool:
+        return not (self._continuous or self._is_reviewed) and bool(self.review())
+
+    def on_tick(self, *, idle: bool) -> bool:
+        """A continuous run may never be idle, so it reviews by the clock."""
+        if not self._continuous:
+            return False
+        if (now := self._clock()) >= self._new_day_at:
+            self._new_day_at = now + DAY
+            self._invited.clear()
+        if self._is_reviewed or now < self._review_at:
+            return False
+        began, count = time.thread_time(), self.review()
+        self._review_at = now + max(REST_FACTOR * (time.thread_time() - began), LEAST_PAUSE)
+        return bool(count)
+
+    def summary(self) -> str:
+        return f"Let go to keep the collection within its cap: {self._evicted:,}." if self._evicted else ""
 
     def _outside(self) -> tuple[dict[str, Entry], list[str]]:
         """The URLs that only the cap keeps out, and the seeds."""

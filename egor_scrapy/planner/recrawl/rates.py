@@ -1,6 +1,6 @@
 """How often pages change, and which are worth a visit. Times are in seconds, and rates in changes a second.
 
-A page's changes are taken for a Poisson process. A visit shows only whether there was any since the last.
+A page's changes are modelled as a Poisson process. A visit shows only whether there was any since the last.
 """
 
 import time
@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 Floats = NDArray[np.float64]
 
 DAY = 86_400.0
+# Choosing pages takes a pass over all of them, so a pause of this many times its cost follows.
+REST_FACTOR, LEAST_PAUSE = 20, 0.5
 USUAL_RATE = 1 / (14 * DAY)  # for a host of which nothing is known
 _PRIOR_CHANGES = 0.25  # what a prior rate weighs, in changes seen
 _SLOWEST, _FASTEST = 1e-10, 10.0

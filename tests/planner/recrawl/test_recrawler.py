@@ -15,6 +15,7 @@ from egor_scrapy.job.store.folder import JobFiles, JobWriter
 from egor_scrapy.job.store.visit import Change
 from egor_scrapy.planner.orders import OrderOptions
 from egor_scrapy.planner.orders.registry import ORDERS
+from egor_scrapy.planner.revisits import RevisitRecorder
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.links import PageReader
@@ -144,7 +145,8 @@ def test_a_304_that_was_fetched_for_a_dead_planner_stands_for_its_page(web):
     web.now += 60
     with closing(JobWriter(web.job)) as writer:
         planner = web.planner(writer, ALL)
-        planner.tasks.prepare(task := Task(HOME + "5", 1), writer.known.get(HOME + "5"))
+        revisits = RevisitRecorder(writer, share_bodies=True)
+        revisits.prepare(task := Task(HOME + "5", 1), writer.known.get(HOME + "5"))
         assert planner.takeover.salvage([web.answer(task)]) == 1 and web.log[-1][2] == 304
         planner.close()
     assert bodies(web.job) == web.pages

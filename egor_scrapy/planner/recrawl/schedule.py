@@ -24,7 +24,7 @@ _RIVALS = 2000  # pages that stand for all in a forecast
 Places = NDArray[np.intp]
 
 
-class Policy:
+class Schedule:
     """The budget is a bucket that fills evenly and holds a day's worth, so it binds across runs too."""
 
     def __init__(self, recrawl: Recrawl, ranks: Callable[[Sequence[str]], Floats]) -> None:
@@ -136,12 +136,17 @@ class Policy:
         return float(page["tried"] + wait)
 
 
-def policy_of(job: JobFiles, recrawl: Recrawl) -> Policy:
-    """With the policy that the job remembers, and all that its Visits tell."""
-    policy = Policy(replace(recrawl, **asdict(job.manifest.revisits)), partial(ranks_of, job.journal))
+def empty_schedule(job: JobFiles, recrawl: Recrawl) -> Schedule:
+    """With the interval or budget that the job remembers."""
+    return Schedule(replace(recrawl, **asdict(job.manifest.revisits)), partial(ranks_of, job.journal))
+
+
+def schedule_of(job: JobFiles, recrawl: Recrawl) -> Schedule:
+    """For a reader: with all that the job's Visits tell."""
+    schedule = empty_schedule(job, recrawl)
     for serial, visit in job.journal.visits():
-        policy.replay(serial, visit)
-    return policy
+        schedule.replay(serial, visit)
+    return schedule
 
 
 def _best(scores: Floats, among: NDArray[np.bool_], most: float) -> Places:

@@ -1,0 +1,45 @@
+"""Which due URLs a run may still draw.
+
+A URL is drawn once a run. One whose host was put off is drawn once more after each `resume_hosts`.
+"""
+
+from egor_scrapy.job.state import JobState
+from egor_scrapy.job.store.entry import Entry
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.urls import origin_of
+
+_PUT_OFF_ORIGINS = 100_000
+
+
+class DrawFilter:
+    def __init__(self, state: JobState) -> None:
+        self.put_off: dict[str, Visit] = {}  # by origin
+        self._state, self._journal = state, state.job.journal
+        self._run_start = self._resumed_at = self._journal.next_serial
+
+    def allows(self, url: str, entry: Entry) -> bool:
+        start = self._resumed_at if entry.state == State.PENDING else self._run_start
+        return (entry.visit < start or self._was_made_due(entry)) and url not in self._state.out
+
+    def _was_made_due(self, entry: Entry) -> bool:
+        """By a recrawl, or by the collection, which may take back a page that it has evicted."""
+        if entry.state == State.PENDING and not entry.reason and entry.visit:
+            return self._journal.get(entry.visit).reason is Reason.COLLECTION_CAP
+        return entry.reason == Reason.DUE_AGAIN
+
+    def put_off_origin(self, visit: Visit) -> None:
+        if len(self.put_off) >= _PUT_OFF_ORIGINS:
+            del self.put_off[next(iter(self.put_off))]
+        self.put_off[origin_of(visit.url)] = visit
+
+    def resume_hosts(self) -> None:
+        """Give the hosts that were put off another chance."""
+        self.put_off.clear()
+        self._resumed_at = self._journal.next_serial
+        self._state.known.forget_draws()
+
+    def start_over(self) -> None:
+        """Let whatever is due be drawn once more, as in a new run."""
+        self._run_start = self._journal.next_serial
+        self.resume_hosts()

@@ -1,0 +1,111 @@
+"""Policies: the features that refuse URLs or make them due, as a run goes. All join the planner in one way.
+
+A run's policies are made, shown the Visits of earlier runs in one pass over the journal, and started.
+From then on they are asked about each URL that is drawn, and told of each Visit that is reported.
+"""
+
+import sys
+from collections.abc import Iterable
+
+from egor_scrapy.job.store.entry import Entry
+from egor_scrapy.job.store.journal import Journal
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.outcomes import Reason
+
+NO_LIMIT = sys.maxsize
+
+
+class Policy:
+    """Each method does nothing until it is overridden."""
+
+    # The serial from which it needs the Visits of earlier runs, or None if it needs none.
+    # One that has loaded saved state gives the first serial that the state does not cover.
+    replay_from: int | None = None
+    refusal = Reason.NONE  # what is recorded for a URL that it does not admit
+
+    def replay(self, serial: int, visit: Visit) -> None:
+        """A Visit of an earlier run."""
+
+    def start(self) -> None:
+        """Called once, after the last `replay`."""
+
+    def covers(self, url: str) -> bool:
+        """Whether this run deals with a due URL at all. If not, its entry is left as it is."""
+        return True
+
+    def admits(self, url: str, entry: Entry) -> bool:
+        """Whether a URL may be fetched. It is not asked about a page that is due again."""
+        return True
+
+    def room(self, host: str) -> int | None:
+        """How many more of a host's URLs may be out now. None if the host gets no more, nor any retry."""
+        return NO_LIMIT
+
+    def on_hand_out(self, url: str) -> None:
+        """A Task for the URL goes to a fetcher. One `on_visit` follows for it, unless the run ends first."""
+
+    def on_visit(self, serial: int, visit: Visit) -> None:
+        """A Visit of any kind, which is already in the journal and the known list."""
+
+    def on_idle(self) -> bool:
+        """There is nothing to fetch. Returns whether it has made anything due."""
+        return False
+
+    def on_tick(self, *, idle: bool) -> bool:
+        """Called before each batch, for work that goes by the clock. Returns as `on_idle` does."""
+        return False
+
+    def summary(self) -> str:
+        """A sentence for the closing message, or ""."""
+        return ""
+
+
+class Policies:
+    """A run's policies. The first to refuse a URL gives the reason, and those after it are not asked."""
+
+    def __init__(self, policies: Iterable[Policy]) -> None:
+        self.all = tuple(policies)
+
+    def start(self, journal: Journal) -> None:
+        readers = [(each.replay_from, each) for each in self.all if each.replay_from is not None]
+        if readers:
+            for serial, visit in journal.visits(min(first for first, _ in readers)):
+                for first, policy in readers:
+                    if serial >= first:
+                        policy.replay(serial, visit)
+        for policy in self.all:
+            policy.start()
+
+    def covers(self, url: str) -> bool:
+        return all(policy.covers(url) for policy in self.all)
+
+    def refusal(self, url: str, entry: Entry) -> Reason:
+        for policy in self.all:
+            if not policy.admits(url, entry):
+                return policy.refusal
+        return Reason.NONE
+
+    def room(self, host: str) -> int | None:
+        least = NO_LIMIT
+        for policy in self.all:
+            if (room := policy.room(host)) is None:
+                return None
+            least = min(least, room)
+        return least
+
+    def on_hand_out(self, url: str) -> None:
+        for policy in self.all:
+            policy.on_hand_out(url)
+
+    def on_visit(self, serial: int, visit: Visit) -> None:
+        for policy in self.all:
+            policy.on_visit(serial, visit)
+
+    def on_idle(self) -> bool:
+        return any(policy.on_idle() for policy in self.all)
+
+    def on_tick(self, *, idle: bool) -> bool:
+        return any(policy.on_tick(idle=idle) for policy in self.all)
+
+    def summaries(self) -> list[str]:
+        return [line for policy in self.all if (line := policy.summary())]
