@@ -17,17 +17,17 @@ logger = logging.getLogger(__name__)
 
 # By path, so that an order imports only what it needs.
 ORDERS = {
-    "breadth": "plain:Breadth",
-    "depth": "plain:Depth",
-    "random": "plain:Random",
-    "sites": "plain:Sites",
+    "breadth": "builtin:Breadth",
+    "depth": "builtin:Depth",
+    "random": "builtin:Random",
+    "sites": "builtin:Sites",
     "backlinks": "linked:Backlinks",
     "backlinks-internal": "linked:InternalBacklinks",
     "backlinks-external": "linked:ExternalBacklinks",
     "pagerank": "pagerank:PageRank",
     "opic": "linked:Opic",
     "query": "query:Query",
-    "location": "plain:Location",
+    "location": "builtin:Location",
     "forward": "linked:Forward",
     "file": "scorefile:ScoreFile",
 }
