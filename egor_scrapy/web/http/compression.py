@@ -1,95 +1,183 @@
-"""Undoes content codings (RFC 9110 8.4). Labels are often wrong, so the bytes decide."""
+"""Undoes the content codings that a reply names (RFC 9110 8.4), in bounded memory and time."""
 
-import re
 import sys
+import zlib
+from collections.abc import Callable, Iterator
+from io import BytesIO
+from typing import Protocol
 
+import brotli
 from isal import isal_zlib
 
 from egor_scrapy.web.http.messages import HeaderMap
 from egor_scrapy.web.http.response import tokens
-from egor_scrapy.web.http.unpacking import Coding, Ending, Unpacked, unpack
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 # Bodies are stored as sent, and warcio unpacks neither brotli nor zstd. So those are read but not asked for.
 ACCEPT_ENCODING = b"gzip, deflate"
 MAX_LAYERS = 5
+MAX_MEMBERS = 20_000  # an empty member costs time and gives nothing to count against the limit
+MAX_ZSTD_WINDOW_LOG = 25  # RFC 9659 allows 8 MiB; this is 32
 
-_LABELS = {
-    b"gzip": Coding.GZIP,
-    b"x-gzip": Coding.GZIP,
-    b"deflate": Coding.DEFLATE,
-    b"x-deflate": Coding.DEFLATE,
-    b"br": Coding.BROTLI,
-    b"brotli": Coding.BROTLI,
-    b"zstd": Coding.ZSTD,
-}
 _GZIP_MAGIC = b"\x1f\x8b\x08"
-_ZSTD_MAGIC = re.compile(
-    rb"\x28\xb5\x2f\xfd|[\x50-\x5f]\x2a\x4d\x18"
-)  # RFC 8878 3.1: a frame, or one to skip
-_BINARY_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")  # WHATWG MIME Sniffing 3
-_TEXT_TYPE = re.compile(rb"text/|[^;]*[/+](?:xml|json)\b", re.IGNORECASE)
+_INPUT_STEP = 4096
+_OUTPUT_STEP = 2**20
 
 
 def decode(payload: bytes, headers: HeaderMap, max_size: int) -> tuple[bytes, bool]:
     """The body, and whether it was cut at `max_size` (0 is no limit). Never raises.
 
-    A damaged stream gives what could be read of it; bytes in no known coding come back as they are.
+    A damaged stream gives what precedes the damage. Bytes that are not in the coding named stay as they are.
     """
     limit = max_size or sys.maxsize - 1
     labels = tokens(headers, b"content-encoding") + tokens(headers, b"transfer-encoding")
-    codings = [_LABELS[label] for label in labels if label in _LABELS]
     body, cut = payload, False
-    for coding in reversed(codings[-MAX_LAYERS:]):
-        if layer := _peel(body, coding, limit):
-            body, cut = layer.data, cut or layer.ending is Ending.LIMIT
-    if body.startswith(_GZIP_MAGIC) and _TEXT_TYPE.match(headers.get(b"content-type", [b""])[-1]):
-        layer = _gunzip(body, limit)
-        body, cut = layer.data, cut or layer.ending is Ending.LIMIT
+    for label in reversed([label for label in labels if label in _CODINGS][-MAX_LAYERS:]):
+        body, layer_cut = _CODINGS[label](body, limit)
+        cut |= layer_cut
     return body[:limit], cut or len(body) > limit
 
 
-def _peel(data: bytes, labelled: Coding, limit: int) -> Unpacked | None:
-    if data.startswith(_GZIP_MAGIC):
-        return _gunzip(data, limit)
-    if _ZSTD_MAGIC.match(data):
-        return unpack(Coding.ZSTD, data, limit)
-    binary = _BINARY_BYTE.search(data, 0, 1024) is not None
-    if _has_zlib_header(data):
-        layer = unpack(Coding.DEFLATE, data[2:], limit)
-        if (layer.data and binary) or layer.ending in (Ending.WHOLE, Ending.JUNK_FOLLOWS):
-            return layer
-    # Brotli and raw deflate have no magic number, and plain text can pass for the start of
-    # either. So a stream that is less than whole counts only if label and bytes both suggest it.
-    partial = None
-    for coding in sorted((Coding.BROTLI, Coding.DEFLATE), key=lambda each: each is not labelled):
-        layer = unpack(coding, data, limit)
-        if layer.ending is Ending.WHOLE or (layer.ending is Ending.LIMIT and (binary or coding is labelled)):
-            return layer
-        if coding is labelled and binary and _is_plausible(layer):
-            partial = layer
-    return partial
-
-
-def _is_plausible(layer: Unpacked) -> bool:
-    # Other bytes break a decoder within a few hundred.
-    return len(layer.data) > (4096 if layer.ending is Ending.DAMAGED else 0)
-
-
-def _has_zlib_header(data: bytes) -> bool:
-    """RFC 1950 2.2."""
-    return len(data) > 2 and data[0] & 0x8F == 8 and int.from_bytes(data[:2]) % 31 == 0
-
-
-def _gunzip(data: bytes, limit: int) -> Unpacked:
-    """ISA-L for the usual case, which is one sound member."""
+def gunzip(data: bytes, limit: int) -> tuple[bytes, bool]:
+    """As `decode`, for gzip alone."""
+    if not data.startswith(_GZIP_MAGIC):
+        return data, False
+    # ISA-L is quicker for the usual case, which is one sound member.
     inflater = isal_zlib.decompressobj(16 + isal_zlib.MAX_WBITS)
     try:
         body = inflater.decompress(data, limit + 1)
+        if len(body) > limit or (inflater.eof and not inflater.unused_data):
+            return body[:limit], len(body) > limit
+        del body
     except isal_zlib.error:  # type: ignore[misc]  # the stub calls the class an instance
-        return unpack(Coding.GZIP, data, limit)
-    if len(body) > limit:
-        return Unpacked(body[:limit], Ending.LIMIT)
-    if inflater.eof and not inflater.unused_data:
-        return Unpacked(body, Ending.WHOLE)
-    del body
-    return unpack(Coding.GZIP, data, limit)
+        pass
+    return _unpack(_Deflate, data, limit, _past_gzip_header(data, 0), _next_gzip_member)
+
+
+def _inflate(data: bytes, limit: int) -> tuple[bytes, bool]:
+    """Browsers take "deflate" with or without its zlib header (RFC 1950 2.2)."""
+    has_header = len(data) > 2 and data[0] & 0x8F == 8 and int.from_bytes(data[:2]) % 31 == 0
+    return _unpack(_Deflate, data, limit, 2 if has_header else 0)
+
+
+_CODINGS: dict[bytes, Callable[[bytes, int], tuple[bytes, bool]]] = {
+    b"gzip": gunzip,
+    b"x-gzip": gunzip,
+    b"deflate": _inflate,
+    b"br": lambda data, limit: _unpack(_Brotli, data, limit),
+    b"zstd": lambda data, limit: _unpack(_Zstd, data, limit, 0, lambda data, end: end),
+}
+
+
+class _Decoder(Protocol):
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        """What `data` unpacks to, in pieces of a few MiB at most."""
+
+    def unused(self) -> int | None:
+        """How many bytes were fed past the end of the stream; None before its end."""
+
+
+class _Deflate:
+    def __init__(self) -> None:
+        self._inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        yield self._inflater.decompress(data)  # deflate expands 1,032 times at most
+
+    def unused(self) -> int | None:
+        return len(self._inflater.unused_data) if self._inflater.eof else None
+
+
+class _Brotli:
+    def __init__(self) -> None:
+        self._decoder = brotli.Decompressor()
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        while piece := self._decoder.process(data, output_buffer_limit=_OUTPUT_STEP):
+            yield piece
+            if self._decoder.is_finished():
+                return
+            data = b""
+
+    def unused(self) -> int | None:
+        return 0 if self._decoder.is_finished() else None  # it raises if fed too much
+
+
+class _Zstd:
+    def __init__(self) -> None:
+        self._decoder = zstd.ZstdDecompressor(
+            options={zstd.DecompressionParameter.window_log_max: MAX_ZSTD_WINDOW_LOG}
+        )
+
+    def feed(self, data: bytes) -> Iterator[bytes]:
+        yield self._decoder.decompress(data, _OUTPUT_STEP)
+        while not self._decoder.eof and not self._decoder.needs_input:
+            yield self._decoder.decompress(b"", _OUTPUT_STEP)
+
+    def unused(self) -> int | None:
+        return len(self._decoder.unused_data) if self._decoder.eof else None
+
+
+def _unpack(
+    new_decoder: Callable[[], _Decoder],
+    data: bytes,
+    limit: int,
+    start: int = 0,
+    next_member: Callable[[bytes, int], int] = lambda data, end: len(data),
+) -> tuple[bytes, bool]:
+    out, any_whole, cut = BytesIO(), False, True
+    for _ in range(MAX_MEMBERS):
+        end = _unpack_member(new_decoder, data, start, out, limit)
+        any_whole |= end is not None
+        if end is None or (start := next_member(data, end)) >= len(data):
+            cut = out.tell() > limit
+            break
+    size = out.truncate(min(limit, out.tell()))
+    return (out.getvalue(), cut) if size or any_whole else (data, False)
+
+
+def _unpack_member(
+    new_decoder: Callable[[], _Decoder], data: bytes, start: int, out: BytesIO, limit: int
+) -> int | None:
+    """Where the member at `start` ends; None if it is damaged, cut short or over the limit."""
+    written = out.tell()
+    failed_at = len(data)
+    # A decoder that raises loses that call's output, so a second pass takes that step a byte at a time.
+    for _ in range(2):
+        decoder, at = new_decoder(), start
+        out.seek(written)
+        try:
+            while at < len(data):
+                step = data[at : at + (_INPUT_STEP if at < failed_at else 1)]
+                for piece in decoder.feed(step):
+                    out.write(piece)
+                    if out.tell() > limit:
+                        return None
+                at += len(step)
+                if (unused := decoder.unused()) is not None:
+                    return at - unused
+            break
+        except (zlib.error, brotli.error, zstd.ZstdError):
+            failed_at = at
+    return None
+
+
+def _next_gzip_member(data: bytes, end: int) -> int:
+    end += 8  # the checksum and size, which browsers do not check
+    return _past_gzip_header(data, end) if data.startswith(_GZIP_MAGIC, end) else len(data)
+
+
+def _past_gzip_header(data: bytes, at: int) -> int:
+    """RFC 1952 2.3."""
+    flags = int.from_bytes(data[at + 3 : at + 4])
+    at += 10
+    if flags & 4:  # FEXTRA
+        at += 2 + int.from_bytes(data[at : at + 2], "little")
+    for text in (8, 16):  # FNAME, FCOMMENT
+        if flags & text:
+            at = data.find(b"\0", at) + 1 or len(data)
+    return at + 2 if flags & 2 else at  # FHCRC

@@ -1,23 +1,85 @@
 """Cookies, kept by site (registered domain) in bounded memory.
 
-The standard library's jar follows the older Netscape rules: it knows no public suffixes,
-sends host-only cookies to subdomains by default, has no bounds, and looks through every
-domain for each request.
+`http.cookiejar` parses and matches them. One jar for the whole crawl would know no public suffixes, have no
+bounds, and look through every domain for each request, so a jar only ever sees the cookies of one site.
 """
 
+import re
 from collections import OrderedDict
+from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
+from typing import Any
+from urllib.request import Request
 
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.web.http.request import split_url
-from egor_scrapy.web.http.setcookie import Cookie, parse_cookie
 
+MAX_COOKIE_BYTES = 4096  # name and value, RFC 6265 6.1
 MAX_COOKIES_PER_SITE = 180  # as in browsers
 MAX_SITE_BYTES = 64 * 1024
 MAX_TOTAL_BYTES = 32 * 2**20
 MAX_HEADER_BYTES = 8000  # common servers answer 400 to a longer line, and would for the rest of the crawl
-_OVERHEAD_BYTES = 350  # what Python's objects add to a cookie
+_OVERHEAD_BYTES = 550  # what Python's objects add to a cookie
 
-_Jar = dict[tuple[bytes, str, str, bool], Cookie]  # oldest first
+_CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
+# RFC 6265 5.2 ignores an unknown or invalid attribute, where http.cookiejar would lose the whole cookie.
+_IGNORED_ATTRIBUTE = re.compile(
+    rb"""; (?! \s*+ (?: secure
+        | domain \s*+=\s*+ [\w.-]{1,255}
+        | path \s*+=\s*+ /[ -:<-~]{0,1024}+
+        | max-age \s*+=\s*+ -?\d{1,18}
+        | expires \s*+= [^;]{0,20}? (?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec) [^;]{0,40}+
+    ) \s*+ (?:;|\Z) ) [^;]*+""",
+    re.IGNORECASE | re.VERBOSE,
+)
+
+
+class _BrowserPolicy(DefaultCookiePolicy):
+    def __init__(self) -> None:
+        super().__init__(strict_ns_domain=self.DomainStrictNonDomain)  # no Domain means this host only
+
+    def set_ok(self, cookie: Cookie, request: Request) -> bool:
+        return (
+            len(_pair(cookie)) <= MAX_COOKIE_BYTES + 1
+            and self.return_ok_secure(cookie, request)
+            and len(cookie.domain.lstrip(".")) >= len(_site(request))  # not a public suffix
+            and super().set_ok(cookie, request)
+        )
+
+    def is_for(self, cookie: Cookie, request: Request) -> bool:
+        """`return_ok` would read the system's clock, and leaves out the path."""
+        return (
+            self.return_ok_secure(cookie, request)
+            and self.return_ok_domain(cookie, request)
+            and self.path_return_ok(cookie.path, request)
+        )
+
+
+_POLICY = _BrowserPolicy()
+
+
+class _SiteJar(CookieJar):
+    def __init__(self, cookies: list[Cookie], now: float) -> None:
+        super().__init__(_POLICY)
+        self._time = int(now)
+        for cookie in cookies:
+            self.set_cookie(cookie)
+
+    # CookieJar takes no clock. It assigns the system's time to this attribute, and counts expiry from it.
+    _now = property(lambda self: self._time, lambda self, system_time: None)
+
+
+class _SetCookieHeader:
+    """As much of a urllib response as a jar reads."""
+
+    def __init__(self, value: bytes) -> None:
+        text = _IGNORED_ATTRIBUTE.sub(b"", value).decode("ascii", "surrogateescape")
+        self._values = [] if _CONTROL.search(value) else [text]
+
+    def info(self) -> "_SetCookieHeader":
+        return self
+
+    def get_all(self, name: str, default: list[str]) -> list[str]:
+        return self._values if name == "Set-Cookie" else default
 
 
 class CookieJars:
@@ -25,71 +87,77 @@ class CookieJars:
 
     def __init__(self, max_sites: int = 10_000) -> None:
         self._max_sites = max_sites
-        self._jars: OrderedDict[str, _Jar] = OrderedDict()  # least recently used first
+        self._sites: OrderedDict[str, list[Cookie]] = OrderedDict()  # both levels are oldest first
         self._bytes = 0
 
     def header(self, url: str, now: float) -> bytes | None:
         """The value of the Cookie header for a request to `url`."""
-        if not self._jars or (place := _place(url)) is None:
+        if not self._sites or not (request := _request(url)) or (site := _site(request)) not in self._sites:
             return None
-        host, path, secure = place
-        site = registered_domain(host)
-        if (jar := self._jars.get(site)) is None:
-            return None
-        self._jars.move_to_end(site)
-        chosen = []
-        room = MAX_HEADER_BYTES
-        for cookie in reversed(jar.values()):
-            size = len(cookie.name) + len(cookie.value) + 3
-            if cookie.expires > now and size <= room and cookie.goes_to(host, path, secure=secure):
+        self._sites.move_to_end(site)
+        chosen, room = [], MAX_HEADER_BYTES
+        for cookie in reversed(self._sites[site]):
+            size = len(_pair(cookie)) + 2
+            if size <= room and not cookie.is_expired(int(now)) and _POLICY.is_for(cookie, request):
                 chosen.append(cookie)
                 room -= size
         chosen.reverse()
         chosen.sort(key=lambda cookie: -len(cookie.path))  # RFC 6265 5.4: longest path first, then oldest
-        return b"; ".join(c.name + b"=" + c.value if c.name else c.value for c in chosen) or None
+        return "; ".join(map(_pair, chosen)).encode("ascii", "surrogateescape") or None
 
     def keep(self, url: str, set_cookies: list[bytes], now: float) -> bool:
-        """Whether a cookie was added, removed or given another value; a later expiry alone is no change."""
-        if not set_cookies or (place := _place(url)) is None:
+        """Returns whether a cookie was added, removed or given another value. A new expiry is no change."""
+        if not set_cookies or not (request := _request(url)):
             return False
-        host, path, secure = place
-        site = registered_domain(host)
-        before = self._jars.pop(site, {})
-        self._bytes -= _weight(before)
-        before = {key: cookie for key, cookie in before.items() if cookie.expires > now}
-        jar = dict(before)
-        for line in set_cookies[-2 * MAX_COOKIES_PER_SITE :]:
-            if cookie := parse_cookie(line, host, path, secure=secure, now=now):
-                key = cookie.name, cookie.domain, cookie.path, cookie.host_only
-                if cookie.expires > now:
-                    jar[key] = cookie
-                else:
-                    jar.pop(key, None)
-        self._store(site, jar)
-        return jar.keys() != before.keys() or any(jar[key].value != before[key].value for key in jar)
+        site = _site(request)
+        cookies = self._sites.pop(site, [])
+        self._bytes -= sum(map(_size, cookies))
+        cookies = [cookie for cookie in cookies if not cookie.is_expired(int(now))]
+        before = _values(cookies)
+        jar = _SiteJar(cookies, now)
+        for value in set_cookies[-2 * MAX_COOKIES_PER_SITE :]:  # one by one, so that a later one wins
+            response: Any = _SetCookieHeader(value)
+            jar.extract_cookies(response, request)
+        ages = {key: age for age, key in enumerate(before)}
+        cookies = sorted(jar, key=lambda cookie: ages.get(_key(cookie), len(ages)))
+        self._store(site, cookies)
+        return _values(cookies) != before
 
-    def _store(self, site: str, jar: _Jar) -> None:
-        weight = _weight(jar)
-        while len(jar) > MAX_COOKIES_PER_SITE or weight > MAX_SITE_BYTES + len(jar) * _OVERHEAD_BYTES:
-            weight -= _size(jar.pop(next(iter(jar))))
-        if jar:
-            self._jars[site] = jar
-            self._bytes += weight
-        while len(self._jars) > self._max_sites or self._bytes > MAX_TOTAL_BYTES:
-            self._bytes -= _weight(self._jars.popitem(last=False)[1])
+    def _store(self, site: str, cookies: list[Cookie]) -> None:
+        size = sum(map(_size, cookies))
+        while len(cookies) > MAX_COOKIES_PER_SITE or size > MAX_SITE_BYTES + len(cookies) * _OVERHEAD_BYTES:
+            size -= _size(cookies.pop(0))
+        if cookies:
+            self._sites[site] = cookies
+            self._bytes += size
+        while len(self._sites) > self._max_sites or self._bytes > MAX_TOTAL_BYTES:
+            self._bytes -= sum(map(_size, self._sites.popitem(last=False)[1]))
 
 
-def _place(url: str) -> tuple[str, str, bool] | None:
+def _request(url: str) -> Request | None:
     try:
         origin, target = split_url(url)
+        host = f"[{origin.host}]" if ":" in origin.host else origin.host.removesuffix(".")
+        return Request(f"{'https' if origin.secure else 'http'}://{host}{target}")
     except ValueError:
         return None
-    return origin.host.removesuffix("."), target.partition("?")[0], origin.secure
+
+
+def _site(request: Request) -> str:
+    return registered_domain(request.host)
+
+
+def _pair(cookie: Cookie) -> str:
+    return cookie.name if cookie.value is None else f"{cookie.name}={cookie.value}"
+
+
+def _key(cookie: Cookie) -> tuple[str, str, str]:
+    return cookie.domain, cookie.path, cookie.name
+
+
+def _values(cookies: list[Cookie]) -> dict[tuple[str, str, str], str | None]:
+    return {_key(cookie): cookie.value for cookie in cookies}
 
 
 def _size(cookie: Cookie) -> int:
-    return len(cookie.name) + len(cookie.value) + len(cookie.domain) + len(cookie.path) + _OVERHEAD_BYTES
-
-
-def _weight(jar: _Jar) -> int:
-    return sum(map(_size, jar.values()))
+    return len(_pair(cookie)) + len(cookie.domain) + len(cookie.path) + _OVERHEAD_BYTES

@@ -8,8 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from egor_scrapy.web.http.compression import decode
-from egor_scrapy.web.http.unpacking import zstd
+from egor_scrapy.web.http.compression import decode, zstd
 
 PAGE = b"<html>" + random.Random(0).randbytes(6000).hex(" ", 3).encode()
 PACKERS = {
@@ -30,9 +29,8 @@ def decoded(payload, label=None, max_size=0, kind=b"text/html"):
 
 @each_packer
 @pytest.mark.parametrize("page", [PAGE, b"<p>hi", b""], ids=["long", "short", "empty"])
-def test_each_coding_is_undone_under_any_label(label, pack, page):
-    for wrong_or_right in LABELS:
-        assert decoded(pack(page), wrong_or_right) == (page, False)
+def test_each_coding_is_undone_under_its_label(label, pack, page):
+    assert decoded(pack(page), label) == decoded(pack(page), label.upper()) == (page, False)
 
 
 @each_packer
@@ -68,6 +66,8 @@ def test_a_bomb_is_cut_in_bounded_memory(label, pack):
 @pytest.mark.parametrize("label", [*LABELS, b"utf-8", b"identity", b"none", b","])
 def test_a_label_on_plain_bytes_changes_nothing(label):
     texts = [bytes([first]) + b"<p>some text" for first in range(9, 127)]
+    if label in (b"deflate", b"br"):
+        texts = []  # these have no magic number, so a few short texts are valid starts of a stream
     for plain in [
         PAGE,
         b"",
@@ -96,12 +96,12 @@ def test_gzip_may_have_a_file_name_and_a_wrong_checksum():
 def test_stacked_codings_are_undone_last_first():
     assert decoded(brotli.compress(gzip.compress(PAGE), quality=1), b"gzip, br")[0] == PAGE
     assert decoded(gzip.compress(PAGE), b"gzip, gzip")[0] == PAGE
-    assert decoded(gzip.compress(gzip.compress(PAGE)), b"gzip")[0] == PAGE
 
 
-def test_gzip_with_no_label_is_undone_only_under_a_text_type():
+def test_a_coding_that_is_not_named_is_not_guessed():
     packed = gzip.compress(PAGE)
-    assert decoded(packed)[0] == decoded(packed, kind=b"application/xhtml+xml")[0] == PAGE
+    assert decoded(packed)[0] == decoded(packed, b"zstd")[0] == packed
+    assert decoded(gzip.compress(packed), b"gzip")[0] == packed
     assert decoded(packed, kind=b"application/gzip")[0] == packed
 
 

@@ -36,8 +36,10 @@ CASES = [
     (HOME, "Max-Age=99; Expires=Thu, 01 Jan 1970 00:00:00 GMT", HOME, True),
     (HOME, "Expires=Wed, 15 Nov 2023 00:00:00 GMT", HOME, True),
     (HOME, "Expires=Tuesday, 14-Nov-23 00:00:00 GMT", HOME, False),
-    (HOME, "Expires=Sun Nov  6 08:49:37 1994", HOME, False),
-    (HOME, "Expires=31 Feb 2001 00:00:00; Max-Age=soon", HOME, True),
+    (HOME, "Expires=Wed, 09 Foo 1994 08:49:37 GMT; Max-Age=soon", HOME, True),
+    (HOME, "Version=2; Port=1; Domain=; Path=/é", HOME, True),
+    ("http://localhost:81/", "", "http://localhost/", True),
+    ("http://localhost:81/", "Domain=localhost", "http://localhost/", True),
 ]
 
 
@@ -70,7 +72,7 @@ def test_a_site_that_sets_too_much_keeps_its_newest():
     assert [pair[:3] for pair in jars.header(HOME, NOW).split(b"; ")] == [b"d48", b"d49"]
 
 
-@pytest.mark.parametrize(("max_sites", "total_bytes"), [(2, 10**6), (100, 800)])
+@pytest.mark.parametrize(("max_sites", "total_bytes"), [(2, 10**6), (100, 1200)])
 def test_the_site_used_longest_ago_is_forgotten(max_sites, total_bytes, monkeypatch):
     monkeypatch.setattr(cookies, "MAX_TOTAL_BYTES", total_bytes)
     jars, urls = CookieJars(max_sites), [f"http://{name}.test/" for name in "abc"]
