@@ -2,8 +2,6 @@
 
 import re
 
-from egor_scrapy.web.pages.encoding import is_utf8
-
 # Directives that take a value. Any other word before a colon names an agent.
 _VALUED = frozenset(["unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"])
 _PREFIX = re.compile(r"\s*+([a-z*][\w.*/-]*+)\s*+:")
@@ -55,6 +53,7 @@ def parse_refresh(content: str) -> tuple[int, str] | None:
 
 def header_url(value: bytes) -> str:
     """A header that holds a URL. Browsers escape raw bytes one by one, whatever their encoding."""
-    if is_utf8(value):
-        return value.decode()  # comes to the same, and an international host name survives
-    return _HIGH_BYTE.sub(lambda found: b"%%%02X" % found[0][0], value).decode()
+    try:
+        return value.decode()  # gives the same escapes, and keeps an international host name
+    except UnicodeDecodeError:
+        return _HIGH_BYTE.sub(lambda found: b"%%%02X" % found[0][0], value).decode()

@@ -15,9 +15,10 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.traps import url_trap
 from egor_scrapy.rules.urls import host_of, origin_of
-from egor_scrapy.web.pages.sitemaps import MAX_HOPS
 
 Rules = tuple[Callable[[str], bool], ...]  # the user's own: a URL must pass each
+
+MAX_SITEMAP_HOPS = 8  # indexes and redirects in a row
 
 _NAMED, _HOST, _DOMAIN, _PREFIX = "n ", "h ", "d ", "p "
 
@@ -124,7 +125,7 @@ class Scope:
         """What picks among a site's pages says nothing of where it keeps its sitemaps."""
         if not self.options.sitemaps:
             return Reason.SCOPE
-        if hops > MAX_HOPS:
+        if hops > MAX_SITEMAP_HOPS:
             return Reason.TRAP_REDIRECTS
         return self._origin_refusal(origin_of(url)) or self._rule_or_trap(url)
 

@@ -5,7 +5,6 @@ import re
 import string
 from collections.abc import Iterable
 
-import webencodings
 from ada_url import join_url
 
 # Jobs record this. Raise it when a URL that was normal stops being so.
@@ -172,10 +171,12 @@ def _encode_query(href: str, encoding: str) -> str:
     path, mark, query = href.partition("#")[0].partition("?")
     if not query or encoding == "utf-8":
         return href
-    known = webencodings.lookup(encoding)
-    if known is None or known.name.startswith("utf-") or known.name == "replacement":
+    from w3lib.encoding import resolve_encoding  # not needed by the commands that must start quickly
+
+    name = resolve_encoding(encoding)
+    if name is None or name.startswith("utf-") or name == "replacement":
         return href
-    codec = known.codec_info
+    codec = codecs.lookup(name)
     return path + mark + _NON_ASCII.sub(lambda run: _escaped(run[0], codec), query)
 
 

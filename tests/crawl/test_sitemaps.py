@@ -8,7 +8,7 @@ from egor_scrapy import Job
 from egor_scrapy.analysis.changes import changes
 from egor_scrapy.job.repair.verify import verify
 from egor_scrapy.job.state import read_job
-from egor_scrapy.web.pages.sitemaps import MAX_HOPS
+from egor_scrapy.rules.scope import MAX_SITEMAP_HOPS
 from tests.commands import egor, scrapy_crawl
 from tests.crawl.sites import Sites, disallow, redirect
 from tests.server import Answer, page
@@ -89,7 +89,7 @@ def test_listed_pages_are_judged_like_links(web):
 
 def test_a_missing_sitemap_is_no_failure_and_indexes_nest_to_a_bound(web):
     assert not [row for row in web.rows.values() if row["state"] == "failed"]
-    assert len(web.asked("nested")) == 1 + MAX_HOPS
+    assert len(web.asked("nested")) == 1 + MAX_SITEMAP_HOPS
     assert verify(web.job, print).problems == 0
 
 

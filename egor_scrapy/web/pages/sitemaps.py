@@ -19,7 +19,6 @@ from egor_scrapy.rules.urls import MAX_URL_LENGTH, UrlForm, origin_of
 from egor_scrapy.web.pages.encoding import to_utf8
 
 MAX_URLS, MAX_BYTES = 50_000, 50 * 2**20  # the protocol's limits for one file
-MAX_HOPS = 8  # indexes and redirects in a row
 _FREE, _FREE_FOR_A_PAGE = 1000, 10  # requests for sitemaps that no budget counts
 _MAX_TOKENS = 40 * MAX_URLS
 _MAX_URL_BYTES = 16 * 2**20  # of all that one file lists: a long base makes every short reference long
