@@ -49,7 +49,7 @@ class _BrowserPolicy(DefaultCookiePolicy):
         """`return_ok` would read the system's clock, and leaves out the path."""
         return (
             self.return_ok_secure(cookie, request)
-            and self.return_ok_domain(cookie, request)
+            and (cookie.domain == f".{request.host}" or self.return_ok_domain(cookie, request))  # localhost
             and self.path_return_ok(cookie.path, request)
         )
 
