@@ -27,7 +27,7 @@ _SHOWN = 100
 
 
 def visible(text: str) -> str:
-    """The text without the spaces and unseen marks that come along when it is pasted."""
+    """The text without the spaces and invisible marks that come along when it is pasted."""
     if not text.isascii() or "\x1a" in text:
         text = _STRAY_JOINER.sub("", _INVISIBLE.sub("", text)).replace("\u00a0", " ")
     return text.strip()
@@ -56,9 +56,17 @@ def has_scheme(text: str) -> bool:
     return _SCHEME.match(text) is not None
 
 
+def is_garbled(text: str) -> bool:
+    """Whether this is UTF-8 that was read as Windows-1252, as in a list that was joined from both."""
+    try:
+        return not text.isascii() and bool(text.encode("cp1252").decode())
+    except UnicodeError:
+        return False
+
+
 def address(text: str) -> tuple[str, bool] | None:
     """The text as a URL, and whether its scheme was guessed; None if it is not meant as one."""
-    if _DAMAGED.search(text):
+    if _DAMAGED.search(text) or is_garbled(text):
         return None
     if scheme := _SCHEME.match(text):
         parts = _AUTHORITY.match(text[scheme.end() :].lstrip("/\\"))
@@ -110,7 +118,7 @@ def escaped(text: str) -> str:
 
 
 def _is_host(name: str, *, with_port: bool) -> bool:
-    """With no scheme to vouch for it, a name needs a real ending: "notes.txt" and "J.Smith" have none."""
+    """With no scheme, a name needs a real top-level domain: "notes.txt" and "J.Smith" have none."""
     if name.startswith("[") or _IPV4.fullmatch(name) or name.lower() == "localhost":
         return True
     *labels, ending = name.lower().removesuffix(".").split(".")

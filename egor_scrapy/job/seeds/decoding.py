@@ -1,14 +1,15 @@
 """From a seed file's bytes to its text, a piece at a time: gzip, encodings and line ends."""
 
-import codecs
 import gzip
 import io
 import re
 import zlib
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import Protocol
 
-import webencodings
+from charset_normalizer import CharsetMatch, from_bytes
+from charset_normalizer.utils import any_specified_encoding
 
 from egor_scrapy.errors import BadInput
 
@@ -29,11 +30,8 @@ _NOT_TEXT = [
         (rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd", "packed with bzip2, xz or zstd", _UNPACK),
     ]
 ]
-# UTF-32 goes first, as its little-endian mark begins with UTF-16's.
-_WIDE = ("utf-32-le", "utf-32-be", "utf-16-le", "utf-16-be")
+_WIDE = ("utf_16_le", "utf_16_be", "utf_32_le", "utf_32_be")
 _CONTROLS = re.compile(r"[\x00-\x08\x0e-\x19\x1c-\x1f]")
-_DECLARED = re.compile(rb"<(?:meta\s[^>]{0,200}charset|\?xml\s[^>]{0,200}encoding)=[\"']?([\w-]+)", re.I)
-_NOT_UTF8 = re.compile("[\udc80-\udcff]+")
 
 
 class Readable(Protocol):
@@ -55,21 +53,10 @@ class _Replayed:
 
 def read_text(stream: Readable, name: str) -> Iterator[str]:
     """The text in pieces of bounded size, with every line end as \\n."""
+    newlines = io.IncrementalNewlineDecoder(None, translate=True)
     try:
-        data = stream.read(_PIECE)
-        for _ in range(3):  # a download is sometimes packed twice
-            if data.startswith(b"\x1f\x8b"):
-                stream = gzip.GzipFile(fileobj=_Replayed(data, stream), mode="rb")
-                data = stream.read(_PIECE)
-        decoder = io.IncrementalNewlineDecoder(_decoder(data, name), translate=True)
-        text = _mended(decoder.decode(data)).lstrip("\ufeff")
-        if len(_CONTROLS.findall(text, 0, 4096)) > max(8, min(len(text), 4096) // 50):
-            raise BadInput(f"{name} is not a text file. Give a list with one URL on each line.")
-        while len(data) == _PIECE:  # a terminal would wait for a second Ctrl-D if asked again
-            yield text
-            data = stream.read(_PIECE)
-            text = _mended(decoder.decode(data))
-        yield text + _mended(decoder.decode(b"", final=True))
+        yield from map(newlines.decode, _decoded(_unpacked(stream), name))
+        yield newlines.decode("", final=True)
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise BadInput(f"{name} is a damaged or unfinished gzip file. Copy or pack it again.") from error
 
@@ -85,44 +72,51 @@ def lines_of(pieces: Iterable[str]) -> Iterator[list[str]]:
         yield [rest]
 
 
-def _decoder(head: bytes, name: str) -> codecs.IncrementalDecoder:
+def _unpacked(stream: Readable) -> Iterator[bytes]:
+    """The bytes in pieces that each end between two characters, whatever the encoding."""
+    data = stream.read(_PIECE)
+    for _ in range(3):  # a download is sometimes packed twice
+        if data.startswith(b"\x1f\x8b"):
+            stream = gzip.GzipFile(fileobj=_Replayed(data, stream), mode="rb")
+            data = stream.read(_PIECE)
+    while len(data) == _PIECE:  # a terminal would wait for a second Ctrl-D if asked again
+        piece = bytearray(data)
+        while not piece[-2:].isascii() and len(piece) < 2 * _PIECE and (more := stream.read(4)):
+            piece += more
+        yield bytes(piece)
+        data = stream.read(_PIECE)
+    yield data
+
+
+def _decoded(pieces: Iterator[bytes], name: str) -> Iterator[str]:
+    """Each piece is judged anew, as the first letter beyond ASCII may come late in a long list."""
+    head = next(pieces)
     for magic, kind, remedy in _NOT_TEXT:
         if magic.match(head):
             raise BadInput(f"{name} is {kind}. {remedy}")
-    if encoding := _wide_encoding(head[:4096]) or _declared_encoding(head[:4096]):
-        return codecs.getincrementaldecoder(encoding)("replace")
-    return codecs.getincrementaldecoder("utf-8")("surrogateescape")
+    declared = any_specified_encoding(head) if head.lstrip().startswith(b"<") else None
+    narrow = ["utf_8", declared or "cp1252"]
+    encodings = [*narrow, *_WIDE]
+    for piece in filter(None, chain([head], pieces)):
+        # The library ranks readings as prose. A list of URLs is not prose, so all are kept and ranked here.
+        readings = from_bytes(piece, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
+        best = max(readings, key=_likeness_to_a_list, default=None)
+        if best is None or len(_CONTROLS.findall(text := str(best), 0, 4096)) > max(
+            8, len(text[:4096]) // 50
+        ):
+            raise BadInput(
+                f"{name} is not a text file in UTF-8, UTF-16, UTF-32 or Windows-1252. "
+                "Save it as UTF-8, with one URL on each line."
+            )
+        encodings = [best.encoding] if best.encoding in _WIDE else narrow
+        yield text.lstrip("\ufeff")
 
 
-def _wide_encoding(head: bytes) -> str | None:
-    for encoding in _WIDE:
-        if head.startswith("\ufeff".encode(encoding)):
-            return encoding
-    if b"\0" not in head:
-        return None
-    # With no mark, the right one is that which finds ASCII: every URL has plenty.
-    for encoding in _WIDE:
-        text = head.decode(encoding, "replace")
-        if sum(" " <= char <= "~" for char in text) * 4 > len(text):
-            return encoding
-    return None
+def _is_binary(text: str) -> bool:
+    return len(_CONTROLS.findall(text, 0, 4096)) > max(8, min(len(text), 4096) // 50)
 
 
-def _declared_encoding(head: bytes) -> str | None:
-    if not head.lstrip().startswith(b"<") or not (declared := _DECLARED.search(head)):
-        return None
-    encoding = webencodings.lookup(declared[1].decode())
-    # An editor that saves a page as UTF-8 leaves the old declaration in it.
-    is_utf8 = not head.isascii() and "\ufffd" not in head.decode(errors="replace")[:-1]
-    if not encoding or is_utf8 or encoding.name.startswith(("utf-", "replacement", "x-user", "iso-2022")):
-        return None
-    return str(encoding.codec_info.name)
-
-
-def _mended(text: str) -> str:
-    """Bytes that are not UTF-8 are Windows-1252. Judged one by one, as lists get joined from both."""
-    if text.isascii():
-        return text
-    return _NOT_UTF8.sub(
-        lambda run: run[0].encode(errors="surrogateescape").decode("cp1252", "replace"), text
-    )
+def _likeness_to_a_list(reading: CharsetMatch) -> tuple[int, bool, bool]:
+    text = str(reading)
+    marks = sum(map(text.count, "/.\n")) - text.count("\0")
+    return marks, reading.encoding == "utf_8", reading.encoding not in _WIDE

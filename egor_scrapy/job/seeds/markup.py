@@ -22,12 +22,12 @@ def is_markup(head: str) -> bool:
 
 def links_of(pieces: Iterable[str], name: str) -> Iterator[tuple[int, str, str | None]]:
     """Each link's line number, its text, and the page's base."""
-    parser = _Links()
+    parser = _LinkParser()
     for piece in pieces:
         try:
             parser.feed(piece)
         except ValueError as error:  # a character reference of thousands of digits
-            raise BadInput(f"{name}, line {parser.getpos()[0]}: the HTML cannot be read. Mend it.") from error
+            raise BadInput(f"{name}, line {parser.getpos()[0]}: the HTML cannot be read. Fix it.") from error
         if len(parser.rawdata) > _LONGEST_TAG:
             raise BadInput(f"{name}, line {parser.getpos()[0]}: a tag or a comment never ends. Close it.")
         for number, href in parser.found:
@@ -35,7 +35,7 @@ def links_of(pieces: Iterable[str], name: str) -> Iterator[tuple[int, str, str |
         parser.found.clear()
 
 
-class _Links(HTMLParser):
+class _LinkParser(HTMLParser):
     """The standard library's parser is the one that streams and counts lines."""
 
     def __init__(self) -> None:

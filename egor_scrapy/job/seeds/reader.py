@@ -12,8 +12,7 @@ from urllib.parse import unquote
 from ada_url import URL
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.job.seeds import address as typed
-from egor_scrapy.job.seeds import markup, tables
+from egor_scrapy.job.seeds import address, markup, tables
 from egor_scrapy.job.seeds.decoding import LONGEST_LINE, lines_of, read_text
 from egor_scrapy.job.seeds.sources import STDIN, file_of
 from egor_scrapy.rules.urls import UrlForm, origin_of
@@ -45,9 +44,9 @@ class SeedReader:
         found = False
         empty: list[str] = []
         for source, path in files:
-            name = "stdin" if source == STDIN else typed.escaped(source)
+            name = "stdin" if source == STDIN else address.escaped(source)
             is_file = path is not None or source == STDIN
-            seeds = self._from_file(path, name) if is_file else self._from_text(typed.unwrapped(source), "")
+            seeds = self._from_file(path, name) if is_file else self._from_text(address.unwrapped(source), "")
             if first := next(seeds, None):
                 found = True
                 yield first
@@ -98,10 +97,10 @@ class SeedReader:
         if len(line) > LONGEST_LINE:
             self._skip(where, line[:20], "begins a line that is too long for a URL")
             return
-        line = typed.visible(line)
-        if not line.strip(',;|\t" ') or typed.is_comment(line):
+        line = address.visible(line)
+        if not line.strip(',;|\t" ') or address.is_comment(line):
             return
-        texts = typed.addresses_on(line)
+        texts = address.addresses_on(line)
         if seeds := [seed for text in texts if (seed := self._seed(text))]:
             yield from seeds
         elif not texts and "://" in line:
@@ -113,7 +112,7 @@ class SeedReader:
         number = 0
         try:
             for number, cells in tables.rows_of(lines, table.separator):
-                if number <= table.header_line or (typed.is_comment(cells[0].strip()) and cells[0] != "#"):
+                if number <= table.header_line or (address.is_comment(cells[0].strip()) and cells[0] != "#"):
                     continue
                 where = f"{name}, line {number}: "
                 if tables.hides_rows(cells, table):
@@ -123,7 +122,7 @@ class SeedReader:
                         yield from self._from_text(text, where)
                 elif text is None:
                     self._skip(where, "", "the row has more cells than the header (put its URL in quotes)")
-                elif any(map(typed.visible, cells)):
+                elif any(map(address.visible, cells)):
                     self._skip(where, "", f"column {table.column + 1} has no URL")
         except csv.Error as error:
             raise BadInput(f"{name}, after line {number}: a quote is never closed. Close it.") from error
@@ -135,7 +134,7 @@ class SeedReader:
             where = f"{name}, line {number}: "
             base = self._form.url(base) if base else None
             if "://" in href.partition("?")[0] or (href.startswith("//") and not base):
-                yield from self._from_text(typed.visible(re.sub(r"[\t\n]", "", href)), where)
+                yield from self._from_text(address.visible(re.sub(r"[\t\n]", "", href)), where)
             elif base and (url := self._form.url(href, base)):
                 yield url, False
             else:
@@ -150,15 +149,17 @@ class SeedReader:
             self._skip(where, text, _NOT_A_URL)
 
     def _seed(self, text: str) -> Seed | None:
-        if not (address := typed.address(text)) or not (url := self._form.url(address[0])):
+        if not (meant := address.address(text)) or not (url := self._form.url(meant[0])):
             return None
         if "@" in text:
-            parts = URL(address[0])
+            parts = URL(meant[0])
             if parts.username or parts.password:
                 self.credentials[origin_of(url)] = unquote(parts.username), unquote(parts.password)
-        return url, address[1]
+        return url, meant[1]
 
     def _skip(self, where: str, text: str, fault: str) -> None:
         self._skipped += 1
+        if address.is_garbled(text):
+            fault = "is garbled, as when a file mixes UTF-8 with Windows-1252 (save it all as UTF-8)"
         if self._skipped <= _MOST_REPORTS:
-            self._warn(f"{where}{typed.shown(text) + ' ' if text else ''}{fault}; skipped")
+            self._warn(f"{where}{address.shown(text) + ' ' if text else ''}{fault}; skipped")

@@ -27,7 +27,7 @@ class Table:
 
 
 @dataclass(frozen=True, slots=True)
-class _Row:
+class _SampleRow:
     line: int
     cells: list[str]
     urls: list[int]  # the columns that hold an address
@@ -73,7 +73,7 @@ def find_table(lines: list[str], name: str) -> Table | None:
     hint = _EXCEL_HINT.fullmatch(lines[0].strip(" ")) if lines else None
     declared = hint[1] if hint and hint[1] not in '" ' else None
     named = name.lower().removesuffix(".gz").endswith(".csv")
-    best: tuple[tuple[bool, int], str, _Row | None, list[_Row]] | None = None
+    best: tuple[tuple[bool, int], str, _SampleRow | None, list[_SampleRow]] | None = None
     for separator in declared or _SEPARATORS:
         if not any(separator in line for line in lines):
             continue
@@ -102,14 +102,16 @@ def _heading_rank(text: str) -> int | None:
     return 2 if len(words) <= 3 and _HEADINGS[0].intersection(words) else None
 
 
-def _sample(lines: list[str], separator: str) -> list[_Row]:
-    rows: list[_Row] = []
+def _sample(lines: list[str], separator: str) -> list[_SampleRow]:
+    rows: list[_SampleRow] = []
     try:
         for number, cells in rows_of(lines, separator):
             cells = [visible(cell) for cell in cells]
             if (is_comment(cells[0]) and cells[0] != "#") or _EXCEL_HINT.fullmatch(lines[number - 1]):
                 continue
-            rows.append(_Row(number, cells, [n for n, cell in enumerate(cells) if address(unwrapped(cell))]))
+            rows.append(
+                _SampleRow(number, cells, [n for n, cell in enumerate(cells) if address(unwrapped(cell))])
+            )
             if len(rows) == _MOST_ROWS:
                 break
     except csv.Error:
@@ -117,7 +119,7 @@ def _sample(lines: list[str], separator: str) -> list[_Row]:
     return rows
 
 
-def _split_header(rows: list[_Row]) -> tuple[_Row | None, list[_Row]]:
+def _split_header(rows: list[_SampleRow]) -> tuple[_SampleRow | None, list[_SampleRow]]:
     """The header, if there is one, and the rows below it that hold an address."""
     header = None
     for index, row in enumerate(rows[:30]):
@@ -137,7 +139,7 @@ def _split_header(rows: list[_Row]) -> tuple[_Row | None, list[_Row]]:
     return header, [row for row in rows if row.urls and (not header or row.line > header.line)]
 
 
-def _is_table(header: _Row | None, data: list[_Row], separator: str, *, named: bool) -> bool:
+def _is_table(header: _SampleRow | None, data: list[_SampleRow], separator: str, *, named: bool) -> bool:
     split = [row for row in data if len(row.cells) > 1]
     if header and split and "url" in map(str.lower, header.cells):
         return True
@@ -156,14 +158,14 @@ def _is_table(header: _Row | None, data: list[_Row], separator: str, *, named: b
     return is_even and (named or header is not None) and not any(map(_may_be_one_url, data))
 
 
-def _are_whole_urls(data: list[_Row], separator: str) -> bool:
+def _are_whole_urls(data: list[_SampleRow], separator: str) -> bool:
     split = [row for row in data if len(row.cells) > 1]
     return all(
         row.urls[0] == 0 and _may_be_one_url(row) and not _is_cut_outside_url(row, separator) for row in split
     )
 
 
-def _is_cut_outside_url(row: _Row, separator: str) -> bool:
+def _is_cut_outside_url(row: _SampleRow, separator: str) -> bool:
     first, rest = unwrapped(row.cells[0]), separator.join(row.cells[1:]).split(" #")[0].strip(separator)
     if not rest:
         return False
@@ -176,11 +178,11 @@ def _has_path(url: str) -> bool:
     return re.search(r"[/?]", url.split("//", 1)[-1]) is not None
 
 
-def _may_be_one_url(row: _Row) -> bool:
+def _may_be_one_url(row: _SampleRow) -> bool:
     return bool(re.search(r"[?@]|\d$", row.cells[0]) or re.search(r"[/=]|\.[a-z]", "".join(row.cells[1:])))
 
 
-def _url_column(header: _Row | None, data: list[_Row], name: str) -> int:
+def _url_column(header: _SampleRow | None, data: list[_SampleRow], name: str) -> int:
     counts = Counter(column for row in data for column in row.urls)
     titles = dict(enumerate(header.cells)) if header else {}
     for rank in range(3):
@@ -191,7 +193,7 @@ def _url_column(header: _Row | None, data: list[_Row], name: str) -> int:
             return headed[0]
         if headed:
             break
-    # Names such as "Booking.com" in one column do not rival full URLs in another.
+    # Names such as "Booking.com" in one column do not compete with full URLs in another.
     full = Counter(n for row in data for n in row.urls if has_scheme(unwrapped(row.cells[n])))
     if full and max(full.values()) * 2 >= len(data):
         counts = full

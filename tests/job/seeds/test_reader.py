@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.job.seeds import SeedReader, split_sources
+from egor_scrapy.job.seeds import SeedReader, decoding, split_sources
 from egor_scrapy.rules.urls import UrlForm, origin_of
 
 A, B = "https://a.example/", "https://b.example/café?x=1,2"
@@ -40,6 +40,26 @@ def saved(content, name="seeds.txt"):
 def test_every_encoding_and_line_end_gives_the_same_seeds(encoding, end):
     content = f"# mine{end}{end}{A}{end}{B}".encode(encoding)
     assert read(saved(content)) == read(saved(gzip.compress(content))) == (BOTH, [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32-le"])
+@pytest.mark.parametrize("path", ["€", "ÀÉÎÕÜàéîõü", "Москва", "日本語😀", "a\u200b", "?&&&===%%%"])
+def test_a_url_need_not_look_like_prose(encoding, path):
+    assert read(saved((A + path).encode(encoding))) == ([UrlForm().url(A + path.strip("\u200b"))], [])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-be", "utf-32"])
+def test_a_long_file_may_be_cut_into_pieces_anywhere(encoding, monkeypatch):
+    urls = [A + "plain"] * 9 + [A + "é€" * size for size in range(1, 8)]
+    for size in (128, 132, 136, 140):
+        monkeypatch.setattr(decoding, "_PIECE", size)
+        assert read(saved("\r\n".join(urls).encode(encoding))) == (list(map(UrlForm().url, urls)), [])
+
+
+def test_a_list_joined_from_two_encodings_has_its_garbled_lines_reported():
+    urls, warnings = read(saved(f"{A}é\n".encode() + B.encode("cp1252")))
+    assert urls == BOTH[1:]
+    assert "line 1" in warnings[0] and "mixes UTF-8 with Windows-1252" in warnings[0]
 
 
 @pytest.mark.parametrize(
