@@ -21,9 +21,9 @@ from egor_scrapy.run.config.scrapy_settings import (
     warn_of_ignored,
 )
 from egor_scrapy.run.config.table import SETTINGS
-from egor_scrapy.run.process import FAULT
 from egor_scrapy.run.relay import remote_carrier
 from egor_scrapy.run.scrapy_commands import wrap_commands
+from egor_scrapy.run.signals import FAULT
 from egor_scrapy.spiders.egor import EgorSpider
 from egor_scrapy.version import VERSION
 

@@ -18,16 +18,16 @@ from egor_scrapy.spiders.egor import EgorSpider
 StrPath = str | os.PathLike[str]
 
 
-class _Spider(EgorSpider):
+class _SeedlessSpider(EgorSpider):
     """Unlike the plain one it may start with no seeds, as they can be added."""
 
 
 @dataclass(frozen=True, slots=True)
-class Plan:
+class CrawlArguments:
     job: Path
     spider: type[Spider]
     settings: Mapping[str, Any]
-    arguments: Mapping[str, Any]
+    spider_arguments: Mapping[str, Any]
     on_document: Callable[[Document], object] | None
 
 
@@ -48,7 +48,7 @@ def _refuse_settings(names: Iterable[str]) -> None:
                 raise BadInput(f'{name} is a setting, not an argument. Give settings={{"{setting}": ...}}.')
 
 
-def make_plan(
+def read_arguments(
     seeds: StrPath | Iterable[StrPath],
     *,
     job: StrPath | None,
@@ -56,11 +56,11 @@ def make_plan(
     settings: Mapping[str, Any],
     arguments: Mapping[str, Any],
     on_document: Callable[[Document], object] | None,
-) -> Plan:
+) -> CrawlArguments:
     if spider is None:
         _refuse_settings(arguments)
         check_arguments(arguments, others_allowed=False)
-        spider = _Spider
+        spider = _SeedlessSpider
     elif not (isinstance(spider, type) and issubclass(spider, Spider)):
         raise BadInput("spider cannot be used: give a subclass of EgorSpider or of scrapy.Spider.")
     if on_document is not None and (not callable(on_document) or inspect.iscoroutinefunction(on_document)):
@@ -80,4 +80,4 @@ def make_plan(
         arguments["seeds"] = sources
     if is_ours:  # another's `__init__` may take no such argument
         arguments["job"] = folder
-    return Plan(folder, spider, {**settings, "JOBDIR": str(folder)}, arguments, on_document)
+    return CrawlArguments(folder, spider, {**settings, "JOBDIR": str(folder)}, arguments, on_document)

@@ -21,13 +21,13 @@ from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.run.process import FAULT
 from egor_scrapy.run.run import Run, run_of
+from egor_scrapy.run.signals import FAULT
 from egor_scrapy.run.start import JOB_OPENED
 from egor_scrapy.scrapy_internals import LogPreservingCrawler, engine_is_running
 
 
-class Owner(Protocol):
+class RunOwner(Protocol):
     """What a run asks of whoever started it. It asks from its own threads."""
 
     def opened(self, known: KnownList) -> None: ...
@@ -60,7 +60,7 @@ def _settings(given: Mapping[str, Any]) -> Settings:
 class _PassPagesOn(Policy):
     """Gives the owner each page that is stored, on the planner's thread."""
 
-    def __init__(self, job: JobWriter, owner: Owner) -> None:
+    def __init__(self, job: JobWriter, owner: RunOwner) -> None:
         self._job, self._owner = job, owner
 
     def on_visit(self, serial: int, visit: Visit) -> None:
@@ -71,34 +71,34 @@ class _PassPagesOn(Policy):
 
 
 class EmbeddedRun:
-    def __init__(self, owner: Owner, spider: type[Spider], settings: Mapping[str, Any]) -> None:
+    def __init__(self, owner: RunOwner, spider: type[Spider], settings: Mapping[str, Any]) -> None:
         self.finished = False  # it ended as there was no more to fetch
         self._owner = owner
         self._crawler = LogPreservingCrawler(spider, _settings(settings))
         self._fault: EgorError | None = None
-        self._tell: Callable[[], object] = lambda: None
+        self._wake_loop: Callable[[], object] = lambda: None
 
-    def poke(self) -> None:
+    def notify(self) -> None:
         """Any thread calls this when one of the owner's answers has changed."""
         with suppress(RuntimeError):  # the loop is closed
-            self._tell()
+            self._wake_loop()
 
     def run(self, arguments: Mapping[str, Any]) -> None:
         # With a factory, the runner sets no current loop, and off the main thread no signal handler.
         with asyncio.Runner(loop_factory=uvloop.new_event_loop) as runner:
-            runner.run(self._crawl(arguments))
+            runner.run(self._run_crawl(arguments))
         if self._fault:
             raise self._fault
 
-    async def _crawl(self, arguments: Mapping[str, Any]) -> None:
+    async def _run_crawl(self, arguments: Mapping[str, Any]) -> None:
         crawler, loop, changed = self._crawler, asyncio.get_running_loop(), asyncio.Event()
-        self._tell = lambda: loop.call_soon_threadsafe(changed.set)
+        self._wake_loop = lambda: loop.call_soon_threadsafe(changed.set)
         crawler.signals.connect(self._policy_for, JOB_OPENED)
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
         crawler.signals.connect(self._keep_fault, FAULT)
-        steering = asyncio.create_task(self._steer(changed))
+        following = asyncio.create_task(self._follow_owner(changed))
         try:
             await crawler.crawl_async(**arguments)
         except BaseException:
@@ -107,16 +107,16 @@ class EmbeddedRun:
                 await addon.run.carrier.close("shutdown")
             raise
         finally:
-            steering.cancel()
+            following.cancel()
 
     def _opened(self) -> None:
         self._run: Run = run_of(self._crawler)
         planner = self._run.planner
         assert planner is not None
         self._owner.opened(planner.job.known)
-        self.poke()
+        self.notify()
 
-    async def _steer(self, changed: asyncio.Event) -> None:
+    async def _follow_owner(self, changed: asyncio.Event) -> None:
         while await changed.wait():
             changed.clear()
             if not hasattr(self, "_run"):

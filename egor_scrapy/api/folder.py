@@ -33,7 +33,7 @@ _FILES = (
 )
 
 
-class Folder:
+class CrawlerFolder:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._form: UrlForm | None = None

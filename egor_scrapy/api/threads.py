@@ -8,53 +8,57 @@ import gc
 import threading
 import weakref
 from collections.abc import Callable
+from functools import partial
 
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.analysis.stored import Stored
-from egor_scrapy.api.arguments import Plan
+from egor_scrapy.api.arguments import CrawlArguments
 from egor_scrapy.api.embedded import EmbeddedRun
-from egor_scrapy.api.unread import Unread
+from egor_scrapy.api.unread import UnreadPages
 from egor_scrapy.job.store.known import KnownList
 
 AHEAD = 32  # documents that may wait for a reader before no more requests are started
 
-_sessions: "weakref.WeakSet[Session]" = weakref.WeakSet()
+_crawls: "weakref.WeakSet[BackgroundCrawl]" = weakref.WeakSet()
 
 
 def _stop_all() -> None:
-    for session in (sessions := list(_sessions)):
-        session.stop()
-    for session in sessions:
-        session.join()
+    for crawl in (crawls := list(_crawls)):
+        crawl.stop()
+    for crawl in crawls:
+        crawl.join()
 
 
 # `atexit` is too late: by then the thread pools that a crawl needs in order to close refuse work.
 threading._register_atexit(_stop_all)  # type: ignore[attr-defined]
 
 
-class Session:
+class BackgroundCrawl:
     """From one `start` to the end of its crawl and of its callbacks."""
 
-    def __init__(self, changed: threading.Condition, unread: Unread, reader: "Reader") -> None:
+    def __init__(
+        self, changed: threading.Condition, unread: UnreadPages, consumer: "DocumentConsumer"
+    ) -> None:
         self.crawling = True
         self.running = True
         self.stopping = False
         self.finished = False  # by itself, with nothing left to fetch
         self.added = False
-        self.error: BaseException | None = None
+        self._error: BaseException | None = None
         self.known: KnownList | None = None  # while the job is open
         self._was_opened = False
-        self._changed, self._unread, self._reader = changed, unread, reader
+        self._changed, self._unread, self._consumer = changed, unread, consumer
         self._run: EmbeddedRun | None = None
         self._threads: list[threading.Thread] = []
 
-    def start(self, plan: Plan) -> None:
-        self._threads.append(threading.Thread(target=self._crawl, args=[plan], name="egor", daemon=True))
-        if plan.on_document is not None:
-            call = threading.Thread(target=self._call, args=[plan.on_document], name="egor-callback")
-            call.daemon = True
-            self._threads.append(call)
-        _sessions.add(self)
+    def start(self, arguments: CrawlArguments) -> None:
+        self._threads.append(
+            threading.Thread(target=self._run_crawl, args=[arguments], name="egor", daemon=True)
+        )
+        if arguments.on_document is not None:
+            callback = partial(self._run_callback, arguments.on_document)
+            self._threads.append(threading.Thread(target=callback, name="egor-callback", daemon=True))
+        _crawls.add(self)
         for thread in reversed(self._threads):
             thread.start()
 
@@ -68,15 +72,15 @@ class Session:
     def is_own_thread(self) -> bool:
         return threading.current_thread() in self._threads
 
-    def poke(self) -> None:
+    def notify(self) -> None:
         with self._changed:
             self._changed.notify_all()
             if self._run is not None:
-                self._run.poke()
+                self._run.notify()
 
     def stop(self) -> None:
         self.stopping = True
-        self.poke()
+        self.notify()
 
     def join(self, timeout: float | None = None) -> bool:
         with self._changed:
@@ -86,13 +90,13 @@ class Session:
             thread.join()
         return True
 
-    def _crawl(self, plan: Plan) -> None:
+    def _run_crawl(self, arguments: CrawlArguments) -> None:
         try:
-            while self._run_once(plan):
+            while self._run_once(arguments):
                 pass
         except BaseException as error:  # noqa: BLE001 - it is raised in the caller's thread
             with self._changed:
-                self.error = self.error or error
+                self._error = self._error or error
                 self._unread.drop_lost()
         finally:
             self._run = self.known = None
@@ -106,21 +110,21 @@ class Session:
                 self.running = False
                 self._changed.notify_all()
 
-    def _run_once(self, plan: Plan) -> bool:
+    def _run_once(self, arguments: CrawlArguments) -> bool:
         """Returns whether a URL was added while the run was closing."""
         self.added = False
-        self._run = run = EmbeddedRun(self, plan.spider, plan.settings)
-        run.run(plan.arguments)
+        self._run = run = EmbeddedRun(self, arguments.spider, arguments.settings)
+        run.run(arguments.spider_arguments)
         self.finished = run.finished
         return self.finished and self.added and not self.stopping
 
-    def _call(self, on_document: Callable[[Document], object]) -> None:
+    def _run_callback(self, on_document: Callable[[Document], object]) -> None:
         try:
             self.await_opening()
-            while self._was_opened and (page := self._reader.next_page(self)):
+            while self._was_opened and (page := self._consumer.next_page(self)):
                 on_document(page.load())
         except BaseException as error:  # noqa: BLE001 - it is raised in the caller's thread
-            self.error = self.error or error
+            self._error = self._error or error
             self.stop()
 
     def opened(self, known: KnownList) -> None:
@@ -133,7 +137,16 @@ class Session:
             self._unread.add(page)
             self._changed.notify_all()
             if len(self._unread) == AHEAD:
-                self.poke()
+                self.notify()
+
+    def take_error(self) -> BaseException | None:
+        error, self._error = self._error, None
+        return error
+
+    def note_added(self) -> None:
+        with self._changed:
+            self.added = True
+            self.notify()
 
     def take_added(self) -> bool:
         with self._changed:
@@ -143,45 +156,48 @@ class Session:
     @property
     def reading(self) -> bool:
         with self._changed:
-            return self._reader.sets_pace and bool(self._unread or self._reader.has_page)
+            return self._consumer.sets_pace and bool(self._unread or self._consumer.has_page)
 
     @property
     def far_behind(self) -> bool:
         with self._changed:
-            return self._reader.sets_pace and len(self._unread) >= AHEAD
+            return self._consumer.sets_pace and len(self._unread) >= AHEAD
 
 
-class Reader:
-    """The taker of documents: the callback, or the caller's loop."""
+class DocumentConsumer:
+    """What takes the documents: the callback, or the caller's loop."""
 
-    def __init__(self, changed: threading.Condition, unread: Unread) -> None:
+    def __init__(self, changed: threading.Condition, unread: UnreadPages) -> None:
         self.sets_pace = False  # the crawl waits for it
         self.has_page = False
         self.thread: int | None = None
         self._changed, self._unread = changed, unread
 
-    def await_page(self, session: Session, timeout: float | None = None) -> bool:
+    def await_page(self, crawl: BackgroundCrawl, timeout: float | None = None) -> bool:
         """Returns whether `next_page` would return at once."""
         with self._changed:
             self.has_page = False
             if not self._unread:
-                session.poke()
-            return self._changed.wait_for(lambda: bool(self._unread) or not session.crawling, timeout)
+                crawl.notify()
+            return self._changed.wait_for(lambda: bool(self._unread) or not crawl.crawling, timeout)
 
-    def next_page(self, session: Session) -> Stored | None:
+    def next_page(self, crawl: BackgroundCrawl) -> Stored | None:
         """None when the crawl has ended and all its pages are taken."""
         with self._changed:
             self.sets_pace, self.thread = True, threading.get_ident()
-            self.await_page(session)
+            self.await_page(crawl)
             if not self._unread:
                 return None
             self.has_page, page = True, self._unread.take()
             if len(self._unread) == AHEAD - 1:
-                session.poke()
+                crawl.notify()
             return page
 
-    def let_go(self, session: Session | None) -> None:
+    def attach(self) -> None:
+        self.sets_pace = True
+
+    def detach(self, crawl: BackgroundCrawl | None) -> None:
         with self._changed:
             self.sets_pace = self.has_page = False
-            if session:
-                session.poke()
+            if crawl:
+                crawl.notify()

@@ -16,7 +16,7 @@ from egor_scrapy.analysis.stored import Stored
 _IN_MEMORY = 1000
 
 
-class Unread:
+class UnreadPages:
     """Not safe for threads by itself."""
 
     def __init__(self) -> None:

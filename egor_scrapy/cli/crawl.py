@@ -49,7 +49,8 @@ def crawl(
     from scrapy.utils.conf import feed_process_params_from_cli
 
     from egor_scrapy.run.config.scrapy_settings import check_values
-    from egor_scrapy.run.process import METERED, crawl_to_end
+    from egor_scrapy.run.process import crawl_to_end
+    from egor_scrapy.run.signals import DISPLAY_WANTED
     from egor_scrapy.spiders.egor import EgorSpider
     from egor_scrapy.spiders.fetcher import FetcherSpider
 
@@ -80,7 +81,7 @@ def crawl(
             from egor_scrapy.cli.live import LiveDisplay
 
             stack.callback((display := LiveDisplay()).stop)
-            crawler.signals.connect(display.start, METERED)
+            crawler.signals.connect(display.start, DISPLAY_WANTED)
         crawl_to_end(process, crawler, spider_arguments)
     reason: str | None = crawler.stats.get_value("finish_reason")
     return reason

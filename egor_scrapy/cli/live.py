@@ -9,6 +9,7 @@ import os
 import select
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 
 from rich.console import Console
@@ -18,7 +19,7 @@ from rich.live_render import LiveRender
 from egor_scrapy import progress
 from egor_scrapy.cli.live_view import LiveView
 from egor_scrapy.errors import printable
-from egor_scrapy.planner.progress import Meter, Reading
+from egor_scrapy.planner.progress import Reading
 
 _SECONDS = 0.5
 _END = b"\0end\n"
@@ -29,16 +30,17 @@ class LiveDisplay:
         self._reading: Reading | None = None
         self._thread: threading.Thread | None = None
 
-    def start(self, meter: Meter) -> None:
+    def start(self) -> Callable[[Reading | None], None]:
+        """Returns the function that takes each reading."""
         progress.wipe()
         sys.stderr.flush()
         self._terminal = os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="replace")
         self._lines, writing = os.pipe()
         os.dup2(writing, 2)
         os.close(writing)
-        meter.display = self._take
         self._thread = threading.Thread(target=self._run, name="egor-display", daemon=True)
         self._thread.start()
+        return self._take
 
     def _take(self, reading: Reading | None) -> None:
         self._reading = reading

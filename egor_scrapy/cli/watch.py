@@ -78,8 +78,8 @@ def _subscribe(arguments: argparse.Namespace) -> None:
     if arguments.webhook and not normalize(arguments.webhook):
         raise BadInput("--webhook takes a URL that begins with http:// or https://.")
     if is_job(arguments.job) and (journal := JobFiles(arguments.job).journal).next_serial > 1:
-        new.told = journal.next_serial - 1
-        new.told_time = journal.get(new.told).time
+        last = journal.next_serial - 1
+        new = replace(new, delivered=last, delivered_time=journal.get(last).time)
     given = {"every": every, "webhook": arguments.webhook, "diff": arguments.diff}
     with editing(arguments.job) as subscriptions:
         kept = subscriptions.get(new.url, new)
@@ -133,13 +133,13 @@ def _watch(arguments: argparse.Namespace, seconds: float) -> None:
         running = f"Process {writer_of(job / FOLDER)} is already watching {job}"
         if not arguments.url or arguments.once:
             raise JobInUse(f"{running}. Stop it first.") from None
-        say(f"{running}, and will take this up.")
+        say(f"{running}, and will include this.")
         return
     say(f"Watching {', '.join(subscriptions) if len(subscriptions) < 4 else f'{len(subscriptions)} URLs'}")
     unwind_on_sigterm()
     watcher = Watcher(job, partial(revisit, arguments), print_change, say)
     try:
-        watcher.once() if arguments.once else watcher.keep_on(seconds)
+        watcher.once() if arguments.once else watcher.run_for(seconds)
     finally:
         lock.release()
 

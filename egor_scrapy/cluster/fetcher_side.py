@@ -4,7 +4,7 @@ import asyncio
 import socket
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from egor_scrapy.cluster.pipe import Pipe
 from egor_scrapy.errors import EgorError
@@ -17,15 +17,20 @@ STOPPED = "stopped_by_planner"
 _HEARTBEAT_SECONDS = 1.0
 
 
-class RemoteCarrier(ABC):
-    """Items and stats go home along with the Reports."""
+class Outbound(Protocol):
+    """What goes to the planner along with the Reports. Each call returns what is new since the last."""
 
-    def __init__(self, terms: wire.FetcherSettings) -> None:
-        self.terms = terms
+    def take_items(self) -> list[dict[str, Any] | bytes]: ...
+
+    def take_stats(self) -> dict[str, float]: ...
+
+
+class RemoteCarrier(ABC):
+    def __init__(self, settings: wire.FetcherSettings, outbound: Outbound) -> None:
+        self.settings = settings
         self.ended: str | None = None
         self.fault: EgorError | None = None
-        self.items: list[dict[str, Any] | bytes] = []
-        self.take_stats: Callable[[], dict[str, float]] = dict
+        self._outbound = outbound
         self._recent = RecentLinks()
 
     @property
@@ -45,16 +50,15 @@ class RemoteCarrier(ABC):
         for report in reports:
             if report.visit.kind is Kind.PAGE:
                 report.fresh = tuple(self._recent.fresh(report.visit.links, report.visit.depth + 1))
-        self._transmit(self._results(reports))
+        self._transmit(wire.Results(reports, self._outbound.take_items()))
 
-    def _results(self, reports: list[Report], **more: Any) -> wire.Results:
-        items, self.items = self.items, []
-        return wire.Results(reports, items, **more)
+    def _heartbeat_results(self, *, closed: str = "") -> wire.Results:
+        return wire.Results([], self._outbound.take_items(), self._outbound.take_stats(), closed)
 
 
 class PipeCarrier(RemoteCarrier):
-    def __init__(self, terms: wire.FetcherSettings, end: socket.socket) -> None:
-        super().__init__(terms)
+    def __init__(self, settings: wire.FetcherSettings, outbound: Outbound, end: socket.socket) -> None:
+        super().__init__(settings, outbound)
         self._end = end
         self._is_open = False
 
@@ -65,13 +69,13 @@ class PipeCarrier(RemoteCarrier):
     def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
         self._on_batch, self._on_change = on_batch, on_change
         self._pipe = Pipe(self._receive, self._stop, on_change)
-        self._beating = asyncio.ensure_future(self._beat())
+        self._heartbeats = asyncio.ensure_future(self._heartbeat())
 
-    async def _beat(self) -> None:
+    async def _heartbeat(self) -> None:
         await self._pipe.open(self._end)
         self._is_open = True
         while True:
-            self._transmit(self._results([], stats=self.take_stats()))
+            self._transmit(self._heartbeat_results())
             await asyncio.sleep(_HEARTBEAT_SECONDS)
 
     def _receive(self, message: memoryview) -> None:
@@ -90,8 +94,8 @@ class PipeCarrier(RemoteCarrier):
             self._pipe.send(wire.encode(results))
 
     async def close(self, reason: str) -> None:
-        self._beating.cancel()
+        self._heartbeats.cancel()
         if self._is_open:
-            self._transmit(self._results([], stats=self.take_stats(), closed=reason))
+            self._transmit(self._heartbeat_results(closed=reason))
             self._pipe.transport.close()
             await self._pipe.closed.wait()

@@ -7,6 +7,11 @@ from collections.abc import Callable
 _LENGTH = 4
 
 
+def read_message(end: socket.socket) -> bytes:
+    """Blocks, and reads no further than the message, so a Pipe can take the socket over."""
+    return end.recv(int.from_bytes(end.recv(_LENGTH, socket.MSG_WAITALL)), socket.MSG_WAITALL)
+
+
 class Pipe(asyncio.Protocol):
     def __init__(
         self,

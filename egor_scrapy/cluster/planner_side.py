@@ -16,12 +16,11 @@ class PlannerSide(ABC):
     """Tasks go to the fetchers, so the crawl in this process gets none. It still sends what start() gives."""
 
     def __init__(
-        self, direct: DirectCarrier, delay: float, on_results: Callable[[wire.Results], None]
+        self, direct: DirectCarrier, dispatcher: Dispatcher, on_results: Callable[[wire.Results], None]
     ) -> None:
         """`on_results` takes the fetchers' items and stats."""
         self._direct, self._on_results = direct, on_results
-        self._dispatcher = Dispatcher(delay)
-        direct.meter.stalls["a fetcher"] = lambda: self._dispatcher.is_waiting
+        self._dispatcher = dispatcher
         self._ended: str | None = None
         self._fault: EgorError | None = None
         self._closing = False

@@ -41,8 +41,7 @@ class DirectCarrier:
         self._thread = threading.Thread(target=self._run, name="egor-planner", daemon=True)
         # Each counter is written by one thread only.
         self._sent = self._taken = self._bytes_sent = self._bytes_taken = 0
-        self.meter = meter
-        meter.stalls["more seeds"] = lambda: self._is_staying
+        self._meter = meter
 
     @property
     def backlog(self) -> int:
@@ -92,28 +91,28 @@ class DirectCarrier:
 
     def _run(self) -> None:
         try:
-            self._plan()
+            self._plan_until_closed()
             self.planner.close()
         except Exception as error:  # noqa: BLE001 - whatever it is, the crawl must stop and say so
             self.fault = as_fault(error, self.planner.job.path)
             self._loop.call_soon_threadsafe(self._end, FAULT, 0)
         finally:
-            self.meter.close()
+            self._meter.close()
             self.planner.job.close()
 
-    def _plan(self) -> None:
-        planner, tell = self.planner, self._loop.call_soon_threadsafe
-        told: tuple[str | None, int] = None, 0
+    def _plan_until_closed(self) -> None:
+        planner, call_soon = self.planner, self._loop.call_soon_threadsafe
+        announced: tuple[str | None, int] = None, 0
         while True:
             now = time.monotonic()
             if batch := planner.next_batch(now):
-                self.meter.waits.handed_out(batch, now)
-                tell(self._on_batch, batch)
+                self._meter.waits.handed_out(batch, now)
+                call_soon(self._on_batch, batch)
             why = planner.cap_reached(now) or (FINISHED if self._has_finished() else None)
-            if (why or told[0]) and told != (told := (why, self._taken)):
-                tell(self._end, *told)
+            if (why or announced[0]) and announced != (announced := (why, self._taken)):
+                call_soon(self._end, *announced)
             planner.keep_house(now)
-            self.meter.tick(now)
+            self._meter.tick(now)
             if not self._take_reports(0.1 if why else planner.wake_at - time.monotonic()):
                 return
 
@@ -139,7 +138,7 @@ class DirectCarrier:
             now, was_high = time.monotonic(), self.backlog > HIGH_BACKLOG
             for report in reports:
                 self.planner.report(report, now)
-                self.meter.note(report.visit, now)
+                self._meter.note(report.visit, now)
             self.planner.commit_if_due(now)
             self._taken += 1
             self._bytes_taken += _size(reports)

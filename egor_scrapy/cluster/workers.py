@@ -2,10 +2,7 @@
 
 import asyncio
 import logging
-import os
 import socket
-import subprocess
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable
@@ -13,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
+from egor_scrapy import children
+from egor_scrapy.cluster.host_assignment import Dispatcher
 from egor_scrapy.cluster.pipe import Pipe
 from egor_scrapy.cluster.planner_side import PlannerSide
 from egor_scrapy.cluster.planner_thread import HIGH_BACKLOG, DirectCarrier
@@ -24,18 +23,18 @@ from egor_scrapy.rules.outcomes import Reason, State
 
 logger = logging.getLogger(__name__)
 
-_SILENT_SECONDS = 60  # a fetcher that has said nothing for so long is stuck
+_SILENT_SECONDS = 60  # a fetcher that has sent nothing for so long is stuck
 _STOP_SECONDS = 10.0
 _FAILED_STARTS = 3
 _DEATHS_OF_A_PAGE = 3
 
 
 @dataclass(slots=True)
-class _Worker:
-    process: subprocess.Popen[bytes]
+class _FetcherWorker:
+    process: children.Child
     pipe: Pipe
     joined: bool = False
-    said_last: bool = False
+    sent_last: bool = False
     silent: int = 0  # seconds
 
 
@@ -43,26 +42,26 @@ class WorkerPool(PlannerSide):
     def __init__(
         self,
         direct: DirectCarrier,
-        delay: float,
+        dispatcher: Dispatcher,
         on_results: Callable[[wire.Results], None],
         *,
         count: int,
         module: str,
-        briefing: bytes,
+        spec: bytes,
     ) -> None:
-        """A fetcher runs `module` with its socket's descriptor as argument, and `briefing` on its stdin."""
-        super().__init__(direct, delay, on_results)
-        self._count, self._module, self._briefing = count, module, briefing
-        self._workers: dict[str, _Worker] = {}
+        """A fetcher runs `module`, and `spec` is the first message that it gets."""
+        super().__init__(direct, dispatcher, on_results)
+        self._count, self._module, self._spec = count, module, spec
+        self._workers: dict[str, _FetcherWorker] = {}
         self._all_started = self._paused = False
         self._failed_starts = 0
         self._deaths: Counter[str] = Counter()  # by the URL that was being fetched
 
     def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
         super().start(on_batch, on_change)
-        self._keepers = [asyncio.ensure_future(self._keep(str(n + 1))) for n in range(self._count)]
+        self._supervisors = [asyncio.ensure_future(self._supervise(str(n + 1))) for n in range(self._count)]
 
-    async def _keep(self, name: str) -> None:
+    async def _supervise(self, name: str) -> None:
         """Keep one fetcher running to the end."""
         while not (self._closing or self._ended):
             try:
@@ -73,49 +72,26 @@ class WorkerPool(PlannerSide):
             try:
                 while not worker.pipe.closed.is_set() and worker.silent < _SILENT_SECONDS:
                     worker.silent += not self._paused
-                    await asyncio.wait(
-                        [closed := asyncio.ensure_future(worker.pipe.closed.wait())], timeout=1
-                    )
-                    closed.cancel()
+                    with suppress(TimeoutError):
+                        await asyncio.wait_for(worker.pipe.closed.wait(), 1)
             finally:
                 await self._reap(name, worker)
 
-    async def _spawn(self, name: str) -> _Worker:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            process = subprocess.Popen(
-                [sys.executable, "-m", self._module, str(theirs.fileno())],
-                stdin=subprocess.PIPE,
-                pass_fds=[theirs.fileno()],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
-                process_group=0,  # Ctrl-C is for the planner, which stops the fetchers in good order
-            )
+    async def _spawn(self, name: str) -> _FetcherWorker:
+        command, env = children.python_command(self._module), children.python_environment()
+        process = children.Child(command, channel=[children.CHANNEL], env=env)
         pipe = Pipe(partial(self._receive, name))
-        await pipe.open(ours)
-        self._workers[name] = worker = _Worker(process, pipe)
-        await asyncio.to_thread(self._brief, process)
+        await pipe.open(socket.socket(fileno=process.channel.detach()))
+        self._workers[name] = worker = _FetcherWorker(process, pipe)
+        pipe.send(self._spec)
         if self._closing:
             self._transmit(name, wire.Work(stop=True))
         return worker
 
-    def _brief(self, process: subprocess.Popen[bytes]) -> None:
-        """Its stdin then stays open: the fetcher exits when that ends, as it does however we die."""
-        assert process.stdin is not None
-        rest = memoryview(self._briefing)
-        with suppress(BrokenPipeError):
-            while rest:
-                rest = rest[os.write(process.stdin.fileno(), rest) :]
-
-    async def _reap(self, name: str, worker: _Worker) -> None:
+    async def _reap(self, name: str, worker: _FetcherWorker) -> None:
         del self._workers[name]
         worker.pipe.transport.abort()
-        if not worker.said_last:
-            worker.process.kill()
-        try:
-            await asyncio.to_thread(worker.process.wait, _STOP_SECONDS)
-        except subprocess.TimeoutExpired:
-            worker.process.kill()
-        worker.process.communicate()
+        await asyncio.to_thread(worker.process.stop, _STOP_SECONDS if worker.sent_last else 0)
         if self._closing or self._ended:
             return
         logger.warning("Fetcher %s (process %d) has died. Another takes its place.", name, worker.process.pid)
@@ -145,9 +121,9 @@ class WorkerPool(PlannerSide):
             self._hand_out()
         self._take_results(name, results)
         if results.closed:
-            worker.said_last = True
+            worker.sent_last = True
             self._end(results.closed)  # a spider that closes one fetcher means to close the crawl
-        self._mind_backlog()
+        self._apply_backpressure()
 
     def _hand_out(self) -> None:
         if self._all_started:  # or the first to start would get every host
@@ -158,10 +134,10 @@ class WorkerPool(PlannerSide):
             worker.pipe.send(wire.encode(work))
 
     def _planner_changed(self) -> None:
-        self._mind_backlog()
+        self._apply_backpressure()
         super()._planner_changed()
 
-    def _mind_backlog(self) -> None:
+    def _apply_backpressure(self) -> None:
         if (pause := self.backlog > HIGH_BACKLOG and self.fault is None) != self._paused:
             self._paused = pause
             for transport in (worker.pipe.transport for worker in self._workers.values()):
@@ -172,8 +148,8 @@ class WorkerPool(PlannerSide):
         self._closing = True
         for name in self._workers:
             self._transmit(name, wire.Work(stop=True))
-        await asyncio.wait(self._keepers, timeout=_STOP_SECONDS)
+        await asyncio.wait(self._supervisors, timeout=_STOP_SECONDS)
         for worker in self._workers.values():
             worker.process.kill()
-        await asyncio.wait(self._keepers)
+        await asyncio.wait(self._supervisors)
         await self._direct.close(reason)

@@ -5,14 +5,19 @@ from contextlib import suppress
 from typing import Any
 
 from scrapy import Spider
+from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
 
 from egor_scrapy.errors import EgorError
+from egor_scrapy.run.signals import FLUSH_FEEDS
 from egor_scrapy.scrapy_internals import abandon_feeds, open_feed_files
 
 
 class StrictFeedExporter(FeedExporter):
-    _error: OSError | None = None
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(crawler)
+        self._error: OSError | None = None
+        crawler.signals.connect(self.flush, FLUSH_FEEDS)
 
     def item_scraped(self, item: Any, spider: Spider) -> None:
         if self._error is not None:

@@ -12,13 +12,12 @@ from scrapy.logformatter import LogFormatter
 class PageLogFormatter(LogFormatter):
     """Scrapy logs nothing for None, though its annotations do not say so."""
 
-    shows_pages = True
+    def __init__(self, *, shows_pages: bool = True) -> None:
+        self.shows_pages = shows_pages
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        formatter = cls()
-        formatter.shows_pages = crawler.settings["LOG_LEVEL"] in ("DEBUG", logging.DEBUG)
-        return formatter
+        return cls(shows_pages=crawler.settings["LOG_LEVEL"] in ("DEBUG", logging.DEBUG))
 
     def crawled(self, request: Request, response: Response, spider: Spider) -> Any:
         return super().crawled(request, response, spider) if self.shows_pages else None

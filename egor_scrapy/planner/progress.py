@@ -4,7 +4,7 @@ import heapq
 import logging
 import time
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from math import inf
@@ -59,10 +59,18 @@ class Reading:
 class Meter:
     """With no `display`, it logs a line after ten seconds, and then more rarely, down to one a minute."""
 
-    def __init__(self, planner: Planner, limits: Limits, *, obeys_robots: bool = True) -> None:
+    def __init__(
+        self,
+        planner: Planner,
+        limits: Limits,
+        *,
+        obeys_robots: bool = True,
+        stalls: Mapping[str, Callable[[], bool]] | None = None,
+        display: Callable[[Reading | None], None] | None = None,
+    ) -> None:
+        """`stalls` names what the whole run may wait for. `display` gets None when the run is over."""
         self.waits = Waits(limits.delay, obeys_robots=obeys_robots)
-        self.display: Callable[[Reading | None], None] | None = None  # gets None when the run is over
-        self.stalls: dict[str, Callable[[], bool]] = {}  # what the whole run may have to wait for
+        self._stalls, self._display = stalls or {}, display
         self._planner, self._limits, self._began = planner, limits, planner.began
         self._errors: Counter[str] = Counter()
         self._samples = deque([(planner.began, 0)])
@@ -78,11 +86,11 @@ class Meter:
             self._errors[f"HTTP {visit.status}" if visit.status >= 400 else visit.reason.label] += 1
 
     def tick(self, now: float) -> None:
-        if self.display and now >= self._read_at:
+        if self._display and now >= self._read_at:
             began = time.thread_time()
-            self.display(self.read(now))
+            self._display(self.read(now))
             self._read_at = now + min(max(0.45, _REST / 4 * (time.thread_time() - began)), 2.0)
-        elif not self.display and now >= self._log_at:
+        elif not self._display and now >= self._log_at:
             self._log_at = now + min(now - self._began, _LAST_LINE_SECONDS)
             reading = self.read(now)
             asleep = (reading.stalled, reading.done) if reading.stalled else None
@@ -91,8 +99,8 @@ class Meter:
             self._logged_asleep = asleep
 
     def close(self) -> None:
-        if self.display:
-            self.display(None)
+        if self._display:
+            self._display(None)
 
     def _rate(self, now: float) -> float:
         samples, requests = self._samples, self._planner.tasks.requests
@@ -135,7 +143,7 @@ class Meter:
         slowest = heapq.nlargest(_HOSTS, busy, key=seconds.__getitem__)
         waits = [self.waits.wait_for(host, left[host], now) for host in slowest]
         retries = self._retries(busy, now)
-        stalled = next((what for what, holds in self.stalls.items() if holds()), "")
+        stalled = next((what for what, holds in self._stalls.items() if holds()), "")
         if not (stalled or to_do) and self._limits.recrawl.continuous:
             stalled = "a page to fall due"
         return Reading(

@@ -14,11 +14,9 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from egor_scrapy.errors import EgorError
+from egor_scrapy.run.signals import FAULT
 
 logger = logging.getLogger(__name__)
-
-FAULT = object()  # a signal, sent with `error` when a run has ended in a fault
-METERED = object()  # a signal, sent with `meter` once the job is open, and before any fetcher starts
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
@@ -33,8 +31,8 @@ def tune_process() -> None:
         mallopt(_M_MMAP_THRESHOLD, 2**20)
 
 
-class Outcome:
-    """Keeps what kept a crawl from starting, or stopped it. Scrapy would only log that."""
+class CrawlOutcome:
+    """Holds the error that stopped a crawl, or its start. Scrapy would only log it."""
 
     def __init__(self, crawler: Crawler, begin: Callable[[], Awaitable[None]]) -> None:
         self._errors: list[BaseException] = []
@@ -73,7 +71,7 @@ class Outcome:
 
 
 def crawl_to_end(process: CrawlerProcessBase, crawler: Crawler, arguments: dict[str, Any]) -> None:
-    outcome = Outcome(crawler, lambda: process.crawl(crawler, **arguments))
+    outcome = CrawlOutcome(crawler, lambda: process.crawl(crawler, **arguments))
     tune_process()
     process.start()
     outcome.raise_error()

@@ -1,7 +1,7 @@
 """Items and stats on their way from a fetcher in another process to the planner's feeds and stats."""
 
 import pickle
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from enum import Enum
 from typing import Any
@@ -11,10 +11,9 @@ from itemadapter import ItemAdapter, is_item
 from scrapy import signals
 from scrapy.crawler import Crawler
 
-from egor_scrapy.cluster.fetcher_side import PipeCarrier, RemoteCarrier
-from egor_scrapy.extensions.feeds import StrictFeedExporter
-from egor_scrapy.job.protocol.wire import Results
-from egor_scrapy.run import relay
+from egor_scrapy.cluster.fetcher_side import RemoteCarrier
+from egor_scrapy.job.protocol.wire import FetcherSettings, Results
+from egor_scrapy.run.signals import FLUSH_FEEDS
 
 _REMOTE: WeakKeyDictionary[Crawler, RemoteCarrier] = WeakKeyDictionary()
 _OF_ONE_PROCESS = ("memusage/", "log_count/DEBUG", "log_count/INFO", "elapsed_time_seconds")
@@ -70,25 +69,30 @@ def remote_carrier(crawler: Crawler) -> RemoteCarrier | None:
     return _REMOTE.get(crawler)
 
 
-class Sender:
-    def __init__(self, crawler: Crawler, carrier: RemoteCarrier) -> None:
-        self._stats, self._carrier = crawler.stats, carrier
+class OutboundItems:
+    """Collects a fetcher's items and stats for its carrier."""
+
+    def __init__(
+        self, crawler: Crawler, settings: FetcherSettings, *, pack: Callable[[Any], bytes | dict[str, Any]]
+    ) -> None:
+        self._crawler, self._wants_items, self._pack = crawler, settings.wants_items, pack
+        self._items: list[dict[str, Any] | bytes] = []
         self._sent: dict[str, float] = {}
-        self._pack = relay.pickled if isinstance(carrier, PipeCarrier) else relay.plain
-        carrier.take_stats = self._take_stats
-        if carrier.terms.wants_items:
+        if self._wants_items:
             crawler.signals.connect(self._item_scraped, signals.item_scraped)
 
     def _item_scraped(self, item: Any) -> None:
-        self._carrier.items.append(self._pack(item))
+        self._items.append(self._pack(item))
 
-    def _take_stats(self) -> dict[str, float]:
-        skipped = (
-            (*_OF_ONE_PROCESS, "item_scraped_count") if self._carrier.terms.wants_items else _OF_ONE_PROCESS
-        )
+    def take_items(self) -> list[dict[str, Any] | bytes]:
+        items, self._items = self._items, []
+        return items
+
+    def take_stats(self) -> dict[str, float]:
+        skipped = (*_OF_ONE_PROCESS, "item_scraped_count") if self._wants_items else _OF_ONE_PROCESS
         counts = {
             name: value
-            for name, value in self._stats.get_stats().items()
+            for name, value in self._crawler.stats.get_stats().items()
             if type(value) in (int, float) and not name.startswith(skipped + _RATES)
         }
         added = {name: more for name, value in counts.items() if (more := value - self._sent.get(name, 0))}
@@ -103,7 +107,7 @@ def receive(crawler: Crawler, results: Results, *, from_child: bool = False) -> 
             continue
         item = pickle.loads(packed) if isinstance(packed, bytes) else packed
         crawler.signals.send_catch_log(signals.item_scraped, item=item, response=None, spider=crawler.spider)
-    if results.items and (feeds := crawler.get_extension(StrictFeedExporter)):
-        feeds.flush()
+    if results.items:
+        crawler.signals.send_catch_log(FLUSH_FEEDS)
     for name, count in results.stats.items():
         crawler.stats.inc_value(name, count)  # type: ignore[arg-type]  # it adds floats as well

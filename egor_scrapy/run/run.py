@@ -121,8 +121,7 @@ class Run:
     def _connect(self) -> tuple[Carrier, FetcherSettings]:
         crawler = self.crawler
         if remote := relay.remote_carrier(crawler):
-            self._sender = relay.Sender(crawler, remote)
-            return remote, remote.terms
+            return remote, remote.settings
         self.planner, logins = open_planner(self.config, crawler.settings, self._spider)
         terms = FetcherSettings(
             self.planner.state.scope.options, logins, bool(crawler.settings.getdict("FEEDS"))

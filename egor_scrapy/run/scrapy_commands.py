@@ -15,7 +15,7 @@ from scrapy.commands import ScrapyCommand
 from scrapy.crawler import Crawler
 
 from egor_scrapy.errors import EgorError
-from egor_scrapy.run.process import Outcome
+from egor_scrapy.run.process import CrawlOutcome
 from egor_scrapy.scrapy_internals import RunCommand, wrap_command_runner, wrap_crawl
 
 _CRAWLING = ("scrapy.commands.crawl", "scrapy.commands.runspider")
@@ -45,7 +45,7 @@ def _run(run: RunCommand, command: ScrapyCommand, args: list[str], opts: argpars
     outcomes = []
 
     def watched_crawl(crawl: Callable[..., Awaitable[None]], crawler: Crawler, **arguments: Any) -> None:
-        outcomes.append(Outcome(crawler, partial(crawl, crawler, **arguments)))
+        outcomes.append(CrawlOutcome(crawler, partial(crawl, crawler, **arguments)))
 
     wrap_crawl(command, watched_crawl)
     try:

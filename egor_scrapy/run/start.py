@@ -23,7 +23,7 @@ from egor_scrapy.rules.options import LinkSource, Options
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
-from egor_scrapy.spiders.egor import EgorSpider
+from egor_scrapy.run.spider import JobSpider, is_stock
 from egor_scrapy.version import VERSION
 
 logger = logging.getLogger(__name__)
@@ -57,9 +57,10 @@ def _warc_info(config: Config, settings: BaseSettings) -> dict[str, str]:
 
 
 def _link_source(spider: Spider) -> LinkSource:
-    if not isinstance(spider, EgorSpider):
+    if not isinstance(spider, JobSpider):
         return "requests"
-    return "page" if type(spider).links is EgorSpider.links else "method"
+    owner = next(kind for kind in type(spider).__mro__ if "links" in vars(kind))
+    return "page" if is_stock(owner) else "method"
 
 
 def _options(config: Config, spider: Spider) -> Options:
@@ -67,9 +68,9 @@ def _options(config: Config, spider: Spider) -> Options:
         options = read_manifest(config.job).options
         refuse_if_forgotten(options.scope_rules, given="scope_rules" in config.options)
         return replace(options, **config.options)
-    if isinstance(spider, EgorSpider):
+    if isinstance(spider, JobSpider):
         seeds_may_come = config.uses_redis or config["EGOR_STAY"]
-        if type(spider) is EgorSpider and not (config.seeds or seeds_may_come or inbox.waiting(config.job)):
+        if is_stock(type(spider)) and not (config.seeds or seeds_may_come or inbox.waiting(config.job)):
             where = f"{config.job} is not a job yet, and there" if config.job_was_named else "There"
             raise BadInput(
                 f"{where} are no seeds. Give a URL or a file of URLs: egor crawl URL, or -a seeds=URL."

@@ -1,39 +1,35 @@
 """A fetcher process under --workers: the planner's own spider and settings, on a socket to the planner."""
 
-import ctypes
 import logging
-import os
 import pickle
-import signal
-import socket
-import sys
-import threading
 from typing import Any, NamedTuple
 
 from scrapy import Spider
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.settings import Settings
 
+from egor_scrapy.children import channel_to_parent
 from egor_scrapy.cluster.fetcher_side import PipeCarrier
+from egor_scrapy.cluster.pipe import read_message
 from egor_scrapy.errors import BadInput
 from egor_scrapy.job.protocol.wire import FetcherSettings
 from egor_scrapy.run.process import tune_process
-from egor_scrapy.run.relay import ITEM_LIMITS, fetch_for
+from egor_scrapy.run.relay import ITEM_LIMITS, OutboundItems, fetch_for, pickled
+from egor_scrapy.run.spider import spider_arguments
 
 _OWN_SETTINGS = {"FEEDS": {}, "STATS_DUMP": False, "LOG_FILE_APPEND": True, "CLOSESPIDER_TIMEOUT": 0}
-_PR_SET_PDEATHSIG = 1
 
 
-class Briefing(NamedTuple):
+class WorkerSpec(NamedTuple):
     """It is pickled, as settings may hold classes. It goes only from a process to its own child."""
 
     spider: type[Spider]
     arguments: dict[str, Any]
     settings: dict[str, tuple[Any, int]]  # value and priority
-    terms: FetcherSettings
+    fetcher_settings: FetcherSettings
 
 
-def briefing(crawler: Crawler, arguments: dict[str, Any], terms: FetcherSettings) -> bytes:
+def pickled_spec(crawler: Crawler, fetcher_settings: FetcherSettings) -> bytes:
     assert crawler.spider is not None
     settings, spider = crawler.settings, type(crawler.spider)
     given = {
@@ -44,7 +40,9 @@ def briefing(crawler: Crawler, arguments: dict[str, Any], terms: FetcherSettings
     try:
         if spider.__module__ == "__main__":
             raise pickle.PicklingError(f"{spider.__name__} is defined in the main script")
-        return pickle.dumps(tuple(Briefing(spider, arguments, given, terms)))
+        return pickle.dumps(
+            tuple(WorkerSpec(spider, spider_arguments(crawler.spider), given, fetcher_settings))
+        )
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise BadInput(
             f"EGOR_WORKERS cannot pass this crawl to other processes: {error}. "
@@ -52,21 +50,13 @@ def briefing(crawler: Crawler, arguments: dict[str, Any], terms: FetcherSettings
         ) from None
 
 
-def _exit_with_planner() -> None:
-    while os.read(sys.stdin.fileno(), 1):
-        pass
-    os._exit(1)
-
-
 def main() -> None:
-    if sys.platform == "linux":  # no thread gets a turn while, say, a regular expression runs away
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    told = Briefing(*pickle.load(sys.stdin.buffer))
-    threading.Thread(target=_exit_with_planner, daemon=True).start()
+    planner = channel_to_parent()
+    spec = WorkerSpec(*pickle.loads(read_message(planner)))
     settings = Settings()
-    for name, (value, priority) in told.settings.items():
+    for name, (value, priority) in spec.settings.items():
         settings.set(name, value, priority)
-    # The planner speaks for the crawl, so a fetcher's usual lines would only repeat it.
+    # The planner logs for the whole crawl, so a fetcher's usual lines would only repeat it.
     level = settings["LOG_LEVEL"]
     quiet = level not in ("DEBUG", logging.DEBUG) or not settings.getbool("LOG_INSTALL_ROOT_HANDLER")
     if quiet and level in ("INFO", "DEBUG", logging.INFO):
@@ -76,9 +66,10 @@ def main() -> None:
     settings.delete("FEEDS", "cmdline")
     settings.setdict(_OWN_SETTINGS | dict.fromkeys((*ITEM_LIMITS, "EGOR_METRICS_PORT"), 0), "cmdline")
     process = AsyncCrawlerProcess(settings)
-    crawler = process.create_crawler(told.spider)
-    fetch_for(crawler, PipeCarrier(told.terms, socket.socket(fileno=int(sys.argv[1]))))
-    process.crawl(crawler, **told.arguments)
+    crawler = process.create_crawler(spec.spider)
+    outbound = OutboundItems(crawler, spec.fetcher_settings, pack=pickled)
+    fetch_for(crawler, PipeCarrier(spec.fetcher_settings, outbound, planner))
+    process.crawl(crawler, **spec.arguments)
     tune_process()
     process.start(install_signal_handlers=False)
 

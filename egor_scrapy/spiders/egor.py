@@ -1,36 +1,24 @@
 """The spider that follows every link."""
 
 from collections.abc import Iterable
-from typing import Any, Self
+from typing import Any
 
-from scrapy import Spider
-from scrapy.crawler import Crawler
 from scrapy.http import Response
 from scrapy.link import Link
 from scrapy.settings import BaseSettings
 
-from egor_scrapy.run.config.config import check_arguments
 from egor_scrapy.run.saved_requests import PAGE
+from egor_scrapy.run.spider import JobSpider
 
 
-class EgorSpider(Spider):
+class EgorSpider(JobSpider):
     """Its arguments, which a subclass may also set as attributes, are in docs/settings.md."""
 
     name = "egor"
-    _arguments: dict[str, Any]  # for the copies of it in other fetchers
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
-        check_arguments(
-            (name for name in kwargs if not hasattr(cls, name)), others_allowed=cls is not EgorSpider
-        )
-        spider = super().from_crawler(crawler, *args, **kwargs)
-        spider._arguments = kwargs
-        return spider
 
     @classmethod
     def update_settings(cls, settings: BaseSettings) -> None:
-        """The spider is nothing without the add-on, in whichever project it runs."""
+        """Turn the add-on on, in whichever project the spider runs."""
         super().update_settings(settings)
         if not any("egor_scrapy." in str(addon) for addon in settings["ADDONS"]):
             settings["ADDONS"]["egor_scrapy.Addon"] = 100

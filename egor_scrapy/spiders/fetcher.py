@@ -7,10 +7,11 @@ from scrapy.crawler import Crawler
 
 from egor_scrapy.errors import BadInput
 from egor_scrapy.run.config.table import ARGUMENTS
+from egor_scrapy.spiders.egor import EgorSpider
 
 
 class FetcherSpider(Spider):
-    """It waits for a planner, and then gives way to a copy of the planner's spider. See docs/machines.md."""
+    """It waits for a planner, and is then replaced by a copy of the planner's spider."""
 
     name = "fetcher"
 
@@ -20,4 +21,4 @@ class FetcherSpider(Spider):
 
         if given := [name for name in kwargs if name in ARGUMENTS]:
             raise BadInput(f"A fetcher has no job of its own. Give {given[0]} to the planner.")
-        return join(crawler, super().from_crawler(crawler), kwargs)
+        return join(crawler, super().from_crawler(crawler), kwargs, default_spider=EgorSpider)

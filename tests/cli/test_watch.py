@@ -47,7 +47,7 @@ def test_changes_under_a_prefix_outlast_an_outage_and_kills(web, tmp_path):
         running.wait()
     refused, web.hook = len(posts(web)), Answer(status=204)
     with start("watch", job, *QUICK):
-        wait_for(lambda: read_subscriptions(job).popitem()[1].told == read_manifest(job).journal - 1, 60)
+        wait_for(lambda: read_subscriptions(job).popitem()[1].delivered == read_manifest(job).journal - 1, 60)
     taken = posts(web)[refused:]
     assert [(each["change"], each["url"]) for each in taken] == [
         (change, web.url(0, f"/docs/{name}"))

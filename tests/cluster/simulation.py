@@ -1,4 +1,4 @@
-"""A cluster in one thread: the real Roster, Session and Dispatcher, with made-up time, Redis, disk and web.
+"""A cluster in one thread: the real sessions and Dispatcher, with made-up time, Redis, disk and web.
 
 A seed chooses who takes each step, how long it takes, and what goes wrong.
 """
@@ -9,7 +9,7 @@ from math import inf
 from random import Random
 
 from egor_scrapy.cluster.host_assignment import Dispatcher
-from egor_scrapy.cluster.redis.fetcher_session import Session, beat_seconds
+from egor_scrapy.cluster.redis.fetcher_session import FetcherSession, heartbeat_seconds
 from egor_scrapy.cluster.redis.planner_sessions import PlannerSessions
 from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.protocol.wire import Results
@@ -34,12 +34,12 @@ class Planner:
 
     def step(self):
         world, sessions, now = self.world, self.sessions, self.world.now
-        world.notice = self.epoch
+        world.announcement = self.epoch
         if world.results is None:
             world.results, self.read = [], 0
-        for up in world.results[self.read : self.read + world.random.randint(0, 12)]:
+        for message in world.results[self.read : self.read + world.random.randint(0, 12)]:
             self.read += 1
-            reports, is_current = sessions.receive(up, now)
+            reports, is_current = sessions.receive(message, now)
             for url in (report.visit.url for report in reports):
                 if is_current:
                     assert url in self.out, f"{url} would be stored twice"
@@ -54,14 +54,14 @@ class Planner:
             self._save()
         self._hand_out()
         self.unsent += sessions.outgoing(now)
-        for name, down in world.deliver(self.unsent):
+        for name, message in world.deliver(self.unsent):
             if name in world.work:
-                world.work[name].append(down)
+                world.work[name].append(message)
 
     def _save(self):
-        world, marks = self.world, self.sessions.marks()
-        world.stored, world.leases, self.unsaved = world.stored + self.unsaved, marks.leases, []
-        self.sessions.saved(marks)
+        world, checkpoint = self.world, self.sessions.checkpoint()
+        world.stored, world.leases, self.unsaved = world.stored + self.unsaved, checkpoint.leases, []
+        self.sessions.on_saved(checkpoint)
         if world.chance(0.7):  # it may die between the commit and this
             world.results, self.read = world.results[self.read :], 0
         if self.began is None and not self.sessions.awaits_earlier:
@@ -85,16 +85,18 @@ class Fetcher:
 
     def step(self):
         world, now = self.world, self.world.now
-        if self.session is None and world.notice and not self.unsent:
-            self.session = world.session(world.notice, self.name, next(self.numbers), lease=LEASE, now=now)
+        if self.session is None and world.announcement and not self.unsent:
+            self.session = world.session(
+                world.announcement, self.name, next(self.numbers), lease=LEASE, now=now
+            )
             world.work[self.session.name] = deque()
         if self.session is not None:
             self._start_requests()  # first, as a fetcher that wakes may do
-            self._listen()
+            self._read_messages()
             self._report()
-        for up in world.deliver(self.unsent):
+        for message in world.deliver(self.unsent):
             if world.results is not None:
-                world.results.append(up)
+                world.results.append(message)
 
     def _start_requests(self):
         world = self.world
@@ -105,15 +107,15 @@ class Fetcher:
                 self.tasks.remove(task)
                 self.flying[host] = task.url, world.request(host)
 
-    def _listen(self):
+    def _read_messages(self):
         world, session = self.world, self.session
         work = world.work.setdefault(session.name, deque())
         while work and world.chance(0.9):
-            for task in session.hear(work.popleft(), world.now):
+            for task in session.receive(work.popleft(), world.now):
                 host = host_of(task.url)
                 self.ready_at[host] = max(self.ready_at.get(host, 0), world.now + task.wait)
                 self.tasks.append(task)
-        if world.notice not in (None, session.epoch) and world.chance(0.3):
+        if world.announcement not in (None, session.epoch) and world.chance(0.3):
             session.end("there is another planner")
 
     def _report(self):
@@ -127,14 +129,14 @@ class Fetcher:
             self.session, self.tasks = None, []
             del self.world.work[session.name]
         if reports or last or now >= self.beat_at:
-            self.beat_at = now + beat_seconds(LEASE)
-            self.unsent.append(session.say(Results(reports), now, last=last))
+            self.beat_at = now + heartbeat_seconds(LEASE)
+            self.unsent.append(session.next_message(Results(reports), now, last=last))
 
 
 class World:
-    def __init__(self, seed, *, faults=True, session=Session):
+    def __init__(self, seed, *, faults=True, session=FetcherSession):
         self.random, self.names, self.session, self.now = Random(seed), count(), session, 0.0
-        self.notice, self.results, self.work = None, None, {}  # Redis
+        self.announcement, self.results, self.work = None, None, {}  # Redis
         self.stored, self.leases = [], Leases()  # the job
         self.answered, self.requests = {}, 0  # the web
         self.fault_rate = self.random.choice([0.01, 0.03, 0.08]) if faults else 0.0
@@ -172,7 +174,7 @@ class World:
             self.actors[place] = type(self.actors[place])(self)
             self.actors[place].frozen_until = self.now + self.random.uniform(0, LEASE) * self.chance(0.5)
         else:
-            self.notice, self.results, self.work = None, None, {}
+            self.announcement, self.results, self.work = None, None, {}
 
     def run(self):
         while len(self.stored) < len(URLS):

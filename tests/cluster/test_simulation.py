@@ -1,6 +1,6 @@
 import pytest
 
-from egor_scrapy.cluster.redis.fetcher_session import Session
+from egor_scrapy.cluster.redis.fetcher_session import FetcherSession
 from tests.cluster.simulation import URLS, World
 
 _SEEDS_IN_A_PART = 1000
@@ -22,7 +22,7 @@ def test_with_no_fault_no_page_is_asked_for_twice():
 
 
 def test_the_simulation_catches_a_fetcher_that_outstays_its_lease():
-    class Careless(Session):
+    class Careless(FetcherSession):
         start_by = float("inf")
 
     with pytest.raises(AssertionError, match=r"at once|was cut"):

@@ -41,8 +41,7 @@ def run(job, urls, crawl_delays, *, display=True, **limits):
     now, free, coming, readings = 0.0, {}, [], []
     with closing(JobWriter(job)) as writer:
         planner = Planner(writer, Options(), limits := Limits(**limits), now)
-        meter = Meter(planner, limits)
-        meter.display = readings.append if display else None
+        meter = Meter(planner, limits, display=readings.append if display else None)
         while True:
             meter.waits.handed_out(batch := planner.next_batch(now), now)
             for task in batch:
@@ -79,8 +78,9 @@ def test_with_no_display_there_is_a_line_ever_more_rarely(tmp_path, caplog):
 def test_a_run_that_only_waits_says_so_once(tmp_path, caplog):
     caplog.set_level(logging.INFO)
     with closing(JobWriter(tmp_path)) as writer:
-        meter = Meter(Planner(writer, Options(), Limits(), 0.0), Limits())
-        meter.stalls["more seeds"] = lambda: True
+        meter = Meter(
+            Planner(writer, Options(), Limits(), 0.0), Limits(), stalls={"more seeds": lambda: True}
+        )
         for now in range(600):
             meter.tick(now)
     assert caplog.text.count("Waiting for more seeds") == 1

@@ -1,15 +1,15 @@
-"""Reads pages on all cores and gives their rows in order, with a bounded number in memory."""
+"""Reads pages on all cores and yields their rows in order, with a bounded number in memory."""
 
 import os
 import signal
-import subprocess
-import sys
 import tempfile
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import suppress
-from multiprocessing.connection import Pipe, wait
+from multiprocessing.connection import Connection, wait
+from resource import RLIMIT_CORE, RLIMIT_DATA
 
+from egor_scrapy import children
 from egor_scrapy.analysis.export.fields import Recipe, Row
 from egor_scrapy.analysis.readers.content import Unreadable
 from egor_scrapy.analysis.stored import Stored
@@ -20,31 +20,30 @@ _Task = tuple[int, Stored]
 
 _GROUP_PAGES, _GROUP_BYTES = 16, 2**18  # sent to a worker at once; the bytes are as stored
 _GROUPS_AHEAD = 4  # for each worker, of the oldest page that is not done
-_START = "from egor_scrapy.analysis.export.worker import main; main()"
+_MEMORY = 4 * 2**30
 
 
 def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-class _Worker:
+class _ExportWorker:
     """It is sent pages only when it has none, so the two ends never both wait to send."""
 
     def __init__(self, recipe: Recipe, scratch: str) -> None:
-        self.pipe, theirs = Pipe()
         self.tasks: deque[_Task] = deque()
         self.ready = False
         self._seconds = recipe.seconds
-        path = [*sys.path, os.curdir] if recipe.extractors else sys.path
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-c", _START, str(theirs.fileno())],
-                env=os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, path)), "TMPDIR": scratch},
-                stdin=subprocess.DEVNULL,
-                stdout=2,  # what a library prints is not data
-                pass_fds=[theirs.fileno()],
-                start_new_session=True,
-            )
+        # An extractor may be in the current folder, and may need any amount of memory.
+        paths, memory = ([os.curdir], {}) if recipe.extractors else ([], {RLIMIT_DATA: _MEMORY})
+        self._child = children.Child(
+            children.python_command("egor_scrapy.analysis.export.worker"),
+            channel=[children.CHANNEL],
+            limits={RLIMIT_CORE: 0} | memory,
+            env=children.python_environment(*paths) | {"TMPDIR": scratch},
+            stdout=2,  # what a library prints is not data
+        )
+        self.pipe = Connection(self._child.channel.detach())
         self.pipe.send(recipe)
 
     def give(self, tasks: list[_Task]) -> None:
@@ -64,19 +63,14 @@ class _Worker:
         self.ready = True
 
     def cause_of_death(self) -> Unreadable:
-        self.close()
-        if (code := self._process.returncode) == -signal.SIGALRM:
+        if (code := self.close()) == -signal.SIGALRM:
             return Unreadable(f"reading it took more than {self._seconds:g} s; --timeout allows more")
-        how = signal.strsignal(-code) if code < 0 else f"exit code {code}"
-        return Unreadable(f"its reader crashed ({how})")
+        return Unreadable(f"its reader crashed ({children.describe_exit(code)})")
 
-    def close(self) -> None:
-        if self._process.returncode is None:
-            # The whole group, to end a converter too. Until the wait, its id cannot be given to another.
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(self._process.pid, signal.SIGKILL)
-            self._process.wait()
+    def close(self) -> int:
+        code = self._child.stop()
         self.pipe.close()
+        return code
 
 
 def _groups(pages: Iterable[Stored]) -> Iterator[list[_Task]]:
@@ -94,7 +88,7 @@ def _groups(pages: Iterable[Stored]) -> Iterator[list[_Task]]:
 def read_rows(pages: Iterable[Stored], recipe: Recipe, processes: int) -> Generator[tuple[Stored, Outcome]]:
     groups = _groups(pages)
     waiting: deque[list[_Task]] = deque()
-    workers: list[_Worker] = []
+    workers: list[_ExportWorker] = []
     done: dict[int, tuple[Stored, Outcome]] = {}
     taken = given = 0  # pages from `groups`, and to the caller
     with tempfile.TemporaryDirectory(prefix="egor-", ignore_cleanup_errors=True) as scratch:
@@ -111,7 +105,7 @@ def read_rows(pages: Iterable[Stored], recipe: Recipe, processes: int) -> Genera
                     if waiting and worker.ready and not worker.tasks:
                         worker.give(waiting.popleft())
                 while len(workers) < processes and sum(not each.ready for each in workers) < len(waiting):
-                    workers.append(_Worker(recipe, scratch))
+                    workers.append(_ExportWorker(recipe, scratch))
                 if given in done:
                     yield done.pop(given)
                     given += 1
@@ -122,7 +116,7 @@ def read_rows(pages: Iterable[Stored], recipe: Recipe, processes: int) -> Genera
 
 
 def _collect(
-    workers: list[_Worker],
+    workers: list[_ExportWorker],
     done: dict[int, tuple[Stored, Outcome]],
     waiting: deque[list[_Task]],
     *,
@@ -130,8 +124,8 @@ def _collect(
 ) -> None:
     """Take one message from each worker that has one. What a dead worker had not begun waits again."""
     busy = [worker for worker in workers if worker.tasks or not worker.ready]
-    heard = wait([worker.pipe for worker in busy], None if block else 0) if busy else []
-    for worker in (worker for worker in busy if worker.pipe in heard):
+    readable = wait([worker.pipe for worker in busy], None if block else 0) if busy else []
+    for worker in (worker for worker in busy if worker.pipe in readable):
         if not worker.ready:
             worker.await_ready()
             continue

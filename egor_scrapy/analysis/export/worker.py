@@ -1,21 +1,17 @@
 """A process that turns stored pages into rows. Whatever a document does to it, only that one is lost."""
 
-import resource
 import signal
-import sys
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from egor_scrapy.analysis.export.fields import load_extractor, make_row
+from egor_scrapy.children import channel_to_parent
 from egor_scrapy.errors import EgorError
-
-_MEMORY = 4 * 2**30
 
 
 def main() -> None:
     """Gets a Recipe and says that it is ready. Then answers each page of each list with a row or an error."""
-    parent = Connection(int(sys.argv[1]))
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    parent = Connection(channel_to_parent().detach())
     # The alarm's default action ends the process even inside a C library. Timing here and not in the
     # parent also leaves out the time spent waiting for a slow reader of the output.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
@@ -26,9 +22,6 @@ def main() -> None:
         except EgorError as error:
             parent.send(error)
             return
-        if not extractors:  # which may need any amount
-            with suppress(ValueError, OSError):
-                resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
         parent.send(None)
         while True:
             for stored in parent.recv():
@@ -42,3 +35,7 @@ def main() -> None:
                     outcome = EgorError(f"it could not be loaded: {error!r}")
                 signal.setitimer(signal.ITIMER_REAL, 0)
                 parent.send(outcome)
+
+
+if __name__ == "__main__":
+    main()

@@ -6,28 +6,17 @@ environment, and limits on its time, memory and output.
 
 import re
 import shutil
-import subprocess
-import sys
 import tempfile
 from pathlib import Path
+from resource import RLIMIT_AS, RLIMIT_CORE, RLIMIT_CPU, RLIMIT_FSIZE
+from subprocess import DEVNULL
 from typing import NamedTuple
 
 from egor_scrapy.analysis.readers.content import MAX_UNPACKED, Content, NotInstalled, Unreadable, one_line
+from egor_scrapy.children import Child
 
 _SECONDS = 120
-_MEMORY = 2**31
-# Sets the limits and becomes the converter. A preexec_fn is not safe in a program with threads.
-_LIMITED = f"""
-import os, resource as r, sys
-for kind, most in (r.RLIMIT_CPU, {_SECONDS}), (r.RLIMIT_FSIZE, {MAX_UNPACKED}), (r.RLIMIT_CORE, 0), (
-    r.RLIMIT_AS, {_MEMORY}
-):
-    try:
-        r.setrlimit(kind, (most, most))
-    except (ValueError, OSError):
-        pass  # already lower, or not on this system
-os.execv(sys.argv[1], sys.argv[1:])
-"""
+_LIMITS = {RLIMIT_CPU: _SECONDS, RLIMIT_AS: 2**31, RLIMIT_FSIZE: MAX_UNPACKED, RLIMIT_CORE: 0}
 _TITLE = re.compile(rb"^%%Title:[ \t]*\(?([^\r\n]*?)\)?[ \t]*\r?$", re.M)  # Document Structuring Conventions
 
 
@@ -73,19 +62,14 @@ def _run(command: list[str], body: bytes) -> str:
     program = Path(command[0]).name
     with tempfile.TemporaryDirectory(prefix="egor-") as folder, tempfile.TemporaryFile() as out:
         Path(folder, "document").write_bytes(body)
-        try:
-            done = subprocess.run(
-                [sys.executable, "-I", "-S", "-c", _LIMITED, *command, "document"],
-                cwd=folder,
-                env={"HOME": folder, "TMPDIR": folder, "LC_ALL": "C.UTF-8"},
-                stdin=subprocess.DEVNULL,
-                stdout=out,
-                stderr=subprocess.DEVNULL,
-                timeout=_SECONDS,
-            )
-        except subprocess.TimeoutExpired:
-            raise Unreadable(f"{program} took more than {_SECONDS} s") from None
-        if done.returncode:
-            raise Unreadable(f"{program} failed on it, with exit code {done.returncode}")
+        env = {"HOME": folder, "TMPDIR": folder, "LC_ALL": "C.UTF-8"}
+        with Child(
+            [*command, "document"], limits=_LIMITS, env=env, cwd=folder, stdout=out, stderr=DEVNULL
+        ) as child:
+            code = child.wait(_SECONDS)
+        if code is None:
+            raise Unreadable(f"{program} took more than {_SECONDS} s")
+        if code:
+            raise Unreadable(f"{program} failed on it, with exit code {code}")
         out.seek(0)
         return out.read().decode(errors="replace")

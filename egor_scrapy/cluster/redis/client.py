@@ -1,19 +1,14 @@
-"""The connection to Redis, made from scrapy-redis's settings, and what to do when it fails."""
+"""The connection to Redis, and what to do when it fails."""
 
 import asyncio
 import logging
-import os
-import re
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
-from urllib.parse import urlsplit
 
 import redis
 import redis.asyncio
 from redis import exceptions
-from scrapy.settings import BaseSettings
-from scrapy_redis import connection, defaults
 
 from egor_scrapy.errors import BadInput, EgorError, printable
 
@@ -22,41 +17,31 @@ logger = logging.getLogger(__name__)
 _Result = TypeVar("_Result")
 RETRY_SECONDS = 0.2
 FAILURES = (exceptions.RedisError, OSError)
-_PASSING = (exceptions.OutOfMemoryError, exceptions.ReadOnlyError, exceptions.MasterDownError)
-_EXAMPLE = "such as redis://:PASSWORD@host:6379/0, or rediss://... for TLS"
+_TRANSIENT = (exceptions.OutOfMemoryError, exceptions.ReadOnlyError, exceptions.MasterDownError)
+EXAMPLE_URL = "such as redis://:PASSWORD@host:6379/0, or rediss://... for TLS"
 
 
-def _parameters(settings: BaseSettings) -> dict[str, Any]:
-    given = {key: settings[name] for name, key in connection.SETTINGS_PARAMS_MAP.items() if settings[name]}
-    parameters: dict[str, Any] = defaults.REDIS_PARAMS | {"socket_connect_timeout": 5}
-    if password := os.environ.get("EGOR_REDIS_PASSWORD"):
-        parameters["password"] = password
-    parameters |= settings.getdict("REDIS_PARAMS") | given
-    if "url" in parameters:
-        parts = urlsplit(parameters["url"])
-        if (parts.scheme != "unix" and not re.fullmatch(r"/?\d*", parts.path)) or "@" in parts.fragment:
-            raise ValueError  # most likely a password with a / or # in it, of which the rest would be shown
-        if "@" in parts.query and "password=" not in parts.query:
-            raise ValueError
-    parameters.pop("retry_on_timeout")  # every call is repeated here
-    return parameters | {"decode_responses": False, "protocol": 2, "retry": None}
+def _connect(kind: Any, url: str | None = None, **parameters: Any) -> Any:
+    return kind.from_url(url, **parameters) if url else kind(**parameters)
 
 
-class Link:
-    def __init__(self, settings: BaseSettings, name: str) -> None:
+class RedisClient:
+    def __init__(self, parameters: dict[str, Any], name: str, *, connect_seconds: float | None) -> None:
+        """`parameters` are redis-py's, and may hold a "url". `name` is the crawl's, and begins every key.
+
+        If Redis has never answered after `connect_seconds`, calls raise: the URL is probably wrong.
+        """
         self.name = name
-        try:
-            self._parameters = _parameters(settings)
-            self.redis: Any = connection.get_redis(**self._parameters | {"redis_cls": redis.asyncio.Redis})
-            self.redis.connection_pool.make_connection()
-        except (ValueError, TypeError, exceptions.RedisError):
-            raise BadInput(
-                f"REDIS_URL or REDIS_PARAMS cannot be used: give a URL {_EXAMPLE}, with any / ? # @ of the "
-                "password written as %2F %3F %23 %40, and JSON with parameters that redis-py knows."
-            ) from None
+        self._parameters: dict[str, Any] = parameters | {
+            "decode_responses": False,
+            "protocol": 2,
+            "retry": None,
+        }
+        self.redis: Any = _connect(redis.asyncio.Redis, **self._parameters)
+        self.redis.connection_pool.make_connection()  # it raises if a parameter is unknown
         used = self.redis.connection_pool.connection_kwargs
-        self.place = used.get("path") or f"{used.get('host', 'localhost')}:{used.get('port', 6379)}"
-        self.patience: float | None = None  # seconds, if Redis must answer soon or be taken for a slip
+        self.address = used.get("path") or f"{used.get('host', 'localhost')}:{used.get('port', 6379)}"
+        self._give_up_after = connect_seconds
         self._password = used.get("password")
         self._failing_since: float | None = None
 
@@ -64,9 +49,9 @@ class Link:
         return ":".join([self.name, *words])
 
     def blocking_client(self) -> Any:
-        return connection.get_redis(**self._parameters | {"redis_cls": redis.Redis})
+        return _connect(redis.Redis, **self._parameters)
 
-    async def persist(self, call: Callable[[], Awaitable[_Result]]) -> _Result:
+    async def retry(self, call: Callable[[], Awaitable[_Result]]) -> _Result:
         """Repeat a call until Redis answers. Raises EgorError if waiting cannot help."""
         while True:
             try:
@@ -80,29 +65,30 @@ class Link:
 
     def answered(self) -> None:
         if self._failing_since is not None:
-            logger.info("Redis at %s answers again.", self.place)
-        self._failing_since = self.patience = None
+            logger.info("Redis at %s answers again.", self.address)
+        self._failing_since = self._give_up_after = None
 
     def failed(self, error: Exception) -> None:
         cause = printable(str(error).replace(self._password, "***") if self._password else str(error))
         cause = cause[:200].rstrip(". ") or type(error).__name__
         if isinstance(error, exceptions.AuthenticationError | exceptions.NoPermissionError):
             raise BadInput(
-                f"Redis at {self.place} refuses the user name or password. Give it in REDIS_URL, {_EXAMPLE}, "
-                f"or in the environment as EGOR_REDIS_PASSWORD. The user needs the keys {self.key('*')}."
+                f"Redis at {self.address} refuses the user name or password. Give it in REDIS_URL, "
+                f"{EXAMPLE_URL}, or in the environment as EGOR_REDIS_PASSWORD. "
+                f"The user needs the keys {self.key('*')}."
             ) from None
-        if isinstance(error, exceptions.ResponseError) and not isinstance(error, _PASSING):
+        if isinstance(error, exceptions.ResponseError) and not isinstance(error, _TRANSIENT):
             raise EgorError(
-                f"Redis at {self.place} refuses a command: {cause}. Egor needs Redis 6.2 or later, "
+                f"Redis at {self.address} refuses a command: {cause}. Egor needs Redis 6.2 or later, "
                 f"and the keys {self.key('*')} to itself."
             ) from None
         now = time.monotonic()
         if self._failing_since is None:
             self._failing_since = now
-            logger.warning("Waiting for Redis at %s: %s.", self.place, cause)
-        if self.patience is not None and now - self._failing_since >= self.patience:
+            logger.warning("Waiting for Redis at %s: %s.", self.address, cause)
+        if self._give_up_after is not None and now - self._failing_since >= self._give_up_after:
             raise EgorError(
-                f"Cannot reach Redis at {self.place}: {cause}. Start it, or mend REDIS_URL."
+                f"Cannot reach Redis at {self.address}: {cause}. Start it, or correct REDIS_URL."
             ) from None
 
     async def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Two keys by which fetchers find their planner: its notice, and the mark that the crawl is over."""
+"""Two keys by which fetchers find their planner: its announcement, and the mark that the crawl is over."""
 
 import asyncio
 import logging
@@ -7,13 +7,13 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from egor_scrapy.cluster.redis.client import FAILURES, Link
-from egor_scrapy.cluster.redis.messages import Notice, decode, encode
+from egor_scrapy.cluster.redis.client import FAILURES, RedisClient
+from egor_scrapy.cluster.redis.messages import Announcement, decode, encode
 from egor_scrapy.errors import JobInUse, printable
 
 logger = logging.getLogger(__name__)
 
-LOOK_SECONDS = 0.2
+POLL_SECONDS = 0.2
 _OVER_MILLISECONDS = 3600_000
 
 
@@ -25,106 +25,121 @@ def _age_of_process() -> float:
         return time.process_time()  # it has been busy importing
 
 
-class Sight(NamedTuple):
-    notice: Notice | None
+class CrawlStatus(NamedTuple):
+    announcement: Announcement | None
     over_for: float | None  # seconds since the crawl ended, by Redis's clock
 
 
-def look(client: Any, link: Link) -> Any:
-    """Returns what `sight_of` takes, or an awaitable of it, as the client is blocking or not."""
-    return client.pipeline(transaction=False).get(link.key("planner")).pttl(link.key("over")).execute()
+def request_status(redis: Any, client: RedisClient) -> Any:
+    """Returns what `parse_status` takes, or an awaitable of it, as `redis` is blocking or not."""
+    return redis.pipeline(transaction=False).get(client.key("planner")).pttl(client.key("over")).execute()
 
 
-def sight_of(answers: list[Any]) -> Sight:
-    notice, left = answers
-    return Sight(notice and decode(notice, Notice), (_OVER_MILLISECONDS - left) / 1000 if left >= 0 else None)
+def parse_status(answers: list[Any]) -> CrawlStatus:
+    announcement, left = answers
+    return CrawlStatus(
+        announcement and decode(announcement, Announcement),
+        (_OVER_MILLISECONDS - left) / 1000 if left >= 0 else None,
+    )
 
 
-class Lookout:
-    def __init__(self, link: Link, *, stay: bool) -> None:
-        self._link, self._stay = link, stay
-        self._born = time.monotonic() - _age_of_process()
+class PlannerFinder:
+    def __init__(self, client: RedisClient, *, stay: bool) -> None:
+        self._client, self._stay = client, stay
+        self._started_at = time.monotonic() - _age_of_process()
         self._is_waiting = False
 
-    def is_over(self, sight: Sight) -> bool:
+    def is_over(self, status: CrawlStatus) -> bool:
         """A crawl that ended before this process began is not the one that it was started for."""
         return (
-            not self._stay and sight.over_for is not None and sight.over_for < time.monotonic() - self._born
+            not self._stay
+            and status.over_for is not None
+            and status.over_for < time.monotonic() - self._started_at
         )
 
-    def planner(self, sight: Sight) -> Notice | None:
-        notice = None if sight.notice is None or sight.notice.closing else sight.notice
-        if notice is None and not self._is_waiting:
-            logger.info('Waiting for a planner of the crawl "%s" at %s.', self._link.name, self._link.place)
-        self._is_waiting = notice is None
-        return notice
+    def planner(self, status: CrawlStatus) -> Announcement | None:
+        found = status.announcement
+        announcement = None if found is None or found.closing else found
+        if announcement is None and not self._is_waiting:
+            logger.info(
+                'Waiting for a planner of the crawl "%s" at %s.', self._client.name, self._client.address
+            )
+        self._is_waiting = announcement is None
+        return announcement
 
-    def wait_for_planner(self) -> Notice | None:
+    def wait_for_planner(self) -> Announcement | None:
         """Blocks, so it is for before the crawl has any parts. Returns None if the crawl is over."""
-        with self._link.blocking_client() as client:
+        with self._client.blocking_client() as blocking:
             while True:
                 try:
-                    sight = sight_of(look(client, self._link))
+                    status = parse_status(request_status(blocking, self._client))
                 except FAILURES as error:
-                    self._link.failed(error)
+                    self._client.failed(error)
                 else:
-                    self._link.answered()
-                    if self.is_over(sight):
+                    self._client.answered()
+                    if self.is_over(status):
                         return None
-                    if notice := self.planner(sight):
-                        return notice
-                time.sleep(LOOK_SECONDS)
+                    if announcement := self.planner(status):
+                        return announcement
+                time.sleep(POLL_SECONDS)
 
 
-class Discovery:
+class Announcer:
     """The planner's use of the keys."""
 
-    def __init__(self, link: Link, notice: Notice) -> None:
-        self._link, self._notice, self._key = link, notice, link.key("planner")
+    def __init__(self, client: RedisClient, announcement: Announcement) -> None:
+        self._client, self._announcement, self._key = client, announcement, client.key("planner")
         self.is_ours = False
 
-    async def _post(self, **conditions: bool) -> bool:
-        lasts = int(self._notice.lease * 1000)
-        return bool(await self._link.redis.set(self._key, encode(self._notice), px=lasts, **conditions))
-
-    async def _rival(self) -> Notice | None:
-        """Another job's planner. One of this job is dead, or we would not have the job's lock."""
-        found = await self._link.redis.get(self._key)
-        return other if found and (other := decode(found, Notice)).job != self._notice.job else None
-
-    def _refusal(self, rival: Notice) -> JobInUse:
-        self.is_ours = False
-        return JobInUse(
-            f'The crawl "{self._link.name}" on this Redis already has a planner, for {printable(rival.job)}. '
-            "Stop that one, or give this crawl and its fetchers another name with --name (EGOR_CRAWL_NAME)."
+    async def _publish(self, **conditions: bool) -> bool:
+        lasts = int(self._announcement.lease * 1000)
+        return bool(
+            await self._client.redis.set(self._key, encode(self._announcement), px=lasts, **conditions)
         )
 
-    async def await_vacancy(self) -> None:
-        """A notice that is renewed has a live planner. One that is not will soon have gone."""
+    async def _other_planner(self) -> Announcement | None:
+        """Another job's planner. One of this job is dead, or we would not have the job's lock."""
+        found = await self._client.redis.get(self._key)
+        return (
+            other if found and (other := decode(found, Announcement)).job != self._announcement.job else None
+        )
+
+    def _name_in_use(self, other: Announcement) -> JobInUse:
+        self.is_ours = False
+        return JobInUse(
+            f'The crawl "{self._client.name}" on this Redis already has a planner, '
+            f"for {printable(other.job)}. Stop that one, or give this crawl and its fetchers another name "
+            "with --name (EGOR_CRAWL_NAME)."
+        )
+
+    async def wait_for_free_name(self) -> None:
+        """An announcement that is renewed has a live planner. Any other will soon expire."""
         least = None
-        while rival := await self._rival():
-            left = await self._link.redis.pttl(self._key)
+        while other := await self._other_planner():
+            left = await self._client.redis.pttl(self._key)
             if least is None:
-                logger.info("Waiting to see whether the planner of %s is alive.", printable(rival.job))
-            elif (left > least or left == -1) and not rival.closing:
-                raise self._refusal(rival)
+                logger.info("Waiting to see whether the planner of %s is alive.", printable(other.job))
+            elif (left > least or left == -1) and not other.closing:
+                raise self._name_in_use(other)
             least = left
-            await asyncio.sleep(LOOK_SECONDS / 4)
+            await asyncio.sleep(POLL_SECONDS / 4)
 
     async def renew(self) -> None:
-        if not await self._post(nx=True):
-            if rival := await self._rival():
-                raise self._refusal(rival)
-            await self._post()
+        if not await self._publish(nx=True):
+            if other := await self._other_planner():
+                raise self._name_in_use(other)
+            await self._publish()
         if not self.is_ours:
-            await self._link.redis.delete(self._link.key("over"))
+            await self._client.redis.delete(self._client.key("over"))
             self.is_ours = True
 
     async def announce_closing(self, *, over: bool) -> None:
-        self._notice.closing = True
+        self._announcement.closing = True
         await self.renew()
         if over:
-            await self._link.redis.set(self._link.key("over"), self._notice.epoch, px=_OVER_MILLISECONDS)
+            await self._client.redis.set(
+                self._client.key("over"), self._announcement.epoch, px=_OVER_MILLISECONDS
+            )
 
     async def withdraw(self) -> None:
-        await self._link.redis.delete(self._key)
+        await self._client.redis.delete(self._key)

@@ -6,7 +6,7 @@ ends here first and no two clocks are compared. A session that has ended is neve
 
 from collections import deque
 
-from egor_scrapy.cluster.redis.messages import Down, Up, session_name
+from egor_scrapy.cluster.redis.messages import FetcherMessage, PlannerMessage, session_name
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.messages import Batch
 from egor_scrapy.job.store.visit import Kind
@@ -14,26 +14,26 @@ from egor_scrapy.job.store.visit import Kind
 # Shares of a lease. The rest is for clocks that run at different rates, and for packets on their way.
 _START_WITHIN, _FINISH_WITHIN = 0.75, 0.85
 
-LAPSED = "its lease was not renewed in time"
+EXPIRED = "its lease was not renewed in time"
 BROKEN = "messages were lost"
 DISMISSED = "the planner has ended it"
 
 
-def beat_seconds(lease: float) -> float:
+def heartbeat_seconds(lease: float) -> float:
     return min(lease / 8, 1.0)
 
 
-class Session:
+class FetcherSession:
     def __init__(self, epoch: str, fetcher: str, number: int, *, lease: float, now: float) -> None:
         self.epoch, self.name = epoch, session_name(fetcher, number)
         self.ended = ""  # why, once it has
         self.requests = 0
         self.backlog = 0  # bytes of records that the planner has not yet made safe
         self._fetcher, self._number, self._lease = fetcher, number, lease
-        self._said = self._heard = 0
+        self._sent = self._received = 0
         self._leased_at = now  # no Task comes without a grant, so until one this only bounds the wait
         self._ungranted: deque[tuple[int, float]] = deque()
-        self._unkept: deque[tuple[int, int]] = deque()
+        self._unsaved: deque[tuple[int, int]] = deque()
 
     @property
     def start_by(self) -> float:
@@ -47,30 +47,32 @@ class Session:
     def holds(self, now: float) -> bool:
         """Whether a request may be sent now."""
         if now >= self.start_by:
-            self.end(LAPSED)
+            self.end(EXPIRED)
         return not self.ended
 
     def end(self, why: str) -> None:
         self.ended = self.ended or why
 
-    def say(self, results: wire.Results, now: float, *, last: bool = False) -> Up:
-        self._said += 1
-        self._ungranted.append((self._said, now))
+    def next_message(self, results: wire.Results, now: float, *, last: bool = False) -> FetcherMessage:
+        self._sent += 1
+        self._ungranted.append((self._sent, now))
         self.requests += sum(r.visit.requested and r.visit.kind is Kind.PAGE for r in results.reports)
         if size := sum(len(report.records) for report in results.reports):
-            self._unkept.append((self._said, size))
+            self._unsaved.append((self._sent, size))
             self.backlog += size
-        return Up(self.epoch, self._fetcher, self._number, self._said, results, self.requests, last)
+        return FetcherMessage(
+            self.epoch, self._fetcher, self._number, self._sent, results, self.requests, last
+        )
 
-    def hear(self, down: Down, now: float) -> Batch:
-        if not self.holds(now) or 0 < down.number <= self._heard:
+    def receive(self, message: PlannerMessage, now: float) -> Batch:
+        if not self.holds(now) or 0 < message.number <= self._received:
             return []
-        if down.number != self._heard + 1:
-            self.end(BROKEN if down.number else DISMISSED)
+        if message.number != self._received + 1:
+            self.end(BROKEN if message.number else DISMISSED)
             return []
-        self._heard += 1
-        while self._ungranted and self._ungranted[0][0] <= down.granted:
+        self._received += 1
+        while self._ungranted and self._ungranted[0][0] <= message.granted:
             self._leased_at = self._ungranted.popleft()[1]
-        while self._unkept and self._unkept[0][0] <= down.kept:
-            self.backlog -= self._unkept.popleft()[1]
-        return down.tasks
+        while self._unsaved and self._unsaved[0][0] <= message.saved:
+            self.backlog -= self._unsaved.popleft()[1]
+        return message.tasks

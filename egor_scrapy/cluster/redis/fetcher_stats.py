@@ -3,7 +3,7 @@
 import os
 from collections import OrderedDict, deque
 
-from egor_scrapy.cluster.redis.messages import Up
+from egor_scrapy.cluster.redis.messages import FetcherMessage
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.store.fetcher_stats import FetcherRow, Fetchers
 from egor_scrapy.job.store.visit import Kind
@@ -14,7 +14,7 @@ _GONE_SHOWN = 20
 _REMEMBERED = 100_000
 
 
-class Census:
+class FetcherCounter:
     def __init__(self, before: Fetchers) -> None:
         self._requests, self._pages = before.requests, before.pages
         self._pages_by: dict[str, int] = {}  # in the order of joining
@@ -26,16 +26,16 @@ class Census:
         self._requests += pages
         self._pages += pages
 
-    def count(self, up: Up, taken: list[Report]) -> None:
+    def count(self, message: FetcherMessage, taken: list[Report]) -> None:
         """A fetcher's own count of its requests includes those whose Reports were lost, or are late."""
-        counted = self._requests_by.pop(session := (up.fetcher, up.session), 0)
-        self._requests_by[session] = max(counted, up.requests)
-        self._requests += max(up.requests - counted, 0)
+        counted = self._requests_by.pop(session := (message.fetcher, message.session), 0)
+        self._requests_by[session] = max(counted, message.requests)
+        self._requests += max(message.requests - counted, 0)
         for visit in (report.visit for report in taken):
             if visit.kind is Kind.PAGE and visit.requested:
                 if self._failing.pop(visit.url, True):
                     self._pages += 1
-                    self._pages_by[up.fetcher] = self._pages_by.get(up.fetcher, 0) + 1
+                    self._pages_by[message.fetcher] = self._pages_by.get(message.fetcher, 0) + 1
                 if visit.retryable:
                     self._failing[visit.url] = None
         while len(self._failing) > _REMEMBERED:
@@ -43,7 +43,7 @@ class Census:
         if len(self._requests_by) > _REMEMBERED:
             self._requests_by.popitem(last=False)
 
-    def take(self, live: dict[str, list[str]], now: float) -> Fetchers:
+    def snapshot(self, live: dict[str, list[str]], now: float) -> Fetchers:
         """`live` has the hosts of each fetcher that holds a lease."""
         gone = [name for name in self._pages_by if name not in live][-_GONE_SHOWN:]
         self._pages_by = {name: self._pages_by.get(name, 0) for name in (*gone, *live)}

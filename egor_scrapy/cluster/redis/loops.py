@@ -10,10 +10,10 @@ from egor_scrapy.errors import EgorError, as_fault
 
 Step = Callable[[], Awaitable[None]]
 
-_BRIEF_SECONDS = 2.0
+_BEST_EFFORT_SECONDS = 2.0
 
 
-async def pause(event: asyncio.Event, seconds: float | None = None) -> None:
+async def wait_and_clear(event: asyncio.Event, seconds: float | None = None) -> None:
     """Until the event is set, or for so long. It is then clear."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
@@ -21,10 +21,10 @@ async def pause(event: asyncio.Event, seconds: float | None = None) -> None:
     event.clear()
 
 
-async def briefly(step: Step) -> None:
+async def best_effort(step: Step) -> None:
     """For the end of a run, which must not depend on Redis: whatever is left there expires."""
     with suppress(EgorError, *FAILURES):
-        async with asyncio.timeout(_BRIEF_SECONDS):
+        async with asyncio.timeout(_BEST_EFFORT_SECONDS):
             await step()
 
 

@@ -13,27 +13,27 @@ _HEAD = VERSION.to_bytes(2)
 _Message = TypeVar("_Message")
 
 
-class Rules(msgspec.Struct):
-    """All that makes a fetcher behave as the planner's own would. To take up others, it starts again."""
+class CrawlSpec(msgspec.Struct):
+    """All that makes a fetcher behave as the planner's own would. If it changes, the fetcher restarts."""
 
-    terms: wire.FetcherSettings
+    fetcher_settings: wire.FetcherSettings = msgspec.field(name="terms")
     spider: str = ""
     spider_class: str = ""  # its bare name, to tell two spiders of one name apart
     arguments: dict[str, Any] = {}
     settings: dict[str, Any] = {}
 
 
-class Notice(msgspec.Struct):
-    """A planner's word that it is there. It expires unless it is renewed."""
+class Announcement(msgspec.Struct):
+    """Says that a planner is running. It expires unless it is renewed."""
 
     epoch: str  # new for each run
     job: str  # the same for runs that cannot be alive together, as they need the same lock
     lease: float
-    rules: Rules
+    spec: CrawlSpec = msgspec.field(name="rules")
     closing: bool = False
 
 
-class Up(msgspec.Struct, omit_defaults=True):
+class FetcherMessage(msgspec.Struct, omit_defaults=True):
     """From a fetcher. Each one asks for its lease to be renewed."""
 
     epoch: str
@@ -42,15 +42,15 @@ class Up(msgspec.Struct, omit_defaults=True):
     number: int  # from 1 in each session
     results: wire.Results
     requests: int = 0  # of pages, in this session so far
-    last: bool = False  # it has let go of all its hosts
+    last: bool = False  # it has released all its hosts
 
 
-class Down(msgspec.Struct, omit_defaults=True):
+class PlannerMessage(msgspec.Struct, omit_defaults=True):
     """To a fetcher."""
 
     number: int = 0  # from 1 in each session; 0 ends the session
-    granted: int = 0  # the lease runs from when the Up of this number was sent
-    kept: int = 0  # every Up to this number is in the journal
+    granted: int = 0  # the lease runs from when the fetcher's message of this number was sent
+    saved: int = msgspec.field(default=0, name="kept")  # messages up to this number are in the journal
     tasks: list[Task] = []
 
 
@@ -58,7 +58,7 @@ def session_name(fetcher: str, session: int) -> str:
     return f"{fetcher}/{session}"
 
 
-def encode(message: Notice | Up | Down) -> bytes:
+def encode(message: Announcement | FetcherMessage | PlannerMessage) -> bytes:
     return _HEAD + wire.encode(message)
 
 

@@ -1,7 +1,7 @@
 """The planner's side of its sessions with fetchers. It does no I/O and is told the time.
 
 Invariants. A session gets its first grant only once the manifest names it, so the next run knows whom to
-wait for. Its hosts go to others only when it has said that it let go, or when a whole lease has passed
+wait for. Its hosts go to others only when it has released them, or when a whole lease has passed
 since its latest message came. A message that comes twice counts once.
 """
 
@@ -11,8 +11,8 @@ from math import inf
 from typing import NamedTuple
 
 from egor_scrapy.cluster.host_assignment import Dispatcher
-from egor_scrapy.cluster.redis.fetcher_session import beat_seconds
-from egor_scrapy.cluster.redis.messages import Down, Up, session_name
+from egor_scrapy.cluster.redis.fetcher_session import heartbeat_seconds
+from egor_scrapy.cluster.redis.messages import FetcherMessage, PlannerMessage, session_name
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.store.manifest import Leases
 
@@ -20,28 +20,28 @@ _REMEMBERED_FETCHERS = 10_000
 
 
 @dataclass(slots=True)
-class _Session:
+class _SessionState:
     name: str
     expires: float = inf
-    heard: int = 0
-    kept: int = 0
-    said: Down = field(default_factory=Down)  # the latest, less its Tasks
-    said_at: float = -inf
+    received: int = 0
+    saved: int = 0
+    sent: PlannerMessage = field(default_factory=PlannerMessage)  # the latest, less its Tasks
+    sent_at: float = -inf
     tasks: Batch = field(default_factory=list)
     admitted: bool = False
     dismissed: bool = False
 
 
-class Taken(NamedTuple):
+class Received(NamedTuple):
     reports: list[Report]
-    is_current: bool = False  # if not, the Reports are what the run before this one was still owed
+    is_current: bool = False  # if not, the Reports were meant for an earlier run
 
 
-class Marks(NamedTuple):
-    """What to save, and what may be said once all that came before it is saved too."""
+class Checkpoint(NamedTuple):
+    """What to save, and what may be acknowledged once all that came before it is saved too."""
 
     leases: Leases
-    heard: dict[str, int]
+    received: dict[str, int]
 
 
 class PlannerSessions:
@@ -49,7 +49,7 @@ class PlannerSessions:
         self._dispatcher, self._epoch, self._lease = dispatcher, epoch, lease
         self._earlier = set(before.sessions)  # of earlier runs, which may still be at work
         self._earlier_lease, self._earlier_end = before.seconds, now + before.seconds
-        self._live: dict[str, _Session] = {}  # by fetcher
+        self._live: dict[str, _SessionState] = {}  # by fetcher
         self._latest: OrderedDict[str, int] = OrderedDict()  # each fetcher's latest session
         self._to_dismiss: set[str] = set()
         self._closing = False
@@ -63,44 +63,46 @@ class PlannerSessions:
     def fetchers(self) -> list[str]:
         return list(self._live)
 
-    def receive(self, up: Up, now: float) -> Taken:
-        name = session_name(up.fetcher, up.session)
+    def receive(self, message: FetcherMessage, now: float) -> Received:
+        name = session_name(message.fetcher, message.session)
         if self._earlier:
-            left_over = up.results.reports if name in self._earlier else None
-            self._earlier = {old for old in self._earlier if not _has_let_go(up, old)}
+            left_over = message.results.reports if name in self._earlier else None
+            self._earlier = {old for old in self._earlier if not _has_released(message, old)}
             if left_over is not None:
-                return Taken(left_over)
-        if (session := self._session_of(up, name, now)) is None or up.number <= session.heard:
-            return Taken([])
-        if up.number != session.heard + 1:
+                return Received(left_over)
+        if (session := self._session_of(message, name, now)) is None or message.number <= session.received:
+            return Received([])
+        if message.number != session.received + 1:
             self._dismiss(session)
-        session.heard = up.number
+        session.received = message.number
         if session.dismissed:
-            for report in up.results.reports:
+            for report in message.results.reports:
                 report.fresh = None  # it leaves out the links of messages that may be lost
         else:
             session.expires = now + self._lease
-        reports = [each for each in up.results.reports if self._dispatcher.accept(up.fetcher, each, now)]
-        if up.last:
-            self._remove(up.fetcher, now)
-        return Taken(reports, is_current=True)
+        reports = [
+            each for each in message.results.reports if self._dispatcher.accept(message.fetcher, each, now)
+        ]
+        if message.last:
+            self._remove(message.fetcher, now)
+        return Received(reports, is_current=True)
 
-    def _session_of(self, up: Up, name: str, now: float) -> _Session | None:
-        if up.session > self._latest.get(up.fetcher, 0):
-            self._latest[up.fetcher] = up.session
+    def _session_of(self, message: FetcherMessage, name: str, now: float) -> _SessionState | None:
+        if message.session > self._latest.get(message.fetcher, 0):
+            self._latest[message.fetcher] = message.session
             if len(self._latest) > _REMEMBERED_FETCHERS:
                 self._latest.popitem(last=False)
-            if up.fetcher in self._live and self._live[up.fetcher].name != name:
-                self._remove(up.fetcher, now)  # a fetcher lets go of everything before it starts anew
-            if up.epoch == self._epoch and up.number == 1 and not self._closing:
-                self._live.setdefault(up.fetcher, _Session(name))
-        if (session := self._live.get(up.fetcher)) and session.name == name:
+            if message.fetcher in self._live and self._live[message.fetcher].name != name:
+                self._remove(message.fetcher, now)  # a fetcher releases every host before a new session
+            if message.epoch == self._epoch and message.number == 1 and not self._closing:
+                self._live.setdefault(message.fetcher, _SessionState(name))
+        if (session := self._live.get(message.fetcher)) and session.name == name:
             return session
-        if not up.last:
+        if not message.last:
             self._to_dismiss.add(name)
         return None
 
-    def _dismiss(self, session: _Session) -> None:
+    def _dismiss(self, session: _SessionState) -> None:
         session.dismissed = True
         self._to_dismiss.add(session.name)
 
@@ -117,21 +119,21 @@ class PlannerSessions:
             self._remove(fetcher, now)
         return silent
 
-    def marks(self) -> Marks:
-        heard = {session.name: session.heard for session in self._live.values()}
+    def checkpoint(self) -> Checkpoint:
+        received = {session.name: session.received for session in self._live.values()}
         names = {s.name for fetcher, s in self._live.items() if not self._closing or self.is_busy(fetcher)}
         seconds = max(self._lease if names else 0.0, self._earlier_lease if self._earlier else 0.0)
-        return Marks(Leases(seconds, sorted(names | self._earlier)), heard)
+        return Checkpoint(Leases(seconds, sorted(names | self._earlier)), received)
 
     def is_busy(self, fetcher: str) -> bool:
         return bool(self._dispatcher.hosts_of(fetcher))
 
-    def saved(self, marks: Marks) -> list[str]:
+    def on_saved(self, checkpoint: Checkpoint) -> list[str]:
         """Returns the fetchers that have now joined."""
         joined = []
         for fetcher, session in self._live.items():
-            if session.name in marks.heard and not session.dismissed:
-                session.kept = marks.heard[session.name]
+            if session.name in checkpoint.received and not session.dismissed:
+                session.saved = checkpoint.received[session.name]
                 if not session.admitted:
                     session.admitted = True
                     self._dispatcher.join(fetcher)
@@ -146,20 +148,23 @@ class PlannerSessions:
         for session in self._live.values():
             self._dismiss(session)
 
-    def outgoing(self, now: float) -> list[tuple[str, Down]]:
-        """What is to be said now, and to which session."""
-        downs = [(name, Down()) for name in sorted(self._to_dismiss)]
+    def outgoing(self, now: float) -> list[tuple[str, PlannerMessage]]:
+        """What is to be sent now, and to which session."""
+        messages = [(name, PlannerMessage()) for name in sorted(self._to_dismiss)]
         self._to_dismiss.clear()
         for session in self._live.values():
-            said = session.said
-            is_due = session.heard > said.granted and now >= session.said_at + beat_seconds(self._lease) / 2
+            sent = session.sent
+            is_due = (
+                session.received > sent.granted
+                and now >= session.sent_at + heartbeat_seconds(self._lease) / 2
+            )
             if session.admitted and not session.dismissed and (session.tasks or is_due):
-                numbers = said.number + 1, session.heard, session.kept
-                downs.append((session.name, Down(*numbers, session.tasks)))
-                session.said, session.said_at, session.tasks = Down(*numbers), now, []
-        return downs
+                numbers = sent.number + 1, session.received, session.saved
+                messages.append((session.name, PlannerMessage(*numbers, session.tasks)))
+                session.sent, session.sent_at, session.tasks = PlannerMessage(*numbers), now, []
+        return messages
 
 
-def _has_let_go(up: Up, name: str) -> bool:
+def _has_released(message: FetcherMessage, name: str) -> bool:
     fetcher, _, session = name.rpartition("/")
-    return fetcher == up.fetcher and up.session + up.last > int(session)
+    return fetcher == message.fetcher and message.session + message.last > int(session)

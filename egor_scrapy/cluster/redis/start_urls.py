@@ -5,7 +5,7 @@ import json
 import logging
 from pathlib import Path
 
-from egor_scrapy.cluster.redis.client import Link
+from egor_scrapy.cluster.redis.client import RedisClient
 from egor_scrapy.errors import BadInput
 from egor_scrapy.job.seeds import address as typed
 from egor_scrapy.job.store import inbox
@@ -18,18 +18,20 @@ _MOST_WARNINGS = 20
 
 
 class StartUrls:
-    def __init__(self, link: Link, key: str, job: Path, form: UrlForm, *, is_last_source: bool) -> None:
+    def __init__(
+        self, client: RedisClient, key: str, job: Path, form: UrlForm, *, is_last_source: bool
+    ) -> None:
         """`is_last_source` says that the spider has no start() that could still give a URL."""
         self._is_last_source = is_last_source
-        self._link, self._key, self._job, self._form = link, key, job, form
+        self._client, self._key, self._job, self._form = client, key, job, form
         self._warnings = 0
 
     async def take(self) -> bool:
         """Move some to the job's inbox, on disk before any leaves Redis. Returns whether there were any."""
-        kind, items = await self._link.persist(self._peek)
+        kind, items = await self._client.retry(self._peek)
         if items:
             await asyncio.to_thread(lambda: inbox.post(self._job, filter(None, map(self._seed, items))))
-            await self._link.persist(lambda: self._remove(kind, items))
+            await self._client.retry(lambda: self._remove(kind, items))
         return bool(items)
 
     def refuse_if_needed(self) -> None:
@@ -41,7 +43,7 @@ class StartUrls:
             )
 
     async def _peek(self) -> tuple[bytes, list[bytes]]:
-        redis = self._link.redis
+        redis = self._client.redis
         if (kind := await redis.type(self._key)) == b"none":
             return kind, []
         if kind == b"set":
@@ -49,7 +51,7 @@ class StartUrls:
         return kind, await (redis.zrevrange if kind == b"zset" else redis.lrange)(self._key, 0, _AT_ONCE - 1)
 
     async def _remove(self, kind: bytes, items: list[bytes]) -> None:
-        pipeline = self._link.redis.pipeline(transaction=False)
+        pipeline = self._client.redis.pipeline(transaction=False)
         if kind == b"list":
             for item in items:  # by value, as more may have been pushed at either end
                 pipeline.lrem(self._key, 1, item)

@@ -6,7 +6,7 @@ a reader that has gone. An entry is deleted as it is acknowledged, so a stream h
 
 from redis.exceptions import ResponseError
 
-from egor_scrapy.cluster.redis.client import Link
+from egor_scrapy.cluster.redis.client import RedisClient
 
 Entry = tuple[bytes, bytes]  # id and message
 
@@ -15,44 +15,44 @@ _AT_ONCE = 256
 _WAIT_MILLISECONDS = 200
 
 
-async def append(link: Link, messages: list[tuple[str, bytes]]) -> None:
+async def append(client: RedisClient, messages: list[tuple[str, bytes]]) -> None:
     """Each message goes to the stream of its key. After a failure, some may go twice."""
 
     async def attempt() -> None:
-        pipeline = link.redis.pipeline(transaction=False)
+        pipeline = client.redis.pipeline(transaction=False)
         for key, message in messages:
             pipeline.xadd(key, {_FIELD: message}, nomkstream=True)
         for outcome in await pipeline.execute(raise_on_error=False):
             if isinstance(outcome, Exception):  # redis-py would put the message into the error's text
                 raise outcome
 
-    await link.persist(attempt)
+    await client.retry(attempt)
 
 
-class Reader:
-    def __init__(self, link: Link, key: str, consumer: str, *, seconds: float) -> None:
+class GroupReader:
+    def __init__(self, client: RedisClient, key: str, consumer: str, *, seconds: float) -> None:
         """The stream lasts for `seconds` after the latest `renew`."""
         self.caught_up = False
-        self._link, self._key, self._consumer, self._seconds = link, key, consumer, int(seconds)
+        self._client, self._key, self._consumer, self._seconds = client, key, consumer, int(seconds)
         self._reclaim_from: bytes | None = b"0-0"
 
     async def create(self) -> None:
         try:
-            await self._link.redis.xgroup_create(self._key, _GROUP, "0", mkstream=True)
+            await self._client.redis.xgroup_create(self._key, _GROUP, "0", mkstream=True)
         except ResponseError as error:
             if not str(error).startswith("BUSYGROUP"):
                 raise
         await self.renew()
 
     async def renew(self) -> None:
-        await self._link.redis.expire(self._key, self._seconds)
+        await self._client.redis.expire(self._key, self._seconds)
 
     async def read(self) -> list[Entry]:
         """First what was delivered and not acknowledged: to a reader that died, or on a broken connection."""
-        return await self._link.persist(self._read)
+        return await self._client.retry(self._read)
 
     async def _read(self) -> list[Entry]:
-        redis, key, start = self._link.redis, self._key, self._reclaim_from
+        redis, key, start = self._client.redis, self._key, self._reclaim_from
         self._reclaim_from, self.caught_up = start or b"0-0", False
         try:
             if start is not None:
@@ -73,11 +73,11 @@ class Reader:
 
     async def acknowledge(self, entries: list[bytes]) -> None:
         async def attempt() -> None:
-            pipeline = self._link.redis.pipeline(transaction=False)
+            pipeline = self._client.redis.pipeline(transaction=False)
             await pipeline.xack(self._key, _GROUP, *entries).xdel(self._key, *entries).execute()
 
         if entries:
-            await self._link.persist(attempt)
+            await self._client.retry(attempt)
 
     async def delete(self) -> None:
-        await self._link.redis.delete(self._key)
+        await self._client.redis.delete(self._key)

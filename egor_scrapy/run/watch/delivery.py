@@ -19,10 +19,10 @@ Printer = Callable[[Mapping[str, object]], None]
 _SLACK = 600.0  # seconds by which a Visit's time may be behind that of one before it
 
 
-def _first_untold(journal: Journal, subscription: Subscription) -> int:
-    told, when = subscription.told, subscription.told_time
-    if not told or (told < journal.next_serial and journal.get(told).time == when):
-        return told + 1
+def _first_undelivered(journal: Journal, subscription: Subscription) -> int:
+    delivered, when = subscription.delivered, subscription.delivered_time
+    if not delivered or (delivered < journal.next_serial and journal.get(delivered).time == when):
+        return delivered + 1
     later = journal.next_serial
     for serial, visit in journal.visits():
         if visit.time == when:
@@ -53,13 +53,13 @@ def _event(job: Snapshot, subscription: Subscription, found: Found) -> dict[str,
 def deliver(job: Snapshot, subscription: Subscription, show: Printer) -> None:
     """Raises NotDelivered at the first change that the webhook does not take."""
     journal, watched = job.journal, _watched(job, subscription.url)
-    for found in changes(journal, _first_untold(journal, subscription)):
+    for found in changes(journal, _first_undelivered(journal, subscription)):
         if found.visit.url in watched:
             event = _event(job, subscription, found)
             if subscription.webhook:
                 post(subscription.webhook, event)
             else:
                 show(event)
-            amend(job.path, subscription.url, told=found.serial, told_time=found.visit.time)
-    if (last := journal.next_serial - 1) not in (0, subscription.told):
-        amend(job.path, subscription.url, told=last, told_time=journal.get(last).time)
+            amend(job.path, subscription.url, delivered=found.serial, delivered_time=found.visit.time)
+    if (last := journal.next_serial - 1) not in (0, subscription.delivered):
+        amend(job.path, subscription.url, delivered=last, delivered_time=journal.get(last).time)

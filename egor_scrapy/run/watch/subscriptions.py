@@ -1,4 +1,4 @@
-"""watch/subscriptions.json: what is watched, and how far into the journal each has been told."""
+"""watch/subscriptions.json: what is watched, and how far into the journal each has been delivered."""
 
 import fcntl
 from collections.abc import Iterator
@@ -20,8 +20,8 @@ class Subscription(msgspec.Struct):
     diff: bool = False
     checked: float = 0.0  # when its latest whole pass began
     # Every change up to this Visit has been delivered. Its time tells if a repair has moved the serials.
-    told: int = 0
-    told_time: float = 0.0
+    delivered: int = msgspec.field(default=0, name="told")
+    delivered_time: float = msgspec.field(default=0.0, name="told_time")
 
 
 class _Version(msgspec.Struct):
@@ -41,7 +41,7 @@ def read_subscriptions(job: Path) -> dict[str, Subscription]:
     except FileNotFoundError:
         return {}
     except msgspec.DecodeError as error:
-        raise Damaged(f"{path} cannot be read: {error}. Mend it, or delete it and subscribe again.") from None
+        raise Damaged(f"{path} cannot be read: {error}. Fix it, or delete it and subscribe again.") from None
 
 
 @contextmanager

@@ -16,10 +16,10 @@ from egor_scrapy.run.watch.delivery import Printer, deliver
 from egor_scrapy.run.watch.subscriptions import Subscription, amend, read_subscriptions
 from egor_scrapy.run.watch.webhook import NotDelivered
 
-# Given what is watched, the URLs to add as seeds first, and the seconds left; gives whether it finished.
+# Given what is watched, the URLs to add as seeds first, and the seconds left; returns whether it finished.
 Revisit = Callable[[list[str], list[str], float], bool]
 
-_LOOK_SECONDS = 1.0  # between looks at the subscriptions
+_POLL_SECONDS = 1.0  # between readings of the subscriptions
 _BUSY_SECONDS = 5.0  # between tries at a job that another crawl has
 _LONGEST_BACKOFF = 300.0
 _TRIES_ONCE = 3
@@ -54,7 +54,7 @@ class Watcher:
                 return
         self._raise_if_undelivered()
 
-    def keep_on(self, seconds: float) -> None:
+    def run_for(self, seconds: float) -> None:
         end, free_at = time.monotonic() + seconds, -inf
         self._deliver()
         while (now := time.monotonic()) < end and (subscriptions := read_subscriptions(self._job)):
@@ -73,7 +73,7 @@ class Watcher:
                 self._deliver()
             else:
                 waits = [each.checked + each.every - clock for each in subscriptions.values()]
-                time.sleep(min(_LOOK_SECONDS, end - now, *(wait for wait in waits if wait > 0)))
+                time.sleep(min(_POLL_SECONDS, end - now, *(wait for wait in waits if wait > 0)))
         self._raise_if_undelivered()
 
     def _pass(self, due: list[Subscription], seconds: float) -> None:

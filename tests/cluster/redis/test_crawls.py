@@ -44,10 +44,10 @@ def test_two_named_crawls_share_a_redis_that_has_a_password_and_tls(tmp_path):
         news = plan("news", [0, 1, 2, 3], "-o", tmp_path / "items.jl", EGOR_MAX_PAGES=23, LOG_LEVEL="DEBUG")
         blogs = plan("blogs", [4], exclude="/8")
         says(news, "Waiting for a fetcher")
-        rival = scrapy_crawl(
+        other = scrapy_crawl(
             tmp_path / "rival", web.url(0), REDIS_URL=url, EGOR_CRAWL_NAME="news", check=False
         )
-        assert rival.returncode == 3 and "already has a planner" in rival.stderr
+        assert other.returncode == 3 and "already has a planner" in other.stderr
         refused = egor("fetcher", "--redis", redis.url.replace("//", "//:not-it@"), check=False)
         assert refused.returncode == 2 and "password" in refused.stderr and "not-it" not in refused.stderr
 
@@ -127,12 +127,12 @@ def test_a_fetcher_that_cannot_start_says_why(words, code, message):
 
 
 def test_a_message_of_another_version_or_of_another_program_is_refused():
-    message = messages.encode(messages.Down(1))
-    assert messages.decode(message, messages.Down) == messages.Down(1)
+    message = messages.encode(messages.PlannerMessage(1))
+    assert messages.decode(message, messages.PlannerMessage) == messages.PlannerMessage(1)
     with pytest.raises(NewerFormat, match="same release"):
-        messages.decode(b"\0\2" + message[2:], messages.Down)
+        messages.decode(b"\0\2" + message[2:], messages.PlannerMessage)
     with pytest.raises(EgorError, match="did not write"):
-        messages.decode(b"\x80\x04}\x94.", messages.Up)
+        messages.decode(b"\x80\x04}\x94.", messages.FetcherMessage)
 
 
 def test_a_crawl_without_redis_does_not_import_it(tmp_path):

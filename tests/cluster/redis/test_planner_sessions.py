@@ -1,6 +1,6 @@
 from egor_scrapy.cluster.host_assignment import Dispatcher
-from egor_scrapy.cluster.redis.fetcher_session import Session
-from egor_scrapy.cluster.redis.fetcher_stats import Census
+from egor_scrapy.cluster.redis.fetcher_session import FetcherSession
+from egor_scrapy.cluster.redis.fetcher_stats import FetcherCounter
 from egor_scrapy.cluster.redis.planner_sessions import PlannerSessions
 from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.protocol.wire import Results
@@ -16,17 +16,17 @@ def fetched(**fields):
 
 
 def tell(sessions, session, now):
-    return [task for _, down in sessions.outgoing(now) for task in session.hear(down, now)]
+    return [task for _, message in sessions.outgoing(now) for task in session.receive(message, now)]
 
 
 def at_work():
     dispatcher = Dispatcher(1.0)
     sessions = PlannerSessions(dispatcher, "epoch", 10.0, Leases(), 0.0)
-    session = Session("epoch", "a", 1, lease=10.0, now=0.0)
-    sessions.receive(session.say(Results(), 0.0), 0.0)
+    session = FetcherSession("epoch", "a", 1, lease=10.0, now=0.0)
+    sessions.receive(session.next_message(Results(), 0.0), 0.0)
     assert sessions.outgoing(0.0) == [], "a lease was granted that the next run would not know of"
-    assert sessions.marks().leases == Leases(10.0, ["a/1"])
-    sessions.saved(sessions.marks())
+    assert sessions.checkpoint().leases == Leases(10.0, ["a/1"])
+    sessions.on_saved(sessions.checkpoint())
     dispatcher.add([Task(URL, 0)])
     sessions.give("a", dispatcher.hand_out(0.0)["a"])
     assert [task.url for task in tell(sessions, session, 0.0)] == [URL]
@@ -35,27 +35,27 @@ def at_work():
 
 def test_a_slow_planner_renews_the_lease_and_lets_the_backlog_hold_the_fetcher_back():
     sessions, session = at_work()
-    assert sessions.receive(session.say(fetched(), 5.0), 5.0).reports
+    assert sessions.receive(session.next_message(fetched(), 5.0), 5.0).reports
     tell(sessions, session, 5.0)
     assert session.holds(12.0) and session.backlog == 5
-    sessions.saved(sessions.marks())
-    sessions.receive(session.say(Results(), 12.0), 12.0)
+    sessions.on_saved(sessions.checkpoint())
+    sessions.receive(session.next_message(Results(), 12.0), 12.0)
     tell(sessions, session, 12.0)
     assert session.backlog == 0
 
 
 def test_a_grant_that_comes_after_the_lease_has_lapsed_does_not_revive_it():
     sessions, session = at_work()
-    sessions.receive(session.say(Results(), 7.0), 7.0)
+    sessions.receive(session.next_message(Results(), 7.0), 7.0)
     tell(sessions, session, 8.0)
     assert not session.holds(8.0)
 
 
 def test_a_late_page_is_not_taken_and_counts_as_overlap():
-    (sessions, session), census = at_work(), Census(Fetchers(requests=4, pages=4))
+    (sessions, session), counter = at_work(), FetcherCounter(Fetchers(requests=4, pages=4))
     assert (sessions.expire(9.9), sessions.expire(10.0)) == ([], ["a"])
-    late = session.say(fetched(), 11.0)
+    late = session.next_message(fetched(), 11.0)
     for _ in range(2):
-        census.count(late, reports := sessions.receive(late, 11.0).reports)
+        counter.count(late, reports := sessions.receive(late, 11.0).reports)
         assert reports == []
-    assert census.take({}, 11.0).overlap == 0.25
+    assert counter.snapshot({}, 11.0).overlap == 0.25
