@@ -6,7 +6,7 @@ from isal import isal_zlib
 
 from egor_scrapy.web.warc.http_block import split_http
 from egor_scrapy.web.warc.read import Record, parse_record
-from egor_scrapy.web.warc.write import DEPTH_FIELD, FIELDS_TYPE, ROLE_FIELD, fields_block, member, record_id
+from egor_scrapy.web.warc.write import DEPTH_FIELD, ROLE_FIELD, fields_block, member, record_id
 
 IDENTICAL = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
@@ -15,13 +15,13 @@ _KEPT = ("WARC-Record-ID", "WARC-Date", "WARC-Target-URI", "WARC-IP-Address", DE
 
 
 def first_record(records: bytes) -> tuple[Record, bytes]:
-    """The first of some gzip members, and the others as they are."""
+    """The record in the first gzip member, and the remaining members, still packed."""
     inflater = isal_zlib.decompressobj(31)
     return parse_record(inflater.decompress(records)), inflater.unused_data
 
 
 def revisit_of(reply: Record, original: Record, *, not_modified: bool) -> bytes:
-    """It takes the place, and the id, of the response record `reply`."""
+    """A revisit record to store instead of the response record `reply`, with the same id."""
     fields = [(name, value) for name in _KEPT if (value := reply.fields.get(name.lower()))]
     fields += [
         ("WARC-Profile", NOT_MODIFIED if not_modified else IDENTICAL),
@@ -31,8 +31,8 @@ def revisit_of(reply: Record, original: Record, *, not_modified: bool) -> bytes:
         ("WARC-Payload-Digest", original.fields["warc-payload-digest"]),
     ]
     # 6.7.3 allows an empty block. Given the head of a 304, pywb would replay that and not the page.
-    block = b"" if not_modified else split_http(reply.block)[0]
-    return member("revisit", fields, "application/http; msgtype=response", block)
+    head = b"" if not_modified else split_http(reply.block)[0]
+    return member("revisit", fields, head)
 
 
 def links_note(reply: Record, links: Sequence[str], embeds: Sequence[str]) -> bytes:
@@ -41,4 +41,4 @@ def links_note(reply: Record, links: Sequence[str], embeds: Sequence[str]) -> by
     fields = [(name, value) for name in names if (value := reply.fields.get(name.lower()))]
     fields += [("WARC-Record-ID", record_id()), ("WARC-Concurrent-To", reply.fields["warc-record-id"])]
     lines = [*(("outlink", url) for url in links), *(("embed", url) for url in embeds)]
-    return member("metadata", fields, FIELDS_TYPE, fields_block(lines))
+    return member("metadata", fields, payload=fields_block(lines))

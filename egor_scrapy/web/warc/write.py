@@ -1,20 +1,21 @@
 """WARC/1.1 records, each as a gzip member of its own.
 
-warcio writes them. It is handed each HTTP block unparsed, as it would re-encode headers that it has
-parsed, and ISA-L compresses, at a quarter of zlib's cost.
+warcio builds and writes them, with three changes. An HTTP head is stored byte for byte, where warcio
+would parse and re-encode it. The digests and ids are made here, more cheaply. And ISA-L compresses, at a
+quarter of zlib's cost.
 """
 
 import hashlib
+import os
 import re
+import threading
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from io import BytesIO
 from itertools import product
-from uuid import uuid4
 
 from isal import isal_zlib
-from warcio.recordloader import ArcWarcRecord
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
@@ -22,30 +23,41 @@ DEPTH_FIELD = "Egor-Depth"
 ROLE_FIELD = "Egor-Role"
 
 _BASE32_PAIRS = list(map("".join, product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)))
-FIELDS_TYPE = "application/warc-fields"
 _LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f]+")
 
 
 class _Writer(WARCWriter):  # type: ignore[misc]
-    """Writes records that are already complete, and so needs none of WARCWriter's costly set-up."""
-
-    gzip = False
-
-    def __init__(self, out: BytesIO) -> None:
-        self.out = out
-
-    def ensure_digest(self, record: ArcWarcRecord, block: bool, payload: bool) -> None:
-        """warcio would take an unparsed block, HTTP head and all, for the payload."""
+    def ensure_digest(self, record: object, block: bool, payload: bool) -> None:
+        """Each record comes with the digests that it should have."""
 
 
-def digest(data: bytes) -> str:
+class _RawHead(StatusAndHeaders):  # type: ignore[misc]
+    """An HTTP head that warcio writes as it was sent or received."""
+
+    def __init__(self, raw: bytes) -> None:
+        self.headers_buff = raw
+
+    def __bool__(self) -> bool:
+        return True
+
+    def compute_headers_buffer(self, header_filter: object = None) -> None:
+        pass
+
+
+def digest(*parts: bytes) -> str:
     """SHA-1 in base 32, as replay tools expect. base64.b32encode would cost as much as the hash."""
-    number = int.from_bytes(hashlib.sha1(data, usedforsecurity=False).digest())
+    sha1 = hashlib.sha1(usedforsecurity=False)
+    for part in parts:
+        sha1.update(part)
+    number = int.from_bytes(sha1.digest())
     return "sha1:" + "".join([_BASE32_PAIRS[number >> shift & 1023] for shift in range(150, -1, -10)])
 
 
 def record_id() -> str:
-    return f"<urn:uuid:{uuid4()}>"
+    """A random UUID (RFC 9562 5.4), at a third of the cost of `uuid.uuid4`."""
+    text = os.urandom(16).hex()
+    variant = "89ab"[int(text[16], 16) & 3]
+    return f"<urn:uuid:{text[:8]}-{text[8:12]}-4{text[13:16]}-{variant}{text[17:20]}-{text[20:]}>"
 
 
 def _date(time: float) -> str:
@@ -57,19 +69,42 @@ def fields_block(pairs: Iterable[tuple[str, str]]) -> bytes:
     return "".join(lines).encode(errors="replace")
 
 
-def member(kind: str, fields: list[tuple[str, str]], content_type: str, block: bytes) -> bytes:
-    headers = StatusAndHeaders("", [], protocol="WARC/1.1")
-    headers.headers = [("WARC-Type", kind), *fields, ("WARC-Block-Digest", digest(block))]
-    # warcio is not told the kind: it would leave out the block of a revisit, and still count its length.
-    record = ArcWarcRecord("warc", "", headers, BytesIO(block), None, content_type, len(block))
-    out = BytesIO()
-    _Writer(out).write_record(record)
-    return isal_zlib.compress(out.getbuffer(), level=2, wbits=31)
+class _Members(threading.local):
+    """A warcio writer and its buffer for each thread, as one for each record would cost too much."""
+
+    def __init__(self) -> None:
+        self._out = BytesIO()
+        self._writer = _Writer(self._out, gzip=False, warc_version="1.1")
+
+    def make(
+        self, kind: str, fields: list[tuple[str, str]], head: bytes = b"", payload: bytes = b""
+    ) -> bytes:
+        """One gzipped record. `head` is that of an HTTP message; a note has only a payload."""
+        headers = StatusAndHeaders("", [], protocol="WARC/1.1")
+        headers.headers = [("WARC-Type", kind), *fields, ("WARC-Block-Digest", digest(head, payload))]
+        record = self._writer.create_warc_record(
+            "",
+            kind,
+            BytesIO(payload),
+            len(payload),
+            _Writer.WARC_RECORDS[kind],
+            warc_headers=headers,
+            http_headers=_RawHead(head),
+        )
+        try:
+            self._writer.write_record(record)
+            return isal_zlib.compress(self._out.getvalue(), level=2, wbits=31)
+        finally:
+            self._out.seek(0)
+            self._out.truncate()
+
+
+member = _Members().make
 
 
 def warcinfo(filename: str, time: float, info: Mapping[str, str]) -> bytes:
     fields = [("WARC-Record-ID", record_id()), ("WARC-Date", _date(time)), ("WARC-Filename", filename)]
-    return member("warcinfo", fields, FIELDS_TYPE, fields_block(info.items()))
+    return member("warcinfo", fields, payload=fields_block(info.items()))
 
 
 @dataclass(slots=True)
@@ -91,15 +126,15 @@ class Capture:
         fields = [("WARC-Payload-Digest", payload_digest := digest(payload))]
         if truncated:
             fields.append(("WARC-Truncated", truncated))
-        records = self._pair("response", fields, "application/http; msgtype=response", head + payload)
+        records = self._pair("response", fields, head, payload)
         return records, payload_digest
 
     def unstored(self, why: str, status: int, outlinks: Iterable[str]) -> bytes:
         """The records for a reply whose body is not kept: a note of why, with its links."""
         lines = [("not-stored", why), ("status", str(status)), *(("outlink", url) for url in outlinks)]
-        return self._pair("metadata", [], FIELDS_TYPE, fields_block(lines))
+        return self._pair("metadata", [], b"", fields_block(lines))
 
-    def _pair(self, kind: str, fields: list[tuple[str, str]], content_type: str, block: bytes) -> bytes:
+    def _pair(self, kind: str, fields: list[tuple[str, str]], head: bytes, payload: bytes) -> bytes:
         shared = [("WARC-Date", _date(self.time)), ("WARC-Target-URI", self.url)]
         if self.address:
             shared.append(("WARC-IP-Address", self.address))
@@ -108,7 +143,7 @@ class Capture:
         if self.role:
             reply.append((ROLE_FIELD, self.role))
         request = [("WARC-Record-ID", record_id()), *shared, ("WARC-Concurrent-To", reply_id)]
-        members = member(kind, reply, content_type, block)
+        members = member(kind, reply, head, payload)
         if self.request:  # a reply from a cache has none
-            members += member("request", request, "application/http; msgtype=request", self.request)
+            members += member("request", request, self.request)
         return members

@@ -1,0 +1,65 @@
+import gzip
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+
+import pytest
+from warcio.archiveiterator import ArchiveIterator
+
+from egor_scrapy.web.warc.http_block import split_reply
+from egor_scrapy.web.warc.read import parse_record
+from egor_scrapy.web.warc.revisits import first_record, revisit_of
+from egor_scrapy.web.warc.write import Capture, record_id
+
+REQUEST = b"GET / HTTP/1.1\r\nHost: example.org\r\n\r\n"
+HEADS = [
+    b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n",
+    b"HTTP/1.0 200\nX-Name:caf\xe9  \xff\nX-Folded: a\n\tb\nno colon\n\n",
+]
+
+
+def records(head, body):
+    capture = Capture("http://example.org/", 1e9, 1, "192.0.2.1", REQUEST)
+    return capture.stored(head, body, chunked=False, truncated="")[0]
+
+
+@pytest.mark.parametrize("head", HEADS)
+@pytest.mark.parametrize("body", [b"", b"<p>text\r\n\r\n" * 5000], ids=["empty", "long"])
+def test_a_reply_and_its_request_are_stored_byte_for_byte_with_digests_that_warcio_accepts(head, body):
+    packed = records(head, body)
+    response, rest = first_record(packed)
+    assert (response.block, first_record(rest)[0].block) == (head + body, REQUEST)
+    assert split_reply(response.block).body() == body
+    read = ArchiveIterator(BytesIO(packed), check_digests="raise")
+    assert [(r.rec_type, r.content_stream().read()) for r in read] == [("response", body), ("request", b"")]
+
+
+@pytest.mark.parametrize(("not_modified", "block"), [(False, HEADS[1]), (True, b"")])
+def test_a_revisit_keeps_the_head_alone_or_nothing_after_a_304(not_modified, block):
+    original, again = (first_record(records(HEADS[1], b"body"))[0] for _ in range(2))
+    revisit = first_record(revisit_of(again, original, not_modified=not_modified))[0]
+    assert (revisit.kind, revisit.block) == ("revisit", block)
+    assert revisit.fields["warc-refers-to"] == original.fields["warc-record-id"]
+
+
+def test_threads_that_make_records_at_once_do_not_mix_them():
+    bodies = [b"%d " % n * 20_000 for n in range(100)]
+    with ThreadPoolExecutor(4) as pool:
+        made = list(pool.map(lambda body: records(HEADS[0], body), bodies))
+    assert [first_record(each)[0].block for each in made] == [HEADS[0] + body for body in bodies]
+
+
+def test_a_record_id_is_a_random_uuid():
+    ids = {record_id() for _ in range(200)}
+    assert len(ids) == 200
+    for text in ids:
+        parsed = uuid.UUID(text[1:-1])
+        assert (parsed.version, parsed.variant, f"<{parsed.urn}>") == (4, uuid.RFC_4122, text)
+
+
+def test_a_record_cut_at_any_byte_or_followed_by_more_is_refused():
+    whole = gzip.decompress(first_record(records(HEADS[0], b"body"))[1])
+    assert parse_record(whole).block == REQUEST
+    for content in [*(whole[:size] for size in range(len(whole))), whole + b"\r\n"]:
+        with pytest.raises(ValueError, match="record"):
+            parse_record(content)
