@@ -12,7 +12,8 @@ from egor_scrapy import progress
 from egor_scrapy.errors import Damaged
 from egor_scrapy.job.repair import salvage, swap
 from egor_scrapy.job.repair.references import Relinker
-from egor_scrapy.job.repair.streams import Mender, Reread
+from egor_scrapy.job.repair.streams import Mender, Reread, as_lost
+from egor_scrapy.job.repair.unrecorded import UnrecordedPages, lacks_record
 from egor_scrapy.job.repair.verify import Finding, verify
 from egor_scrapy.job.seeds.intake import save
 from egor_scrapy.job.state import OVERLAY_URLS, JobState
@@ -94,10 +95,13 @@ class _Rebuild:
         job, state, result = self._job, self._state, self._result
         self._take_seeds()
         mender = Mender(self._path, job.path, self._base.streams, rereader(self._base.options))
-        with closing(Relinker(job.journal.get)) as relinker:
+        with closing(Relinker(job.journal.get)) as relinker, closing(UnrecordedPages()) as unrecorded:
             visits = mender.visits(self._saved_visits())
             for visit, was_reread in progress.track(visits, "Rebuilding", self._base.journal - 1):
                 self._pass_runs(visit.time)
+                unrecorded.add(visit)
+                if lacks_record(visit):
+                    visit = as_lost(visit)
                 if was_reread and self._list_is_harmed and visit.kind is Kind.PAGE and not visit.depth:
                     self._guess_if_seed(visit)
                 relinker.relink(job.journal.next_serial, visit, was_reread=was_reread)
@@ -120,7 +124,7 @@ class _Rebuild:
         result.urls, result.seed_lists_damaged = job.known.tally.total(), len(self._seed_lists)
         result.pages_reread, result.pages_to_refetch = (
             mender.pages_reread,
-            mender.pages_lost + relinker.pages_lost,
+            mender.pages_lost + relinker.pages_lost + unrecorded.count,
         )
         return mender.strays + self._seed_lists + index_files(self._path)
 

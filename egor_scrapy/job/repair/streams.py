@@ -119,18 +119,22 @@ class Mender:
             offsets = [copy.keep(piece) for piece in pieces if not piece.fault]
             return replace(visit, offset=offsets[0], length=copy.size - offsets[0])
         self.pages_lost += visit.kind is Kind.PAGE
-        # Its links stay, as pages that were found through it may be sound.
-        return replace(
-            visit,
-            state=State.PENDING,
-            reason=Reason.NONE,
-            detail="its record was lost",
-            requested=False,
-            status=0,
-            size=0,
-            digest="",
-            set_cookie=False,
-            stream=0,
-            offset=0,
-            length=0,
-        )
+        return as_lost(visit)
+
+
+def as_lost(visit: Visit) -> Visit:
+    """The visit that makes its page due again. Its links stay, as pages found through it may be sound."""
+    return replace(
+        visit,
+        state=State.PENDING,
+        reason=Reason.NONE,
+        detail="its record was lost",
+        requested=False,
+        status=0,
+        size=0,
+        digest="",
+        set_cookie=False,
+        stream=0,
+        offset=0,
+        length=0,
+    )

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -11,6 +11,7 @@ from egor_scrapy import files, progress
 from egor_scrapy.job.repair import salvage
 from egor_scrapy.job.repair.references import broken_references
 from egor_scrapy.job.repair.scan import Claims, Piece, scan
+from egor_scrapy.job.repair.unrecorded import UnrecordedPages
 from egor_scrapy.job.repair.verify_list import Agreement, check_list
 from egor_scrapy.job.store import inbox, journal
 from egor_scrapy.job.store.listfile import ListFile
@@ -40,13 +41,14 @@ class Checked:
 
 
 def verify(job: Path, tell: Callable[[Finding], None]) -> Checked:
-    """Tells of each finding as it is made. Raises NewerFormat, and BadInput for what is not a job."""
-    return _Check(job, tell).run()
+    """Calls `tell` with each finding. Raises NewerFormat, and BadInput for what is not a job."""
+    with closing(UnrecordedPages()) as unrecorded:
+        return _Check(job, tell, unrecorded).run()
 
 
 class _Check:
-    def __init__(self, job: Path, tell: Callable[[Finding], None]) -> None:
-        self._job, self._tell = job, tell
+    def __init__(self, job: Path, tell: Callable[[Finding], None], unrecorded: UnrecordedPages) -> None:
+        self._job, self._tell, self._unrecorded = job, tell, unrecorded
         self._checked = Checked()
         self._journal_is_whole = True
 
@@ -134,6 +136,12 @@ class _Check:
             visit.stream + 1 for visit, _ in claims.match(2**32, iter(())) if visit and visit.length
         }:
             self._problem(self._job / NAME, f"it does not name stream {min(unnamed)}, which the journal does")
+        if count := self._unrecorded.count:
+            self._problem(
+                self._job / "streams",
+                f"it has no record of pages that count as fetched, as after a crawl with StreamPipeline off: "
+                f"{count:,}, first {self._unrecorded.first()}. Repair the job, and crawl it again",
+            )
         if self._journal_is_whole:
             with self._reporting():
                 broken = broken_references(journal.Journal(self._job, manifest.links, manifest.journal))
@@ -161,9 +169,11 @@ class _Check:
                 if agreement:
                     agreement.add(serial, visit)
                 self._checked.visits += 1
+                self._unrecorded.add(visit)
                 yield visit
         for _, visit in salvage.sound_visits(recent):
             self._checked.visits += 1
+            self._unrecorded.add(visit)
             yield visit
 
     def _count(self, path: Path, piece: Piece) -> None:
