@@ -12,6 +12,7 @@ import networkx as nx
 import pytest
 
 from tests.commands import ROOT, egor
+from tests.reference_ranks import exact_pagerank
 from tests.server import Answer, Web, page, site
 
 NASTY = '=1+1 </data> & "é", 東京'
@@ -62,8 +63,8 @@ def graph(crawl):
 
 
 def test_breadth_first_loads_nothing_of_the_other_orders(crawl):
-    assert "planner.levels" in crawl.imports
-    assert not re.search(r"scipy|planner\.orders|planner\.ranked", crawl.imports)
+    assert "planner.breadth_first" in crawl.imports
+    assert not re.search(r"planner\.orders|planner\.best_first", crawl.imports)
 
 
 def test_a_query_follows_anchor_text_from_the_streams_and_from_new_pages(crawl):
@@ -88,7 +89,7 @@ def test_ids_stay_as_the_job_grows_and_a_cell_is_never_a_formula(crawl, graph):
 
 
 def test_rank_agrees_with_networkx(crawl, graph):
-    rows, wanted = printed("rank", crawl.job), nx.pagerank(graph, tol=1e-12, max_iter=500)
+    rows, wanted = printed("rank", crawl.job), exact_pagerank(graph)
     assert [row["pagerank"] for row in rows] == pytest.approx(sorted(wanted.values())[::-1], abs=1e-6)
     for row in rows:
         assert row["pagerank"] == pytest.approx(wanted[node := row["id"]], abs=1e-6)
@@ -101,7 +102,7 @@ def test_hosts_are_ranked_and_exported_by_the_links_between_them(crawl):
     rows = printed("graph", crawl.job, "--hosts")
     edges = {(row["source_host"], row["target_host"], row["weight"]) for row in rows}
     assert edges == {(one, two, 1), (two, one, 1), (one, "elsewhere.invalid", 1)}
-    wanted = nx.pagerank(nx.DiGraph([edge[:2] for edge in edges]), tol=1e-12, max_iter=500)
+    wanted = exact_pagerank(nx.DiGraph([edge[:2] for edge in edges]))
     _, best = egor("rank", crawl.job, "--hosts", "--limit", 1).stdout.splitlines()
     assert best.split()[1:] == ["1", "2", one]
     assert float(best.split()[0]) == pytest.approx(wanted[one], abs=1e-6)

@@ -69,7 +69,6 @@ def test_help_and_status_import_nothing_heavy(words, allowed, tmp_path):
         "twisted",
         "redis",
         "rich",
-        "scipy",
         "numpy",
         "msgspec",
         "tldextract",

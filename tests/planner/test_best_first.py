@@ -14,6 +14,7 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
 from tests.planner.paperweb import crawl, crawled, generated, url
+from tests.reference_ranks import exact_pagerank
 
 LINKS = generated(3, 120)
 HOMES = [url(site) for site in range(3)]
@@ -60,7 +61,7 @@ def test_an_order_knows_the_links_that_an_earlier_run_found(tmp_path):
 
 def test_with_only_a_budget_given_orders_by_links_beat_breadth_first(tmp_path):
     links = generated(3, 800)
-    ranks = nx.pagerank(nx.DiGraph(links))
+    ranks = exact_pagerank(nx.DiGraph(links))
     best = set(sorted(ranks, key=ranks.get)[-500:])
     found = {
         order: len(best.intersection(crawled(tmp_path / order, links, HOMES, order, max_pages=500)))

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse.csgraph import shortest_path
 
 from egor_scrapy.analysis.graph.build import HostGraph
 from egor_scrapy.planner.recrawl.rates import Floats
@@ -87,9 +86,18 @@ def _offsets(points: Floats) -> tuple[Floats, Floats]:
     return offsets / distances[..., None], distances
 
 
+def _hops(linked: NDArray[np.bool_]) -> Floats:
+    """The fewest links between each two nodes, in either direction (Floyd and Warshall)."""
+    hops = np.where(linked | linked.T, 1.0, np.inf)
+    np.fill_diagonal(hops, 0)
+    for via in range(len(hops)):
+        hops = np.minimum(hops, hops[:, via, None] + hops[via])
+    return hops
+
+
 def _layout(linked: NDArray[np.bool_]) -> Floats:
     """Stress majorisation: distances on the page come near those in the graph. It starts from a spiral."""
-    hops = shortest_path(linked.astype(float), directed=False, unweighted=True)
+    hops = _hops(linked)
     hops[np.isinf(hops)] = hops[np.isfinite(hops)].max() + 1
     pulls = np.divide(1, hops**2, out=np.zeros_like(hops), where=hops > 0)[..., None]
     turns = np.arange(len(hops))

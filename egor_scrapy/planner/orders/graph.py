@@ -36,7 +36,7 @@ class Column:
 
 
 def turns(groups: Ids) -> Ids:
-    """For each place: how many earlier places are of the same group."""
+    """For each element, how many earlier elements have the same value."""
     together = np.argsort(groups, kind="stable")
     earlier = np.empty(len(groups), np.int64)
     earlier[together] = np.arange(len(groups)) - np.searchsorted(groups[together], groups[together])
@@ -146,14 +146,14 @@ class LinkGraph:
         row_of[pages[: self._rows]] = np.arange(1, self._rows + 1)
         self._old_rows = 0
 
-    def rows(self) -> Iterator[Rows]:
-        """Every link, in blocks."""
+    def rows(self, block_links: int = _BLOCK_LINKS) -> Iterator[Rows]:
+        """Every link, in blocks of about `block_links`."""
         if self._old_rows:
             self._drop_old_rows()
         pages, starts, targets = self._whole()
-        first = 0
+        first, step = 0, min(block_links, _BLOCK_LINKS)
         while first < len(pages):
-            end = min(int(np.searchsorted(starts, starts[first] + _BLOCK_LINKS)), len(pages))
+            end = min(int(np.searchsorted(starts, starts[first] + step)), len(pages))
             within = (starts[first : end + 1] - starts[first]).astype(np.int32)
             yield Rows(pages[first:end], within, targets[starts[first] : starts[end]])
             first = end

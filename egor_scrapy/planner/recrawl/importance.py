@@ -8,7 +8,7 @@ from egor_scrapy.planner.recrawl.rates import Floats
 
 def ranks_of(journal: Journal, urls: Sequence[str]) -> Floats:
     """1 is the mean."""
-    # SciPy takes long to import, and most runs have no use for it.
+    # Imported here, as a breadth-first crawl loads nothing of the orders.
     from egor_scrapy.planner.orders.frontier import links_of
     from egor_scrapy.planner.orders.graph import LinkGraph
     from egor_scrapy.planner.orders.pagerank import pagerank

@@ -14,6 +14,7 @@ from egor_scrapy.planner.orders.registry import make_order
 from egor_scrapy.run.config.values import line_or_class
 from egor_scrapy.web.pages.anchor_text import Wording
 from tests.planner.paperweb import generated
+from tests.reference_ranks import exact_pagerank
 
 
 def ranked(order, pages, *, wordings=None, depths=None, **options):
@@ -175,7 +176,7 @@ def test_pagerank_and_counts_agree_with_networkx_as_the_graph_grows_and_changes(
             pages[page] = links
         theirs = nx.DiGraph(pages)
         theirs.add_nodes_from(graph.urls)
-        wanted, ranks = nx.pagerank(theirs, tol=1e-13, max_iter=500), pagerank(graph, start=ranks)
+        wanted, ranks = exact_pagerank(theirs), pagerank(graph, start=ranks)
         assert ranks == pytest.approx([wanted[url] for url in graph.urls], abs=1e-7)
         assert graph.backlinks().tolist() == [theirs.in_degree(url) for url in graph.urls]
         assert graph.forward_links().tolist() == [theirs.out_degree(url) for url in graph.urls]
