@@ -80,7 +80,7 @@ def simulate(web: ChangingWeb, policy: Callable[[list[int]], Recrawl]) -> Result
                             order.append(page)
                         visits[page].append(now)
                         planner.report(web.answer(task, page, now), now)
-                planner.keep_house(now)
+                planner.maintain(now)
                 now += DAY * min(len(web.urls) / recrawl.budget / _STEPS, 1)
             planner.close()
     revisits = sum(map(len, visits)) - len(visits)

@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
 
 def _read(path: Path) -> tuple["Manifest", Mapping[tuple[int, int, int], int], list["Stream"], int]:
     """The manifest, the tally, the streams, and how many lists of seeds are waiting."""
-    from egor_scrapy.job.store.listindex import manifest_at_rest
+    from egor_scrapy.job.store.at_rest import manifest_at_rest
 
     if manifest := manifest_at_rest(path):
         return manifest, {row[:3]: row[3] for row in manifest.tally}, manifest.streams, 0

@@ -111,7 +111,7 @@ class DirectCarrier:
             why = planner.cap_reached(now) or (FINISHED if self._has_finished() else None)
             if (why or announced[0]) and announced != (announced := (why, self._taken)):
                 call_soon(self._end, *announced)
-            planner.keep_house(now)
+            planner.maintain(now)
             self._meter.tick(now)
             if not self._take_reports(0.1 if why else planner.wake_at - time.monotonic()):
                 return

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from egor_scrapy.job.seeds.intake import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.folder import JobWriter
-from egor_scrapy.job.store.manifest import Run, RunKind, shadow_of
+from egor_scrapy.job.store.manifest import RunKind, RunRecord, shadow_of
 
 _KEPT = 20
 _QUIET_SECONDS = 60.0
@@ -28,7 +28,7 @@ class Runs:
         self._switched_at = -inf
         manifest = job.manifest
         if not manifest.runs and job.journal.next_serial > 1:  # it was written by a release with no runs
-            past = Run("crawl", 1, job.journal.get(1).time)
+            past = RunRecord("crawl", 1, job.journal.get(1).time)
             if manifest.quiet_since is None:
                 job.amend(runs=[past])
             else:
@@ -36,7 +36,7 @@ class Runs:
                 job.amend(runs=[past], shadow=shadow_of(manifest))
         self.begin()
 
-    def _open(self) -> Run | None:
+    def _open(self) -> RunRecord | None:
         runs = self._job.manifest.runs
         return runs[-1] if runs and not runs[-1].end else None
 
@@ -48,7 +48,7 @@ class Runs:
             run = None if run.kind != kind or stopped else run
         if run is None:
             job.commit()
-            job.amend(runs=[*runs[1 - _KEPT :], Run(kind, job.journal.next_serial, time())])
+            job.amend(runs=[*runs[1 - _KEPT :], RunRecord(kind, job.journal.next_serial, time())])
         elif run.kind == "watch" and kind != "watch":
             job.amend(runs=[*runs[:-1], replace(run, kind=kind)])
 

@@ -1,4 +1,4 @@
-"""Breadth first, without a convoy.
+"""Breadth first, without letting one slow host hold up the others.
 
 URLs no deeper than `level` may be handed out. Each origin that has some gets a share, and another as it
 works that off, so there is no barrier inside a level. The level rises when its URLs are done, or when an
@@ -23,7 +23,7 @@ class _Share:
     size: int = _FIRST_SHARE
     out: int = 0
     drawn_at: float = -inf
-    dry: bool = False  # it had no more at this level when last asked
+    exhausted: bool = False  # it had no more at this level when last asked
 
 
 class BreadthFirst:
@@ -36,7 +36,7 @@ class BreadthFirst:
         self._depth_limit = NOT_DUE - 1 if limit is None else limit
         self._most_origins = max(limits.round_size // _LEAST_SHARE, 1)
         self._active: dict[str, _Share] = {}
-        self._hungry: dict[str, _Share] = {}  # active origins that want more, in turn
+        self._wanting_more: dict[str, _Share] = {}  # active origins that want more, in turn
         self._sweep: str | None = ""  # the origin that a pass over the list has come to
         self._sweep_again = False
         self._lately_done = 0
@@ -53,7 +53,7 @@ class BreadthFirst:
         share.out -= 1
         self._lately_done += 1
         if share.out <= share.size // 2:
-            self._hungry[origin] = share
+            self._wanting_more[origin] = share
 
     def select(self, now: float) -> None:
         """Hand out as many URLs as there is room for."""
@@ -68,7 +68,7 @@ class BreadthFirst:
     def _look_further(self, now: float) -> None:
         self.wake_at = inf
         began = time.thread_time()
-        while self._find_origins(now) or self._rise(now):
+        while self._find_origins(now) or self._next_level(now):
             pass
         # Merges and sweeps cost more as the job grows. In a busy crawl they get a fifth of the time.
         self._rest_until = now + min(self._lately_done, 5) * (time.thread_time() - began)
@@ -91,9 +91,9 @@ class BreadthFirst:
                 if origin not in self._active and len(self._active) == self._most_origins:
                     break
                 share = self._active.setdefault(origin, _Share(self.level))
-                share.dry = False
+                share.exhausted = False
                 if share.out <= share.size // 2:
-                    self._hungry[origin] = share
+                    self._wanting_more[origin] = share
             self._sweep = origin
         else:
             self._sweep = None
@@ -103,16 +103,16 @@ class BreadthFirst:
     def _feed(self, now: float) -> None:
         tasks = self._tasks
         fair = max((tasks.room + len(self._state.out)) // max(len(self._active), 1), 1)
-        for origin, share in list(self._hungry.items()):
+        for origin, share in list(self._wanting_more.items()):
             if self._sweep is not None and share.drawn_at > -inf:
                 # More origins are due than fit at once, so this one has had its turn.
-                self._sweep_again |= not share.dry
-            elif not share.dry:
+                self._sweep_again |= not share.exhausted
+            elif not share.exhausted:
                 if tasks.room > 0:
                     self._draw(origin, share, fair, now)
-                if not (share.out or share.dry):
+                if not (share.out or share.exhausted):
                     continue  # it waits for room
-            del self._hungry[origin]
+            del self._wanting_more[origin]
             if not share.out:
                 del self._active[origin]
 
@@ -123,14 +123,14 @@ class BreadthFirst:
         elif 10 < now - share.drawn_at < inf:
             share.size = max(share.size // 2, _LEAST_SHARE)
         share.size = min(share.size, fair)
-        depths, share.dry = self._tasks.draw(
+        depths, share.exhausted = self._tasks.draw(
             origin, self.level, min(share.size - share.out, self._tasks.room)
         )
         if depths:
             share.depth, share.drawn_at = depths[0], now
             share.out += len(depths)
 
-    def _rise(self, now: float) -> bool:
+    def _next_level(self, now: float) -> bool:
         if self._sweep is not None or self.level >= self._depth_limit:
             return False
         if self._active and not self._may_leave_behind(now):
@@ -147,17 +147,17 @@ class BreadthFirst:
         if self._max_lag == inf:
             return False
         if all(share.depth < self.level for share in self._active.values()):
-            return self._someone_waits()
+            return self._idle_origin_waits()
         if self._waiting_since is None and now >= self._next_probe:
             began = time.thread_time()
-            self._waiting_since = now if self._someone_waits() else None
+            self._waiting_since = now if self._idle_origin_waits() else None
             self._next_probe = now + max(self._max_lag / 20, 0.02, 50 * (time.thread_time() - began))
         self.wake_at = (
             self._next_probe if self._waiting_since is None else self._waiting_since + self._max_lag
         )
         return self._waiting_since is not None and now >= self.wake_at
 
-    def _someone_waits(self) -> bool:
+    def _idle_origin_waits(self) -> bool:
         """Whether an idle origin has deeper URLs."""
         self._state.merge(self.level + 1)
         return self._state.least_unmerged <= self._depth_limit or any(

@@ -203,7 +203,7 @@ class Planner:
             self._commit_at = now + _COMMIT_SECONDS
             self.job.commit()
 
-    def keep_house(self, now: float) -> None:
+    def maintain(self, now: float) -> None:
         """Commit, read the inbox, and make a checkpoint, when their time has come."""
         self.commit_if_due(now)
         if now < self._maintain_at:

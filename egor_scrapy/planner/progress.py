@@ -12,8 +12,9 @@ from math import inf
 from egor_scrapy import formatting
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import Summary
+from egor_scrapy.planner.backlog import backlog_by_host
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.planner.progress_hosts import Wait, Waits, backlog_by_host
+from egor_scrapy.planner.progress_hosts import Wait, Waits
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of

@@ -4,57 +4,17 @@ It is all worked out from the Tasks that go out and the Visits that come back, s
 the fetchers are. It is told the time.
 """
 
-from bisect import bisect_left
-from collections import Counter
 from dataclasses import dataclass
-from itertools import islice
 from math import inf
 from typing import NamedTuple
 
 from egor_scrapy.job.protocol.messages import Batch
-from egor_scrapy.job.store.entry import NOT_DUE
-from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.visit import Kind, Visit
-from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.urls import host_of, origin_of
+from egor_scrapy.rules.urls import host_of
 
 _IDLE_HOSTS = 10_000
 _REMEMBERED = 8  # a host's pace is the mean of about this many gaps
 _IN_FLIGHT = 0.25  # a pause has been over for this long before the reply is what is waited for
-
-_OVERLAY_URLS = 4000
-_BLOCKS = 6  # of each file
-_BLOCK_URLS = 256
-_PENDING, _AGAIN = int(State.PENDING), int(Reason.DUE_AGAIN)
-
-
-def backlog_by_host(known: KnownList, depth_limit: int | None) -> Counter[str]:
-    """Roughly how many URLs each host still has to give, at a cost that does not grow with the list.
-
-    A small job is counted exactly. In a large one, the hosts with the most URLs are counted from a sample,
-    and small ones may be missed.
-    """
-    limit, counts = NOT_DUE - 1 if depth_limit is None else depth_limit, Counter[str]()
-    step = len(known.overlay) // _OVERLAY_URLS + 1
-    for url, entry in islice(known.overlay.items(), 0, None, step):
-        if (entry.state == _PENDING or entry.reason == _AGAIN) and entry.depth <= limit:
-            counts[host_of(url)] += step
-    for place, file in enumerate(known.files):
-        numbers = [number for number, info in enumerate(file.blocks) if info.due_depth <= limit]
-        stride = len(numbers) // (_BLOCKS + 1) + 1
-        for number in numbers[stride // 2 :: stride]:
-            urls, rows = file.cached(number)
-            due = (
-                ((rows["state"] == _PENDING) | (rows["reason"] == _AGAIN)) & (rows["depth"] <= limit)
-            ).nonzero()[0]
-            step = len(due) // (_BLOCK_URLS + 1) + 1
-            sample = [urls[at] for at in due[::step].tolist()]
-            outdated = known.find(sample, above=place)
-            for origin, count in Counter(origin_of(url) for url in sample if url not in outdated).items():
-                # A block stands for those that were passed over, but an origin for no more than it spans.
-                spanned = bisect_left(file.lasts, origin[:-1] + "0") - bisect_left(file.lasts, origin) + 1
-                counts[host_of(origin)] += count * step * min(stride, spanned)
-    return counts
 
 
 class Wait(NamedTuple):
@@ -66,7 +26,7 @@ class Wait(NamedTuple):
 
 
 @dataclass(slots=True)
-class _Host:
+class _HostPace:
     out: int = 0
     since: float = -inf  # its last Visit, or when it got work again
     ready_at: float = -inf
@@ -89,7 +49,7 @@ def _why_paused(visit: Visit) -> str:
 class Waits:
     def __init__(self, delay: float, *, obeys_robots: bool) -> None:
         self._delay, self._obeys_robots = delay, obeys_robots
-        self._hosts: dict[str, _Host] = {}
+        self._hosts: dict[str, _HostPace] = {}
         self._tidy_at = _IDLE_HOSTS
 
     def handed_out(self, batch: Batch, now: float) -> None:
@@ -98,7 +58,7 @@ class Waits:
             self._tidy_at = 2 * len(self._hosts) + _IDLE_HOSTS
         for task in batch:
             if (host := self._hosts.get(name := host_of(task.url))) is None:
-                host = self._hosts[name] = _Host(
+                host = self._hosts[name] = _HostPace(
                     crawl_delay=task.crawl_delay, has_rules=not self._obeys_robots
                 )
                 if task.wait > self._delay:  # what an earlier run was asked for
@@ -125,7 +85,7 @@ class Waits:
 
     def seconds_for(self, name: str, urls: float, now: float) -> float:
         """How long a host takes for this many, however fast the others are."""
-        host = self._hosts.get(name) or _Host()
+        host = self._hosts.get(name) or _HostPace()
         pace = max(host.pace if host.gaps > 2 else max(host.pace, self._delay), host.crawl_delay)
         return max(host.ready_at - now, 0) + max(urls - 1, 0) * pace
 

@@ -57,7 +57,7 @@ class LivingWeb:
         return Planner(writer, options, limits, self.now)
 
     def run(self, *arguments, seconds=0, step=60, crash_after=None, **named):
-        """One run, which lasts `seconds` if it is continuous. Gives the paths asked for, in order."""
+        """One run, which lasts `seconds` if it is continuous. Returns the paths asked for, in order."""
         since, end = len(self.log), self.now + seconds
         with closing(JobWriter(self.job)) as writer:
             planner = self.planner(writer, *arguments, **named)
@@ -68,7 +68,7 @@ class LivingWeb:
                         if len(self.log) - since == crash_after:
                             writer.commit()
                             return self.asked(since)
-                    planner.keep_house(self.now)
+                    planner.maintain(self.now)
                 if self.now >= end:
                     break
                 self.now += step

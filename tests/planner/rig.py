@@ -20,7 +20,7 @@ class Rig:
         self._tasks, self._now = [], 0.0
 
     def step(self):
-        """Answer one Task. Gives whether there was any."""
+        """Answer one Task. Returns whether there was any."""
         for _ in range(3):  # an order may rest for a while
             self._now += 100
             self._tasks += self.planner.next_batch(self._now)

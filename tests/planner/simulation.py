@@ -130,7 +130,7 @@ def crawl(job, graph, options=None, limits=None, *, rng=None, on_step=None, stre
             if run.ended:
                 assert not flying
                 break
-            plan.keep_house(now)
+            plan.maintain(now)
             if on_step and (ended := on_step(plan, tries.total())):
                 run.ended = ended
                 break

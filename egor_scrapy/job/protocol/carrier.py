@@ -1,4 +1,4 @@
-"""The fetcher's end of the seam, which is the same whatever lies between it and the planner."""
+"""The fetcher's connection to the planner, which is the same in a thread, in a worker and over Redis."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -24,7 +24,7 @@ class Carrier(Protocol):
         """Bytes of records that were sent and that the planner has not yet taken."""
 
     def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
-        """`on_change` is called when `ended` is set, and when the backlog has fallen from a height."""
+        """`on_change` is called when `ended` is set, and when the backlog has fallen below its limit."""
 
     def send(self, reports: list[Report]) -> None: ...
 

@@ -1,4 +1,4 @@
-"""The seam: a batch of Tasks goes to a fetcher, and a Report comes back for each."""
+"""A batch of Tasks goes to a fetcher, and a Report comes back for each."""
 
 from enum import IntEnum
 
@@ -17,7 +17,7 @@ class Role(IntEnum):
 
 
 class Task(msgspec.Struct, omit_defaults=True, gc=False):
-    """Leave to make at most one request for a URL."""
+    """Permission to make at most one request for a URL."""
 
     url: str
     depth: int

@@ -245,7 +245,7 @@ class JobWriter(JobFiles):
             )
 
     def _merge_lists(self, last: bool) -> None:
-        """Take up what the merging thread has done, and do at once what is quick."""
+        """Use what the merging thread has done, and do at once what is quick."""
         if self._merge is not None:
             old, outcome = self._merge
             if outcome.done():
@@ -280,7 +280,7 @@ class JobWriter(JobFiles):
                     path.unlink()
 
     def close(self) -> None:
-        """Let go of the job, as it was last committed."""
+        """Release the job, as it was last committed."""
         self._stop_merging()
         self.bodies.close()
         self.journal.close()

@@ -82,7 +82,7 @@ class ListWriter:
     def copy(self, source: "ListFile", number: int) -> None:
         """Add a whole block of another file, without decoding it where that can be."""
         info = source.blocks[number]
-        # Blocks that fit in one are joined, or merge after merge would crumble the list.
+        # Blocks that fit in one are joined, or merge after merge would leave many small ones.
         if source.columns != _OUR_COLUMNS or info.count + len(self._waiting.urls) < BLOCK_URLS:
             self.add(*source.read(number))
         else:

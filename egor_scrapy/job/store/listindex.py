@@ -8,7 +8,6 @@ from zlib import crc32
 import msgspec
 
 from egor_scrapy import files
-from egor_scrapy.job.store.manifest import Manifest, read_manifest
 
 MAGIC, VERSION = b"EGORLIST", 1
 TRAILER = struct.Struct("<QI")
@@ -41,18 +40,3 @@ def read_index(path: Path, fd: int) -> Index:
         if start < end and crc32(header + (index := os.pread(fd, end - start, start))) == crc:
             return msgspec.msgpack.decode(files.decompress(index), type=Index)
     raise files.damaged(path, "its index is cut short or fails its checksum")
-
-
-def manifest_at_rest(job: Path) -> Manifest | None:
-    """None if Visits or seeds are waiting, or if a file is missing, as it may be while a crawl writes."""
-    manifest = read_manifest(job)
-    try:
-        segments = {path.stem.lstrip("0"): path.stat().st_size for path in job.glob("journal/*")}
-        if segments != {str(manifest.journal): files.HEADER.size} or any(job.glob("inbox/*")):
-            return None
-        for name in manifest.known + manifest.sites:
-            with (path := job / "known" / name).open("rb") as file:
-                read_index(path, file.fileno())
-    except FileNotFoundError:
-        return None
-    return manifest

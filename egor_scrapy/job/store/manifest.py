@@ -35,7 +35,7 @@ class HostWait(msgspec.Struct, frozen=True, array_like=True):
 RunKind = Literal["crawl", "recrawl", "watch"]
 
 
-class Run(msgspec.Struct, frozen=True):
+class RunRecord(msgspec.Struct, frozen=True):
     kind: RunKind
     first: int  # serial of its first Visit
     began: float
@@ -88,7 +88,7 @@ class Manifest(msgspec.Struct, frozen=True):
     recrawl: int = 0  # first serial of a recrawl that has not finished
     revisits: Revisits = Revisits()
     rereading: Rereading | None = None  # one that has not finished
-    runs: list[Run] = []  # the latest, oldest first
+    runs: list[RunRecord] = []  # the latest, oldest first
     shadow: Shadow | None = None
     # No request was made after this time: 0 before the first run, and None from the start of a run
     # to its clean end.

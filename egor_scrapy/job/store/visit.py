@@ -81,10 +81,10 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     offset: int = 0
     length: int = 0  # 0 if there are no records
 
-    # Filled in by the planner: how it stands to earlier Visits.
+    # Filled in by the planner: how it relates to earlier Visits.
     previous: int = 0  # serial of the page's latest answer before this Visit, which may itself have failed
     change: Change = Change.NONE
-    fingerprint: str = ""  # of the body's substance, once a recrawl has had to work it out
+    fingerprint: str = ""  # of the body less dates and banners, once a recrawl has had to work it out
     original: int = 0  # if its record is a revisit: serial of the Visit whose record holds the body
     not_modified: bool = False  # the reply was a 304. Status, digest and links are those that the job had
     validators: tuple[str, str] | None = None  # with `original`: ETag and Last-Modified
@@ -136,7 +136,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
             self.state, self.reason, self.detail = State.FAILED, Reason.HTTP_STATUS, f"status {status}"
 
     def repeat(self, old: "Visit") -> None:
-        """Say what an earlier Visit said of the page."""
+        """Copy what an earlier Visit found, after a 304."""
         self.status, self.reason, self.type = old.status, old.reason, old.type
         self.digest, self.fingerprint, self.sketch = old.digest, old.fingerprint, old.sketch
         self.repeat_links(old)

@@ -14,7 +14,7 @@ _FORGIVEN = 100  # one page in this many may differ
 _MOST = 10_000
 
 
-class Copying:
+class MirrorPair:
     def __init__(self, mirror: str, original: str) -> None:
         self.mirror, self.original = mirror, original
         self.skipped = 0

@@ -14,8 +14,8 @@ from zlib import crc32
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import SEED, Entry
 from egor_scrapy.job.store.visit import Kind, Visit
-from egor_scrapy.planner.mirrors.evidence import Copying
-from egor_scrapy.planner.mirrors.likeness import Likeness, Recent, has_content
+from egor_scrapy.planner.mirrors.evidence import MirrorPair
+from egor_scrapy.planner.mirrors.similarity import CopyDetector, Recent, has_content
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.mirror_roots import lined_up, roots_of
 from egor_scrapy.rules.outcomes import Reason, State
@@ -43,13 +43,13 @@ class MirrorSkipper(Policy):
 
     def __init__(self, state: JobState, put_off: Container[str]) -> None:
         self._state, self._journal, self._put_off = state, state.job.journal, put_off
-        self._likeness = Likeness()
+        self._copies = CopyDetector()
         self._origins: Recent[_Origin] = Recent(20_000)
-        self._holders: Recent[str] = Recent(200_000)  # by key of `Likeness.note`: the likeliest original
+        self._holders: Recent[str] = Recent(200_000)  # by key of `CopyDetector.note`: the likeliest original
         self._votes: Recent[int] = Recent(20_000)
-        self._pairs: dict[frozenset[str], Copying] = {}
-        self._by_mirror: dict[str, list[Copying]] = {}
-        self._by_original: dict[str, list[Copying]] = {}
+        self._pairs: dict[frozenset[str], MirrorPair] = {}
+        self._by_mirror: dict[str, list[MirrorPair]] = {}
+        self._by_original: dict[str, list[MirrorPair]] = {}
         self._announced = 0
         self._reviewed = self._has_freed = False
 
@@ -67,7 +67,7 @@ class MirrorSkipper(Policy):
         self._origins.put(origin_of(url), origin)
         origin.pages += 1
         origin.latest.append(serial)
-        keys = self._likeness.note(visit)
+        keys = self._copies.note(visit)
         for root in roots_of(url):
             for pair in (*self._by_mirror.get(root, ()), *self._by_original.get(root, ())):
                 self._compare(pair, serial, visit)
@@ -94,7 +94,7 @@ class MirrorSkipper(Policy):
             original, mirror = mirror, original
         if votes < _VOTES or len(self._by_mirror.get(mirror, ())) >= _MOST_ORIGINALS:
             return
-        pair = self._pairs[key] = Copying(mirror, original)
+        pair = self._pairs[key] = MirrorPair(mirror, original)
         self._by_mirror.setdefault(mirror, []).append(pair)
         self._by_original.setdefault(original, []).append(pair)
         ours, theirs = self._origin(mirror), self._origin(original)
@@ -103,7 +103,7 @@ class MirrorSkipper(Policy):
         for serial in sorted({*ours.latest, *theirs.latest}):
             self._compare(pair, serial, self._journal.get(serial))
 
-    def _compare(self, pair: Copying, serial: int, visit: Visit) -> None:
+    def _compare(self, pair: MirrorPair, serial: int, visit: Visit) -> None:
         """Two pages are compared once: at the later of their Visits."""
         original_url = pair.original_of(visit.url)
         if not (other_url := original_url or pair.copy_of(visit.url)):
@@ -113,7 +113,7 @@ class MirrorSkipper(Policy):
         if not (entry and 0 < entry.visit < serial and has_content(other := self._journal.get(entry.visit))):
             return
         copy, original = (visit, other) if original_url else (other, visit)
-        same = not pair.leads_further(copy.links, original.links) and self._likeness.same(copy, original)
+        same = not pair.leads_further(copy.links, original.links) and self._copies.same(copy, original)
         if same is not None:
             pair.count(copy.url, same=same)
 
@@ -127,7 +127,7 @@ class MirrorSkipper(Policy):
             return False
         pair = self._covering(url, entry.depth)
         if not (pair or self._has_freed):  # or what was freed might wait again, for ever
-            pair = self._covering(url, entry.depth, Copying.can_wait)
+            pair = self._covering(url, entry.depth, MirrorPair.can_wait)
         if not pair:
             return False
         if not pair.skipped and self._announced < _ANNOUNCED:
@@ -143,9 +143,9 @@ class MirrorSkipper(Policy):
         self,
         url: str,
         depth: int,
-        holds: Callable[[Copying, str], bool] = Copying.covers,
+        holds: Callable[[MirrorPair, str], bool] = MirrorPair.covers,
         steps: int = _LONGEST_CHAIN,
-    ) -> Copying | None:
+    ) -> MirrorPair | None:
         limit = self._state.scope.options.depth_limit
         for pair in (pair for root in roots_of(url) for pair in self._by_mirror.get(root, ())):
             other = pair.original_of(url)

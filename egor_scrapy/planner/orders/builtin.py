@@ -7,24 +7,10 @@ from itertools import count
 import numpy as np
 from numpy.typing import ArrayLike
 
-from egor_scrapy.errors import BadInput
-from egor_scrapy.job.seeds.scores import read_scores
 from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, Scores, turns
 from egor_scrapy.planner.orders.order import Order, OrderOptions, SeenPage
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.urls import host_of
-
-
-class ScoreFile(Order):
-    def __init__(self, options: OrderOptions) -> None:
-        super().__init__(options)
-        if options.file is None:
-            raise BadInput("The order file needs scores. Name their file with --scores (EGOR_ORDER_FILE).")
-        self._scores = read_scores(options.file)
-
-    def score(self, url: str) -> float:
-        keys = url, url.partition(":")[2], url[url.find("/", 8) :]
-        return next((self._scores[key] for key in keys if key in self._scores), 0.0)
 
 
 def _is_under(host: str, suffix: str) -> bool:
@@ -44,7 +30,7 @@ class Depth(Order):
 
 
 class Random(Order):
-    """A hash of the seed and the URL, so that neither timing nor a restart changes a URL's lot."""
+    """A hash of the seed and the URL, so that neither timing nor a restart changes a URL's score."""
 
     def score(self, url: str) -> float:
         return int.from_bytes(blake2b(f"{self.options.seed} {url}".encode(), digest_size=6).digest())

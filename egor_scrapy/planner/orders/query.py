@@ -46,7 +46,7 @@ class Similarity:
         return shared / sqrt(len(self._stems) * sum(n * n for n in counts.values())) if shared else 0.0
 
 
-class Query(Order):
+class ByQuery(Order):
     """A URL's best link counts: its anchor text and its page. The URL's own words add half as much."""
 
     needs_text = True

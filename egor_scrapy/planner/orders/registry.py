@@ -26,15 +26,15 @@ ORDERS = {
     "backlinks-external": "linked:ExternalBacklinks",
     "pagerank": "pagerank:PageRank",
     "opic": "linked:Opic",
-    "query": "query:Query",
+    "query": "query:ByQuery",
     "location": "builtin:Location",
     "forward": "linked:Forward",
-    "file": "scorefile:ScoreFile",
+    "file": "score_file:ScoreFile",
 }
 _PART = re.compile(r"([\w.-]+(?::[^\W\d][\w.]*)?)(?:\s*[:=]\s*(\d{1,9}\.?\d*|\.\d+))?")
 
 
-class _Plugged(Order):
+class _UserOrder(Order):
     """A user's order. Its faults are reported as its own, and not as Egor's."""
 
     def __init__(self, path: str, options: OrderOptions) -> None:
@@ -49,26 +49,26 @@ class _Plugged(Order):
             raise BadInput(f"{path} is not an order. Name a subclass of egor_scrapy.Order.")
         if found.score is Order.score and found.scores is Order.scores:
             raise BadInput(f"The order {path} gives no scores. Give it a method score or scores.")
-        with self._blamed():
+        with self._user_errors():
             self._order = found(options)
         self.needs_text, self.spreads = self._order.needs_text, self._order.spreads
 
     @contextmanager
-    def _blamed(self) -> Iterator[None]:
+    def _user_errors(self) -> Iterator[None]:
         try:
             yield
         except EgorError:
             raise
         except Exception as error:
             logger.debug("A fault in the order %s", self._path, exc_info=True)
-            raise EgorError(f"The order {self._path} failed: {error!r}. Mend it, then run again.") from error
+            raise EgorError(f"The order {self._path} failed: {error!r}. Fix it, then run again.") from error
 
     def see(self, graph: LinkGraph, page: SeenPage) -> None:
-        with self._blamed():
+        with self._user_errors():
             self._order.see(graph, page)
 
     def scores(self, graph: LinkGraph, waiting: Ids) -> Scores:
-        with self._blamed():
+        with self._user_errors():
             scores = np.asarray(self._order.scores(graph, waiting), float)
             if scores.shape != waiting.shape:
                 raise ValueError(f"{scores.size} scores for {len(waiting)} waiting URLs")
@@ -97,7 +97,7 @@ class _Mix(Order):
 
 def _named(name: str, options: OrderOptions) -> Order:
     if "." in name or ":" in name:
-        return _Plugged(name, options)
+        return _UserOrder(name, options)
     if name.lower() not in ORDERS:
         raise BadInput(
             f'There is no order "{name}".{did_you_mean(name, ORDERS)} The orders are {", ".join(ORDERS)}.'

@@ -12,12 +12,12 @@ from math import inf
 _FIRST_SHARE, _LEAST_SHARE, _LARGEST_SHARE = 8, 2, 512
 _REMEMBERED_HOSTS = 100_000
 
-# Takes ids from the left of a queue, hands out that many at most, and gives how many it did.
+# Takes ids from the left of a queue, hands out that many at most, and returns how many it did.
 HandOut = Callable[[deque[int], int], int]
 
 
 @dataclass(slots=True)
-class _Part:
+class _HostQueue:
     round: int  # in which it began
     queue: deque[int] = field(default_factory=deque)
     share: int = _FIRST_SHARE  # the most that may be out at once
@@ -27,12 +27,12 @@ class _Part:
 
 class Rounds:
     def __init__(self, max_lag: float) -> None:
-        self.parts: dict[int, _Part] = {}  # by host, while it has URLs queued or out
+        self.parts: dict[int, _HostQueue] = {}  # by host, while it has URLs queued or out
         self.awaited: set[int] = set()
         self.leave_at = inf
         self.number = 0
         self._max_lag = max_lag
-        self._hungry: dict[int, _Part] = {}
+        self._wanting_more: dict[int, _HostQueue] = {}
         self._lags: dict[int, float] = {}  # how long each host kept others waiting in its latest rounds
         self._finished: dict[int, float] = {}  # when, in this round
         self._waiting_since = inf
@@ -42,11 +42,11 @@ class Rounds:
     def pick(self, host: int, url: int) -> bool:
         """Returns whether the round will wait for the URL."""
         if (part := self.parts.get(host)) is None:
-            part = self.parts[host] = _Part(self.number + 1)
+            part = self.parts[host] = _HostQueue(self.number + 1)
             self._first_host = host if self._first_host is None else self._first_host
             self._alone &= host == self._first_host
         part.queue.append(url)
-        self._hungry[host] = part
+        self._wanting_more[host] = part
         if awaited := self._lags.get(host, 0) <= self._max_lag:
             self.awaited.add(host)
         return awaited
@@ -56,7 +56,7 @@ class Rounds:
         for part in self.parts.values():
             part.queue.clear()
         self.parts = {host: part for host, part in self.parts.items() if part.out}
-        self._hungry.clear()
+        self._wanting_more.clear()
         if self._alone and hosts_waiting < 2:
             self._lags.clear()
 
@@ -76,11 +76,11 @@ class Rounds:
         part = self.parts[host]
         part.out -= 1
         if part.out <= part.share // 2:
-            self._hungry[host] = part
+            self._wanting_more[host] = part
 
     def feed(self, now: float, hand_out: HandOut, *, capacity: int) -> None:
         fair = max(capacity // max(len(self.parts), 1), 1)
-        for host, part in list(self._hungry.items()):
+        for host, part in list(self._wanting_more.items()):
             if part.queue:
                 # A share is about a second's work, so that little is tied up at a slow host.
                 if now - part.fed_at < 0.5:
@@ -92,7 +92,7 @@ class Rounds:
                     part.out, part.fed_at = part.out + handed, now
                 if part.queue and not part.out:
                     continue  # it waits for room
-            del self._hungry[host]
+            del self._wanting_more[host]
             if not part.out:
                 self._finish(host, now)
         if now >= self.leave_at:

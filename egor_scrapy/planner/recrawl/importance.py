@@ -16,7 +16,7 @@ def ranks_of(journal: Journal, urls: Sequence[str]) -> Floats:
     graph = LinkGraph()
     for _, visit in journal.visits():
         if not visit.not_modified and (links := links_of(visit)) is not None:
-            # What a page embeds counts as linked, or a stylesheet would be the first thing to be let go.
+            # What a page embeds counts as linked, or a style sheet would be the first to be evicted.
             graph.add_page(visit.url, sorted({*links, *visit.embeds} - {visit.url}))
     ids = graph.ids(urls)
     return pagerank(graph, tolerance=1e-6)[ids] * len(graph)

@@ -16,10 +16,10 @@ from egor_scrapy.planner.recrawl.importance import ranks_of
 from egor_scrapy.planner.recrawl.rates import DAY, FACTORS, Floats, Recrawl, best_intervals
 
 _SITEMAP_SECONDS = 3600.0
-# No page waits longer than this many times its even share, or a wrong estimate could never be put right.
+# No page waits longer than this many times its even share, or a wrong estimate could never be corrected.
 _LONGEST_WAIT = 12
 _WEIGHTS_SECONDS = DAY
-_RIVALS = 2000  # pages that stand for all in a forecast
+_FORECAST_SAMPLE = 2000  # pages
 
 Places = NDArray[np.intp]
 
@@ -129,9 +129,9 @@ class Schedule:
         if page["announced"] or page["sitemap"]:
             wait = 0.0
         elif recrawl.budget:
-            rivals = np.flatnonzero(pages["held"] & ~pages["sitemap"])
-            sample = np.union1d(rivals[:: len(rivals) // _RIVALS + 1], [place])
-            gain, budget = self._gain_of(sample, now), recrawl.budget * len(sample) / len(rivals)
+            candidates = np.flatnonzero(pages["held"] & ~pages["sitemap"])
+            sample = np.union1d(candidates[:: len(candidates) // _FORECAST_SAMPLE + 1], [place])
+            gain, budget = self._gain_of(sample, now), recrawl.budget * len(sample) / len(candidates)
             wait = best_intervals(gain, len(sample), budget, self._longest_wait)[sample.searchsorted(place)]
         return float(page["tried"] + wait)
 

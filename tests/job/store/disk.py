@@ -17,7 +17,7 @@ STEPS = ("write", "fsync", "ftruncate", "replace", "unlink")
 
 
 def killed_at(step: int, work: Callable[[], object]) -> bool:
-    """Runs `work` in a child that kills itself before its Nth step. Gives whether it came so far."""
+    """Runs `work` in a child that kills itself before its Nth step. Returns whether it got that far."""
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # fork, beside threads
         child = os.fork()
     if child == 0:

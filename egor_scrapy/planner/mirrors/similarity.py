@@ -43,7 +43,7 @@ def _blocks(visit: Visit) -> tuple[int, ...]:
     return blocks_in(visit.sketch) or (block_of(visit.digest),)
 
 
-class Likeness:
+class CopyDetector:
     """A block that an origin has on pages of two names is its template, or its banner."""
 
     def __init__(self) -> None:
