@@ -1,6 +1,7 @@
 """What a person meant by a piece of text: whether it is an address, and which. No I/O."""
 
 import re
+import unicodedata
 from functools import cache
 
 _INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff\x1a]")
@@ -33,13 +34,18 @@ def visible(text: str) -> str:
     return text.strip()
 
 
+def composed(text: str) -> str:
+    """macOS may save "é" as "e" and an accent, which in a URL would name another page."""
+    return unicodedata.normalize("NFC", text)
+
+
 def is_comment(text: str) -> bool:
     return text.startswith(("#", "// ", "; ", '"#'))
 
 
 def unwrapped(text: str) -> str:
     """The text without a list's bullet, the quotes or brackets round it, and separators after it."""
-    text = visible(text)
+    text = composed(visible(text))
     if bullet := _BULLET.match(text):
         text = text[bullet.end() :]
     text = text.rstrip(",;| \t")

@@ -13,7 +13,7 @@ from charset_normalizer.utils import any_specified_encoding
 
 from egor_scrapy.errors import BadInput
 
-LONGEST_LINE = 1 << 16
+MAX_LINE_LENGTH = 1 << 16
 _PIECE = 1 << 18
 
 _SAVE_AS = "Save it as CSV or plain text, and name that file."
@@ -62,11 +62,11 @@ def read_text(stream: Readable, name: str) -> Iterator[str]:
 
 
 def lines_of(pieces: Iterable[str]) -> Iterator[list[str]]:
-    """Whole lines, in batches. An endless line is cut, but stays longer than LONGEST_LINE."""
+    """Whole lines, in batches. An endless line is cut, but stays longer than MAX_LINE_LENGTH."""
     rest = ""
     for piece in pieces:
         lines = (rest + piece).split("\n")
-        rest = lines.pop()[: LONGEST_LINE + 1]
+        rest = lines.pop()[: MAX_LINE_LENGTH + 1]
         yield lines
     if rest:
         yield [rest]
@@ -101,9 +101,7 @@ def _decoded(pieces: Iterator[bytes], name: str) -> Iterator[str]:
         # The library ranks readings as prose. A list of URLs is not prose, so all are kept and ranked here.
         readings = from_bytes(piece, cp_isolation=encodings, threshold=100, preemptive_behaviour=False)
         best = max(readings, key=_likeness_to_a_list, default=None)
-        if best is None or len(_CONTROLS.findall(text := str(best), 0, 4096)) > max(
-            8, len(text[:4096]) // 50
-        ):
+        if best is None or _is_binary(text := str(best)):
             raise BadInput(
                 f"{name} is not a text file in UTF-8, UTF-16, UTF-32 or Windows-1252. "
                 "Save it as UTF-8, with one URL on each line."

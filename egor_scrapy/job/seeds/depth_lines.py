@@ -5,16 +5,16 @@ from itertools import chain
 
 from egor_scrapy.errors import BadInput
 from egor_scrapy.job.seeds import address
-from egor_scrapy.job.seeds.decoding import LONGEST_LINE, Readable, lines_of, read_text
+from egor_scrapy.job.seeds.decoding import MAX_LINE_LENGTH, Readable, lines_of, read_text
 from egor_scrapy.rules.urls import UrlForm
 
-_MOST_REPORTS = 20
+_MAX_REPORTS = 20
 _DEPTH_DIGITS = 9  # so that it fits the list's column
 
 
 def _parse(line: str, form: UrlForm) -> tuple[str, int | None] | None:
     *before, text = line.split()
-    if len(before) > 1 or len(line) > LONGEST_LINE or not text.isprintable():
+    if len(before) > 1 or len(line) > MAX_LINE_LENGTH or not text.isprintable():
         return None
     if before and not (before[0].isascii() and before[0].isdigit() and len(before[0]) <= _DEPTH_DIGITS):
         return None
@@ -34,9 +34,9 @@ def read_depth_lines(
         if parsed := _parse(line, form):
             found = True
             yield parsed
-        elif (skipped := skipped + 1) <= _MOST_REPORTS:
+        elif (skipped := skipped + 1) <= _MAX_REPORTS:
             warn(f"{name}, line {number}: {address.shown(line)} is not `URL` or `DEPTH URL`; skipped")
-    if skipped > _MOST_REPORTS:
-        warn(f"{name}: {skipped - _MOST_REPORTS:,} more skipped, {skipped:,} in all")
+    if skipped > _MAX_REPORTS:
+        warn(f"{name}: {skipped - _MAX_REPORTS:,} more skipped, {skipped:,} in all")
     if skipped and not found:
         raise BadInput(f"{name} has no usable line. Write https://example.org/ or 2 https://example.org/.")

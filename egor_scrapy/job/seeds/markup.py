@@ -10,7 +10,7 @@ from egor_scrapy.errors import BadInput
 
 _START = re.compile(r"\s*<(?:!doctype|!--|\?xml|[a-z][a-z0-9]*(?:\s|/?>))", re.IGNORECASE)
 _ANCHOR = re.compile(r"<a\s[^<>]{0,500}href\s*=", re.IGNORECASE)
-_LONGEST_TAG = 1 << 24
+_MAX_TAG_LENGTH = 1 << 24
 
 
 def is_markup(head: str) -> bool:
@@ -28,7 +28,7 @@ def links_of(pieces: Iterable[str], name: str) -> Iterator[tuple[int, str, str |
             parser.feed(piece)
         except ValueError as error:  # a character reference of thousands of digits
             raise BadInput(f"{name}, line {parser.getpos()[0]}: the HTML cannot be read. Fix it.") from error
-        if len(parser.rawdata) > _LONGEST_TAG:
+        if len(parser.rawdata) > _MAX_TAG_LENGTH:
             raise BadInput(f"{name}, line {parser.getpos()[0]}: a tag or a comment never ends. Close it.")
         for number, href in parser.found:
             yield number, href, parser.base
@@ -59,7 +59,7 @@ class _LinkParser(HTMLParser):
             self.found.append((self.getpos()[0], href.strip()))
 
     def handle_data(self, data: str) -> None:
-        if self._location is not None and len(self._location) < _LONGEST_TAG:
+        if self._location is not None and len(self._location) < _MAX_TAG_LENGTH:
             self._location += data
 
     def handle_endtag(self, tag: str) -> None:

@@ -13,13 +13,13 @@ from ada_url import URL
 
 from egor_scrapy.errors import BadInput
 from egor_scrapy.job.seeds import address, markup, tables
-from egor_scrapy.job.seeds.decoding import LONGEST_LINE, lines_of, read_text
+from egor_scrapy.job.seeds.decoding import MAX_LINE_LENGTH, lines_of, read_text
 from egor_scrapy.job.seeds.sources import STDIN, file_of
 from egor_scrapy.rules.urls import UrlForm, origin_of
 
 Seed = tuple[str, bool]  # the URL in normal form, and whether its scheme was guessed
 
-_MOST_REPORTS = 20
+_MAX_REPORTS = 20
 _SAMPLE_LINES = 1000
 _NOT_A_URL = "is not an http or https URL"
 # A line that needs no tidying. Nearly every line of a long list is one.
@@ -53,8 +53,8 @@ class SeedReader:
                 yield from seeds
             elif is_file:
                 empty.append(name)
-        if self._skipped > _MOST_REPORTS:
-            self._warn(f"{self._skipped - _MOST_REPORTS:,} more skipped, {self._skipped:,} in all")
+        if self._skipped > _MAX_REPORTS:
+            self._warn(f"{self._skipped - _MAX_REPORTS:,} more skipped, {self._skipped:,} in all")
         if not found:
             raise BadInput(
                 f"No usable seed{' in ' if empty else ''}{', '.join(empty)}. "
@@ -94,7 +94,7 @@ class SeedReader:
                 yield from self._from_line(line, f"{name}, line {number}: ")
 
     def _from_line(self, line: str, where: str) -> Iterator[Seed]:
-        if len(line) > LONGEST_LINE:
+        if len(line) > MAX_LINE_LENGTH:
             self._skip(where, line[:20], "begins a line that is too long for a URL")
             return
         line = address.visible(line)
@@ -161,5 +161,5 @@ class SeedReader:
         self._skipped += 1
         if address.is_garbled(text):
             fault = "is garbled, as when a file mixes UTF-8 with Windows-1252 (save it all as UTF-8)"
-        if self._skipped <= _MOST_REPORTS:
+        if self._skipped <= _MAX_REPORTS:
             self._warn(f"{where}{address.shown(text) + ' ' if text else ''}{fault}; skipped")

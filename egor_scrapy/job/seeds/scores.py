@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.job.seeds.address import address, is_comment, shown, visible
+from egor_scrapy.job.seeds.address import address, composed, is_comment, shown, visible
 from egor_scrapy.job.seeds.decoding import lines_of, read_text
 from egor_scrapy.job.seeds.tables import rows_of
 from egor_scrapy.rules.urls import UrlForm
@@ -59,7 +59,7 @@ def _key(cell: str, form: UrlForm) -> str | None:
 def _rows(lines: list[str], separator: str) -> Iterator[tuple[int, list[str]]]:
     kept = ("" if is_comment(line) else line for line in lines)
     for line, cells in rows_of(kept, separator):
-        if any(cells := [visible(cell) for cell in cells]):
+        if any(cells := [composed(visible(cell)) for cell in cells]):
             yield line, cells
 
 

@@ -15,7 +15,7 @@ _HEADINGS = (
     {"site", "sites", "domain", "domains", "host", "hostname", "homepage", "web", "webpage", "page"},
 )
 _EXCEL_HINT = re.compile(r"\"?sep=(.)\"?[,;\t]*", re.IGNORECASE)
-_MOST_ROWS = 200
+_MAX_ROWS = 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +112,7 @@ def _sample(lines: list[str], separator: str) -> list[_SampleRow]:
             rows.append(
                 _SampleRow(number, cells, [n for n, cell in enumerate(cells) if address(unwrapped(cell))])
             )
-            if len(rows) == _MOST_ROWS:
+            if len(rows) == _MAX_ROWS:
                 break
     except csv.Error:
         pass  # the rows so far decide; reading the table will name the fault

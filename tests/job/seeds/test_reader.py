@@ -69,6 +69,7 @@ def test_a_list_joined_from_two_encodings_has_its_garbled_lines_reported():
         f'- <{A}>\n2. "{B}",\n',
         f"• “{A}”\n* [Café - menu]({B})\n",
         f"{A} {B}\n",
+        f"{A}\n{B}\n".replace("é", "e\u0301"),
         f"\t{A}\n\t\t{B}\n",
         f"{A} the first\n{B} - the second\n",
         "A.Example\nHTTPS://b.example:443/café?x=1,2#top\n",

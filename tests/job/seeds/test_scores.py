@@ -24,6 +24,10 @@ def test_scores_come_in_the_shapes_that_people_have(tmp_path, content):
     assert read(tmp_path, content) == {"/a,1": 1200, "/b": 3.5}
 
 
+def test_a_letter_and_its_accent_are_composed(tmp_path):
+    assert read(tmp_path, "/cafe\u0301 1\n/café 2") == {"/caf%C3%A9": 3}
+
+
 def test_a_line_with_no_score_is_named_and_skipped(tmp_path, caplog):
     assert read(tmp_path, "/a,n/a\n/b,2\n/c,3\nTotal,5") == {"/b": 2, "/c": 3}
     assert "line 1" in caplog.text
