@@ -48,7 +48,7 @@ class AddressGuard:
         self._allows = lru_cache(maxsize=16_384)(self._judge)
 
     def allowed(self, addresses: Sequence[str], *, is_seed_host: bool) -> tuple[str, ...]:
-        """Those that may be connected to. `named` means that a seed names their host."""
+        """Those that may be connected to. A host that a seed names may have any address."""
         return tuple(addresses if is_seed_host else filter(self._allows, addresses))
 
     def _judge(self, address: str) -> bool:

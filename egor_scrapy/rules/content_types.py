@@ -84,7 +84,7 @@ def wants_reply(url: str, headers: HeaderMap, types: Types) -> bool:
 
 
 def skips_extension(url: str, types: Types) -> bool:
-    """Whether the URL is so plainly that of an unwanted file that it is not worth asking."""
+    """Whether the URL is so clearly that of an unwanted file that it is not requested."""
     address, _, query = url.partition("?")
     if types == "all" or _extension(address) not in _SKIPPED_EXTENSIONS:
         return False

@@ -17,12 +17,6 @@ def registered_domain(host: str) -> str:
     return ".".join(labels[-max(_suffix_labels(host), 1) - 1 :])
 
 
-def is_public_suffix(host: str) -> bool:
-    """Whether unrelated owners hold names under `host`, as under `co.uk` and `github.io`."""
-    host = host.lower().removesuffix(".")
-    return not _is_address(host) and _suffix_labels(host) == host.count(".") + 1
-
-
 def _is_address(host: str) -> bool:
     # WHATWG URL: a host that ends in a number is an IPv4 address.
     return ":" in host or host.rpartition(".")[2].isdigit()

@@ -1,4 +1,4 @@
-"""Lining up URLs that may be one page in two places. A root is the URL of a host or a directory."""
+"""Aligning URLs that may be one page in two places. A root is the URL of a host or a directory."""
 
 from collections.abc import Iterator
 

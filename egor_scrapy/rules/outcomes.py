@@ -1,4 +1,4 @@
-"""What can become of a URL. The numbers are on disk: add to them, never change them."""
+"""The states of a URL, and the reasons for them. The numbers are on disk: add to them, never change them."""
 
 from enum import IntEnum
 

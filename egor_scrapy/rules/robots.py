@@ -16,7 +16,7 @@ _BYTES_PER_FILE = 700
 _SHORT = 500  # characters of rules; a matcher for so few is quickly made again
 
 _BOM = re.compile(rb"\A\xef(?:\xbb\xbf?)?")  # editors leave parts of one too
-# With the slips that other crawlers forgive: misspelt names, and no colon.
+# Accepts the mistakes that other crawlers accept: misspelt names, and no colon.
 _LINE = re.compile(
     rb"\s*+(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?ow|diasllow|disallaw)"
     rb"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site-?maps?))(?:\s*+:|\s)",
@@ -51,7 +51,7 @@ class Robots:
         if lines:
             lines += [f"Allow: {pattern}" for pattern in dict.fromkeys(allows)]
         self._rules = "\n".join(lines)
-        self._matcher: Protego | None = None  # most hosts never meet a URL that comes near a rule
+        self._matcher: Protego | None = None  # made on first need, which for most hosts never comes
         per_rule = _BYTES_PER_RULE if len(self._rules) < _SHORT else _BYTES_PER_MATCHED_RULE
         # Roughly the bytes of memory held, for a cache to add up.
         self.size: int = (
@@ -107,7 +107,7 @@ class Robots:
 
 
 def line_number(body: bytes, agent: str, line: str) -> int | None:
-    """Of a line that `refusing_line` gave. If several groups have it, the agent's own counts."""
+    """Finds a line that `refusing_line` returned. If several groups have it, the agent's own counts."""
     records, token = _records(body), product_token(agent)
     same = [
         n
@@ -122,7 +122,7 @@ def line_number(body: bytes, agent: str, line: str) -> int | None:
 
 
 def _records(body: bytes) -> dict[int, tuple[str, bytes]]:
-    """By the number of their line."""
+    """Each field's name and value, by line number."""
     if len(body) > ROBOTS_MAX_BYTES:
         # Half a rule could close far more than the whole one does.
         body = body[: max(body.rfind(end, 0, ROBOTS_MAX_BYTES + 1) for end in (b"\n", b"\r")) + 1]

@@ -22,7 +22,7 @@ MAX_SITEMAP_HOPS = 8  # indexes and redirects in a row
 
 _NAMED, _HOST, _DOMAIN, _PREFIX = "n ", "h ", "d ", "p "
 
-# The refusals that `Scope.refusal` gives, and so can take back.
+# The refusals that `Scope.refusal` returns, which a later run with other rules may lift.
 URL_REFUSALS = frozenset(range(Reason.SCOPE, Reason.TRAP_REDIRECTS + 1))
 
 
@@ -122,7 +122,7 @@ class Scope:
         return self._rule_or_trap(url)
 
     def _sitemap_refusal(self, url: str, hops: int) -> Reason:
-        """What picks among a site's pages says nothing of where it keeps its sitemaps."""
+        """Include patterns and the prefix scope choose pages, so they do not apply to sitemaps."""
         if not self.options.sitemaps:
             return Reason.SCOPE
         if hops > MAX_SITEMAP_HOPS:

@@ -18,7 +18,7 @@ from egor_scrapy.web.http.request import Origin
 from egor_scrapy.web.http.tls import Trust
 
 MAX_SECONDS_BEFORE_NEXT_ADDRESS = 5.0
-MAX_SILENT_ADDRESSES = 1024
+MAX_UNRESPONSIVE_ADDRESSES = 1024
 DESCRIPTOR_WAIT_SECONDS = 0.05
 
 
@@ -51,7 +51,7 @@ class Dialer:
         self._in_flight = in_flight
         self._local = (_checked(bind_address), 0) if bind_address else None
         self._free_descriptors = free_descriptors
-        self._silent: dict[str, None] = {}  # addresses that did not answer in time, oldest first
+        self._unresponsive: dict[str, None] = {}  # addresses that did not answer in time, oldest first
 
     async def dial(
         self, origin: Origin, proxy: Proxy | None, addresses: Sequence[str], attempt: Attempt
@@ -69,7 +69,7 @@ class Dialer:
             connection.address = ""
         try:
             if proxy is not None:
-                await self._pass_proxy(connection, origin, proxy, attempt)
+                await self._open_tunnel(connection, origin, proxy, attempt)
             if origin.secure:
                 attempt.awaits(Reason.CONNECT, f"no TLS handshake with {origin.endpoint}")
                 await connection.start_tls(self._trust.context, origin.host, attempt.seconds_left())
@@ -81,7 +81,7 @@ class Dialer:
     async def _connect_to_any(self, addresses: Sequence[str], origin: Origin, attempt: Attempt) -> Connection:
         """One at a time, so that a fetch never holds two sockets."""
         causes = []
-        for tried, address in enumerate(sorted(addresses, key=self._silent.__contains__)):
+        for tried, address in enumerate(sorted(addresses, key=self._unresponsive.__contains__)):
             left = len(addresses) - tried
             share = min(attempt.seconds_left() / min(left, 3), MAX_SECONDS_BEFORE_NEXT_ADDRESS)
             try:
@@ -91,11 +91,11 @@ class Dialer:
                     )
             except TimeoutError:
                 causes.append("no answer in time")
-                self._note_silence(address)
+                self._mark_unresponsive(address)
             except OSError as error:
                 causes.append(describe(error))
             else:
-                self._silent.pop(address, None)
+                self._unresponsive.pop(address, None)
                 return connection
         # The later addresses are mostly IPv6, whose "unreachable" would hide the real cause.
         cause = causes[0] if causes else "it has no address"
@@ -120,7 +120,7 @@ class Dialer:
             else:
                 return made
 
-    async def _pass_proxy(
+    async def _open_tunnel(
         self, connection: Connection, origin: Origin, proxy: Proxy, attempt: Attempt
     ) -> None:
         attempt.awaits(Reason.PROXY, f"proxy {proxy.origin.endpoint}: no answer")
@@ -135,10 +135,10 @@ class Dialer:
         if head.status >= 300:
             raise proxy.refusal(head.status)
 
-    def _note_silence(self, address: str) -> None:
-        self._silent[address] = None
-        if len(self._silent) > MAX_SILENT_ADDRESSES:
-            del self._silent[next(iter(self._silent))]
+    def _mark_unresponsive(self, address: str) -> None:
+        self._unresponsive[address] = None
+        if len(self._unresponsive) > MAX_UNRESPONSIVE_ADDRESSES:
+            del self._unresponsive[next(iter(self._unresponsive))]
 
 
 def _checked(bind_address: str) -> str:

@@ -72,15 +72,15 @@ class Connection(asyncio.Protocol):
         self.address = address
         self.latency = 0.0  # of the last reply
         self.closed = False
-        self.on_spoiled: Callable[[Connection], None] | None = None  # set while it is idle
+        self.on_unusable: Callable[[Connection], None] | None = None  # set while it is idle
         self._in_flight = in_flight
         self._reader: ReplyReader | None = None
         self._sent_at = 0.0
         self._paused = False
-        self._unasked = b""  # some servers speak before they are asked
+        self._unsolicited = b""  # some servers send bytes before the request
 
     async def start_tls(self, context: ssl.SSLContext, host: str, timeout: float) -> None:
-        if self._unasked:
+        if self._unsolicited:
             raise not_tls()
         try:
             if self.closed or self._transport.is_closing():
@@ -106,10 +106,10 @@ class Connection(asyncio.Protocol):
         try:
             if not self.closed and not self._transport.is_closing():
                 self._transport.write(request)
-            if self._unasked:
-                unasked, self._unasked = self._unasked, b""
+            if self._unsolicited:
+                unsolicited, self._unsolicited = self._unsolicited, b""
                 self.resume()
-                self.data_received(unasked)
+                self.data_received(unsolicited)
             if self.closed:
                 self.connection_lost(None)
             failure = await self._answered
@@ -123,10 +123,10 @@ class Connection(asyncio.Protocol):
 
     def is_clean(self) -> bool:
         """Whether it is open, with nothing left over in either direction."""
-        return not (self.closed or self._unasked or self._transport.get_write_buffer_size())
+        return not (self.closed or self._unsolicited or self._transport.get_write_buffer_size())
 
     def close(self) -> None:
-        # A graceful close would keep the descriptor for as long as the server cares to stay silent.
+        # A graceful close would keep the descriptor for as long as the server stays silent.
         if not self.closed:
             self.closed = True
             self._transport.abort()
@@ -147,7 +147,7 @@ class Connection(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         reader = self._reader
         if reader is None:
-            self._receive_unasked(data)
+            self._receive_unsolicited(data)
             return
         if reader.head is None:
             self.latency = time.monotonic() - self._sent_at
@@ -164,8 +164,8 @@ class Connection(asyncio.Protocol):
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed = True
-        if self.on_spoiled is not None:
-            self.on_spoiled(self)
+        if self.on_unusable is not None:
+            self.on_unusable(self)
         reader = self._reader
         if reader is None:
             return
@@ -180,11 +180,11 @@ class Connection(asyncio.Protocol):
         else:
             self._finish(None)
 
-    def _receive_unasked(self, data: bytes) -> None:
-        self._unasked += data
-        if self.on_spoiled is not None:
-            self.on_spoiled(self)
-        elif len(self._unasked) > MAX_HEAD:
+    def _receive_unsolicited(self, data: bytes) -> None:
+        self._unsolicited += data
+        if self.on_unusable is not None:
+            self.on_unusable(self)
+        elif len(self._unsolicited) > MAX_HEAD:
             self.pause()
 
     def _finish(self, failure: Exception | None) -> None:
@@ -201,7 +201,7 @@ def _broken(error: Exception, *, started: bool) -> DownloadFailed:
 
 
 def describe(error: Exception) -> str:
-    """The system's few words for `error`, the same on every event loop."""
+    """The system's short description of `error`, the same on every event loop."""
     if isinstance(error, ssl.SSLError):
         return (error.reason or "TLS error").lower().replace("_", " ")
     if isinstance(error, OSError) and error.errno:

@@ -15,14 +15,14 @@ from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.web.http.messages import DownloadFailed
 
 # Addresses and their TTL in seconds. No addresses means that there is no such name;
-# any exception is a failure that may pass.
+# any exception is a transient failure.
 Lookup = Callable[[str], Awaitable[tuple[list[str], float]]]
 _Answer = tuple[str, ...] | str  # the addresses, or why there are none
 
 MIN_TTL = 60.0
 MAX_TTL = 3600.0
 NO_SUCH_NAME_TTL = 300.0
-PASSING_FAILURE_TTL = 0.5  # less than the first back-off, so that a retry really asks again
+TRANSIENT_FAILURE_TTL = 0.5  # less than the first back-off, so that a retry really asks again
 MAX_LOOKUPS_AT_ONCE = 64
 MAX_ADDRESSES_PER_FAMILY = 8
 
@@ -48,7 +48,7 @@ class Resolver:
         self._clock = clock
         self._cache: OrderedDict[str, tuple[_Answer, float]] = OrderedDict()  # least recently used first
         self._pending: dict[str, asyncio.Task[_Answer]] = {}
-        self._turns = asyncio.Semaphore(MAX_LOOKUPS_AT_ONCE)
+        self._slots = asyncio.Semaphore(MAX_LOOKUPS_AT_ONCE)
         self._channel: aiodns.DNSResolver | None = None
 
     def cached(self, host: str) -> tuple[str, ...] | None:
@@ -68,9 +68,9 @@ class Resolver:
             return known
         task = self._pending.get(host)
         if task is None:
-            task = self._pending[host] = asyncio.create_task(self._learn(host))
+            task = self._pending[host] = asyncio.create_task(self._look_up_and_cache(host))
             task.add_done_callback(lambda _: self._pending.pop(host))
-        await asyncio.wait([task])  # unlike `await task`, leaves it running if this asker is cancelled
+        await asyncio.wait([task])  # unlike `await task`, leaves it running if this caller is cancelled
         return _addresses(f"the lookup of {host} was stopped" if task.cancelled() else task.result())
 
     async def close(self) -> None:
@@ -82,20 +82,20 @@ class Resolver:
             channel, self._channel = self._channel, None
             await channel.close()
 
-    async def _learn(self, host: str) -> _Answer:
+    async def _look_up_and_cache(self, host: str) -> _Answer:
         answer, ttl = await self._ask(host)
         self._remember(host, answer, ttl)
         return answer
 
     async def _ask(self, host: str) -> tuple[_Answer, float]:
         try:
-            async with self._turns, asyncio.timeout(self._timeout):
+            async with self._slots, asyncio.timeout(self._timeout):
                 found, ttl = await self._lookup(host)
         except TimeoutError:
-            return f"no name server answered for {host} within {self._timeout:g} s", PASSING_FAILURE_TTL
-        except Exception as error:  # noqa: BLE001  (every asker gets it as DownloadFailed)
+            return f"no name server answered for {host} within {self._timeout:g} s", TRANSIENT_FAILURE_TTL
+        except Exception as error:  # noqa: BLE001  (every caller gets it as DownloadFailed)
             cause = error.args[-1] if error.args else type(error).__name__
-            return f"the lookup of {host} failed: {cause}", PASSING_FAILURE_TTL
+            return f"the lookup of {host} failed: {cause}", TRANSIENT_FAILURE_TTL
         if not found:
             return f"no such host: {host}", NO_SUCH_NAME_TTL
         distinct = dict.fromkeys(found)

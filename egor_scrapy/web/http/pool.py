@@ -1,7 +1,7 @@
 """Keeps connections for reuse, and caps how many are open.
 
-Invariant: every connection that is idle, busy or being made holds one of `size` places.
-No connection stays idle while a fetch waits for a place.
+Invariant: every connection that is idle, busy or being made holds one of `size` slots.
+No connection stays idle while a fetch waits for a slot.
 """
 
 import asyncio
@@ -17,7 +17,7 @@ Route = tuple[Origin, Proxy | None]
 
 class Pool:
     def __init__(self, size: int, idle_seconds: float) -> None:
-        self._places = asyncio.Semaphore(size)
+        self._slots = asyncio.Semaphore(size)
         self._waiting = 0
         self._idle_seconds = idle_seconds
         self._idle: OrderedDict[Connection, tuple[Route, float]] = OrderedDict()  # oldest first, with expiry
@@ -33,18 +33,18 @@ class Pool:
         return None
 
     async def reserve(self) -> None:
-        """Wait for a place for a new connection. Give it up with `release` or `keep`."""
+        """Wait for a slot for a new connection. Return it with `release` or `keep`."""
         self._waiting += 1
         try:
-            if self._places.locked() and self._idle:
+            if self._slots.locked() and self._idle:
                 self._drop(next(iter(self._idle)))
                 await asyncio.sleep(0)  # the loop closes the socket in its next turn
-            await self._places.acquire()
+            await self._slots.acquire()
         finally:
             self._waiting -= 1
 
     def release(self) -> None:
-        self._places.release()
+        self._slots.release()
 
     def discard(self, connection: Connection) -> None:
         connection.close()
@@ -57,7 +57,7 @@ class Pool:
         loop = asyncio.get_running_loop()
         self._idle[connection] = route, loop.time() + self._idle_seconds
         self._by_route.setdefault(route, []).append(connection)
-        connection.on_spoiled = self._drop
+        connection.on_unusable = self._drop
         if self._timer is None:
             self._timer = loop.call_later(self._idle_seconds, self._expire)
 
@@ -83,7 +83,7 @@ class Pool:
         self.discard(connection)
 
     def _forget(self, connection: Connection) -> None:
-        connection.on_spoiled = None
+        connection.on_unusable = None
         route, _ = self._idle.pop(connection)
         siblings = self._by_route[route]
         siblings.remove(connection)

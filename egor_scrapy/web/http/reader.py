@@ -5,8 +5,9 @@ from collections.abc import Callable
 from io import BytesIO
 
 from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.web.http.chunks import ChunkReader, NotChunked
 from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap
-from egor_scrapy.web.http.response import ChunkReader, Head, HeadReader, NotChunked
+from egor_scrapy.web.http.response import Head, HeadReader
 
 MAX_INTERIM_REPLIES = 32
 
@@ -56,7 +57,7 @@ class ReplyReader:
             if head.status >= 200:
                 self._begin(head, len(data))
             else:
-                self._pass_interim_reply()
+                self._skip_interim_reply()
         if self.done:
             return
         if self._chunks is None:
@@ -83,7 +84,7 @@ class ReplyReader:
         """A failure if all that has come so far is something other than HTTP."""
         return None if self.head else self._heads.foreign()
 
-    def _pass_interim_reply(self) -> None:
+    def _skip_interim_reply(self) -> None:
         self._interim_replies += 1
         if self._interim_replies > MAX_INTERIM_REPLIES:
             raise DownloadFailed(Reason.BAD_REPLY, "the server sends 1xx replies with no end")
@@ -91,7 +92,7 @@ class ReplyReader:
 
     def _begin(self, head: Head, arrived: int) -> None:
         self.head = head
-        self._heads = HeadReader()  # lets go of the buffer
+        self._heads = HeadReader()  # frees the buffer
         if head.status in (204, 304) or self._method in ("HEAD", "CONNECT"):
             self._length = 0
         elif b"chunked" in head.tokens(b"transfer-encoding"):

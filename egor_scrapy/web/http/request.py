@@ -13,7 +13,7 @@ _AUTHORITY = re.compile(r"(?:\[([0-9a-fA-F:.]+)\]|([^\x00-\x20\x7f:\[\]]+))(?::(
 _NOT_PRINTABLE = re.compile(r"[^!-~]+")
 _TOKEN = re.compile(rb"[-!#$%&'*+.^_`|~0-9A-Za-z]+")  # RFC 9110 5.6.2
 _ON_ONE_LINE = bytes.maketrans(b"\r\n\0", b"   ")  # RFC 9110 5.5
-_NOT_PASSED_ON = frozenset({b"content-length", b"transfer-encoding", b"proxy-authorization"})
+_NOT_FORWARDED = frozenset({b"content-length", b"transfer-encoding", b"proxy-authorization"})
 
 
 class Origin(NamedTuple):
@@ -71,7 +71,7 @@ def request_head(query: Query, origin: Origin, target: str) -> bytes:
         lower = name.lower()
         if lower == b"host":
             lines[1] = header_line(name, value)
-        elif lower not in _NOT_PASSED_ON:
+        elif lower not in _NOT_FORWARDED:
             lines.append(header_line(name, value))
     if query.body or method in (b"POST", b"PUT", b"PATCH"):  # RFC 9110 8.6
         lines.append(b"Content-Length: %d\r\n" % len(query.body))

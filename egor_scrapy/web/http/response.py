@@ -1,7 +1,6 @@
 """The head of a reply, read as leniently as browsers read it. No I/O."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from egor_scrapy.rules.outcomes import Reason
@@ -14,74 +13,13 @@ _START = re.compile(rb"HTTP(?:/[0-9]|[ \t]+[0-9])", re.IGNORECASE)
 _STATUS_LINE = re.compile(rb"HTTP(?:/([0-9.]+))?[ \t]*([0-9]*)", re.IGNORECASE)
 _BLANK_LINE = re.compile(rb"\n\r?\n")
 
-MAX_LINE = 16 * 1024
-
-# The line end after a chunk's data is read as space before the next size, so it may be
-# CRLF, LF, doubled or missing.
-_SIZE_LINE = re.compile(rb"\s*+(?:0[xX])?([0-9a-fA-F]{1,16}+)[ \t\r]*+(?:;[^\n]*+)?\n")
-_SIZE_LINE_SO_FAR = re.compile(rb"\s*+(?:0[xX])?(?:[0-9a-fA-F]{1,16}+[ \t\r]*+(?:;[^\n]*+)?)?")
-_TRAILERS = re.compile(rb"(?:[^\r\n]++\r?\n)*+\r?\n")
-
-
-class NotChunked(Exception):
-    """The body does not start with a chunk, whatever its label says."""
-
-    def __init__(self, data: bytes) -> None:
-        self.data = data  # all that was fed
-
-
-class ChunkReader:
-    __slots__ = ("_left", "_line", "_started", "clean", "done")
-
-    def __init__(self) -> None:
-        self._left = 0  # of the current chunk
-        self._line = b""  # the start of a size line
-        self._started = False
-        self.done = False
-        self.clean = False  # the body ended just where the bytes did
-
-    def feed(self, data: bytes, write: Callable[[bytes], object]) -> None:
-        data, self._line = self._line + data, b""
-        at = 0
-        while at < len(data):
-            if self._left:
-                piece = data[at : at + self._left]
-                write(piece)
-                self._left -= len(piece)
-                at += len(piece)
-                continue
-            line = _SIZE_LINE.match(data, at, at + MAX_LINE)
-            if line is None:
-                self._hold(data[at:])
-                return
-            self._started = True
-            self._left, at = int(line[1], 16), line.end()
-            if not self._left:
-                # The body is whole. Some servers never send the last line end, so it is not waited for.
-                self.done = True
-                self.clean = _TRAILERS.fullmatch(data, at) is not None
-                return
-
-    def end(self) -> None:
-        """The server has closed the connection."""
-        if self._line.strip() != b"0":
-            raise DownloadFailed(Reason.CONNECTION_LOST, "the connection closed before the last chunk")
-
-    def _hold(self, rest: bytes) -> None:
-        if len(rest) < MAX_LINE and _SIZE_LINE_SO_FAR.fullmatch(rest):
-            self._line = rest
-        elif self._started:
-            raise DownloadFailed(Reason.BAD_REPLY, "a chunk of the body has no valid size")
-        else:
-            raise NotChunked(rest)
-
 
 @dataclass(slots=True)
 class Head:
     raw: bytes  # from "HTTP" through the blank line
     status: int
     headers: HeaderMap
-    modern: bool  # HTTP/1.1 or later
+    is_http_1_1: bool  # HTTP/1.1 or later
 
     def tokens(self, name: bytes) -> list[bytes]:
         return tokens(self.headers, name)
@@ -92,7 +30,7 @@ class Head:
     def keeps_alive(self) -> bool:
         """RFC 9112 9.3."""
         options = self.tokens(b"connection") + self.tokens(b"proxy-connection")
-        return b"close" not in options and (self.modern or b"keep-alive" in options)
+        return b"close" not in options and (self.is_http_1_1 or b"keep-alive" in options)
 
     def stated_length(self) -> int | None:
         """RFC 9112 6.3. Browsers ignore a length that is no number, and refuse two that differ."""
@@ -174,7 +112,7 @@ class HeadReader:
             code = b"200"  # what Chrome and Firefox assume
         if len(code) != 3 or code < b"100":
             raise DownloadFailed(Reason.BAD_REPLY, "the reply has no valid status code")
-        return Head(raw, int(code), _parse_fields(lines), modern=(version or b"") >= b"1.1")
+        return Head(raw, int(code), _parse_fields(lines), is_http_1_1=(version or b"") >= b"1.1")
 
 
 def _parse_fields(lines: list[bytes]) -> HeaderMap:

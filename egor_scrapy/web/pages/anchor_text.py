@@ -1,4 +1,4 @@
-"""The words that an order can judge by: each link's anchor text, and the gist of the page."""
+"""The text that an order ranks by: each link's anchor text, and the page's title, headings and opening."""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -11,8 +11,8 @@ from egor_scrapy.rules.urls import UrlForm, normalize, origin_of
 from egor_scrapy.web.pages.links import Page
 
 _ANCHOR_CHARS, _GIST_CHARS = 200, 1500
-_MOST_ANCHORS, _MOST_HEADINGS, _MOST_PARAGRAPHS = 20_000, 12, 20
-# What would drive a terminal, turn a line round, or be refused by XML 1.0.
+_MAX_ANCHORS, _MAX_HEADINGS, _MAX_PARAGRAPHS = 20_000, 12, 20
+# Terminal controls, bidirectional overrides, and characters that XML 1.0 forbids.
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
@@ -40,7 +40,7 @@ def _anchors(url: str, page: Page, tree: LexborHTMLParser, form: UrlForm) -> dic
     root, folder = origin_of(base)[:-1], base.partition("?")[0].rpartition("/")[0] + "/"
     links, resolved = set(page.links), dict[str, str]()
     anchors: dict[str, str] = {}
-    for node in islice(chain(tree.tags("a"), tree.tags("area")), _MOST_ANCHORS):
+    for node in islice(chain(tree.tags("a"), tree.tags("area")), _MAX_ANCHORS):
         if not (href := (node.attributes.get("href") or "").partition("#")[0]):
             continue
         if (link := resolved.get(href)) is None:
@@ -59,8 +59,8 @@ def _anchors(url: str, page: Page, tree: LexborHTMLParser, form: UrlForm) -> dic
 
 
 def _gist(tree: LexborHTMLParser) -> str:
-    headings = chain(tree.tags("title")[:1], islice(chain(tree.tags("h1"), tree.tags("h2")), _MOST_HEADINGS))
-    body: Iterable[LexborNode] = tree.tags("p")[:_MOST_PARAGRAPHS] or tree.tags("body")
+    headings = chain(tree.tags("title")[:1], islice(chain(tree.tags("h1"), tree.tags("h2")), _MAX_HEADINGS))
+    body: Iterable[LexborNode] = tree.tags("p")[:_MAX_PARAGRAPHS] or tree.tags("body")
     text = ""
     for node in chain(headings, body):
         if len(text := f"{text} {node.text(separator=' ', strip=True)}") > _GIST_CHARS:

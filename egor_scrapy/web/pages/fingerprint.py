@@ -1,4 +1,4 @@
-"""What a page has to say, less its dates and its banners. Two versions differ if this does."""
+"""A hash of a page's content without its dates and banners. A page has changed if this has."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,16 +12,16 @@ from egor_scrapy.web.pages.encoding import decode_text, to_utf8
 from egor_scrapy.web.pages.html import looks_like_html, parse_html
 from egor_scrapy.web.pages.stamps import MONTH
 
-_UNSEEN = ["script", "style", "noscript", "template", "time", "marquee"]
+_HIDDEN = ["script", "style", "noscript", "template", "time", "marquee"]
 _MAIN = "main, [role=main]"
-_FRAME = "body :is(header, footer, nav, aside, [role=banner], [role=navigation], [role=contentinfo])"
+_BOILERPLATE = "body :is(header, footer, nav, aside, [role=banner], [role=navigation], [role=contentinfo])"
 _BANNER_NAME = re.compile(
     r"(?:^|[\s_-])(?:banners?|ads?|adverts?|advertisement|promo|promotion|sponsored|consent|"
     r"cookie[_-]?(?:bar|notice)|ticker|clock|timestamp|(?:hit|visitor)[_-]?counter)(?:$|[\s_-])",
     re.IGNORECASE,
 )
-_BANNER_WORDS, _NAMED_BANNER_WORDS = 25, 80  # anything longer is taken for content
-_READINGS = 5
+_BANNER_WORDS, _NAMED_BANNER_WORDS = 25, 80  # anything longer counts as content
+_READINGS = 5  # the most times over that a page is read
 
 # Not the forms of stamps.py: jobs keep fingerprints, so any change here would make pages look changed.
 _DAY = r"\d\d?(?:st|nd|rd|th|\.)?"
@@ -48,11 +48,11 @@ def fingerprint(headers: HeaderMap, body: bytes) -> str:
     if media in HTML_TYPES or (not media and looks_like_html(body)):
         body = _of_html(body, content_type, xhtml=media in XHTML_TYPES)
     elif media == "text/plain":
-        body = _undated(decode_text(body, content_type)[0])
+        body = _without_dates(decode_text(body, content_type)[0])
     return blake2b(body, digest_size=12).hexdigest()
 
 
-def _undated(text: str) -> bytes:
+def _without_dates(text: str) -> bytes:
     return " ".join(_STAMP.sub(" ", " ".join(text.lower().split())).split()).encode(errors="replace")
 
 
@@ -63,7 +63,7 @@ def _of_html(body: bytes, content_type: bytes, *, xhtml: bool) -> bytes:
         return body
     if not whole or tree.root is None:
         return body
-    tree.strip_tags(_UNSEEN)
+    tree.strip_tags(_HIDDEN)
     headings = [node.text(separator=" ") for node in _affordable(tree.css("header h1"), len(body))]
     for node in _banners(tree, len(body)):
         node.decompose(recursive=False)
@@ -73,7 +73,7 @@ def _of_html(body: bytes, content_type: bytes, *, xhtml: bool) -> bytes:
         for node in tree.css("a[href], img[src]")
     ]
     text = " ".join([*headings, tree.root.text(separator=" ")])
-    return _undated(text) + " ".join(["", *targets]).encode(errors="replace")
+    return _without_dates(text) + " ".join(["", *targets]).encode(errors="replace")
 
 
 def _words(node: LexborNode) -> int:
@@ -89,11 +89,11 @@ def _affordable(nodes: Iterable[LexborNode], size: int) -> Iterator[LexborNode]:
         yield node
 
 
-def _frames(tree: LexborHTMLParser, size: int) -> Iterator[LexborNode]:
-    """Unless one holds most of the page, as when a tag was left unclosed."""
+def _boilerplate(tree: LexborHTMLParser, size: int) -> Iterator[LexborNode]:
+    """Headers, footers and menus, unless one holds most of the page, as when a tag was left unclosed."""
     inside = {node.mem_id for node in tree.css(f":is({_MAIN}, article) :is(header, footer)")}
     most = max(_NAMED_BANNER_WORDS, _words(tree.body) / 2) if tree.body and not tree.css_first(_MAIN) else inf
-    for node in _affordable(tree.css(_FRAME), size):
+    for node in _affordable(tree.css(_BOILERPLATE), size):
         if node.mem_id not in inside and not node.css_first(_MAIN):
             words = _words(node)
             if words <= most or words - sum(map(_words, _affordable(node.css("a"), size))) <= most:
@@ -106,7 +106,7 @@ def _banners(tree: LexborHTMLParser, size: int) -> list[LexborNode]:
         for node in tree.css("body [class], body [id]")
         if _BANNER_NAME.search(f"{node.attributes.get('class')} {node.attributes.get('id')}")
     )
-    found = list(_frames(tree, size))
+    found = list(_boilerplate(tree, size))
     found += [
         node
         for node in _affordable(named, size)

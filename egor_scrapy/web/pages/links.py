@@ -185,7 +185,7 @@ def _hrefs(tree: LexborHTMLParser) -> tuple[list[str], list[str]]:
 
 
 def _base(tree: LexborHTMLParser, url: str) -> str:
-    """WHATWG HTML 4.2.3: the first base element that has an href counts, even if that is of no use."""
+    """WHATWG HTML 4.2.3: the first base element that has an href counts, even if that is invalid."""
     for node in tree.tags("base"):
         if "href" in (attributes := node.attributes):
             return normalize(attributes["href"] or "", url) or url

@@ -5,17 +5,16 @@ linear time, and knows no entities but XML's own five, so it can neither expand 
 """
 
 import re
-import zlib
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from html import unescape
-from io import BytesIO
 from itertools import islice
 
 from egor_scrapy.rules.urls import MAX_URL_LENGTH, UrlForm, origin_of
+from egor_scrapy.web.http.compression import gunzip
 from egor_scrapy.web.pages.encoding import to_utf8
 
 MAX_URLS, MAX_BYTES = 50_000, 50 * 2**20  # the protocol's limits for one file
@@ -67,14 +66,14 @@ def usual_place(url: str) -> str:
 
 
 def is_free(earlier: int, *, pages: int) -> bool:
-    """Whether one more request for a sitemap is left out of a budget, which must end endless indexes too."""
+    """Whether one more sitemap request is exempt from budgets. Not all are: an index may be endless."""
     return earlier < _FREE + _FREE_FOR_A_PAGE * pages
 
 
 def read_listing(url: str, body: bytes, form: UrlForm, *, strict: bool = False) -> Listing | None:
     """None if it is no sitemap or feed. With `strict`, text is one only if it begins with URLs alone."""
-    body = _unpacked(body)
-    listing = Listing(cut=len(body) > MAX_BYTES)
+    body, cut = gunzip(body, MAX_BYTES)
+    listing = Listing(cut=cut or len(body) > MAX_BYTES)
     body = _as_utf8(body[:MAX_BYTES])
     root = next(
         (tag for tag in _ROOT.finditer(body, 0, 2**18) if tag[2] and tag[2].lower() not in _NOISE), None
@@ -100,19 +99,6 @@ def read_listing(url: str, body: bytes, form: UrlForm, *, strict: bool = False) 
             listed = listing.sitemaps if kind == b"sitemap" else listing.pages
             listed[target] = max(listed.get(target, (0.0, 0.0)), (modified, rate))
     return listing if root or listing.pages else None
-
-
-def _unpacked(body: bytes) -> bytes:
-    """Up to one byte over the limit. A damaged file gives what comes before the damage."""
-    if not body.startswith(b"\x1f\x8b"):
-        return body
-    out, source, inflater = bytearray(), BytesIO(body), zlib.decompressobj(31)
-    with suppress(zlib.error):
-        while len(out) <= MAX_BYTES and (piece := inflater.unused_data or source.read(4096)):
-            if inflater.eof:
-                inflater = zlib.decompressobj(31)
-            out += inflater.decompress(piece, MAX_BYTES + 1 - len(out))
-    return bytes(out)
 
 
 def _as_utf8(body: bytes) -> bytes:
@@ -176,7 +162,7 @@ def _value(name: bytes, attributes: bytes, body: bytes, start: int) -> str:
 
 
 def _unescaped(raw: bytes) -> str:
-    """A bare "&" stays. Text with an entity that only a DTD could define is of no use."""
+    """A bare "&" stays. Text with an entity that only a DTD could define is dropped."""
     text = raw.decode(errors="replace").strip()
     if "&" not in text:
         return text

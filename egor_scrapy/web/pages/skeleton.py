@@ -70,29 +70,29 @@ def skeleton_of(url: str, tree: LexborHTMLParser) -> Skeleton:
     if len(text) > 2 * _MAX_TEXT:
         text = text[:_MAX_TEXT] + text[-_MAX_TEXT:]
     words = _words(text)
-    echoes = {*_words(url), *_words(unquote(url))}
+    url_words = {*_words(url), *_words(unquote(url))}
     distinct = set(words)
     varying = _number_like(distinct)
-    varying |= distinct & (echoes | _DATE_WORDS)
+    varying |= distinct & (url_words | _DATE_WORDS)
 
-    # Each number, with its index among all words and the count of lasting words before it.
+    # Each number, with its index among all words and the count of constant words before it.
     numbers: list[tuple[int, int, bytes]] = []
     dates: set[int] = set()
     for removed, index in enumerate(list(compress(count(), map(varying.__contains__, words)))):
         word, words[index] = words[index], b""
         if word in _DATE_WORDS:
             dates.add(index)
-        elif not word.isascii() and word not in echoes:  # a script with no spaces, as in 2026年5月
+        elif not word.isascii() and word not in url_words:  # a script with no spaces, as in 2026年5月
             words[index] = _DIGITS.sub(b"", word)
             numbers += [(index, index - removed, digits) for digits in _DIGITS.findall(word)]
-        elif word.isdigit() or word not in echoes:
+        elif word.isdigit() or word not in url_words:
             numbers.append((index, index - removed, word))
 
     in_runs = _in_runs(numbers)
     slots = bytearray(_SLOTS)
     last_place = offset = 0
     for position, (index, place, word) in enumerate(numbers):
-        if position in in_runs or word in echoes or _is_in_date(index, word, dates):
+        if position in in_runs or word in url_words or _is_in_date(index, word, dates):
             continue
         offset, last_place = offset + 1 if place == last_place else 0, place
         slot = (place * 37 + offset) % _SLOTS
@@ -105,7 +105,7 @@ def skeleton_of(url: str, tree: LexborHTMLParser) -> Skeleton:
 def _words(text: str) -> list[bytes]:
     data = text.lower().encode(errors="replace").replace(b"\xc2\xa0", b" ")
     if b"-" in data or b"/" in data or b":" in data:
-        data = _STAMP.sub(b" may ", data)  # any date word: it takes the number before it along
+        data = _STAMP.sub(b" may ", data)  # any date word: the number before it is then ignored too
     return data.translate(_SEPARATORS).split()
 
 
@@ -127,7 +127,7 @@ def _is_in_date(index: int, word: bytes, dates: set[int]) -> bool:
 def _in_runs(numbers: list[tuple[int, int, bytes]]) -> set[int]:
     """The positions of three or more consecutive integers: days, or a row of page numbers.
 
-    Large numbers with words between them ("Item 101", "Item 102") are what a listing has to say.
+    Large numbers with words between them ("Item 101", "Item 102") are a listing's content.
     """
     values = [int(word) if word.isdigit() and len(word) < 10 else -9 for _, _, word in numbers]
     found: set[int] = set()

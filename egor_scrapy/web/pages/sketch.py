@@ -1,4 +1,4 @@
-"""A page's sketch: enough to tell a copy from a page with the same template, with neither at hand.
+"""A page's sketch: enough to tell a copy from a page with the same template, without reading either again.
 
 It is a version byte, then four bytes for each of the page's longest blocks of text, longest first: a
 weight, which is about the count of words, and a hash of three bytes.
@@ -33,7 +33,7 @@ def block_of(text: str) -> int:
 
 
 def blocks_in(sketch: bytes) -> tuple[int, ...]:
-    """None, if the sketch is of another version."""
+    """Empty if the sketch is of another version."""
     return struct.unpack_from(f">{len(sketch) // 4}I", sketch, 1) if sketch[:1] == _VERSION else ()
 
 

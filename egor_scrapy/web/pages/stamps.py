@@ -2,7 +2,7 @@
 
 import re
 
-_MOST = 10  # a page with more is a timetable or a log, and they are what it has to say
+_MAX_STAMPS = 10  # a page with more is a timetable or a log, and the dates are its content
 MONTH = (
     r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b\.?"
@@ -19,8 +19,8 @@ _LEAD = re.compile(rf"\b{_DAY}(?:{MONTH} )?\Z")
 
 def without_stamps(text: str) -> str:
     """`text` is in lower case."""
-    *pieces, last = _STAMP.split(text, _MOST + 1)
-    if not pieces or len(pieces) > _MOST:
+    *pieces, last = _STAMP.split(text, _MAX_STAMPS + 1)
+    if not pieces or len(pieces) > _MAX_STAMPS:
         return text
     return " ".join([*(_without_lead(piece) for piece in pieces), last])
 

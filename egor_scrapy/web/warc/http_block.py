@@ -4,9 +4,10 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from egor_scrapy.web.http.chunks import ChunkReader, NotChunked
 from egor_scrapy.web.http.compression import decode
 from egor_scrapy.web.http.messages import DownloadFailed
-from egor_scrapy.web.http.response import ChunkReader, Head, HeadReader, NotChunked
+from egor_scrapy.web.http.response import Head, HeadReader
 from egor_scrapy.web.warc.read import MAX_BLOCK
 
 _HEAD_END = re.compile(rb"\n\r?\n")

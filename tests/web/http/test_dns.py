@@ -45,7 +45,7 @@ def test_literals_and_localhost_need_no_lookup():
     )
 
 
-def test_askers_share_one_lookup_and_get_ipv4_first():
+def test_callers_share_one_lookup_and_get_ipv4_first():
     names = Names((["2001:db8::1", "192.0.2.1", "192.0.2.1"], 100))
     assert set(names.resolve(*["a.test"] * 5)) == {("192.0.2.1", "2001:db8::1")}
     assert names.asked == ["a.test"]
@@ -62,7 +62,7 @@ def test_an_answer_is_kept_for_its_ttl_within_bounds(ttl, kept):
 
 
 @pytest.mark.parametrize(("answer", "kept"), [(([], 0), 300), (OSError("refused"), 0.5), (None, 0.5)])
-def test_a_missing_name_is_remembered_long_and_a_passing_failure_briefly(answer, kept):
+def test_a_missing_name_is_remembered_long_and_a_transient_failure_briefly(answer, kept):
     names = Names(answer, timeout=0.01 if answer is None else 10)
     assert names.resolve("a.test")[0].reason is Reason.DNS
     names.now = kept - 0.1
@@ -79,7 +79,7 @@ def test_lookups_at_once_and_the_cache_are_bounded():
     assert sum(names.resolver.cached(host) is not None for host in hosts) == 10
 
 
-def test_a_cancelled_asker_leaves_the_others_waiting_until_close():
+def test_a_cancelled_caller_leaves_the_others_waiting_until_close():
     async def scenario():
         resolver = Names(None).resolver
         first, second = (asyncio.create_task(resolver.resolve("a.test")) for _ in range(2))
@@ -100,14 +100,14 @@ class NameServer(asyncio.DatagramProtocol):
     def connection_made(self, transport):
         self.transport = transport
 
-    def datagram_received(self, data, asker):
+    def datagram_received(self, data, caller):
         question = data[12 : data.index(b"\0", 12) + 5]
         code = {b"\3www\4test\0": 0, b"\6broken\4test\0": 2}.get(question[:-4].lower(), 3)
         record = b""
         if code == 0 and question[-4:-2] == b"\0\1":
             record = b"\xc0\x0c" + struct.pack("!HHIH", 1, 1, 120, 4) + socket.inet_aton("192.0.2.5")
         header = data[:2] + struct.pack("!5H", 0x8180 | code, 1, bool(record), 0, 0)
-        self.transport.sendto(header + question + record, asker)
+        self.transport.sendto(header + question + record, caller)
 
 
 @pytest.mark.parametrize("new_loop", [asyncio.SelectorEventLoop, uvloop.new_event_loop])

@@ -106,7 +106,7 @@ def digits(n, base, count):
         pytest.param(lambda n: f"第1章{chr(0x4E00 + n)}的故事", id="no spaces"),
     ],
 )
-def test_a_long_series_with_something_to_say_is_no_trap(content):
+def test_a_long_series_with_real_content_is_no_trap(content):
     def site(path):
         return content(number(path)) + link(f"/list?page={min(number(path) + 1, 300)}")
 
