@@ -3,16 +3,16 @@
 import logging
 from collections.abc import Callable
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Self, cast
+from typing import Self, cast
 
-from scrapy import Spider, signals
+from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings, Settings
+from scrapy.utils.misc import load_object
 from scrapy.utils.spider import DefaultSpider
 
-from egor_scrapy.errors import EgorError
-from egor_scrapy.extensions.feeds import StrictFeedExporter
+from egor_scrapy.errors import BadInput
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scrapy_settings import (
     check_components,
@@ -23,33 +23,31 @@ from egor_scrapy.run.config.scrapy_settings import (
 from egor_scrapy.run.config.table import SETTINGS
 from egor_scrapy.run.relay import remote_carrier
 from egor_scrapy.run.scrapy_commands import wrap_commands
-from egor_scrapy.run.signals import FAULT
 from egor_scrapy.spiders.egor import EgorSpider
 from egor_scrapy.version import VERSION
 
-if TYPE_CHECKING:
-    from egor_scrapy.run.run import Run
-
-logger = logging.getLogger(__name__)
-
 _HANDLER = "egor_scrapy.download.handler.HttpHandler"
+_ROBOTS = "egor_scrapy.middlewares.robots.RobotsMiddleware"
+_META_ROBOTS = "egor_scrapy.middlewares.metarobots.MetaRobotsMiddleware"
+_OUTPUT = "egor_scrapy.middlewares.output.OutputMiddleware"
+_STREAM = "egor_scrapy.pipelines.stream.StreamPipeline"
 _OURS: dict[str, dict[str, int | str]] = {
     "DOWNLOAD_HANDLERS": {"http": _HANDLER, "https": _HANDLER},
     "DOWNLOADER_MIDDLEWARES": {
-        "egor_scrapy.middlewares.robots.RobotsMiddleware": 100,
-        "egor_scrapy.middlewares.metarobots.MetaRobotsMiddleware": 110,
+        _ROBOTS: 100,
+        _META_ROBOTS: 110,
     },
     "SPIDER_MIDDLEWARES": {
-        "egor_scrapy.middlewares.spider_output.OutputMiddleware": 10,
+        _OUTPUT: 10,
         "egor_scrapy.middlewares.httperror.QuietHttpErrorMiddleware": 50,
     },
     "ITEM_PIPELINES": {
-        "egor_scrapy.pipelines.stream.StreamPipeline": 900,
+        _STREAM: 900,
         "egor_scrapy.pipelines.visit.VisitPipeline": 950,
     },
     "EXTENSIONS": {
         "egor_scrapy.extensions.metrics.Metrics": -2,
-        "egor_scrapy.run.run.Run": -1,
+        "egor_scrapy.extensions.run.RunExtension": -1,
         "egor_scrapy.extensions.feeds.StrictFeedExporter": 0,
     },
 }
@@ -95,29 +93,41 @@ def _arguments_of(spider: Spider) -> Spider:
     return cast(Spider, SimpleNamespace(**known | vars(spider)))
 
 
+def _is_on(settings: BaseSettings, name: str, path: str) -> bool:
+    """Whether one of our components, or a subclass in its place, is left on by the user's settings."""
+    if not (given := settings.getdict(name)):
+        return True
+    ours = load_object(path)
+    orders = {ours: 0} | {load_object(each): order for each, order in given.items() if order is not None}
+    if any(order is None and each in (path, ours) for each, order in given.items()):
+        del orders[ours]
+    return any(isinstance(each, type) and issubclass(each, ours) for each in orders)
+
+
+def _follow_components(settings: BaseSettings) -> None:
+    """A middleware that is off takes its rule with it. A crawl cannot do without two other parts."""
+    for path, switch in ((_ROBOTS, "ROBOTSTXT_OBEY"), (_META_ROBOTS, "EGOR_OBEY_META_ROBOTS")):
+        if not _is_on(settings, "DOWNLOADER_MIDDLEWARES", path):
+            settings.set(switch, False, settings.maxpriority())
+    for name, path, loss in (
+        ("ITEM_PIPELINES", _STREAM, "pages would count as fetched with no record of them"),
+        ("SPIDER_MIDDLEWARES", _OUTPUT, "no page would be stored and no link followed"),
+    ):
+        if not _is_on(settings, name, path):
+            raise BadInput(
+                f"{name} turns off {path}, so {loss}. Leave it on, or put a subclass in its place."
+            )
+
+
 class Addon:
     """`ADDONS = {"egor_scrapy.Addon": 100}` gives any spider Egor's scheduler, robots rules and streams."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
-        self.run: Run | None = None  # once the job is open
-        crawler.signals.connect(self._tell_of_fault, signals.spider_closed)
-        crawler.signals.connect(self._tell_of_feed_fault, signals.engine_stopped)  # feeds close last
 
     @classmethod
     def update_pre_crawler_settings(cls, settings: BaseSettings) -> None:
         wrap_commands()
-
-    def _tell_of_fault(self) -> None:
-        self._tell(self.run.carrier.fault if self.run else None)
-
-    def _tell_of_feed_fault(self) -> None:
-        feeds = self._crawler.get_extension(StrictFeedExporter)
-        self._tell(feeds.fault if feeds else None)
-
-    def _tell(self, fault: EgorError | None) -> None:
-        if fault and not self._crawler.signals.send_catch_log(FAULT, error=fault):
-            logger.error("%s", fault)  # nothing else will say it
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -131,9 +141,11 @@ class Addon:
         assert self._crawler.spider is not None
         settings.setdict({name: setting.default for name, setting in SETTINGS.items()} | _DEFAULTS, "addon")
         plans = remote_carrier(self._crawler) is None
+        check_components(settings)
+        _follow_components(settings)
         self.config = Config(settings, _arguments_of(self._crawler.spider), plans=plans)
-        for check in (check_values, check_components, check_feeds):
-            check(settings)
+        check_values(settings)
+        check_feeds(settings)
         if plans:  # or each fetcher would repeat the planner's warnings
             warn_of_ignored(settings)
         for name in _READ_BY_SCRAPY:

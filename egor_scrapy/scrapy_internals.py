@@ -5,15 +5,21 @@ Each has a test in tests/test_scrapy_internals.py, so that a new release of Scra
 
 import argparse
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from functools import partial
 from typing import IO, Any
 
+from scrapy import Request, Spider
 from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand
+from scrapy.core.downloader import Downloader
 from scrapy.core.scraper import Scraper
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
+from scrapy.http import Response
+from scrapy.utils.defer import deferred_from_coro
+from twisted.internet.defer import Deferred
 
+Send = Callable[[Request], Coroutine[Any, Any, Response]]
 RunCommand = Callable[[ScrapyCommand, list[str], argparse.Namespace], None]
 
 
@@ -47,6 +53,54 @@ def _contained(call: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
 def engine_is_running(crawler: Crawler) -> bool:
     """False while the spider opens. An engine cannot be stopped before this is true."""
     return crawler.engine.running
+
+
+def let_engine_stop(crawler: Crawler) -> None:
+    """After a signal that came before the engine ran, Scrapy would take it for stopped, and hang."""
+    if engine_is_running(crawler):
+        crawler.crawling = True
+
+
+def is_being_scraped(crawler: Crawler, request: object) -> bool:
+    """Whether a request's response is with the spider, or an item from it with the pipelines."""
+    slot = crawler.engine.scraper.slot
+    return slot is not None and request in slot.active
+
+
+def default_callback_is_parse(spider: Spider) -> bool:
+    """In a CrawlSpider, no callback means its rules, and `parse` is a callback like any other."""
+    return type(spider)._parse is Spider._parse
+
+
+class SlotlessDownloader(Downloader):
+    """Scrapy's downloader with its slots left out. A subclass says how a request gets to the handler."""
+
+    @property
+    def waiting(self) -> int:
+        """How many of the requests in hand are not to count against CONCURRENT_REQUESTS."""
+        return 0
+
+    async def download(self, request: Request) -> Response | Request:
+        return await self.through_middlewares(self.through_handler, request)
+
+    def through_middlewares(self, send: Send, request: Request) -> Awaitable[Response | Request]:
+        return self.middleware.download_async(send, request)
+
+    def through_handler(self, request: Request) -> Coroutine[Any, Any, Response]:
+        return self.handlers.download_request_async(request)
+
+    def needs_backout(self) -> bool:
+        return 0 < self.total_concurrency <= len(self.active) - self.waiting
+
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
+        self.active.add(request)
+        return deferred_from_coro(self._fetch(request))
+
+    async def _fetch(self, request: Request) -> Response | Request:
+        try:
+            return await self.download(request)
+        finally:
+            self.active.remove(request)
 
 
 def wrap_command_runner(

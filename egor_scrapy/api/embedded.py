@@ -15,14 +15,15 @@ from scrapy.utils.reactor import is_reactor_installed
 from egor_scrapy.addon import Addon
 from egor_scrapy.analysis.stored import Stored, stored_page
 from egor_scrapy.errors import EgorError
+from egor_scrapy.extensions.run import run_of
 from egor_scrapy.job.protocol.carrier import FINISHED
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.run.run import Run, run_of
-from egor_scrapy.run.signals import FAULT
+from egor_scrapy.run.run import Run
+from egor_scrapy.run.signals import FAULT, RUN_MADE
 from egor_scrapy.run.start import JOB_OPENED
 from egor_scrapy.scrapy_internals import LogPreservingCrawler, engine_is_running
 
@@ -75,6 +76,7 @@ class EmbeddedRun:
         self.finished = False  # it ended as there was no more to fetch
         self._owner = owner
         self._crawler = LogPreservingCrawler(spider, _settings(settings))
+        self._started: Run | None = None
         self._fault: EgorError | None = None
         self._wake_loop: Callable[[], object] = lambda: None
 
@@ -94,6 +96,7 @@ class EmbeddedRun:
         crawler, loop, changed = self._crawler, asyncio.get_running_loop(), asyncio.Event()
         self._wake_loop = lambda: loop.call_soon_threadsafe(changed.set)
         crawler.signals.connect(self._policy_for, JOB_OPENED)
+        crawler.signals.connect(self._keep_run, RUN_MADE)
         crawler.signals.connect(self._opened, signals.spider_opened)
         crawler.signals.connect(self._idle, signals.spider_idle)
         crawler.signals.connect(self._closed, signals.spider_closed)
@@ -103,11 +106,14 @@ class EmbeddedRun:
             await crawler.crawl_async(**arguments)
         except BaseException:
             # If another component failed to start, Scrapy never closes the scheduler, nor it the job.
-            if (addon := crawler.get_addon(Addon)) and addon.run:
-                await addon.run.carrier.close("shutdown")
+            if self._started is not None:
+                await self._started.carrier.close("shutdown")
             raise
         finally:
             following.cancel()
+
+    def _keep_run(self, run: Run) -> None:
+        self._started = run
 
     def _opened(self) -> None:
         self._run: Run = run_of(self._crawler)
@@ -132,7 +138,7 @@ class EmbeddedRun:
                 engine.pause()
             else:
                 engine.unpause()
-            run.fetcher.wake()
+            run.alarm.wake()
 
     def _policy_for(self, job: JobWriter) -> Policy:
         return _PassPagesOn(job, self._owner)

@@ -10,6 +10,7 @@ from egor_scrapy.cluster.pipe import Pipe
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.incoming import RecentLinks
 from egor_scrapy.job.protocol import wire
+from egor_scrapy.job.protocol.carrier import GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.store.visit import Kind
 
@@ -38,13 +39,19 @@ class RemoteCarrier(ABC):
     def backlog(self) -> int: ...
 
     @abstractmethod
-    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None: ...
+    def start(
+        self, on_batch: Callable[[Batch], None], on_change: Callable[[], None], give_up: GiveUp
+    ) -> None: ...
 
     @abstractmethod
     def _transmit(self, results: wire.Results) -> None: ...
 
     @abstractmethod
     async def close(self, reason: str) -> None: ...
+
+    def may_send(self) -> bool:
+        """Asked at the last moment before each request."""
+        return True
 
     def send(self, reports: list[Report]) -> None:
         for report in reports:
@@ -66,7 +73,9 @@ class PipeCarrier(RemoteCarrier):
     def backlog(self) -> int:
         return self._pipe.transport.get_write_buffer_size() if self._is_open else 0
 
-    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
+    def start(
+        self, on_batch: Callable[[Batch], None], on_change: Callable[[], None], give_up: GiveUp
+    ) -> None:
         self._on_batch, self._on_change = on_batch, on_change
         self._pipe = Pipe(self._receive, self._stop, on_change)
         self._heartbeats = asyncio.ensure_future(self._heartbeat())

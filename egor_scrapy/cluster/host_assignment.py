@@ -1,7 +1,7 @@
 """Which fetcher gets which host. It does no I/O and is told the time.
 
 Invariant: all of a host's Tasks that are out are with one fetcher, and a fetcher that takes a host over
-is told to wait one full delay from the time that the last one let go of it.
+is told to wait one full delay from the time that the last one gave it up.
 
 Hosts are placed in groups: by address once a Visit has shown it, and until then by registered domain. A
 group goes to the fetcher that ranks first for it (rendezvous hashing) among those with less than a fair
@@ -9,6 +9,7 @@ load, so it tends to stay where its robots.txt, cookies and connections are.
 """
 
 from collections import Counter, OrderedDict
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from hashlib import blake2b
 from math import ceil, inf
@@ -17,21 +18,21 @@ from egor_scrapy.job.protocol.messages import Batch, Report, Task
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.urls import host_of
+from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
 _IDLE_HOSTS = 50_000
 
 
 @dataclass(slots=True, eq=False)
-class _Host:
+class _AssignedHost:
     key: str  # of the group that it should be in
     group: str = ""  # of the one that it is in, while it has Tasks
     fetcher: str = ""  # that has it, or had it last
     out: dict[str, Task] = field(default_factory=dict)
     held: Batch = field(default_factory=list)  # until there is a fetcher, or until `out` is back
     has_address: bool = False
-    let_go_at: float = -inf
-    not_before: float = -inf
-    crawl_delay: float = 0.0
+    last_reply: float = -inf  # or when its fetcher was lost, as a request may have been under way
+    wait: HostWait = NO_WAIT
 
 
 @dataclass(slots=True)
@@ -45,13 +46,13 @@ def _rank(fetcher: str, key: str) -> bytes:
 
 
 class Dispatcher:
-    def __init__(self, delay: float) -> None:
-        self._delay = delay
+    def __init__(self, delay_of: Callable[[str], float]) -> None:
+        self._delay_of = delay_of
         self._load: Counter[str] = Counter()  # groups, for each live fetcher
         self._groups: dict[str, _Group] = {}
-        self._busy: dict[str, _Host] = {}
-        self._idle: OrderedDict[str, _Host] = OrderedDict()
-        self._to_place: dict[str, _Host] = {}
+        self._busy: dict[str, _AssignedHost] = {}
+        self._idle: OrderedDict[str, _AssignedHost] = OrderedDict()
+        self._to_place: dict[str, _AssignedHost] = {}
 
     @property
     def is_waiting(self) -> bool:
@@ -81,7 +82,7 @@ class Dispatcher:
         for name in self.hosts_of(fetcher):
             host = self._to_place[name] = self._busy[name]
             host.held, host.out = [*host.out.values(), *host.held], {}
-            host.let_go_at = now
+            host.last_reply = now
             first.append(host.held[0])
         for host in (*self._busy.values(), *self._idle.values()):
             if host.fetcher == fetcher:  # one that joins under the same name knows nothing of it
@@ -97,17 +98,18 @@ class Dispatcher:
     def add(self, batch: Batch) -> None:
         for task in batch:
             if (host := self._busy.get(name := host_of(task.url))) is None:
-                host = self._idle.pop(name) if name in self._idle else _Host(registered_domain(name))
+                host = self._idle.pop(name) if name in self._idle else _AssignedHost(registered_domain(name))
                 self._busy[name] = host
                 self._enter_group(host)
+                host.wait = host.wait.updated(crawl_delay=task.crawl_delay or None)
             host.held.append(task)
             self._to_place[name] = host
 
-    def _enter_group(self, host: _Host) -> None:
+    def _enter_group(self, host: _AssignedHost) -> None:
         host.group = host.key
         self._groups.setdefault(host.key, _Group()).hosts += 1
 
-    def _leave_group(self, host: _Host) -> None:
+    def _leave_group(self, host: _AssignedHost) -> None:
         group = self._groups[host.group]
         group.hosts -= 1
         if not group.hosts:
@@ -125,17 +127,14 @@ class Dispatcher:
                 self._leave_group(host)
                 self._enter_group(host)
         # Hosts that had a fetcher before choose first, so that they can keep it.
-        for host in sorted(self._to_place.values(), key=lambda host: host.fetcher not in self._load):
+        for name, host in sorted(self._to_place.items(), key=lambda item: item[1].fetcher not in self._load):
             fetcher = self._place(host)
             if host.out and fetcher != host.fetcher:
                 continue  # it moves when those are back
             if fetcher != host.fetcher:
-                owed = max(host.not_before, host.let_go_at + max(self._delay, host.crawl_delay)) - now
+                owed = host.wait.ready_at(last_reply=host.last_reply, delay=self._delay_of(name)) - now
                 for task in host.held:
-                    task.wait, task.crawl_delay = (
-                        max(task.wait, owed),
-                        max(task.crawl_delay, host.crawl_delay),
-                    )
+                    task.wait, task.crawl_delay = max(task.wait, owed), host.wait.crawl_delay
             host.fetcher = fetcher
             host.out.update((task.url, task) for task in host.held)
             batches.setdefault(fetcher, []).extend(host.held)
@@ -143,7 +142,7 @@ class Dispatcher:
         self._to_place.clear()
         return batches
 
-    def _place(self, host: _Host) -> str:
+    def _place(self, host: _AssignedHost) -> str:
         group, load = self._groups[host.group], self._load
         fair = ceil(len(self._groups) / len(load))
         if group.fetcher:
@@ -165,8 +164,9 @@ class Dispatcher:
             return visit.kind is not Kind.PAGE
         if visit.kind is Kind.PAGE and host.out.pop(visit.url, None) is None:
             return False
-        host.let_go_at, host.not_before = now, max(host.not_before, now + visit.pause)
-        host.crawl_delay = max(host.crawl_delay, visit.crawl_delay)
+        host.last_reply = now
+        if visit.requested:
+            host.wait = host.wait.updated(until=now + visit.pause, crawl_delay=visit.crawl_delay)
         if visit.address and not host.has_address:
             host.key, host.has_address = visit.address, True
         if host.held and not host.out:
@@ -174,7 +174,7 @@ class Dispatcher:
         self._rest_if_done(name, host)
         return True
 
-    def _rest_if_done(self, name: str, host: _Host) -> None:
+    def _rest_if_done(self, name: str, host: _AssignedHost) -> None:
         if not (host.out or host.held):
             self._leave_group(host)
             self._to_place.pop(name, None)

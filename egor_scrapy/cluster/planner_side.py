@@ -8,7 +8,7 @@ from egor_scrapy.cluster.host_assignment import Dispatcher
 from egor_scrapy.cluster.planner_thread import DirectCarrier
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol import wire
-from egor_scrapy.job.protocol.carrier import FAULT
+from egor_scrapy.job.protocol.carrier import FAULT, GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
 
 
@@ -40,9 +40,11 @@ class PlannerSide(ABC):
     def send(self, reports: list[Report]) -> None:
         self._direct.send(reports)
 
-    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
+    def start(
+        self, on_batch: Callable[[Batch], None], on_change: Callable[[], None], give_up: GiveUp
+    ) -> None:
         self._on_change = on_change
-        self._direct.start(self._take_batch, self._planner_changed)
+        self._direct.start(self._take_batch, self._planner_changed, give_up)
 
     @abstractmethod
     def _transmit(self, fetcher: str, work: wire.Work) -> None: ...

@@ -10,7 +10,7 @@ from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
 from egor_scrapy.errors import EgorError, as_fault
-from egor_scrapy.job.protocol.carrier import FAULT, FINISHED
+from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.progress import Meter
@@ -47,7 +47,9 @@ class DirectCarrier:
     def backlog(self) -> int:
         return self._bytes_sent - self._bytes_taken
 
-    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
+    def start(
+        self, on_batch: Callable[[Batch], None], on_change: Callable[[], None], give_up: GiveUp
+    ) -> None:
         self._loop, self._on_batch, self._on_change = asyncio.get_running_loop(), on_batch, on_change
         self._thread.start()
 

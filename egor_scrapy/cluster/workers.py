@@ -17,6 +17,7 @@ from egor_scrapy.cluster.planner_side import PlannerSide
 from egor_scrapy.cluster.planner_thread import HIGH_BACKLOG, DirectCarrier
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol import wire
+from egor_scrapy.job.protocol.carrier import GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import Reason, State
@@ -57,8 +58,10 @@ class WorkerPool(PlannerSide):
         self._failed_starts = 0
         self._deaths: Counter[str] = Counter()  # by the URL that was being fetched
 
-    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
-        super().start(on_batch, on_change)
+    def start(
+        self, on_batch: Callable[[Batch], None], on_change: Callable[[], None], give_up: GiveUp
+    ) -> None:
+        super().start(on_batch, on_change, give_up)
         self._supervisors = [asyncio.ensure_future(self._supervise(str(n + 1))) for n in range(self._count)]
 
     async def _supervise(self, name: str) -> None:

@@ -6,32 +6,36 @@ passed on to the spider, whatever they do.
 
 import asyncio
 import logging
-import time
+from contextvars import ContextVar
 from typing import Any
 
-from scrapy import Request, Spider, signals
-from scrapy.core.downloader import Downloader as ScrapyDownloader
+from scrapy import Request, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
-from scrapy.utils.defer import deferred_from_coro
-from twisted.internet.defer import Deferred
+from scrapy.utils.misc import load_object
 
+from egor_scrapy.download import other_handlers
 from egor_scrapy.download.callbacks import keeps_redirect, marking_errback, will_retry
-from egor_scrapy.fetcher.fetcher import NotAsked
-from egor_scrapy.fetcher.recorder import record, record_robots
+from egor_scrapy.download.handler import HttpHandler
+from egor_scrapy.download.translate import RequestRefused, failure_of, headers_of, parts_of, ticket_of
+from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.sitemaps import read_sitemap
-from egor_scrapy.fetcher.ticket import TICKET, TURN, Ticket, ticket_of
-from egor_scrapy.fetcher.visit import note_error, note_reply, stand_in_reply
+from egor_scrapy.fetcher.ticket import NotRequested, Ticket
+from egor_scrapy.fetcher.visit import note_error, note_reply, note_robots_redirect, rebuilt_reply
 from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.pipelines.stream import stream_pipeline_of
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import normalize
-from egor_scrapy.run.run import run_of
-from egor_scrapy.scrapy_internals import as_exception, is_panic
+from egor_scrapy.run.saved_requests import TICKET, TURN
+from egor_scrapy.scrapy_internals import SlotlessDownloader, as_exception, is_panic
+from egor_scrapy.web.http.messages import DownloadStopped
 
 logger = logging.getLogger(__name__)
 
 _MOST_REPLACEMENTS = 10
+# The ticket that is in the middlewares. A request that one of them makes for itself inherits this.
+_in_middlewares: ContextVar[Ticket | None] = ContextVar("in_middlewares", default=None)
 
 
 def _no_output(response: Response, **_: Any) -> None:
@@ -44,68 +48,73 @@ def _is_stray_cancellation(error: BaseException) -> bool:
     return isinstance(error, asyncio.CancelledError) and not (task and task.cancelling())
 
 
-class Downloader(ScrapyDownloader):
+class Downloader(SlotlessDownloader):
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(crawler)
-        self._run = run_of(crawler)
-        self._fetcher = self._run.fetcher
+        run = run_of(crawler)
+        self._fetcher, self._queries, self._may_send = run.fetcher, run.queries, run.may_send
+        self._form, self._types = run.form, run.options.types
+        handlers = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
+        self._has_other_handlers = any(
+            handlers[scheme] is None or load_object(handlers[scheme]) is not HttpHandler
+            for scheme in ("http", "https")
+        )
 
-    def needs_backout(self) -> bool:
-        return 0 < self.total_concurrency <= len(self.active) - self._fetcher.waiting_inside
+    @property
+    def waiting(self) -> int:
+        return self._fetcher.awaited
 
-    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
-        self.active.add(request)
-        return deferred_from_coro(self._fetch(request))
+    async def download(self, request: Request) -> Response | Request:
+        if ticket := ticket_of(request):
+            return await self._download_for(ticket, request)
+        request.meta.pop(TICKET, None)  # it may have come along in a copy of another's meta
+        return await self.through_middlewares(self._download_in_turn, request)
 
-    async def _fetch(self, request: Request) -> Response | Request:
+    async def _download_for(self, ticket: Ticket, request: Request) -> Response:
+        visit = ticket.visit
+        visit.requested = False
+        _in_middlewares.set(ticket)
         try:
-            if ticket := ticket_of(request):
-                return await self._fetch_for(ticket, request)
-            request.meta.pop(TICKET, None)  # it may have come along in a copy of another's meta
-            return await self.middleware.download_async(self._download_in_turn, request)
-        finally:
-            self.active.remove(request)
-
-    async def _fetch_for(self, ticket: Ticket, request: Request) -> Response:
-        ticket.visit.requested = False
-        try:
-            response = await self._through_middlewares(ticket, request)
+            response = await self._until_response(ticket, request)
         except Exception as error:
             self._fail(ticket, request, error)
-            if request.errback is not None or ticket.visit.reason is Reason.INTERNAL_ERROR:
+            if request.errback is not None or visit.reason is Reason.INTERNAL_ERROR:
                 raise
             raise IgnoreRequest from None  # it is on record, and Scrapy would log a traceback
+        finally:
+            _in_middlewares.set(None)
         self._fetcher.end_turn(ticket)
-        visit = ticket.visit
-        visit.time = visit.time or time.time()
+        visit.time = visit.time or self._fetcher.clock.time()
         if ticket.reply is None or ticket.reply.status != response.status:
-            ticket.reply = stand_in_reply(response)
-            visit.note_status(response.status)
+            note_reply(ticket, rebuilt_reply(response.status, headers_of(response), response.body))
         response.request = request
-        if ticket.kind is Kind.ROBOTS:
+        if self._settles_here(ticket, response):
             request.callback = _no_output
-            record_robots(ticket, response)
-            self._fetcher.settle(ticket, response.body)
-        elif ticket.task.role and read_sitemap(ticket, response, self._run.form, self._run.options.types):
-            request.callback = _no_output
-            record(ticket)
-            self._fetcher.settle(ticket)
         elif (
-            ticket.reply.skipped
-            or (
-                300 <= response.status < 400
-                and not keeps_redirect(request, self.crawler.spider, visit.status)
-            )
+            visit.reason is Reason.CONTENT_TYPE
+            or (300 <= visit.status < 400 and not keeps_redirect(request, self.crawler.spider, visit.status))
             or will_retry(ticket, request)
         ):
             request.callback, request.errback = _no_output, None
         return response
 
-    async def _through_middlewares(self, ticket: Ticket, request: Request) -> Response:
+    def _settles_here(self, ticket: Ticket, response: Response) -> bool:
+        """A robots.txt, a sitemap or a feed reaches no spider, and so makes no item."""
+        if ticket.kind is Kind.ROBOTS:
+            note_robots_redirect(ticket, headers_of(response, ticket.reply))
+        elif not ticket.task.role or not read_sitemap(
+            ticket, headers_of(response, ticket.reply), response.body, self._form, self._types
+        ):
+            return False
+        stream_pipeline_of(self.crawler).make_records(ticket)
+        self._fetcher.settle(ticket, response.body)
+        return True
+
+    async def _until_response(self, ticket: Ticket, request: Request) -> Response:
         """A request that a middleware returns stands in for the one that it was given."""
         for _ in range(_MOST_REPLACEMENTS):
             try:
-                result = await self.middleware.download_async(self._download_in_turn, request)
+                result = await self.through_middlewares(self._download_in_turn, request)
             except BaseException as error:
                 if is_panic(error) or _is_stray_cancellation(error):
                     raise as_exception(error) from error
@@ -117,8 +126,11 @@ class Downloader(ScrapyDownloader):
         raise IgnoreRequest(f"the middlewares replaced the request {_MOST_REPLACEMENTS} times over")
 
     def _fail(self, ticket: Ticket, request: Request, error: Exception) -> None:
-        note_error(ticket.visit, error)
-        if self._run.aborted or (self._fetcher.stopped and isinstance(error, NotAsked)):
+        note_error(ticket.visit, failure_of(error))
+        is_interrupted = isinstance(error, NotRequested) and (
+            self._fetcher.stopped or not error.verdict.reason
+        )
+        if is_interrupted or isinstance(error, DownloadStopped):
             self._fetcher.abandon(ticket)
             request.errback = None
             return
@@ -130,38 +142,52 @@ class Downloader(ScrapyDownloader):
     async def _download_in_turn(self, request: Request) -> Response:
         ticket: Ticket | None = request.meta.get(TICKET)
         if ticket is not None and ticket.has_turn and request.url == ticket.url:
-            return await self._send(request, ticket)
+            return await self._send(request, ticket, ticket)
         if ticket is not None:
             self._fetcher.end_turn(ticket)
         if (url := normalize(request.url)) is None:
             raise IgnoreRequest("only http and https URLs are fetched")
-        turn = await self._fetcher.wait_for_turn(url, request.meta.get("depth", 0))
         try:
-            return await self._send(request, turn)
+            depth = request.meta.get("depth", 0)
+            turn = await self._fetcher.wait_for_turn(url, depth, behind=_in_middlewares.get())
+        except NotRequested as error:
+            raise RequestRefused(error.verdict) from None
+        try:
+            return await self._send(request, turn, ticket or turn)
         finally:
             if ticket is not None:
-                ticket.reply, ticket.sent_at, ticket.visit.requested = turn.reply, turn.sent_at, True
+                ticket.reply, ticket.sent_at, ticket.visit.requested = None, turn.sent_at, True
+                ticket.visit.set_cookie |= turn.visit.set_cookie
                 if turn.reply is not None:
-                    ticket.visit.type = turn.visit.type
-                    note_reply(ticket.visit, turn.reply)
+                    note_reply(ticket, turn.reply)
             self._fetcher.settle(turn)
 
-    async def _send(self, request: Request, turn: Ticket) -> Response:
-        send, spider = self.signals.send_catch_log, self.crawler.spider
+    async def _send(self, request: Request, turn: Ticket, owner: Ticket) -> Response:
+        send, spider, parts = self.crawler.signals.send_catch_log, self.crawler.spider, parts_of(request)
         request.meta[TURN] = turn
-        turn.on_wire, turn.visit.requested, turn.sent_at = True, True, time.time()
+        self._fetcher.start_request(turn)
         send(signals.request_reached_downloader, request=request, spider=spider)
         try:
-            response = await self.handlers.download_request_async(request)
-            turn.reply = turn.reply or stand_in_reply(response)
-            note_reply(turn.visit, turn.reply)
+            query = turn.query = self._queries.build(turn, owner, parts)
+            if not self._has_other_handlers:
+                response = await self.through_handler(request)
+            elif not self._may_send():
+                raise DownloadStopped
+            else:
+                with other_handlers.written_into(request, query):
+                    response = await self.through_handler(request)
+            if turn.reply is None:
+                turn.reply, response = other_handlers.reply_from(response, request, query)
+            note_reply(turn, turn.reply)
+            turn.visit.set_cookie = self._queries.take_reply(
+                query, parts, turn.reply, self._fetcher.clock.time()
+            )
             send(signals.response_downloaded, response=response, request=request, spider=spider)
         except Exception as error:
-            note_error(turn.visit, error)
+            note_error(turn.visit, failure_of(error))
             raise
         finally:
+            turn.query = None
             self._fetcher.end_turn(turn)
-            # By the Visit's own time, so that `time - seconds` is just when the request was sent.
-            turn.visit.seconds = max((turn.visit.time or time.time()) - turn.sent_at, 0.0)
             send(signals.request_left_downloader, request=request, spider=spider)
         return response

@@ -10,10 +10,11 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
 from egor_scrapy.errors import BadInput
+from egor_scrapy.extensions.run import run_of
 from egor_scrapy.job.store.fetcher_stats import Fetchers
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.outcomes import State
-from egor_scrapy.run.run import Run, run_of
+from egor_scrapy.run.run import Run
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -88,7 +89,7 @@ class Metrics:
 
     def _families(self, run: Run) -> Iterator[Family]:
         yield "start_time_seconds", "When this run began", [({}, self._began)]
-        yield from _of_stats(dict(run.crawler.stats.get_stats()))
+        yield from _of_stats(dict(self._crawler.stats.get_stats()))
         yield (
             "queued_requests",
             "Requests waiting or under way in this process",

@@ -1,39 +1,51 @@
-"""The fetcher: Tasks go in, a Ticket comes out when its host is ready, and each is settled exactly once."""
+"""The fetcher: Tasks go in, a Ticket comes out when its host is ready, and each is settled exactly once.
+
+Its caller takes each ticket through `start_request`, a download, `end_turn` and `settle`.
+"""
 
 import asyncio
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from math import inf
-
-from scrapy.exceptions import IgnoreRequest
+from typing import Protocol
 
 from egor_scrapy.fetcher.health import pause_after
-from egor_scrapy.fetcher.outbox import Outbox
-from egor_scrapy.fetcher.pacer import Host, Pacer, Pacing
-from egor_scrapy.fetcher.proxies import Routes
-from egor_scrapy.fetcher.robots_gate import RobotsGate
-from egor_scrapy.fetcher.ticket import Ticket, Verdict
+from egor_scrapy.fetcher.pacer import HostQueue, Pacer, Pacing
+from egor_scrapy.fetcher.proxies import Proxies
+from egor_scrapy.fetcher.robots_gate import RobotsGate, RobotsRequest
+from egor_scrapy.fetcher.ticket import NotRequested, Ticket, Verdict
 from egor_scrapy.job.protocol.messages import Batch, Report, Role, Task
-from egor_scrapy.job.store.entry import SITEMAP
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.addresses import AddressGuard
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import crawl_delay
 from egor_scrapy.rules.robots import Robots
-from egor_scrapy.rules.urls import host_of
+from egor_scrapy.rules.urls import host_of, origin_of
+from egor_scrapy.rules.waits import HostWait
 from egor_scrapy.web.http.dns import Resolver
 from egor_scrapy.web.http.messages import DownloadFailed
 
 _NOT_PUBLIC = "{} is not a public address, and no seed names this host; see EGOR_ALLOWED_NETWORKS"
+_INTERRUPTED = Verdict(State.PENDING, Reason.NONE, "the fetcher is stopping, or its lease is over")
 
 
-class NotAsked(IgnoreRequest):
-    """A request that waited for its turn inside the downloader will not get one."""
+class Clock(Protocol):
+    """The `time` module is one."""
 
-    def __init__(self, verdict: Verdict) -> None:
-        super().__init__(f"{verdict.reason.label}: {verdict.detail}")
-        self.verdict = verdict
+    def monotonic(self) -> float: ...
+    def time(self) -> float: ...
+
+
+class FetcherEvents(Protocol):
+    def on_ready(self) -> None:
+        """`next_ticket` may have something new."""
+
+    def on_rules(self, ticket: Ticket, rules: Robots | None) -> None:
+        """A ticket has met its origin's rules, which are None if robots.txt is not obeyed."""
+
+    def on_report(self, report: Report, *, hurry: bool) -> None:
+        """`hurry` is for a Report that its host's next Task may depend on."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,139 +59,130 @@ class PolitenessSettings:
 class Fetcher:
     def __init__(
         self,
-        manners: PolitenessSettings,
-        outbox: Outbox,
+        settings: PolitenessSettings,
+        events: FetcherEvents,
         *,
+        robots: RobotsGate | None,
         resolver: Resolver,
         guard: AddressGuard,
-        routes: Routes,
+        proxies: Proxies,
+        clock: Clock = time,
     ) -> None:
-        self.pacer = Pacer(manners.pacing)
-        self.robots: RobotsGate | None = None  # the robots middleware puts it here
-        self.wake: Callable[[], None] = lambda: None  # tells the scheduler that a host may be ready
-        self.on_visit: Callable[[Visit], None] = lambda _: None
-        self.on_rules: Callable[[Ticket, Robots | None], None] | None = None  # None if they are not obeyed
+        """With no `robots`, robots.txt is not obeyed."""
+        self.pacer, self.clock = Pacer(settings.pacing), clock
         self.unsettled = 0
         self.stopped = False
-        self.outbox = outbox
-        self._manners, self._resolver, self._guard, self._routes = manners, resolver, guard, routes
+        self._settings, self._events, self._robots = settings, events, robots
+        self._resolver, self._guard, self._proxies = resolver, guard, proxies
         self._lookups: set[asyncio.Task[None]] = set()
-        self._waiting_inside: set[Ticket] = set()
+        self._awaited: set[Ticket] = set()  # by callers of `wait_for_turn`
+        self._robots_origins: dict[Ticket, str] = {}
 
     def _ticket(self, task: Task, kind: Kind) -> Ticket:
-        url = task.url.partition("#")[0]
+        url = url_of(task.url)
         self.unsettled += 1
         return Ticket(task, url, host_of(url), Visit(task.url, 0.0, kind=kind, depth=task.depth))
 
     def take(self, batch: Batch) -> None:
         if self.stopped:
             return
-        tickets, now = [self._ticket(task, Kind.PAGE) for task in batch], time.monotonic()
+        tickets, now = [self._ticket(task, Kind.PAGE) for task in batch], self.clock.monotonic()
         for ticket in tickets:
             host, task = self.pacer.host(ticket.host, now), ticket.task
             host.is_seed_host = task.is_seed_host
             if task.role is Role.SITEMAP:
-                ticket.visit.flags = SITEMAP
+                ticket.visit.mark_sitemap()
             if task.wait:
-                host.ready_at = max(host.ready_at, now + task.wait)
-            if task.crawl_delay and host.last_reply == -inf:
-                host.crawl_delay = task.crawl_delay
-        self.admit(tickets)
+                host.wait = host.wait.updated(until=now + task.wait)
+            if 0 < task.crawl_delay <= self._settings.max_wait and self._robots and not host.crawl_delays:
+                host.wait = host.wait.updated(crawl_delay=task.crawl_delay)  # until robots.txt is read
+        self._admit(tickets)
 
-    def admit(self, tickets: list[Ticket]) -> None:
-        """Queue each ticket at its host, if robots.txt allows it."""
-        now = time.monotonic()
+    def _admit(self, tickets: list[Ticket]) -> None:
+        now = self.clock.monotonic()
         for ticket in tickets:
-            if ticket.settled:  # dropped while it waited for robots.txt
-                continue
             host = self.pacer.host(ticket.host, now)
-            host.is_seed_host |= (
-                ticket.task.is_seed_host
-            )  # the pacer may have forgotten the host while robots.txt loaded
-            if verdict := self._put_off(host, now):
-                self.decline(ticket, verdict)
-            elif self.robots is None:
-                if self.on_rules:
-                    self.on_rules(ticket, None)
-                ticket.cleared_until = inf
-                self.pacer.add(host, ticket, first=ticket.turn is not None)
-            elif (known := self.robots.known(ticket.url, now)) is None:
-                self.robots.hold(ticket)
-            elif isinstance(rules := known.rules, Verdict):
-                self.decline(ticket, rules)
-            else:
-                if self.on_rules:
-                    self.on_rules(ticket, rules)
-                self._obey_crawl_delay(host, crawl_delay(rules.crawl_delay), ticket)
-                if verdict := self._put_off(host, now):
-                    self.decline(ticket, verdict)
-                elif rules.allows(ticket.url):
-                    ticket.cleared_until = known.until
-                    self.pacer.add(host, ticket, first=ticket.turn is not None)
-                else:
-                    self.decline(
-                        ticket, Verdict(State.REFUSED, Reason.ROBOTS, rules.refusing_line(ticket.url))
-                    )
-        self.wake()
+            host.is_seed_host |= ticket.task.is_seed_host  # the pacer may have forgotten the host meanwhile
+            if verdict := self._queue(host, ticket, now):
+                self._decline(ticket, verdict)
+        self._events.on_ready()
 
-    def _obey_crawl_delay(self, host: Host, seconds: float, ticket: Ticket) -> None:
-        """A host's origins each have a robots.txt, and the longest of their delays counts."""
-        origin = ticket.url[: ticket.url.index("/", 8)]
-        if host.crawl_delays.get(origin) != seconds:
-            host.crawl_delays[origin] = seconds
-            self.pacer.set_crawl_delay(host, max(host.crawl_delays.values()))
+    def _queue(self, host: HostQueue, ticket: Ticket, now: float) -> Verdict | None:
+        """Queue a ticket at its host or at the robots gate, or return why not."""
+        known = self._robots.known(ticket.url, now) if self._robots else None
+        if known and isinstance(known.rules, Robots):
+            self.pacer.set_crawl_delay(host, origin_of(ticket.url), crawl_delay(known.rules.crawl_delay))
+        if verdict := self._put_off(host, now):
+            return verdict
+        if self._robots is None or ticket.cleared_until == inf:
+            self._events.on_rules(ticket, None)
+            ticket.cleared_until = inf
+        elif known is None:
+            if request := self._robots.hold(ticket):
+                self._request_robots(request)
+            return None
+        else:
+            if isinstance(known.rules, Robots):
+                self._events.on_rules(ticket, known.rules)
+            if verdict := known.refusal(ticket.url):
+                return verdict
+            ticket.cleared_until = known.until
+        self.pacer.add(host, ticket, first=ticket.turn is not None)
+        return None
 
-    def ask_for_robots(self, url: str, behind: Ticket, wait: float) -> Ticket:
-        now = time.monotonic()
-        host = self.pacer.host(host_of(url), now)
-        ticket = self._ticket(Task(url, behind.task.depth), Kind.ROBOTS)
+    def _request_robots(self, request: RobotsRequest) -> None:
+        now, behind = self.clock.monotonic(), request.behind
+        host = self.pacer.host(host_of(request.url), now)
         host.is_seed_host |= host.name == behind.host and behind.task.is_seed_host
-        ticket.task.is_seed_host = host.is_seed_host
-        host.ready_at = max(host.ready_at, now + wait)
+        ticket = self._ticket(Task(request.url, behind.task.depth, host.is_seed_host), Kind.ROBOTS)
+        self._robots_origins[ticket] = request.origin
+        if host.name == behind.host and host.wait.crawl_delay > self._settings.max_wait:
+            # Or a redirect or a retry would put the host off before we could see the Crawl-delay withdrawn.
+            host.wait, host.crawl_delays = HostWait(host.ready_at), {}
+        host.wait = host.wait.updated(until=now + request.wait)
         ticket.cleared_until = inf
         self.pacer.add(host, ticket, first=True)
-        if self._put_off(host, now):
-            asyncio.get_running_loop().call_soon(self._clear_if_put_off, host)
-        return ticket
+        self._clear_if_put_off(host)
 
-    def _put_off(self, host: Host, now: float) -> Verdict | None:
+    def _put_off(self, host: HostQueue, now: float) -> Verdict | None:
         if host.closed_until > now:
-            detail = f"{self._manners.max_failures} requests in a row have failed"
+            detail = f"{self._settings.max_failures} requests in a row have failed"
             return Verdict(State.PENDING, Reason.HOST_FAILING, detail)
-        if (wait := host.ready_at - now) > max(self._manners.max_wait, host.delay) and not host.booked:
+        if (wait := host.ready_at - now) > max(self._settings.max_wait, host.delay):
             detail = f"it asks for a pause of {wait:.0f} s, which is over EGOR_MAX_WAIT"
             return Verdict(State.PENDING, Reason.HOST_ASKED_TO_WAIT, detail)
         return None
 
-    def _clear_if_put_off(self, host: Host) -> None:
-        if verdict := self._put_off(host, time.monotonic()):
+    def _clear_if_put_off(self, host: HostQueue) -> None:
+        if host.queue and (verdict := self._put_off(host, self.clock.monotonic())):
             self._clear(host, verdict)
 
-    def _clear(self, host: Host, verdict: Verdict) -> None:
+    def _clear(self, host: HostQueue, verdict: Verdict) -> None:
         queue, host.queue = host.queue, []
         for ticket in queue:
-            self.decline(ticket, verdict)
+            self._decline(ticket, verdict)
 
-    def next_ticket(self, now: float) -> Ticket | None:
+    def next_ticket(self) -> Ticket | None:
+        now = self.clock.monotonic()
         while not self.stopped and (host := self.pacer.next_ready(now)):
             if host.queue[0].cleared_until < now:
                 ticket = host.queue.pop(0)
                 self.pacer.unpark(host)
-                self.admit([ticket])
+                self._admit([ticket])
             elif (addresses := self._addresses(host)) is not None and (
                 started := self.pacer.start_turn(host, addresses, now)
             ):
                 if started.turn is None:
                     return started
                 if started.turn.cancelled():
-                    self.pacer.end_turn(started, now)
+                    self.abandon(started)
                 else:
                     started.turn.set_result(None)
         return None
 
-    def _addresses(self, host: Host) -> tuple[str, ...] | None:
+    def _addresses(self, host: HostQueue) -> tuple[str, ...] | None:
         """Where the host's next request may connect, or None if it must wait or has been declined."""
-        proxy = host.queue[0].proxy = self._routes.proxy_for(host.queue[0].url)
+        proxy = host.queue[0].proxy = self._proxies.proxy_for(host.queue[0].url)
         try:
             addresses = host.looked_up or self._resolver.cached(host.name)
         except DownloadFailed as error:
@@ -198,81 +201,93 @@ class Fetcher:
         self.pacer.unpark(host)
         return None
 
-    async def _look_up(self, host: Host) -> None:
+    async def _look_up(self, host: HostQueue) -> None:
         try:
             host.looked_up = await self._resolver.resolve(host.name)
             self.pacer.unpark(host)
         except DownloadFailed as error:
             self._fail_lookup(host, error)
-        self.wake()
+        self._events.on_ready()
 
-    def _fail_lookup(self, host: Host, error: DownloadFailed) -> None:
+    def _fail_lookup(self, host: HostQueue, error: DownloadFailed) -> None:
         for ticket in host.queue:
             ticket.visit.retryable = True
         self._clear(host, Verdict(State.FAILED, error.reason, error.detail))
         self.pacer.unpark(host)
 
     @property
-    def waiting_inside(self) -> int:
-        return len(self._waiting_inside)
+    def awaited(self) -> int:
+        """How many callers are in `wait_for_turn`."""
+        return len(self._awaited)
 
-    async def wait_for_turn(self, url: str, depth: int) -> Ticket:
-        """For a request that went round the scheduler. Raises NotAsked."""
-        ticket, now = self._ticket(Task(url, depth), Kind.ASIDE), time.monotonic()
+    async def wait_for_turn(self, url: str, depth: int, *, behind: Ticket | None = None) -> Ticket:
+        """For a request that is no Task, which may be made `behind` one that is. Raises NotRequested."""
+        ticket, now = self._ticket(Task(url, depth), Kind.ASIDE), self.clock.monotonic()
         ticket.turn = asyncio.get_running_loop().create_future()
         host = self.pacer.host(ticket.host, now)
         ticket.task.is_seed_host = host.is_seed_host
-        # A middleware that makes a request of its own may be holding up the one that has the turn.
+        if behind in self._robots_origins and origin_of(url) in (
+            self._robots_origins[behind],
+            origin_of(behind.url),
+        ):
+            ticket.cleared_until = inf  # robots.txt waits for this request, which so cannot wait for it
+        # Whoever makes this request may be holding up the one that has the turn.
         for other in [other for other in host.turns if not other.on_wire and other.turn is None]:
             self.pacer.end_turn(other, now)
-        self._waiting_inside.add(ticket)
+        self._awaited.add(ticket)
         try:
             if self.stopped:
-                self.stop()
+                self._drop(ticket)
             else:
-                self.admit([ticket])
+                self._admit([ticket])
             await ticket.turn
         finally:
-            self._waiting_inside.discard(ticket)
+            self._awaited.discard(ticket)
         return ticket
+
+    def start_request(self, ticket: Ticket) -> None:
+        ticket.on_wire, ticket.visit.requested, ticket.sent_at = True, True, self.clock.time()
 
     def end_turn(self, ticket: Ticket) -> None:
         """The reply has come or failed to, or the request was never sent."""
         if not ticket.has_turn:
             return
-        host, visit, now = self.pacer.hosts[ticket.host], ticket.visit, time.monotonic()
-        pause = 0.0
+        host, visit, now = self.pacer.hosts[ticket.host], ticket.visit, self.clock.monotonic()
         if ticket.on_wire:
-            visit.time = time.time()
-            pause = pause_after(host, ticket)
-            if host.failures >= self._manners.max_failures > 0:
-                host.failures, host.closed_until = 0, now + 0.9 * self._manners.put_off_seconds
-            visit.crawl_delay = host.crawl_delay
-            visit.pause = longest if (longest := max(pause, host.pause)) > self._manners.pacing.delay else 0.0
-        self.pacer.end_turn(ticket, now, pause)
-        self._clear_if_put_off(host)
+            visit.time = self.clock.time()
+            visit.seconds = max(visit.time - ticket.sent_at, 0.0)
+            host.wait = host.wait.updated(until=now + pause_after(host, ticket))
+            if host.failures >= self._settings.max_failures > 0:
+                host.failures, host.closed_until = 0, now + 0.9 * self._settings.put_off_seconds
+        self.pacer.end_turn(ticket, now)
+        if ticket.kind is not Kind.ROBOTS:  # whose reply may yet change the wait
+            self._clear_if_put_off(host)
 
-    def decline(self, ticket: Ticket, verdict: Verdict) -> None:
+    def _decline(self, ticket: Ticket, verdict: Verdict) -> None:
         visit = ticket.visit
         visit.state, visit.reason, visit.detail = verdict.state, verdict.reason, verdict.detail
         visit.cause, visit.requested = verdict.cause, False
-        if ticket.turn is not None and not ticket.turn.done():
-            ticket.turn.set_exception(NotAsked(verdict))
+        _refuse_turn(ticket, verdict)
         self.settle(ticket)
 
     def settle(self, ticket: Ticket, robots_txt: bytes = b"") -> None:
         """Report the ticket's Visit, unless that has been done."""
+        origin = self._robots_origins.get(ticket)
         if not self.abandon(ticket):
             return
-        visit, now = ticket.visit, time.monotonic()
-        visit.time = visit.time or time.time()
+        visit, now = ticket.visit, self.clock.monotonic()
+        visit.time = visit.time or self.clock.time()
         host = self.pacer.host(ticket.host, now)
-        if ticket.kind is Kind.ROBOTS and self.robots is not None and not self.stopped:
-            self.robots.learn(ticket, robots_txt, now)
-            if host.crawl_delay and visit.requested:
-                visit.crawl_delay, visit.pause = host.crawl_delay, max(visit.pause, host.crawl_delay)
-        self.on_visit(visit)
-        self.outbox.add(Report(visit, ticket.records), hurry=not host.queue)
+        if origin and self._robots and not self.stopped:
+            if isinstance(then := self._robots.learn(origin, visit, robots_txt, now), RobotsRequest):
+                self._request_robots(then)
+            else:
+                self._admit(then)
+            self._clear_if_put_off(host)
+        if visit.requested:
+            visit.pause = host.pause if host.pause > self._settings.pacing.delay else 0.0
+            visit.crawl_delay = host.wait.crawl_delay
+        self._events.on_report(Report(visit, ticket.records), hurry=not host.queue)
         ticket.reply = ticket.page = ticket.request = None  # they and the ticket refer to each other
         ticket.records = b""
 
@@ -282,27 +297,32 @@ class Fetcher:
             return False
         ticket.settled = True
         self.unsettled -= 1
+        self._robots_origins.pop(ticket, None)
         self.end_turn(ticket)
         return True
 
+    def _drop(self, ticket: Ticket) -> None:
+        _refuse_turn(ticket, _INTERRUPTED)
+        self.abandon(ticket)
+
     def drop_tasks(self) -> None:
         """Abandon every ticket that is waiting, as its host may go to another fetcher."""
-        waiting = self.robots.waiting if self.robots is not None else []
+        waiting = self._robots.drop_loads() if self._robots else []
         for host in self.pacer.hosts.values():
             waiting += host.queue
             host.queue.clear()
         for ticket in waiting:
-            if ticket.turn is not None and not ticket.turn.done():
-                ticket.turn.set_exception(NotAsked(Verdict(State.PENDING, Reason.NONE, "the lease is over")))
-            self.abandon(ticket)
+            self._drop(ticket)
 
     def stop(self) -> None:
         """Start no more requests. Those that are queued stay pending in the job."""
         self.stopped = True
         for lookup in self._lookups:
             lookup.cancel()
-        for ticket in self._waiting_inside:
-            if ticket.turn is not None and not ticket.turn.done():
-                ticket.turn.set_exception(
-                    NotAsked(Verdict(State.PENDING, Reason.NONE, "the crawl is stopping"))
-                )
+        for ticket in self._awaited:
+            _refuse_turn(ticket, _INTERRUPTED)
+
+
+def _refuse_turn(ticket: Ticket, verdict: Verdict) -> None:
+    if ticket.turn is not None and not ticket.turn.done():
+        ticket.turn.set_exception(NotRequested(verdict))

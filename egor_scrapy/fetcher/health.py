@@ -1,13 +1,13 @@
 """How a reply, or the lack of one, changes the pace at which its host is asked."""
 
-from egor_scrapy.fetcher.pacer import Host
+from egor_scrapy.fetcher.pacer import HostQueue
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules import politeness
 
 
-def pause_after(host: Host, ticket: Ticket) -> float:
-    """Update the host's record, and give the pause that it needs beyond its usual one."""
+def pause_after(host: HostQueue, ticket: Ticket) -> float:
+    """Update the host's record, and return the pause that it needs beyond its usual one."""
     reply, visit = ticket.reply, ticket.visit
     pause = 0.0
     if reply is not None:

@@ -19,7 +19,6 @@ class Outbox:
         return bool(self._reports)
 
     def add(self, report: Report, *, hurry: bool) -> None:
-        """`hurry` is for a Report that the next Task may depend on."""
         self._reports.append(report)
         if self._timer is None or (hurry and not self._hurried):
             if self._timer is not None:

@@ -11,6 +11,7 @@ from itertools import count
 from math import inf
 
 from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
 _KEPT_IDLE = 10_000
 
@@ -24,15 +25,15 @@ class Pacing:
 
 
 @dataclass(slots=True, eq=False)
-class Host:
+class HostQueue:
     name: str
     delay: float
     concurrency: int
     queue: list[Ticket] = field(default_factory=list)  # short, and an empty deque takes 760 bytes
     turns: list[Ticket] = field(default_factory=list)
-    ready_at: float = -inf
+    wait: HostWait = NO_WAIT
     last_reply: float = -inf
-    crawl_delay: float = 0.0
+    last_start: float = -inf  # counts while that turn is out
     crawl_delays: dict[str, float] = field(default_factory=dict)  # by origin
     looked_up: tuple[str, ...] = ()  # an answer that has just come, and so cannot have expired
     failures: int = 0  # in a row
@@ -40,62 +41,74 @@ class Host:
     closed_until: float = -inf  # it kept failing, and is put off
     is_seed_host: bool = False
     waiting: bool = False  # in the heap, or parked
-    booked: bool = False  # `ready_at` is its booked time at its address
+    booked_at: float | None = None  # its time at its address
+
+    @property
+    def ready_at(self) -> float:
+        last = max(self.last_reply, self.last_start) if self.turns else self.last_reply
+        return self.wait.ready_at(last_reply=last, delay=self.delay)
 
     @property
     def pause(self) -> float:
-        return max(self.delay, self.crawl_delay)
+        """The seconds that it is owed after its last reply."""
+        if (last := self.last_reply) == -inf:
+            return 0.0
+        return round(self.wait.ready_at(last_reply=last, delay=self.delay) - last, 6)
+
+    @property
+    def start_at(self) -> float:
+        return self.ready_at if self.booked_at is None else max(self.ready_at, self.booked_at)
 
 
 @dataclass(slots=True, eq=False)
 class _Address:
     turns: int = 0
     next_start: float = -inf
-    parked: list[Host] = field(default_factory=list)
+    parked: list[HostQueue] = field(default_factory=list)
 
 
 class Pacer:
     def __init__(self, pacing: Pacing) -> None:
         self.pacing = pacing
-        self.hosts: dict[str, Host] = {}
+        self.hosts: dict[str, HostQueue] = {}
         self._per_address = max(pacing.per_address, pacing.per_host)
         self._addresses: dict[str, _Address] = {}
-        self._heap: list[tuple[float, int, Host]] = []
+        self._heap: list[tuple[float, int, HostQueue]] = []
         self._order = count()
         self._tidy_at = _KEPT_IDLE
 
-    def host(self, name: str, now: float) -> Host:
+    def host(self, name: str, now: float) -> HostQueue:
         if (host := self.hosts.get(name)) is None:
             if len(self.hosts) >= self._tidy_at:
                 self._forget_idle(now)
             usual = self.pacing.delay, self.pacing.per_host
-            host = self.hosts[name] = Host(name, *self.pacing.by_host.get(name, usual))
+            host = self.hosts[name] = HostQueue(name, *self.pacing.by_host.get(name, usual))
         return host
 
     def _forget_idle(self, now: float) -> None:
         self.hosts = {
             name: host
             for name, host in self.hosts.items()
-            if host.queue or host.turns or host.waiting or max(host.ready_at, host.last_reply + 1) > now
+            if host.queue or host.turns or host.waiting or max(host.start_at, host.last_reply + 1) > now
         }
         self._addresses = {key: a for key, a in self._addresses.items() if a.turns or a.next_start > now}
         self._tidy_at = max(2 * len(self.hosts), _KEPT_IDLE)
 
-    def add(self, host: Host, ticket: Ticket, *, first: bool = False) -> None:
+    def add(self, host: HostQueue, ticket: Ticket, *, first: bool = False) -> None:
         host.queue.insert(0 if first else len(host.queue), ticket)
         self.offer(host)
 
-    def offer(self, host: Host) -> None:
+    def offer(self, host: HostQueue) -> None:
         """Put the host in line, if it has a request and room for it."""
         if (
             host.queue
             and not host.waiting
-            and len(host.turns) < (1 if host.crawl_delay else host.concurrency)
+            and len(host.turns) < (1 if host.wait.crawl_delay else host.concurrency)
         ):
             host.waiting = True
-            heapq.heappush(self._heap, (host.ready_at, next(self._order), host))
+            heapq.heappush(self._heap, (host.start_at, next(self._order), host))
 
-    def unpark(self, host: Host) -> None:
+    def unpark(self, host: HostQueue) -> None:
         host.waiting = False
         self.offer(host)
 
@@ -103,16 +116,16 @@ class Pacer:
     def next_time(self) -> float:
         return self._heap[0][0] if self._heap else inf
 
-    def next_ready(self, now: float) -> Host | None:
+    def next_ready(self, now: float) -> HostQueue | None:
         """A host whose pause is over. It is parked until `start_turn` or `unpark`."""
         while self._heap and self._heap[0][0] <= now:
             host = heapq.heappop(self._heap)[2]
-            if host.queue and host.ready_at <= now:
+            if host.queue and host.start_at <= now:
                 return host
             self.unpark(host)
         return None
 
-    def start_turn(self, host: Host, addresses: tuple[str, ...], now: float) -> Ticket | None:
+    def start_turn(self, host: HostQueue, addresses: tuple[str, ...], now: float) -> Ticket | None:
         """The host's next request, unless it must wait for other hosts at its address.
 
         An address takes `per_address` requests at once, and as many in each delay.
@@ -120,10 +133,10 @@ class Pacer:
         if addresses:
             if (address := self._addresses.get(key := min(addresses))) is None:
                 address = self._addresses[key] = _Address()
-            if not host.booked:
+            if host.booked_at is None:
                 start = max(now, address.next_start)
                 address.next_start = start + min(self.pacing.delay, host.delay) / self._per_address
-                host.ready_at, host.booked = start, True
+                host.booked_at = start
                 if start > now:
                     self.unpark(host)
                     return None
@@ -134,18 +147,17 @@ class Pacer:
         ticket = host.queue.pop(0)
         ticket.addresses, ticket.has_turn = addresses, True
         host.turns.append(ticket)
-        host.ready_at, host.booked = now + host.pause, False
+        host.last_start, host.booked_at = now, None
         self.unpark(host)
         return ticket
 
-    def end_turn(self, ticket: Ticket, now: float, pause: float = 0.0) -> None:
-        """The pause runs from the end of the reply, and is never less than the host's usual one."""
+    def end_turn(self, ticket: Ticket, now: float) -> None:
+        """The host's delay runs from the end of the reply."""
         host = self.hosts[ticket.host]
         host.turns.remove(ticket)
         ticket.has_turn = False
         if ticket.on_wire:
             host.last_reply = now
-            host.ready_at = max(host.ready_at, now + max(host.pause, pause))
         if ticket.addresses:
             address = self._addresses[min(ticket.addresses)]
             address.turns -= 1
@@ -153,6 +165,8 @@ class Pacer:
                 self.unpark(address.parked.pop(0))
         self.offer(host)
 
-    def set_crawl_delay(self, host: Host, seconds: float) -> None:
-        host.crawl_delay = seconds
-        host.ready_at = max(host.ready_at, host.last_reply + seconds)
+    def set_crawl_delay(self, host: HostQueue, origin: str, seconds: float) -> None:
+        """A host's origins each have a robots.txt, and the longest of their delays counts."""
+        if host.crawl_delays.get(origin) != seconds:
+            host.crawl_delays[origin] = seconds
+            host.wait = host.wait.updated(crawl_delay=max(host.crawl_delays.values()))

@@ -6,7 +6,7 @@ from functools import lru_cache
 from egor_scrapy.rules.urls import origin_of
 
 
-class Routes:
+class Proxies:
     """A proxy that was named is used for everything. Else http_proxy, https_proxy and no_proxy count."""
 
     def __init__(self, proxy: str = "", *, use_environment: bool = True) -> None:

@@ -2,16 +2,14 @@
 
 import logging
 
-from scrapy.http import Response
-
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.protocol.messages import Role
-from egor_scrapy.job.store.entry import SITEMAP
 from egor_scrapy.rules.content_types import Types, wants_reply
 from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import UrlForm, origin_of
+from egor_scrapy.web.http.messages import HeaderMap
 from egor_scrapy.web.pages.sitemaps import MAX_URLS, Listing, read_listing, usual_place
 
 logger = logging.getLogger(__name__)
@@ -24,30 +22,28 @@ def note_named(ticket: Ticket, rules: Robots | None, form: UrlForm) -> None:
         ticket.visit.sitemaps = tuple(sorted(form.links(ticket.url, named)))
 
 
-def read_sitemap(ticket: Ticket, response: Response, form: UrlForm, types: Types) -> bool:
+def read_sitemap(ticket: Ticket, headers: HeaderMap, body: bytes, form: UrlForm, types: Types) -> bool:
     """Returns False if the reply is to be taken as a page's."""
-    visit, reply, status = ticket.visit, ticket.reply, response.status
-    assert reply is not None
+    visit, status = ticket.visit, ticket.visit.status
     may_be_page = ticket.task.role is not Role.SITEMAP
     if 200 <= status < 300:
-        if (listing := _listing(ticket, response.body, form)) is not None:
+        if (listing := _listing(ticket, body, form)) is not None:
             _note_listing(ticket, listing)
         elif not may_be_page:
             visit.note_not_sitemap()
-        elif wants_reply(ticket.url, reply.headers, types):
+        elif wants_reply(ticket.url, headers, types):
             return False
         elif ticket.task.role is Role.SEED:
-            reply.skipped = True
             visit.state, visit.reason, visit.detail = State.REFUSED, Reason.CONTENT_TYPE, visit.type
             return False
     elif may_be_page:
         return False
-    elif 300 <= status < 400 and (location := response.headers.get(b"Location")):
-        visit.redirect = form.url(header_url(location), ticket.url) or ""
+    elif 300 <= status < 400 and (location := headers.get(b"location")):
+        visit.redirect = form.url(header_url(location[-1]), ticket.url) or ""
     elif 400 <= status < 500 and not visit.retryable and ticket.url == usual_place(ticket.url):
         # It was only a guess, and many servers say 403 of what they do not have.
         visit.state, visit.reason, visit.detail = State.FETCHED, Reason.NONE, ""
-    visit.flags |= SITEMAP
+    visit.mark_sitemap()
     return True
 
 

@@ -1,35 +1,33 @@
-"""A Ticket follows one request through Scrapy, from its host's queue to its Visit."""
-
-from __future__ import annotations
+"""A Ticket follows one request from its host's queue to its Visit."""
 
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.web.http.messages import Reply
+from egor_scrapy.web.http.messages import Query, Reply
 from egor_scrapy.web.pages.anchor_text import Wording
 from egor_scrapy.web.pages.links import Page
-
-if TYPE_CHECKING:
-    from scrapy import Request
-
-# Keys in Request.meta: the ticket that the request settles, and the one whose turn it is sent in. They
-# differ when a middleware has held the request up or changed its URL.
-TICKET, TURN = "egor_ticket", "egor_turn"
 
 
 @dataclass(frozen=True, slots=True)
 class Verdict:
-    """What becomes of a URL that is not asked for."""
+    """What becomes of a URL that is not requested."""
 
     state: State
     reason: Reason
     detail: str
     cause: Reason = Reason.NONE
+
+
+class NotRequested(Exception):
+    """A request that was waiting for its turn will not get one."""
+
+    def __init__(self, verdict: Verdict) -> None:
+        super().__init__(f"{verdict.reason.label}: {verdict.detail}")
+        self.verdict = verdict
 
 
 @dataclass(slots=True, eq=False)
@@ -38,13 +36,14 @@ class Ticket:
     url: str  # the Task's, less any fingerprint
     host: str
     visit: Visit  # filled in on the way
-    cleared_until: float = 0.0  # robots.txt allows it, and need not be asked again before this time
-    turn: asyncio.Future[None] | None = None  # for a request that waits inside the downloader
+    cleared_until: float = 0.0  # robots.txt allows it, and need not be checked again before this time
+    turn: asyncio.Future[None] | None = None  # for a request whose sender is waiting for its turn
     has_turn: bool = False  # the host is kept free for it
     on_wire: bool = False
     addresses: tuple[str, ...] = ()
     proxy: str | None = None
-    request: Request | None = None
+    request: object = None  # whatever carries it through the downloader
+    query: Query | None = None  # while it is on the wire
     sent_at: float = 0.0  # in seconds since 1970
     reply: Reply | None = None
     page: Page | None = None
@@ -57,9 +56,3 @@ class Ticket:
     @property
     def kind(self) -> Kind:
         return self.visit.kind
-
-
-def ticket_of(request: Request) -> Ticket | None:
-    """The ticket of a request that the scheduler released. A copy of its meta has none."""
-    ticket: Ticket | None = request.meta.get(TICKET)
-    return ticket if ticket is not None and ticket.request is request else None

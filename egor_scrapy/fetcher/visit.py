@@ -1,60 +1,63 @@
-"""Filling in a Visit from a reply, or from the lack of one."""
-
-from scrapy import exceptions
-from scrapy.http import Response
+"""Filling in a Visit from any reply, or from the lack of one."""
 
 from egor_scrapy.errors import printable
-from egor_scrapy.fetcher.fetcher import NotAsked
+from egor_scrapy.fetcher.ticket import NotRequested, Ticket
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.content_types import media_type
+from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.web.http.messages import DownloadFailed, Reply
+from egor_scrapy.rules.urls import normalize
+from egor_scrapy.web.http.compression import decode
+from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap, Query, Reply
 
-_LASTING = (Reason.CERTIFICATE, Reason.INTERNAL_ERROR)
-_FROM_OTHER_HANDLERS: dict[type, Reason] = {
-    exceptions.CannotResolveHostError: Reason.DNS,
-    exceptions.DownloadConnectionRefusedError: Reason.CONNECT,
-    exceptions.DownloadTimeoutError: Reason.TIMEOUT,
-    exceptions.DownloadFailedError: Reason.CONNECTION_LOST,
-    exceptions.ResponseDataLossError: Reason.CONNECTION_LOST,
-}
+_PERMANENT = (Reason.CERTIFICATE, Reason.INTERNAL_ERROR, Reason.TRUNCATED)
 
 
-def note_reply(visit: Visit, reply: Reply) -> None:
+def note_reply(ticket: Ticket, reply: Reply) -> None:
+    ticket.reply, visit = reply, ticket.visit
     visit.note_status(reply.status)
     visit.size, visit.address = len(reply.head) + len(reply.payload), reply.address
+    visit.type = media_type(reply.headers)[:100]
     if reply.skipped:
         visit.state, visit.reason, visit.detail = State.REFUSED, Reason.CONTENT_TYPE, visit.type
     elif reply.truncated and visit.state is State.FETCHED:
         visit.reason = Reason.TRUNCATED
 
 
+def note_robots_redirect(ticket: Ticket, headers: HeaderMap) -> None:
+    if 300 <= ticket.visit.status < 400 and (location := headers.get(b"location")):
+        ticket.visit.redirect = normalize(header_url(location[-1]), ticket.url) or ""
+
+
 def note_error(visit: Visit, error: BaseException) -> None:
     visit.retryable = False
     if isinstance(error, DownloadFailed):
         visit.state, visit.reason, detail = State.FAILED, error.reason, error.detail
-        visit.retryable = error.reason not in _LASTING
-    elif isinstance(error, NotAsked):
+        visit.retryable = error.reason not in _PERMANENT
+    elif isinstance(error, NotRequested):
         visit.state, visit.reason, detail = error.verdict.state, error.verdict.reason, error.verdict.detail
-    elif isinstance(error, exceptions.IgnoreRequest):
-        visit.state, visit.reason, detail = State.REFUSED, Reason.IGNORED, str(error)
-    elif type(error) in _FROM_OTHER_HANDLERS:
-        visit.state, visit.reason, detail = State.FAILED, _FROM_OTHER_HANDLERS[type(error)], str(error)
-        visit.retryable = True
     else:
         visit.state, visit.reason, detail = State.FAILED, Reason.INTERNAL_ERROR, repr(error)
     visit.detail = printable(detail[:300])
 
 
-def stand_in_reply(response: Response) -> Reply:
-    """For a response that came from a cache, a middleware or another download handler."""
-    unpacked = (b"content-encoding", b"transfer-encoding", b"content-length")
-    headers = {
-        name.lower(): values for name, values in response.headers.items() if name.lower() not in unpacked
-    }
-    headers[b"content-length"] = [b"%d" % len(response.body)]
-    lines = [
-        name.title() + b": " + b" ".join(v.splitlines()) for name, values in headers.items() for v in values
-    ]
-    head = b"\r\n".join([b"HTTP/1.1 %d " % response.status, *lines, b"", b""])
-    address = str(response.ip_address or "")
-    return Reply(b"", head, response.status, headers, response.body, response.body, False, address, 0.0)
+def rebuilt_reply(
+    status: int, headers: HeaderMap, payload: bytes, *, address: str = "", query: Query | None = None
+) -> Reply:
+    """For a reply that did not come through our client, and so has no head as it was sent.
+
+    With a `query` it is another client's answer to that, and is unpacked, cut and filtered as ours would
+    be. With none it is from a cache or a middleware, and is taken to be unpacked.
+    """
+    body, cut, skipped = payload, False, False
+    if query is not None and query.wants_body and not query.wants_body(status, headers):
+        body, skipped = b"", True
+    elif query is not None:
+        body, cut = decode(payload, headers, query.max_size)
+    headers = {n: v for n, v in headers.items() if n not in (b"content-encoding", b"transfer-encoding")}
+    headers[b"content-length"] = [b"%d" % len(body)]
+    lines = [name.title() + b": " + b" ".join(v.splitlines()) for name, each in headers.items() for v in each]
+    head = b"\r\n".join([b"HTTP/1.1 %d " % status, *lines, b"", b""])
+    return Reply(
+        b"", head, status, headers, body, body, False, address, 0.0, "length" if cut else "", skipped
+    )

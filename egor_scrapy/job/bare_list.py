@@ -15,9 +15,9 @@ from egor_scrapy.job.state import JobState, stays_in_domain
 from egor_scrapy.job.store.entry import EMBEDDED, SEED
 from egor_scrapy.job.store.listfile import Block, ListFile, ListWriter
 from egor_scrapy.job.store.listindex import MAGIC
-from egor_scrapy.job.store.manifest import HostWait
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.waits import HostWait
 
 NOTES_VERSION = 1
 _MOST_HOPS = 100_000

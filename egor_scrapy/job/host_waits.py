@@ -1,29 +1,40 @@
-"""What hosts are owed across restarts and hand-overs: back-offs, and their Crawl-delay."""
+"""What hosts are owed across restarts: back-offs, and their Crawl-delay. Times are in seconds since 1970."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
-from egor_scrapy.job.store.manifest import HostWait
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.urls import host_of
+from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
 _MOST = 20_000
-NO_HOLD = HostWait()
 
 
 class HostWaits:
+    """Invariant: a host's `until` includes the Crawl-delay after each request that it may have had."""
+
     def __init__(self, saved: Mapping[str, HostWait]) -> None:
         self.by_host = dict(saved)
 
     def note(self, visit: Visit) -> None:
-        if not (visit.pause or visit.crawl_delay):
+        if not (visit.requested and (visit.pause or visit.crawl_delay or self.by_host)):
             return
-        host = host_of(visit.url)
-        until = max(self.by_host.get(host, NO_HOLD).until, visit.time + visit.pause)
-        self.by_host[host] = HostWait(until, visit.crawl_delay)
+        old = self.by_host.get(host := host_of(visit.url), NO_WAIT)
+        if not (visit.pause or visit.crawl_delay) and old.until <= visit.time:
+            self.by_host.pop(host, None)
+            return
+        self.by_host[host] = old.updated(until=visit.time + visit.pause, crawl_delay=visit.crawl_delay)
         if len(self.by_host) > _MOST * 1.25:
             self.by_host = dict(sorted(self.by_host.items(), key=lambda item: item[1].until)[-_MOST:])
 
+    def assume_asked(self, hosts: Iterable[str], now: float) -> None:
+        """For hosts that may have had a request with no Visit. One whose wait is not over has had none."""
+        for host in list(hosts):
+            if (wait := self.by_host.get(host)) and wait.until <= now:
+                self.by_host[host] = wait.updated(until=wait.ready_at(last_reply=now, delay=0))
+
     def owed(self, host: str, *, now: float, taken_over: float, delay: float) -> tuple[float, float]:
         """Seconds to wait, and the Crawl-delay. Any host may have been asked as late as `taken_over`."""
-        hold = self.by_host.get(host, NO_HOLD)
-        return max(hold.until - now, taken_over + max(delay, hold.crawl_delay) - now, 0.0), hold.crawl_delay
+        wait = self.by_host.get(host, NO_WAIT)
+        return max(
+            HostWait(wait.until).ready_at(last_reply=taken_over, delay=delay) - now, 0.0
+        ), wait.crawl_delay

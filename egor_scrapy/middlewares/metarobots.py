@@ -1,4 +1,4 @@
-"""Reads each page, once, and applies meta robots, X-Robots-Tag and rel=nofollow.
+"""Enforces meta robots, X-Robots-Tag and rel=nofollow.
 
 noindex: no body is stored, and links are followed. nofollow: the reverse.
 """
@@ -7,25 +7,30 @@ from typing import Self
 
 from scrapy import Request
 from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
-from egor_scrapy.fetcher.reading import Reading
-from egor_scrapy.fetcher.ticket import TICKET, Ticket
+from egor_scrapy.download.translate import page_of
+from egor_scrapy.extensions.run import run_of
+from egor_scrapy.fetcher.parse import PageParser
+from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.store.visit import Kind
-from egor_scrapy.run.run import run_of
+from egor_scrapy.run.saved_requests import TICKET
 
 
 class MetaRobotsMiddleware:
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, parser: PageParser) -> None:
+        self._parser = parser
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         run = run_of(crawler)
-        return cls(run.reading(obey=run.config["EGOR_OBEY_META_ROBOTS"]))
+        if not run.config["EGOR_OBEY_META_ROBOTS"]:
+            raise NotConfigured
+        return cls(run.parser)
 
     def process_response(self, request: Request, response: Response) -> Response:
         ticket: Ticket | None = request.meta.get(TICKET)
         if ticket is not None and ticket.kind is Kind.PAGE:
-            self._reading.read(ticket, response)
+            page_of(ticket, response, self._parser).obey_robots()
         return response

@@ -1,6 +1,6 @@
-"""Enforces robots.txt.
+"""Enforces robots.txt. Turn it off, and robots.txt is neither requested nor obeyed.
 
-The middleware puts a gate in front of the scheduler's queues. So a request waits for robots.txt without
+Its gate also stands in front of the hosts' queues. So a scheduled request waits for robots.txt without
 taking a download slot, and one that is refused costs its host no turn.
 """
 
@@ -11,13 +11,14 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from egor_scrapy.fetcher.fetcher import NotAsked
+from egor_scrapy.download.translate import RequestRefused
+from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.robots_gate import RobotsGate
-from egor_scrapy.fetcher.ticket import Verdict, ticket_of
-from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.robots import Robots
+from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import normalize
-from egor_scrapy.run.run import run_of
+from egor_scrapy.run.saved_requests import TICKET
 
 
 class RobotsMiddleware:
@@ -26,21 +27,16 @@ class RobotsMiddleware:
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        run = run_of(crawler)
-        if not run.config["ROBOTSTXT_OBEY"]:
+        if (gate := run_of(crawler).robots) is None:
             raise NotConfigured
-        run.fetcher.robots = RobotsGate(
-            agent=run.config["ROBOTSTXT_USER_AGENT"],
-            retry_times=run.config.retry_times,
-            put_off_seconds=run.config["EGOR_PUT_OFF_SECONDS"],
-            ask=run.fetcher.ask_for_robots,
-            admit=run.fetcher.admit,
-        )
-        return cls(run.fetcher.robots)
+        return cls(gate)
 
     def process_request(self, request: Request) -> None:
-        """Refuse a request that went round the scheduler, before a cache or a middleware can answer it."""
-        if ticket_of(request) is None and (url := normalize(request.url)):
-            known = self._gate.known(url, time.monotonic())
-            if known and isinstance(known.rules, Robots) and not known.rules.allows(url):
-                raise NotAsked(Verdict(State.REFUSED, Reason.ROBOTS, known.rules.refusing_line(url)))
+        """Refuse a URL that the gate has not passed, before a cache or a middleware can answer it."""
+        ticket: Ticket | None = request.meta.get(TICKET)
+        if ticket is not None and (ticket.url == request.url or ticket.kind is Kind.ROBOTS):
+            return
+        if (url := normalize(request.url)) and (known := self._gate.known(url, time.monotonic())):
+            verdict = known.refusal(url)
+            if verdict and verdict.reason is Reason.ROBOTS:
+                raise RequestRefused(verdict)

@@ -1,13 +1,75 @@
-"""Makes a page's WARC records. They travel with its Visit, and the planner appends them to the stream."""
+"""Makes each reply's WARC records, with warcio. They travel with its Visit, and the planner appends them.
 
-from typing import Any
+A robots.txt or a sitemap has no item, and a page's item may be lost in another pipeline. Those replies
+are handed to this pipeline directly, so that every record is made here.
+"""
 
-from egor_scrapy.fetcher.recorder import record
-from egor_scrapy.pipelines.base import PagePipeline
+import asyncio
+from typing import Any, Self
+
+from scrapy.crawler import Crawler
+
+from egor_scrapy.extensions.run import run_of
+from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.run.items import PageItems
+from egor_scrapy.web.warc.write import Capture
+
+UNSTORED = (Reason.NOINDEX, Reason.CONTENT_TYPE)
+_SWEEP_SECONDS = 0.2
 
 
-class StreamPipeline(PagePipeline):
+class StreamPipeline:
+    def __init__(self, items: PageItems) -> None:
+        self._items = items
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(run_of(crawler).page_items)
+
+    def open_spider(self) -> None:
+        self._sweeper = asyncio.ensure_future(self._sweep())
+
+    def close_spider(self) -> None:
+        self._sweeper.cancel()
+        for item in self._items.strays():
+            self.finish(item)
+
+    async def _sweep(self) -> None:
+        while True:
+            await asyncio.sleep(_SWEEP_SECONDS)
+            for item in self._items.strays():
+                self.finish(item)
+
     def process_item(self, item: Any) -> Any:
-        if ticket := self._in_pipelines.ticket(item):
-            record(ticket)
+        if ticket := self._items.ticket(item):
+            self.make_records(ticket)
         return item
+
+    def finish(self, item: Any) -> None:
+        """Record and report a page whose item does not come through the pipelines."""
+        if ticket := self._items.ticket(item):
+            if not ticket.records:
+                self.make_records(ticket)
+            self._items.settle(item)
+
+    def make_records(self, ticket: Ticket) -> None:
+        reply, visit = ticket.reply, ticket.visit
+        assert reply is not None
+        role = visit.kind.name.lower() if visit.kind is not Kind.PAGE else "sitemap" * visit.is_sitemap
+        time = ticket.sent_at or visit.time
+        capture = Capture(ticket.url, time, visit.depth, reply.address, reply.request_head, role)
+        if visit.reason in UNSTORED:
+            outlinks = filter(None, (*visit.links, visit.redirect))
+            ticket.records = capture.unstored(visit.reason.label, reply.status, outlinks)
+        else:
+            ticket.records, visit.digest = capture.stored(
+                reply.head, reply.payload, chunked=reply.chunked, truncated=reply.truncated
+            )
+
+
+def stream_pipeline_of(crawler: Crawler) -> StreamPipeline:
+    pipeline = crawler.get_item_pipeline(StreamPipeline)
+    assert pipeline is not None, "the add-on refuses a crawl without it"
+    return pipeline

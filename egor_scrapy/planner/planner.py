@@ -31,7 +31,7 @@ from egor_scrapy.planner.takeover import Takeover
 from egor_scrapy.planner.tasks import Limits, Tasks
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.urls import normalize, origin_of
+from egor_scrapy.rules.urls import host_of, normalize, origin_of
 
 logger = logging.getLogger(__name__)
 
@@ -58,6 +58,8 @@ class Planner:
         self._runs = Runs(job, self.state, kind)
         quiet_since = job.manifest.quiet_since
         taken_over = time.time() if quiet_since is None else min(quiet_since, time.time())
+        if quiet_since is None:  # the last run was killed
+            self.state.holds.assume_asked(self.state.holds.by_host, taken_over)
         self._apply(replace(options, reader_version=reading.READER_VERSION))
         self._draws = DrawFilter(self.state)
         self.recrawler = Recrawler(job, self.state, self._draws, limits)
@@ -244,6 +246,7 @@ class Planner:
     def close(self) -> None:
         """End the run. No fetcher may be at work."""
         complete = self._is_complete or (self._handed_out and self._has_just_finished())
+        self.state.holds.assume_asked(map(host_of, self.tasks.with_fetchers), time.time())
         save(
             self.job,
             self.state,

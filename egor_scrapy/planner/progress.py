@@ -70,7 +70,7 @@ class Meter:
         display: Callable[[Reading | None], None] | None = None,
     ) -> None:
         """`stalls` names what the whole run may wait for. `display` gets None when the run is over."""
-        self.waits = Waits(limits.delay, obeys_robots=obeys_robots)
+        self.waits = Waits(limits.delay_of, obeys_robots=obeys_robots)
         self._stalls, self._display = stalls or {}, display
         self._planner, self._limits, self._began = planner, limits, planner.began
         self._errors: Counter[str] = Counter()

@@ -4,6 +4,7 @@ It is all worked out from the Tasks that go out and the Visits that come back, s
 the fetchers are. It is told the time.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 from typing import NamedTuple
@@ -11,6 +12,7 @@ from typing import NamedTuple
 from egor_scrapy.job.protocol.messages import Batch
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.urls import host_of
+from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
 _IDLE_HOSTS = 10_000
 _REMEMBERED = 8  # a host's pace is the mean of about this many gaps
@@ -29,9 +31,9 @@ class Wait(NamedTuple):
 class _HostPace:
     out: int = 0
     since: float = -inf  # its last Visit, or when it got work again
-    ready_at: float = -inf
+    last_reply: float = -inf
+    wait: HostWait = NO_WAIT
     why: str = "delay"
-    crawl_delay: float = 0.0
     has_rules: bool = False
     pace: float = 0.0
     gaps: int = 0
@@ -47,8 +49,8 @@ def _why_paused(visit: Visit) -> str:
 
 
 class Waits:
-    def __init__(self, delay: float, *, obeys_robots: bool) -> None:
-        self._delay, self._obeys_robots = delay, obeys_robots
+    def __init__(self, delay_of: Callable[[str], float], *, obeys_robots: bool) -> None:
+        self._delay_of, self._obeys_robots = delay_of, obeys_robots
         self._hosts: dict[str, _HostPace] = {}
         self._tidy_at = _IDLE_HOSTS
 
@@ -59,12 +61,12 @@ class Waits:
         for task in batch:
             if (host := self._hosts.get(name := host_of(task.url))) is None:
                 host = self._hosts[name] = _HostPace(
-                    crawl_delay=task.crawl_delay, has_rules=not self._obeys_robots
+                    wait=HostWait(0.0, task.crawl_delay), has_rules=not self._obeys_robots
                 )
-                if task.wait > self._delay:  # what an earlier run was asked for
+                if task.wait > self._delay_of(name):  # what an earlier run was asked for
                     host.why = "Crawl-delay" if task.wait <= task.crawl_delay else "back-off"
             if not host.out:
-                host.since, host.ready_at = now, max(host.ready_at, now + task.wait)
+                host.since, host.wait = now, host.wait.updated(until=now + task.wait)
                 host.is_timed = False
             host.out += 1
 
@@ -79,15 +81,21 @@ class Waits:
         if is_page and host.is_timed:
             host.gaps = min(host.gaps + 1, _REMEMBERED)
             host.pace += (now - host.since - host.pace) / host.gaps
-        host.since, host.ready_at = now, now + (visit.pause or self._delay)
-        host.why, host.crawl_delay = _why_paused(visit), visit.crawl_delay
+        host.since = host.last_reply = now
+        host.wait = HostWait(now + visit.pause, visit.crawl_delay)
+        host.why = _why_paused(visit)
         host.is_timed = not visit.retryable
+
+    def _ready_at(self, name: str, host: _HostPace) -> float:
+        return host.wait.ready_at(last_reply=host.last_reply, delay=self._delay_of(name))
 
     def seconds_for(self, name: str, urls: float, now: float) -> float:
         """How long a host takes for this many, however fast the others are."""
         host = self._hosts.get(name) or _HostPace()
-        pace = max(host.pace if host.gaps > 2 else max(host.pace, self._delay), host.crawl_delay)
-        return max(host.ready_at - now, 0) + max(urls - 1, 0) * pace
+        pace = max(
+            host.pace if host.gaps > 2 else max(host.pace, self._delay_of(name)), host.wait.crawl_delay
+        )
+        return max(self._ready_at(name, host) - now, 0) + max(urls - 1, 0) * pace
 
     def rate(self) -> float:
         """Pages a second, if each host that is at work keeps its pace."""
@@ -98,13 +106,13 @@ class Waits:
         return {name: host.out for name, host in self._hosts.items() if host.out}
 
     def wait_for(self, name: str, urls: int, now: float) -> Wait:
-        host = self._hosts[name]
-        if (late := now - host.ready_at) < 0 or (late < _IN_FLIGHT and host.ready_at > host.since):
+        ready_at = self._ready_at(name, host := self._hosts[name])
+        if (late := now - ready_at) < 0 or (late < _IN_FLIGHT and ready_at > host.since):
             return Wait(name, host.why, max(-late, 0), now - host.since, urls)
         return Wait(
             name,
             "reply" if host.has_rules else "robots.txt",
             None,
-            now - max(host.since, host.ready_at),
+            now - max(host.since, ready_at),
             urls,
         )

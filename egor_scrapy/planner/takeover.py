@@ -47,7 +47,8 @@ class Takeover:
     def finish(self) -> None:
         """No fetcher of an earlier run can ask any host again."""
         if self._inherited.sessions:
-            self._tasks.taken_over = time.time()
+            self._tasks.taken_over = now = time.time()
+            self._state.holds.assume_asked(self._state.holds.by_host, now)
         self.is_done = True
 
     def commit(self, leases: Leases) -> None:

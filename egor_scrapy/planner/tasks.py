@@ -7,7 +7,7 @@ it is either with a fetcher or waiting here for another try.
 import heapq
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -47,6 +47,7 @@ class Limits:
     """The planner's settings for one run."""
 
     delay: float = 1.0
+    host_delays: Mapping[str, float] = field(default_factory=dict)  # of hosts that have their own
     max_lag: float = 10.0
     round_size: int = 50_000
     retry_times: int = 2
@@ -59,6 +60,9 @@ class Limits:
     selection: "Callable[[Tasks, Limits], Selection] | None" = None  # breadth first if not given
     watched: tuple[str, ...] = ()  # if there are any, the run revisits these and fetches nothing else
     recrawl: Recrawl = field(default_factory=Recrawl)
+
+    def delay_of(self, host: str) -> float:
+        return self.host_delays.get(host, self.delay)
 
 
 class Tasks:
@@ -172,7 +176,7 @@ class Tasks:
         host, state = host_of(origin), self.state
         named = state.scope.names(host)
         wait, crawl_delay = state.holds.owed(
-            host, now=time.time(), taken_over=self.taken_over, delay=self._limits.delay
+            host, now=time.time(), taken_over=self.taken_over, delay=self._limits.delay_of(host)
         )
         for url, entry in entries.items():
             guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED

@@ -39,7 +39,7 @@ def _meter(crawler: Crawler, config: Config, planner: Planner, dispatcher: Dispa
 
 
 def planner_carrier(crawler: Crawler, config: Config, planner: Planner, settings: FetcherSettings) -> Carrier:
-    dispatcher = Dispatcher(config["DOWNLOAD_DELAY"])  # it stays empty if this process does the fetching
+    dispatcher = Dispatcher(config.limits.delay_of)  # it stays empty if this process does the fetching
     direct = DirectCarrier(planner, _meter(crawler, config, planner, dispatcher), stay=config["EGOR_STAY"])
     if config.uses_redis:
         from egor_scrapy.run.redis_planner import redis_planner_side  # the Redis libraries are slow to import

@@ -1,6 +1,5 @@
-"""Page items on their way through the pipelines. One that is dropped or lost there is settled too."""
+"""Page items on their way through the pipelines. One that is dropped or fails there is settled too."""
 
-import asyncio
 from typing import Any
 
 from scrapy import signals
@@ -9,32 +8,32 @@ from twisted.python.failure import Failure
 
 from egor_scrapy.errors import printable
 from egor_scrapy.fetcher.fetcher import Fetcher
-from egor_scrapy.fetcher.recorder import record
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.fetcher.visit import note_error
-from egor_scrapy.items import PageItem
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.scrapy_internals import is_being_scraped
 
-_SWEEP_SECONDS = 0.2
 
-
-class InPipelines:
+class PageItems:
     def __init__(self, crawler: Crawler, fetcher: Fetcher) -> None:
         self._crawler, self._fetcher = crawler, fetcher
-        self._sweep_due = False
-        self._tickets: dict[PageItem, Ticket] = {}
+        self._entries: dict[int, tuple[object, Ticket]] = {}  # by id, as other items need not be hashable
         crawler.signals.connect(self._dropped, signals.item_dropped)
         crawler.signals.connect(self._failed, signals.item_error)
 
-    def enter(self, item: PageItem, ticket: Ticket) -> None:
-        self._tickets[item] = ticket
-        self._sweep_later()
+    def enter(self, item: object, ticket: Ticket) -> None:
+        self._entries[id(item)] = item, ticket
 
-    def ticket(self, item: Any) -> Ticket | None:
-        return self._tickets.get(item) if isinstance(item, PageItem) else None
+    def ticket(self, item: object) -> Ticket | None:
+        return entry[1] if (entry := self._entries.get(id(item))) else None
 
-    def settle(self, item: PageItem) -> None:
-        self._fetcher.settle(self._tickets.pop(item))
+    def settle(self, item: object) -> None:
+        self._fetcher.settle(self._entries.pop(id(item))[1])
+
+    def strays(self) -> list[object]:
+        """Those that Scrapy is done with: a pipeline has put another item in their place."""
+        entries = self._entries.values()
+        return [item for item, ticket in entries if not is_being_scraped(self._crawler, ticket.request)]
 
     def _dropped(self, item: Any, exception: Exception) -> None:
         if ticket := self.ticket(item):
@@ -49,29 +48,3 @@ class InPipelines:
             if not ticket.records:
                 note_error(ticket.visit, failure.value or Exception())
             self.settle(item)
-
-    def settle_strays(self) -> None:
-        """Call when Scrapy is idle: a pipeline has put another item in the place of any that is left."""
-        for item in list(self._tickets):
-            self.finish(item)
-
-    def finish(self, item: PageItem) -> None:
-        """Do for an item what Egor's pipelines would."""
-        if ticket := self.ticket(item):
-            if not ticket.records:
-                record(ticket)
-            self.settle(item)
-
-    def _sweep_later(self) -> None:
-        if not self._sweep_due:
-            self._sweep_due = True
-            asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._sweep)
-
-    def _sweep(self) -> None:
-        """A busy crawl may never be idle, and until it is settled each stray holds its page in memory."""
-        self._sweep_due = False
-        if self._tickets and (slot := self._crawler.engine.scraper.slot):
-            for item in [item for item, ticket in self._tickets.items() if ticket.request not in slot.active]:
-                self.finish(item)
-            if self._tickets:
-                self._sweep_later()

@@ -1,11 +1,8 @@
 """Making a crawl a fetcher for a planner that it meets over Redis."""
 
-import asyncio
 import atexit
 import logging
 import signal
-import time
-from collections.abc import Callable
 from typing import Any
 
 from scrapy import Spider
@@ -18,25 +15,20 @@ from egor_scrapy.cluster.redis.fetcher_side import SPEC_CHANGED, RedisCarrier
 from egor_scrapy.cluster.redis.messages import CrawlSpec
 from egor_scrapy.errors import BadInput, printable
 from egor_scrapy.job.protocol.carrier import FINISHED
-from egor_scrapy.job.protocol.messages import Batch
 from egor_scrapy.job.protocol.wire import FetcherSettings
-from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.options import Options
 from egor_scrapy.run import relay
 from egor_scrapy.run.config.config import Config
 from egor_scrapy.run.config.fetcher_settings import apply_shared_settings
 from egor_scrapy.run.fetcher_processes import FetcherProcesses
 from egor_scrapy.run.redis_client import redis_client
-from egor_scrapy.run.run import run_of
 from egor_scrapy.run.start import interruptible
 
 logger = logging.getLogger(__name__)
 
-_DRAIN_SECONDS = 0.02
 
-
-class _LeasedCarrier(RedisCarrier):
-    """Lets the run send requests only while the fetcher holds its lease."""
+class _RestartingCarrier(RedisCarrier):
+    """Starts the process again if the planner has changed its rules."""
 
     def __init__(
         self,
@@ -50,42 +42,7 @@ class _LeasedCarrier(RedisCarrier):
     ) -> None:
         outbound = relay.OutboundItems(crawler, spec.fetcher_settings, pack=relay.plain)
         super().__init__(client, finder, spec, outbound)
-        self._crawler, self._processes, self.ended = crawler, processes, ended
-
-    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
-        self._leased = run_of(self._crawler)
-        self._leased.client.may_send = self._may_send
-
-        def take(batch: Batch) -> None:
-            self._leased.aborted = self._leased.fetcher.stopped
-            on_batch(batch)
-
-        super().start(take, on_change)
-
-    def _may_send(self) -> bool:
-        """Between sessions there are no Tasks, only requests that a component makes for itself."""
-        if self._session is None or self.holds_lease():
-            return True
-        self._leased.aborted = True
-        return False
-
-    async def _release_hosts(self, grace: float) -> int:
-        run, fetcher = self._leased, self._leased.fetcher
-        run.aborted, cut_at, cut_off = True, time.monotonic() + grace, set()
-        while True:
-            fetcher.drop_tasks()
-            if not fetcher.unsettled:
-                break
-            if time.monotonic() >= cut_at:
-                turns = (turn for host in fetcher.pacer.hosts.values() for turn in host.turns)
-                cut_off |= {turn for turn in turns if turn.on_wire and turn.kind is Kind.PAGE}
-                run.client.abort()
-            fetcher.wake()
-            await asyncio.sleep(_DRAIN_SECONDS)
-        if fetcher.robots is not None:
-            fetcher.robots.forget_loads()
-        fetcher.outbox.flush()
-        return len(cut_off)
+        self._processes, self.ended = processes, ended
 
     async def close(self, reason: str) -> None:
         await super().close(reason)
@@ -127,7 +84,9 @@ def join(
     except KeyboardInterrupt:
         announcement, ended = None, "shutdown"
     spec = announcement.spec if announcement else CrawlSpec(FetcherSettings(Options()))
-    relay.fetch_for(crawler, _LeasedCarrier(crawler, client, finder, spec, processes=processes, ended=ended))
+    relay.fetch_for(
+        crawler, _RestartingCarrier(crawler, client, finder, spec, processes=processes, ended=ended)
+    )
     settings.set("JOBDIR", None, "cmdline")
     if ended:
         return idle

@@ -1,22 +1,31 @@
 """A spider's own Requests as URLs of the known list.
 
-A plain GET is just a link. Any other is saved as JSON with its parent's Visit, and is known by its URL,
-"#" and a fingerprint: no URL in the list has a fragment otherwise. The JSON is Scrapy's `Request.to_dict`,
+A plain GET is just a link. Any other is saved as JSON with its parent's Visit, and is known by its URL
+and a fingerprint (see rules/keys.py). The JSON is Scrapy's `Request.to_dict`,
 with bytes as Latin-1, and two more fields: "version", and "source", which tells repeats apart.
 """
 
 import hashlib
 import inspect
 import json
+import logging
 from typing import Any
 
 from scrapy import Request, Spider
+from scrapy.statscollectors import StatsCollector
 from scrapy.utils.request import request_from_dict
 
-from egor_scrapy.fetcher.ticket import TICKET, TURN
+from egor_scrapy.errors import printable
+from egor_scrapy.rules.keys import request_key
 from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.scrapy_internals import default_callback_is_parse
+
+logger = logging.getLogger(__name__)
 
 VERSION = 1
+# Keys in Request.meta: the ticket that the request settles, and the one whose turn it is sent in. They
+# differ when a middleware has held the request up or changed its URL.
+TICKET, TURN = "egor_ticket", "egor_turn"
 PAGE = "egor_page"  # key in Response.meta
 SOURCE = "egor_source"  # key in Request.meta: which output of which visit it is
 _OUR_META = (TICKET, TURN, PAGE, SOURCE, "depth", "verbatim_url", "download_latency", "is_start_request")
@@ -47,7 +56,7 @@ def _check_data(value: object, where: str) -> None:
         )
 
 
-def _cookies(request: Request) -> dict[str, str]:
+def cookies_of(request: Request) -> dict[str, str]:
     given = request.cookies
     pairs = given.items() if isinstance(given, dict) else [(each["name"], each["value"]) for each in given]
     texts = [[part.decode() if isinstance(part, bytes) else str(part) for part in pair] for pair in pairs]
@@ -55,9 +64,23 @@ def _cookies(request: Request) -> dict[str, str]:
 
 
 def _has_own_callback(request: Request, spider: Spider) -> bool:
-    # In a CrawlSpider, no callback means its rules, and `parse` is a callback like any other.
-    parse_is_default = type(spider)._parse is Spider._parse
-    return request.callback is not None and not (parse_is_default and request.callback == spider.parse)
+    is_default = request.callback == spider.parse and default_callback_is_parse(spider)
+    return request.callback is not None and not is_default
+
+
+class RequestSaver:
+    def __init__(self, spider: Spider, form: UrlForm, stats: StatsCollector) -> None:
+        self._spider, self._form, self._stats = spider, form, stats
+
+    def save(self, request: Request) -> tuple[str, str] | None:
+        """As `save_request`, but one that cannot be saved is logged and counted."""
+        try:
+            return save_request(request, self._spider, self._form)
+        except CannotSave as error:
+            url = self._form.url(request.url) or printable(request.url[:200])
+            logger.error("%s %s is refused, as it cannot be saved: %s", request.method, url, error)
+            self._stats.inc_value("egor/requests_not_saved")
+            return None
 
 
 def save_request(request: Request, spider: Spider, form: UrlForm) -> tuple[str, str]:
@@ -80,7 +103,7 @@ def save_request(request: Request, spider: Spider, form: UrlForm) -> tuple[str, 
         _check_data(request.cb_kwargs, "cb_kwargs")
         fields = {name: fields[name] for name in Request.attributes}
         fields.update(version=VERSION, source=source, url=url, meta=meta, body=_text(request.body))
-        fields.update(cookies=_cookies(request), callback=fields["callback"] if own_callback else None)
+        fields.update(cookies=cookies_of(request), callback=fields["callback"] if own_callback else None)
         fields["headers"] = {
             _text(name): list(map(_text, values)) for name, values in request.headers.items()
         }
@@ -93,7 +116,7 @@ def _key(fields: dict[str, Any]) -> str:
     """Two Requests are one if their URL, method, body and callback are. With dont_filter, all must be."""
     same = fields if fields["dont_filter"] else [fields[name] for name in ("method", "body", "callback")]
     fingerprint = hashlib.sha256(json.dumps(same, sort_keys=True).encode()).hexdigest()[:32]
-    return f"{fields['url']}#{fingerprint}"
+    return request_key(fields["url"], fingerprint)
 
 
 def redirected(saved: str, target: str, status: int, *, same_origin: bool) -> tuple[str, str]:

@@ -26,7 +26,7 @@ _FAULTS_UNTIL, _TIME_LIMIT = 15.0, 300.0
 class Planner:
     def __init__(self, world):
         self.world, self.epoch, self.frozen_until = world, str(next(world.names)), 0.0
-        self.dispatcher = Dispatcher(DELAY)
+        self.dispatcher = Dispatcher(lambda _: DELAY)
         self.sessions = PlannerSessions(self.dispatcher, self.epoch, LEASE, world.leases, world.now)
         self.unsaved, self.out, self.unsent = [], set(), deque()
         self.read = 0  # entries at the head of the stream, which are not yet acknowledged

@@ -7,7 +7,7 @@ from egor_scrapy.rules.urls import host_of
 
 
 def dispatcher(*fetchers, delay=5.0):
-    made = Dispatcher(delay)
+    made = Dispatcher(lambda host: 8.0 if host == "slow.test" else delay)
     for fetcher in fetchers:
         made.join(fetcher)
     return made
@@ -64,6 +64,17 @@ def test_whoever_takes_over_from_a_dead_fetcher_waits_what_the_host_is_owed():
     hosts.join("a")
     waits = {url: task.wait for url, (_, task) in hand(hosts, "http://z.test/2", now=12.0).items()}
     assert waits == {"http://x.test/2": 58.0, "http://y.test/1": 4.0, "http://z.test/2": 3.0}
+
+
+def test_a_hand_over_keeps_a_hosts_own_delay_and_forgets_a_withdrawn_crawl_delay():
+    hosts = dispatcher("a")
+    hand(hosts, "http://slow.test/1", *(f"http://x.test/{n}" for n in range(3)))
+    hosts.accept("a", report("http://x.test/0", pause=30.0, crawl_delay=30.0), 10.0)
+    hosts.accept("a", report("http://x.test/1"), 40.0)
+    hosts.leave("a", 41.0)
+    hosts.join("b")
+    waits = {url: (task.wait, task.crawl_delay) for url, (_, task) in hand(hosts, now=42.0).items()}
+    assert waits == {"http://slow.test/1": (7.0, 0.0), "http://x.test/2": (4.0, 0.0)}
 
 
 def test_a_late_or_repeated_report_does_not_count():

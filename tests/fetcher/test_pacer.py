@@ -9,6 +9,7 @@ from egor_scrapy.fetcher.pacer import Pacer, Pacing
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.waits import HostWait
 
 
 def queue(pacer, name, count):
@@ -18,12 +19,14 @@ def queue(pacer, name, count):
 
 
 def play(pacer, *, address=lambda name: name, takes=lambda: 0.5, pause=0.0):
-    """Runs every queue to its end on a pretended clock. Gives each host's (start, end) times."""
+    """Runs every queue to its end on a pretended clock. Returns each host's (start, end) times."""
     now, out, spans = 0.0, {}, defaultdict(list)
     while now < inf:
         for ticket in [ticket for ticket, end in out.items() if end <= now]:
             del out[ticket]
-            pacer.end_turn(ticket, now, pause)
+            host = pacer.hosts[ticket.host]
+            host.wait = host.wait.updated(until=now + pause)
+            pacer.end_turn(ticket, now)
         while host := pacer.next_ready(now):
             if ticket := pacer.start_turn(host, (address(host.name),), now):
                 ticket.on_wire, out[ticket] = True, now + takes()
@@ -41,7 +44,7 @@ def most_at_once(spans):
 )
 def test_the_longest_pause_counts_and_runs_from_the_reply(crawl_delay, pause, second):
     queue(pacer := Pacer(Pacing(delay=1)), "a", 2)
-    pacer.set_crawl_delay(pacer.hosts["a"], crawl_delay)
+    pacer.set_crawl_delay(pacer.hosts["a"], "http://a/", crawl_delay)
     assert [start for start, _ in play(pacer, pause=pause)["a"]] == [0, second]
 
 
@@ -55,7 +58,7 @@ def test_a_host_may_have_its_own_pace_and_holds_up_no_other():
 
 def test_a_crawl_delay_means_one_request_at_a_time():
     pacer = Pacer(Pacing(delay=0, per_host=8))
-    pacer.set_crawl_delay(pacer.host("a", 0), 0.1)
+    pacer.set_crawl_delay(pacer.host("a", 0), "http://a/", 0.1)
     queue(pacer, "a", 5)
     assert most_at_once(play(pacer)["a"]) == 1
 
@@ -77,7 +80,7 @@ def test_every_request_gets_its_turn_within_the_limits_of_host_and_address(delay
 
 def test_idle_hosts_are_forgotten_but_not_one_that_is_owed_a_pause():
     pacer = Pacer(Pacing())
-    pacer.host("owed", 0).ready_at = 500
+    pacer.host("owed", 0).wait = HostWait(500)
     for number in range(25_000):
         pacer.host(str(number), 100)
     assert len(pacer.hosts) <= 10_000 and pacer.host("owed", 100).ready_at == 500

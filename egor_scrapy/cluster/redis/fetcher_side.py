@@ -6,7 +6,6 @@ import os
 import secrets
 import socket
 import time
-from abc import abstractmethod
 from bisect import bisect
 from collections.abc import Callable
 from itertools import accumulate, count
@@ -30,7 +29,7 @@ from egor_scrapy.cluster.redis.messages import (
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.incoming import RecentLinks
 from egor_scrapy.job.protocol import wire
-from egor_scrapy.job.protocol.carrier import FAULT, FINISHED
+from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, GiveUp
 from egor_scrapy.job.protocol.messages import Batch
 
 logger = logging.getLogger(__name__)
@@ -62,10 +61,6 @@ class RedisCarrier(RemoteCarrier):
             Loops(self._fail, Path("The job")) for _ in range(3)
         )
 
-    @abstractmethod
-    async def _release_hosts(self, grace: float) -> int:
-        """Drop every Task, and cut off what is still under way after `grace`. Returns how many pages were."""
-
     @property
     def backlog(self) -> int:
         return self._session.backlog if self._session else 0
@@ -76,8 +71,14 @@ class RedisCarrier(RemoteCarrier):
         self._changed.set()
         return False
 
-    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
-        self._on_batch, self._on_change = on_batch, on_change
+    def may_send(self) -> bool:
+        """Between sessions there are no Tasks, only requests that a component makes for itself."""
+        return self._session is None or self.holds_lease()
+
+    def start(
+        self, on_batch: Callable[[Batch], None], on_change: Callable[[], None], give_up: GiveUp
+    ) -> None:
+        self._on_batch, self._on_change, self._give_up = on_batch, on_change, give_up
         self._loops.once(self._run)
         self._send_loop.repeat(self._send_messages)
 
@@ -120,7 +121,7 @@ class RedisCarrier(RemoteCarrier):
             await wait_and_clear(self._changed, min(session.start_by - lease_clock(), 1.0) + 0.001)
         level = logging.INFO if session.ended == DISMISSED else logging.WARNING
         logger.log(level, "This fetcher's session is over, as %s. It releases its hosts.", session.ended)
-        cut_off = await self._release_hosts(min(session.finish_by - lease_clock(), _GRACE_SECONDS))
+        cut_off = await self._give_up(min(session.finish_by - lease_clock(), _GRACE_SECONDS))
         session.requests += cut_off
         await self._session_loops.stop()
         self._send_last("")

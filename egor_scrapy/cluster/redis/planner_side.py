@@ -22,7 +22,7 @@ from egor_scrapy.cluster.redis.planner_sessions import PlannerSessions
 from egor_scrapy.cluster.redis.start_urls import StartUrls
 from egor_scrapy.errors import EgorError, printable
 from egor_scrapy.job.protocol import wire
-from egor_scrapy.job.protocol.carrier import FINISHED
+from egor_scrapy.job.protocol.carrier import FINISHED, GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.store.fetcher_stats import Fetchers, read_fetchers, write_fetchers
 
@@ -71,8 +71,10 @@ class RedisPlannerSide(PlannerSide):
     def ended(self) -> str | None:
         return None if (why := super().ended) == FINISHED and not self._no_more_seeds else why
 
-    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
-        super().start(on_batch, on_change)
+    def start(
+        self, on_batch: Callable[[Batch], None], on_change: Callable[[], None], give_up: GiveUp
+    ) -> None:
+        super().start(on_batch, on_change, give_up)
         self._loops.once(self._open)
 
     async def _open(self) -> None:

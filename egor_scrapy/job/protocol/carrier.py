@@ -1,12 +1,15 @@
 """The fetcher's connection to the planner, which is the same in a thread, in a worker and over Redis."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol.messages import Batch, Report
 
 FINISHED, FAULT = "finished", "fault"
+# For the end of a lease: drops the fetcher's Tasks, and gives requests under way that many seconds.
+# Returns how many were then cut off.
+GiveUp = Callable[[float], Awaitable[int]]
 
 
 class Carrier(Protocol):
@@ -23,7 +26,9 @@ class Carrier(Protocol):
     def backlog(self) -> int:
         """Bytes of records that were sent and that the planner has not yet taken."""
 
-    def start(self, on_batch: Callable[[Batch], None], on_change: Callable[[], None]) -> None:
+    def start(
+        self, on_batch: Callable[[Batch], None], on_change: Callable[[], None], give_up: GiveUp
+    ) -> None:
         """`on_change` is called when `ended` is set, and when the backlog has fallen below its limit."""
 
     def send(self, reports: list[Report]) -> None: ...

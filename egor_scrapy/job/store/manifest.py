@@ -12,6 +12,7 @@ from egor_scrapy import files
 from egor_scrapy.errors import BadInput
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import URL_FORM_VERSION
+from egor_scrapy.rules.waits import HostWait
 
 NAME = "job.json"
 SPARE = "options.json"  # the same format, with only what no other file could give back
@@ -23,13 +24,6 @@ class Stream(msgspec.Struct, frozen=True):
     name: str
     length: int = 0  # committed bytes; the journal may commit more of a stream that is still open
     closed: bool = False
-
-
-class HostWait(msgspec.Struct, frozen=True, array_like=True):
-    """What a host is owed by whoever fetches it next."""
-
-    until: float = 0.0  # no request before this time
-    crawl_delay: float = 0.0
 
 
 RunKind = Literal["crawl", "recrawl", "watch"]

@@ -113,6 +113,7 @@ class Config:
         self._plans = plans
         self._values = {name: _read(name, settings.get(name, row.default)) for name, row in SETTINGS.items()}
         self.order = read_order(self._values) if plans else None
+        self.host_slots = self._read_slots(settings)  # the delay and concurrency of single hosts
         self.uses_redis = bool(self["REDIS_URL"] or settings["REDIS_HOST"])
         self.options = self._given_options(settings, spider)
         if is_given(settings, "EGOR_SCOPE_RULES"):
@@ -153,6 +154,17 @@ class Config:
             raise KeyError(f"fetchers do not get {name}: see its row in the table of settings")
         return self._values[name]
 
+    def _read_slots(self, settings: BaseSettings) -> dict[str, tuple[float, int]]:
+        delay, per_host = self["DOWNLOAD_DELAY"], self["CONCURRENT_REQUESTS_PER_DOMAIN"]
+        try:
+            return {
+                host: (float(slot.get("delay", delay)), max(int(slot.get("concurrency", per_host)), 1))
+                for host, slot in settings.getdict("DOWNLOAD_SLOTS").items()
+            }
+        except (ValueError, TypeError, AttributeError):
+            example = '{"example.org": {"delay": 5}}'
+            raise BadInput(f"DOWNLOAD_SLOTS cannot be used: give JSON such as {example}.") from None
+
     @property
     def retry_times(self) -> int:
         return int(self["RETRY_TIMES"]) if self["RETRY_ENABLED"] else 0
@@ -165,6 +177,7 @@ class Config:
             stay=self["EGOR_STAY"],
             scope_rules=self["EGOR_SCOPE_RULES"],
             delay=self["DOWNLOAD_DELAY"],
+            host_delays={host: delay for host, (delay, _) in self.host_slots.items()},
             max_lag=self["EGOR_MAX_LAG"],
             round_size=self["EGOR_ROUND_SIZE"],
             retry_times=self.retry_times,

@@ -12,7 +12,7 @@ from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.web.http.compression import decode
 from egor_scrapy.web.http.connect import Attempt, Dialer
 from egor_scrapy.web.http.connection import BytesInFlight, Connection
-from egor_scrapy.web.http.messages import DownloadFailed, Query, Reply
+from egor_scrapy.web.http.messages import DownloadFailed, DownloadStopped, Query, Reply
 from egor_scrapy.web.http.pool import Pool, Route
 from egor_scrapy.web.http.proxy import proxy_of
 from egor_scrapy.web.http.reader import ReplyReader
@@ -34,20 +34,24 @@ class Client:
         max_connections: int = 500,
         idle_seconds: float = 15.0,
         max_bytes_in_flight: int = 128 * 2**20,
+        may_send: Callable[[], bool] = lambda: True,
     ) -> None:
-        """Raises BadInput if `ca_file` or `bind_address` cannot be used."""
+        """`may_send` is asked at the last moment before each request.
+
+        Raises BadInput if `ca_file` or `bind_address` cannot be used.
+        """
         in_flight = BytesInFlight(max_bytes_in_flight, allowance=max_bytes_in_flight // (2 * max_connections))
         self._pool = Pool(max_connections, idle_seconds)
         trust = Trust(verify=verify, ca_file=ca_file)
         self._dialer = Dialer(trust, in_flight, bind_address, self._pool.close_idle)
         self._running: dict[asyncio.Timeout, Attempt] = {}
         self._closed = False
-        self.may_send: Callable[[], bool] = lambda: True  # asked at the last moment before each request
+        self._may_send = may_send
 
     async def fetch(self, query: Query) -> Reply:
         """Raises only DownloadFailed. A timeout of 0 is none."""
         if self._closed:
-            raise _stopped()
+            raise DownloadStopped()
         seconds = min(query.timeout or _NO_DEADLINE, _NO_DEADLINE)
         attempt = Attempt(asyncio.get_running_loop().time() + seconds)
         timeout = asyncio.timeout_at(attempt.deadline)
@@ -139,8 +143,8 @@ class Client:
         self, connection: Connection, route: Route, request: bytes, reader: ReplyReader
     ) -> Head:
         try:
-            if not self.may_send():
-                raise _stopped()
+            if not self._may_send():
+                raise DownloadStopped()
             head = await connection.exchange(request, reader)
         except BaseException:
             self._pool.discard(connection)
@@ -154,10 +158,6 @@ class Client:
 
 def _overdue(attempt: Attempt, seconds: float) -> DownloadFailed:
     if attempt.aborted:
-        return _stopped()
+        return DownloadStopped()
     foreign = attempt.reader.foreign() if attempt.reader else None
     return foreign or DownloadFailed(attempt.reason, f"{attempt.missing} within {seconds:g} s")
-
-
-def _stopped() -> DownloadFailed:
-    return DownloadFailed(Reason.CONNECTION_LOST, "the download was stopped")

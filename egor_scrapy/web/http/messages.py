@@ -20,6 +20,7 @@ class Query:
     body: bytes = b""
     proxy: str | None = None
     wants_body: Callable[[int, HeaderMap], bool] | None = None  # asked with the status and headers
+    has_secrets: bool = False  # among its headers, which must then not be recorded as they are
 
 
 @dataclass(slots=True)
@@ -42,3 +43,10 @@ class DownloadFailed(Exception):
         super().__init__(detail)
         self.reason = reason
         self.detail = detail
+
+
+class DownloadStopped(DownloadFailed):
+    """We ended it ourselves, so it says nothing of the server."""
+
+    def __init__(self) -> None:
+        super().__init__(Reason.CONNECTION_LOST, "the download was stopped")

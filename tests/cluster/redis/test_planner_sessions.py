@@ -20,7 +20,7 @@ def tell(sessions, session, now):
 
 
 def at_work():
-    dispatcher = Dispatcher(1.0)
+    dispatcher = Dispatcher(lambda _: 1.0)
     sessions = PlannerSessions(dispatcher, "epoch", 10.0, Leases(), 0.0)
     session = FetcherSession("epoch", "a", 1, lease=10.0, now=0.0)
     sessions.receive(session.next_message(Results(), 0.0), 0.0)

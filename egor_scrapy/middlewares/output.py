@@ -11,16 +11,20 @@ from scrapy.http import Response
 from scrapy.link import Link
 
 from egor_scrapy.download.callbacks import keeps_redirect, mark_source
-from egor_scrapy.fetcher.recorder import UNSTORED
-from egor_scrapy.fetcher.ticket import Ticket, ticket_of
+from egor_scrapy.download.translate import failure_of, page_of, ticket_of
+from egor_scrapy.extensions.run import run_of
+from egor_scrapy.fetcher.fetcher import Fetcher
+from egor_scrapy.fetcher.parse import PageParser
+from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.fetcher.visit import note_error
 from egor_scrapy.formatting import iso_time
 from egor_scrapy.items import PageItem
+from egor_scrapy.middlewares.own_items import OwnItems
+from egor_scrapy.pipelines.stream import UNSTORED, stream_pipeline_of
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.urls import origin_of
-from egor_scrapy.run.own_items import OwnItems
-from egor_scrapy.run.run import Run, run_of
-from egor_scrapy.run.saved_requests import PAGE, redirected
+from egor_scrapy.rules.urls import UrlForm, origin_of
+from egor_scrapy.run.items import PageItems
+from egor_scrapy.run.saved_requests import PAGE, RequestSaver, redirected
 from egor_scrapy.scrapy_internals import as_exception, is_panic
 from egor_scrapy.spiders.egor import EgorSpider
 from egor_scrapy.web.pages.links import Page
@@ -33,30 +37,40 @@ def _wants_page_items(spider: Spider | None) -> bool:
 
 
 class OutputMiddleware:
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._plain_reading = run.reading(obey=False)
-        self._own_items = None if _wants_page_items(run.crawler.spider) else OwnItems(run.crawler)
+    def __init__(
+        self,
+        crawler: Crawler,
+        fetcher: Fetcher,
+        parser: PageParser,
+        items: PageItems,
+        saver: RequestSaver,
+        form: UrlForm,
+        *,
+        runs_start: bool,
+    ) -> None:
+        self._crawler, self._fetcher, self._parser, self._items = crawler, fetcher, parser, items
+        self._saver, self._form, self._runs_start = saver, form, runs_start
+        self._own_items = None if _wants_page_items(crawler.spider) else OwnItems(crawler)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(run_of(crawler))
+        run = run_of(crawler)
+        parts = run.fetcher, run.parser, run.page_items, run.saver, run.form
+        return cls(crawler, *parts, runs_start=run.planner is not None)
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
-        if self._run.planner is not None:  # once for the crawl, not once for each fetcher
+        if self._runs_start:  # once for the crawl, not once for each fetcher
             async for output in start:
                 yield output
 
     def process_spider_input(self, response: Response) -> None:
-        if response.request and (ticket := ticket_of(response.request)):
-            if ticket.page is None:  # the meta robots middleware is turned off
-                self._plain_reading.read(ticket, response)
-            response.meta[PAGE] = ticket.page
+        if ticket := ticket_of(response.request):
+            response.meta[PAGE] = ticket.page or page_of(ticket, response, self._parser)
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
-        ticket = ticket_of(response.request) if response.request else None
+        ticket = ticket_of(response.request)
         if ticket is None:
             async for output in result:
                 yield output
@@ -67,7 +81,7 @@ class OutputMiddleware:
                 async for output in result:
                     if isinstance(output, Request):
                         mark_source(output, ticket, requests := requests + 1)
-                        if saved := self._run.save_request(output):
+                        if saved := self._saver.save(output):
                             ticket.yielded.setdefault(*saved)
                     elif output is not None:
                         if self._own_items:
@@ -82,24 +96,24 @@ class OutputMiddleware:
             self._fail(ticket, fault := as_exception(error))  # no middleware is told of the outermost's error
             raise fault  # noqa: B904 - it is the error itself, or stands for it
         if item and self._own_items:
-            self._own_items.when_through(response, partial(self._run.in_pipelines.finish, item))
+            self._own_items.when_through(response, partial(stream_pipeline_of(self._crawler).finish, item))
         elif item:
             yield item
         if closing is not None:
             raise closing
 
     def process_spider_exception(self, response: Response, exception: Exception) -> Iterable[Any] | None:
-        if ticket := ticket_of(response.request) if response.request else None:
+        if ticket := ticket_of(response.request):
             if isinstance(exception, CloseSpider):
-                self._run.in_pipelines.finish(self._item(ticket, response))
+                stream_pipeline_of(self._crawler).finish(self._item(ticket, response))
             else:
                 self._fail(ticket, exception)
         return None
 
     def _fail(self, ticket: Ticket, error: BaseException) -> None:
         if not ticket.settled:
-            note_error(ticket.visit, error)
-            self._run.fetcher.settle(ticket)
+            note_error(ticket.visit, failure_of(error))
+            self._fetcher.settle(ticket)
 
     def _item(self, ticket: Ticket, response: Response) -> PageItem:
         page, visit = ticket.page or Page(), ticket.visit
@@ -120,18 +134,18 @@ class OutputMiddleware:
             stored=visit.reason not in UNSTORED,
             fetched_at=iso_time(visit.time),
         )
-        self._run.in_pipelines.enter(item, ticket)
+        self._items.enter(item, ticket)
         return item
 
     def _note_links(self, ticket: Ticket, page: Page, response: Response) -> None:
-        visit, spider = ticket.visit, self._run.crawler.spider
+        visit, spider = ticket.visit, self._crawler.spider
         links: Iterable[Any] = ()
         if isinstance(spider, EgorSpider):
             visit.embeds = tuple(page.embeds)
             visit.sitemaps += page.feeds
             links = spider.links(response) if 200 <= visit.status < 300 else ()
             if links is not page.links:
-                links = sorted(self._run.form.links(ticket.url, map(_address, links or ())))
+                links = sorted(self._form.links(ticket.url, map(_address, links or ())))
             if ticket.trapped and (trapped := set(ticket.trapped).intersection(links)):
                 links, visit.trapped = [link for link in links if link not in trapped], tuple(sorted(trapped))
         yielded = {} if page.nofollow else ticket.yielded
@@ -140,7 +154,7 @@ class OutputMiddleware:
             anchors, visit.gist = ticket.wording
             visit.anchors = tuple(anchors.get(link, "") for link in visit.links)
         visit.requests = _saved(yielded)
-        if page.redirect and ticket.request and keeps_redirect(ticket.request, spider, visit.status):
+        if page.redirect and response.request and keeps_redirect(response.request, spider, visit.status):
             return
         visit.redirect = page.redirect or ""
         if page.redirect and ticket.task.request:

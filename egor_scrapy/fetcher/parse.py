@@ -1,16 +1,15 @@
 """The one parse of a page, and all that is learnt from its tree."""
 
-from scrapy.http import Response
-
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.rules.urls import UrlForm, normalize
+from egor_scrapy.web.http.messages import HeaderMap
 from egor_scrapy.web.pages.anchor_text import read_wording
-from egor_scrapy.web.pages.links import PageReader
+from egor_scrapy.web.pages.links import Page, PageReader
 from egor_scrapy.web.pages.repeats import SamePages
 from egor_scrapy.web.pages.sketch import sketch_of
 
 
-class Reading:
+class PageParser:
     def __init__(
         self, reader: PageReader, same_pages: SamePages, wording: UrlForm | None, *, sketches: bool
     ) -> None:
@@ -18,14 +17,9 @@ class Reading:
         self._reader, self._same_pages, self._wording = reader, same_pages, wording
         self._sketches = sketches
 
-    def read(self, ticket: Ticket, response: Response) -> None:
-        reply = ticket.reply
-        if reply is not None and reply.body is response.body and reply.status == response.status:
-            headers = reply.headers
-        else:
-            headers = {name.lower(): values for name, values in response.headers.items()}
-        url = ticket.url if response.url == ticket.url else normalize(response.url) or ticket.url
-        page = ticket.page = self._reader.read(url, response.status, headers, response.body)
+    def parse(self, ticket: Ticket, url: str, status: int, headers: HeaderMap, body: bytes) -> Page:
+        url = ticket.url if url == ticket.url else normalize(url) or ticket.url
+        page = ticket.page = self._reader.read(url, status, headers, body)
         ticket.trapped = self._same_pages.trapped(ticket.url, page)
         if self._wording is not None:
             ticket.wording = read_wording(url, page, self._wording)
@@ -33,3 +27,4 @@ class Reading:
             ticket.visit.sketch = sketch_of(page.tree)
         # Even a small page's tree takes a megabyte, and a hundred pages may be on their way to the spider.
         page.tree = None
+        return page

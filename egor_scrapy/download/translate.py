@@ -1,0 +1,92 @@
+"""How a Scrapy Request carries its Ticket, and Scrapy's terms turned into the fetcher's."""
+
+from functools import lru_cache
+from ipaddress import ip_address
+
+from scrapy import Request, exceptions
+from scrapy.http import HtmlResponse, Response
+from scrapy.responsetypes import responsetypes
+
+from egor_scrapy.fetcher.parse import PageParser
+from egor_scrapy.fetcher.query import RequestParts
+from egor_scrapy.fetcher.ticket import NotRequested, Ticket, Verdict
+from egor_scrapy.rules.content_types import HTML_TYPES, media_type
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.run.saved_requests import TICKET, cookies_of
+from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap, Reply
+from egor_scrapy.web.pages.links import Page
+
+_FAILURES: dict[type, Reason] = {
+    exceptions.CannotResolveHostError: Reason.DNS,
+    exceptions.DownloadCancelledError: Reason.TRUNCATED,
+    exceptions.DownloadConnectionRefusedError: Reason.CONNECT,
+    exceptions.DownloadTimeoutError: Reason.TIMEOUT,
+    exceptions.DownloadFailedError: Reason.CONNECTION_LOST,
+    exceptions.ResponseDataLossError: Reason.CONNECTION_LOST,
+}
+_address = lru_cache(maxsize=4096)(ip_address)
+
+
+class RequestRefused(NotRequested, exceptions.IgnoreRequest):
+    """Scrapy's components know a refusal as IgnoreRequest."""
+
+
+def ticket_of(request: Request | None) -> Ticket | None:
+    """The ticket of a request that the scheduler released. A copy of its meta has none."""
+    ticket: Ticket | None = request.meta.get(TICKET) if request is not None else None
+    return ticket if ticket is not None and ticket.request is request else None
+
+
+def parts_of(request: Request) -> RequestParts:
+    meta = request.meta
+    headers = [(name, value) for name, values in request.headers.items() for value in values]
+    if request.cookies:
+        headers.append((b"Cookie", "; ".join(map("=".join, cookies_of(request).items())).encode()))
+    return RequestParts(
+        request.method,
+        headers,
+        request.body,
+        uses_jar=not meta.get("dont_merge_cookies"),
+        timeout=meta.get("download_timeout"),
+        max_size=meta.get("download_maxsize"),
+        proxy=(meta["proxy"] or "") if "proxy" in meta else None,
+    )
+
+
+def failure_of(error: BaseException) -> BaseException:
+    """What Scrapy's exceptions mean to the fetcher."""
+    if isinstance(error, exceptions.IgnoreRequest) and not isinstance(error, NotRequested):
+        return NotRequested(Verdict(State.REFUSED, Reason.IGNORED, str(error)))
+    return DownloadFailed(_FAILURES[type(error)], str(error)) if type(error) in _FAILURES else error
+
+
+def headers_of(response: Response, reply: Reply | None = None) -> HeaderMap:
+    """`reply` saves a copy, unless a middleware has put another response in its place."""
+    if reply is not None and reply.body is response.body and reply.status == response.status:
+        return reply.headers
+    return {name.lower(): values for name, values in response.headers.items()}
+
+
+@lru_cache(maxsize=256)
+def _response_class(media: str) -> type[Response]:
+    return HtmlResponse if not media or media in HTML_TYPES else responsetypes.from_mimetype(media)
+
+
+def response_of(request: Request, url: str, reply: Reply) -> Response:
+    headers = reply.headers
+    if b"content-encoding" in headers:  # the body is unpacked
+        headers = {name: values for name, values in headers.items() if name != b"content-encoding"}
+    return _response_class(media_type(headers)[:100])(
+        url,
+        status=reply.status,
+        headers=headers,
+        body=reply.body,
+        request=request,
+        ip_address=_address(reply.address) if reply.address else None,
+    )
+
+
+def page_of(ticket: Ticket, response: Response, parser: PageParser) -> Page:
+    return parser.parse(
+        ticket, response.url, response.status, headers_of(response, ticket.reply), response.body
+    )

@@ -1,0 +1,90 @@
+"""Builds the whole request, above any download handler: who is asking, cookies, validators, limits, proxy."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from egor_scrapy.fetcher.identity import Header, Identity, holds_secrets, without_secrets
+from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.job.protocol.messages import Role
+from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.rules.content_types import Types, wants_reply
+from egor_scrapy.rules.robots import ROBOTS_MAX_BYTES
+from egor_scrapy.web.http.cookies import CookieJars
+from egor_scrapy.web.http.messages import HeaderMap, Query, Reply
+from egor_scrapy.web.pages import sitemaps
+
+
+@dataclass(frozen=True, slots=True)
+class RequestParts:
+    """What a spider or a middleware has asked for, beyond the URL. None stands for the crawl's setting."""
+
+    method: str = "GET"
+    headers: Sequence[Header] = ()
+    body: bytes = b""
+    uses_jar: bool = True
+    timeout: float | None = None
+    max_size: int | None = None
+    proxy: str | None = None  # "" for none
+
+
+def _wants_body(url: str, types: Types, status: int, headers: HeaderMap) -> bool:
+    return not 200 <= status < 300 or wants_reply(url, headers, types)
+
+
+class QueryBuilder:
+    def __init__(
+        self, identity: Identity, jars: CookieJars | None, *, types: Types, timeout: float, max_size: int
+    ) -> None:
+        self._identity, self._jars = identity, jars
+        self._types, self._timeout, self._max_size = types, timeout, max_size
+
+    def build(self, turn: Ticket, owner: Ticket, parts: RequestParts) -> Query:
+        """`owner` is the ticket that the reply is for. It is `turn`, unless its own turn has passed."""
+        max_size = self._max_size if parts.max_size is None else parts.max_size
+        wants: Callable[[int, HeaderMap], bool] | None = None
+        if owner.kind is Kind.ROBOTS:
+            max_size = ROBOTS_MAX_BYTES + 1024  # whatever the limit for pages (RFC 9309 2.5)
+        elif owner.task.role is Role.SITEMAP:
+            max_size = sitemaps.MAX_BYTES
+        elif owner.kind is Kind.PAGE and not (owner.task.role or owner.task.request):
+            # A reply that may be a sitemap is read whole, as only its body can tell.
+            wants = partial(_wants_body, turn.url, self._types)
+        headers, has_secrets = self._headers(turn, owner, parts)
+        return Query(
+            turn.url,
+            headers,
+            turn.addresses,
+            self._timeout if parts.timeout is None else parts.timeout,
+            max_size,
+            parts.method,
+            parts.body,
+            turn.proxy if parts.proxy is None else parts.proxy or None,
+            wants,
+            has_secrets,
+        )
+
+    def _headers(self, turn: Ticket, owner: Ticket, parts: RequestParts) -> tuple[list[Header], bool]:
+        """And whether any is a secret. Cookies that a site has set are not: its reply holds them too."""
+        extra = self._identity.secrets_for(turn.url, turn.host, is_seed_host=turn.task.is_seed_host)
+        if owner.task.etag and owner.url == turn.url:
+            extra.append((b"If-None-Match", owner.task.etag.encode("latin-1")))
+        if owner.task.modified and owner.url == turn.url:
+            extra.append((b"If-Modified-Since", owner.task.modified.encode("latin-1")))
+        extra += parts.headers
+        kept = (
+            self._jars.header(turn.url, turn.sent_at) if self._jars is not None and parts.uses_jar else None
+        )
+        if not extra:
+            return [*self._identity.public, (b"Cookie", kept)] if kept else self._identity.public, False
+        cookies = b"; ".join(filter(None, [*(value for name, value in extra if name == b"Cookie"), kept]))
+        headers = dict([*self._identity.public, *extra, (b"Cookie", cookies)])
+        return [(name, value) for name, value in headers.items() if value], holds_secrets(extra)
+
+    def take_reply(self, query: Query, parts: RequestParts, reply: Reply, now: float) -> bool:
+        """Keep its cookies, and take secrets out of its record. Returns whether it set a cookie."""
+        if query.has_secrets:
+            reply.request_head = without_secrets(reply.request_head)
+        if self._jars is not None and parts.uses_jar and (values := reply.headers.get(b"set-cookie")):
+            return self._jars.keep(query.url, values, now)
+        return False
