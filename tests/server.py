@@ -130,12 +130,17 @@ class Web:
         ]
         started.set()
         await self._stopping.wait()
-        for server in servers:
-            server.close()
+        for listener in listeners:
+            self._loop.remove_reader(listener)
         for writer in self._clients:
             writer.transport.abort()
-        if tasks := asyncio.all_tasks() - {asyncio.current_task()}:
-            await asyncio.wait(tasks, timeout=1)
+        while tasks := asyncio.all_tasks() - {asyncio.current_task()}:
+            if (await asyncio.wait(tasks, timeout=1))[1]:
+                break
+        # Last, as asyncio leaks a connection that is half accepted when its server closes. The warning
+        # comes with a later garbage collection, and fails whichever test is running then.
+        for server in servers:
+            server.close()
 
     async def _serve(self, site: int, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._clients.add(writer)
