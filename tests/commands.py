@@ -19,7 +19,6 @@ from warcio.archiveiterator import ArchiveIterator
 
 from egor_scrapy.cli import urls
 from tests.processes import ROOT, Python
-from tests.processes import environment as _environment  # noqa: F401
 
 TIME_LIMIT = 120
 CRAWL_DEFAULTS = {"DOWNLOAD_DELAY": 0, "EGOR_ALLOWED_NETWORKS": "127.88.0.0/16"}
@@ -73,20 +72,20 @@ def scrapy_crawl(job, seeds, *args, check=True, timeout=TIME_LIMIT, **options) -
         return running.finish(check=check, timeout=timeout)
 
 
-def start_scrapy_crawl(job, seeds, *args, **options):
+def start_scrapy_crawl(job, seeds, *args, fresh=False, **options):
     if isinstance(seeds, list | tuple):
         seeds = ",".join(map(str, seeds)) or None
     arguments = ["scrapy", "crawl", "egor", *args]
     for name, value in {"JOBDIR": job, "seeds": seeds, **CRAWL_DEFAULTS, **options}.items():
         if value is not None:
             arguments += ["-s" if name.isupper() else "-a", f"{name}={value}"]
-    return _started(arguments, cwd=ROOT)
+    return _started(arguments, cwd=ROOT, fresh=fresh)
 
 
-def start_scrapy(*args, cwd, **settings):
+def start_scrapy(*args, cwd, fresh=False, **settings):
     """`scrapy ARGS` in a folder that is not Egor's project."""
     flags = [part for pair in (CRAWL_DEFAULTS | settings).items() for part in ("-s", "{}={}".format(*pair))]
-    return _started(["scrapy", *args, *flags], cwd=cwd)
+    return _started(["scrapy", *args, *flags], cwd=cwd, fresh=fresh)
 
 
 def wait_for(condition: Callable[[], object], seconds: float = 30):

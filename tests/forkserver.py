@@ -3,8 +3,11 @@
     python tests/forkserver.py serve FD               serves on that listening socket until stdin ends
     python tests/forkserver.py SOCKET ARGUMENTS...    acts as `python ARGUMENTS...`, for use from a shell
 
-A command is a real process, with a session, folder, environment and standard streams of its own. Its parent
-sends back its process id, then its exit code, and kills its process group when the client hangs up.
+A command is a real process, with a session, folder, environment and descriptors of its own. Its parent sends
+back its process id, then its exit code, and kills its process group when the client hangs up.
+
+The second form is a stand-in: it passes signals on to the command, and ends as that does. The fetchers and
+readers that a forked command starts are forked too, so its children are stand-ins.
 """
 
 import marshal
@@ -14,15 +17,23 @@ import socket
 import sys
 
 _NUMBER = 8  # bytes
+_MOST_DESCRIPTORS = 64
 _RELAYED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
-def ask(address, arguments, cwd, env, streams):
-    """Starts `python -m ...` or `python -c ...`. Returns the connection and the process id."""
+def stand_in(address, *arguments):
+    return [sys.executable, "-I", "-S", __file__, address, *arguments]
+
+
+def ask(address, arguments, cwd, env, descriptors):
+    """Starts `python [-P] -m ...` or `python [-P] -c ...`. Returns the connection and the process id.
+
+    `descriptors` maps each number that the command is to have open to one of ours.
+    """
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(address)
-    request = marshal.dumps((arguments, cwd, env))
-    socket.send_fds(connection, [len(request).to_bytes(_NUMBER)], streams)
+    request = marshal.dumps((list(descriptors), address, arguments, cwd, env))
+    socket.send_fds(connection, [len(request).to_bytes(_NUMBER)], list(descriptors.values()))
     connection.sendall(request)
     return connection, receive_number(connection)
 
@@ -33,12 +44,23 @@ def receive_number(connection):
     return int.from_bytes(data, signed=True)
 
 
+def _is_open(number):
+    try:
+        return os.get_inheritable(number)
+    except OSError:
+        return False
+
+
 def _stand_in(address, arguments):
-    connection, pid = ask(address, arguments, os.getcwd(), dict(os.environ), [0, 1, 2])  # noqa: PTH109
+    descriptors = {number: number for number in filter(_is_open, map(int, os.listdir("/dev/fd")))}  # noqa: PTH208
+    connection, pid = ask(address, arguments, os.getcwd(), dict(os.environ), descriptors)  # noqa: PTH109
     for number in _RELAYED:
         signal.signal(number, lambda number, _: os.kill(pid, number))
-    code = receive_number(connection)
-    os._exit(code if code >= 0 else 128 - code)
+    if (code := receive_number(connection)) < 0:
+        if -code != signal.SIGKILL:
+            signal.signal(-code, signal.SIG_DFL)
+        signal.raise_signal(-code)
+    os._exit(code)
 
 
 def _preload():
@@ -65,7 +87,7 @@ def _preload():
 
 
 def _serve(listener):
-    """Returns only in a command's process, with its request and streams."""
+    """Returns only in a command's process, with its request and the descriptors that came with it."""
     import gc
     import select
 
@@ -87,12 +109,12 @@ def _fork_command(connection):
     import threading
     from contextlib import suppress
 
-    size, streams, *_ = socket.recv_fds(connection, _NUMBER, 3)
+    size, received, *_ = socket.recv_fds(connection, _NUMBER, _MOST_DESCRIPTORS)
     request = marshal.loads(connection.recv(int.from_bytes(size), socket.MSG_WAITALL))
     if (pid := os.fork()) == 0:
         os.setsid()
         connection.sendall(os.getpid().to_bytes(_NUMBER))  # only now can its group be signalled
-        return request, streams
+        return request, received
 
     def kill_at_hang_up():
         with suppress(OSError):
@@ -101,8 +123,8 @@ def _fork_command(connection):
             os.killpg(pid, signal.SIGKILL)
 
     try:
-        for stream in streams:
-            os.close(stream)
+        for descriptor in received:
+            os.close(descriptor)
         threading.Thread(target=kill_at_hang_up).start()
         code = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
         connection.sendall(code.to_bytes(_NUMBER, signed=True))
@@ -110,12 +132,21 @@ def _fork_command(connection):
         os._exit(0)
 
 
-def _take_streams(streams):
+def _renumber(received, numbers):
+    import fcntl
+
+    aside = [fcntl.fcntl(descriptor, fcntl.F_DUPFD, max(numbers) + 1) for descriptor in received]
+    for descriptor in received:
+        os.close(descriptor)
+    for descriptor, number in zip(aside, numbers, strict=True):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+
+
+def _reopen_streams():
     import io
 
-    for number, (stream, name) in enumerate(zip(streams, ("stdin", "stdout", "stderr"), strict=True)):
-        os.dup2(stream, number)
-        os.close(stream)
+    for number, name in enumerate(("stdin", "stdout", "stderr")):
         old = getattr(sys, name)
         unbuffered = number > 0 and old.write_through
         file = open(number, "wb" if number else "rb", 0 if unbuffered else -1, closefd=False)  # noqa: SIM115
@@ -124,6 +155,19 @@ def _take_streams(streams):
         new = io.TextIOWrapper(file, old.encoding, old.errors, "\n", by_line, unbuffered)
         setattr(sys, name, new)
         setattr(sys, f"__{name}__", new)
+
+
+def _fork_children(address):
+    import subprocess
+
+    start = subprocess.Popen.__init__
+
+    def start_forked(process, args, *more, **options):
+        if args[0] == sys.executable and args[1] in ("-m", "-c", "-P"):
+            args = stand_in(address, *args[1:])
+        start(process, args, *more, **options)
+
+    subprocess.Popen.__init__ = start_forked
 
 
 def _run(arguments, cwd, env):
@@ -139,9 +183,11 @@ def _run(arguments, cwd, env):
     sys.path[:0] = filter(None, env.get("PYTHONPATH", "").split(os.pathsep))
     sys.modules.pop("sitecustomize", None)  # the system's, which one on PYTHONPATH hides
     site.execsitecustomize()
-    flag, target, *rest = arguments
+    safe_path = arguments[0] == "-P"
+    flag, target, *rest = arguments[safe_path:]
     sys.orig_argv, sys.argv = [sys.executable, *arguments], [flag, *rest]
-    sys.path.insert(0, cwd if flag == "-m" else "")
+    if not safe_path:
+        sys.path.insert(0, cwd if flag == "-m" else "")
     sys.modules["__main__"] = main = types.ModuleType("__main__")
     if flag == "-m":
         runpy._run_module_as_main(target)
@@ -167,8 +213,10 @@ def _exit(code):
 if __name__ == "__main__":
     if sys.argv[1] != "serve":
         _stand_in(sys.argv[1], sys.argv[2:])
-    _request, _streams = _serve(socket.socket(fileno=int(sys.argv[2])))
-    _take_streams(_streams)
+    (_numbers, _address, *_request), _received = _serve(socket.socket(fileno=int(sys.argv[2])))
+    _renumber(_received, _numbers)
+    _reopen_streams()
+    _fork_children(_address)
     try:
         _run(*_request)
     except SystemExit as end:

@@ -37,10 +37,13 @@ def fork_server() -> str:
         return _addresses[turn]
 
 
-def write_script(path: Path, *arguments: str) -> None:
-    """A program that acts as `python ARGUMENTS`, for a shell to run."""
-    forked = ["-I", "-S", forkserver.__file__, fork_server()] if FORKS and arguments else []
-    path.write_text(f'#!/bin/sh\nexec {shlex.join([sys.executable, *forked, *arguments])} "$@"\n')
+def python(*arguments: object) -> list[str]:
+    """A command line that acts as `python -m ...` or `python -c ...`, for another program to run."""
+    return [*(forkserver.stand_in(fork_server()) if FORKS else [sys.executable]), *map(str, arguments)]
+
+
+def write_script(path: Path, command: list[str]) -> None:
+    path.write_text(f'#!/bin/sh\nexec {shlex.join(command)} "$@"\n')
     path.chmod(0o755)
 
 
@@ -92,7 +95,7 @@ class Python(subprocess.Popen):
         if not self._forks:
             return super()._execute_child(*arguments)
         pipes = arguments[10:16]  # both ends for stdin, stdout and stderr; -1 where it is inherited
-        streams = [number if end < 0 else end for number, end in enumerate((pipes[0], pipes[3], pipes[5]))]
+        streams = {n: n if end < 0 else end for n, end in enumerate((pipes[0], pipes[3], pipes[5]))}
         self._connection, self.pid = forkserver.ask(fork_server(), *self._request, streams)
         return self._close_pipe_fds(*pipes)
 

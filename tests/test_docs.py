@@ -22,13 +22,14 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 from typing import NamedTuple
 
 import pytest
 
 from egor_scrapy.run.config.config import default_job
 from tests.commands import ROOT, _started
-from tests.processes import write_script
+from tests.processes import python, write_script
 from tests.server import Answer, Web, page
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -97,8 +98,8 @@ def run(examples, folder):
             ".bin/egor": "egor_scrapy",
             ".bin/scrapy": "scrapy",
         }.items():
-            write_script(folder / name, "-m", module)
-        write_script(tools / "python")
+            write_script(folder / name, python("-m", module))
+        write_script(tools / "python", [sys.executable])
         env = dict.fromkeys(["http_proxy", "https_proxy"], web.url(1, "")) | {
             "no_proxy": f"localhost,127.0.0.1,{web.host(0)}",
             "PATH": f"{tools}{os.pathsep}{os.environ['PATH']}",

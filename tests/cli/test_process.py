@@ -3,7 +3,6 @@ import io
 import os
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -19,6 +18,7 @@ from egor_scrapy.job.state import read_job
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import UrlForm
 from tests.commands import ROOT, egor, rows, start, wait_for
+from tests.processes import environment, python, write_script
 from tests.server import Answer, Web, page, site
 
 ROUND = ("robot.Process", "-i", "incoming.txt", "-e", "existing.txt", "-o", "stream.data", "--delay", "0")
@@ -36,8 +36,7 @@ def moved(to):
 
 def test_the_loop_fetches_a_level_a_round_by_the_rules_of_a_crawl(tmp_path):
     wrapper, work = tmp_path / "egor", tmp_path / "a folder"
-    wrapper.write_text(f'#!/bin/sh\nPYTHONPATH="{ROOT}" exec "{sys.executable}" -m egor_scrapy "$@"\n')
-    wrapper.chmod(0o755)
+    write_script(wrapper, python("-m", "egor_scrapy"))
     work.mkdir()
     with Web(4, lambda hit: answer(hit)) as web:
         routes = {
@@ -54,9 +53,8 @@ def test_the_loop_fetches_a_level_a_round_by_the_rules_of_a_crawl(tmp_path):
         first = [web.url(0, path) for path in ("/", "/hidden", "/flaky", "/away", "/hop0", "/gone")]
         (work / "incoming.txt").write_text("\n".join([*first, f"7 {first[0]}", f"1 {web.url(3)}"]))
         flags = ["--delay", "0", "--depth", "1", "-s", "RETRY_TIMES=0", "-s", "REDIRECT_MAX_TIMES=1"]
-        kept = {name: value for name, value in os.environ.items() if not name.lower().endswith("_proxy")}
         subprocess.run(
-            [ROOT / "loop.sh", *flags], cwd=work, env=kept | {"EGOR": wrapper}, check=True, timeout=300
+            [ROOT / "loop.sh", *flags], cwd=work, env=environment({"EGOR": wrapper}), check=True, timeout=300
         )
     second = [web.url(0, path) for path in ("/a", "/from-hidden", "/flaky", "/hop1")]
     streams = sorted(work.glob("stream-*.gz"))

@@ -16,7 +16,8 @@ from egor_scrapy import errors
 from egor_scrapy.cli import main
 from egor_scrapy.cli.status import describe
 from egor_scrapy.job.seeds.intake import merge_inbox
-from tests.commands import ROOT, _environment, egor
+from tests.commands import ROOT, egor
+from tests.processes import environment
 
 JOB = ROOT / "tests" / "fixtures" / "job-1"
 PARSERS = {name: main._parser_of(name) for name in main.COMMANDS}
@@ -77,7 +78,7 @@ def test_help_and_status_import_nothing_heavy(words, allowed, tmp_path):
     }
     code = "import sys; from egor_scrapy.cli.main import main; main(); print(*sys.modules, file=sys.stderr)"
     result = subprocess.run(
-        [sys.executable, "-c", code, *words], env=_environment({}), capture_output=True, check=True
+        [sys.executable, "-c", code, *words], env=environment({}), capture_output=True, check=True
     )
     modules = set(result.stderr.decode().split())
     assert "egor_scrapy.cli.status" in modules and modules & heavy <= allowed

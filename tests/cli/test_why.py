@@ -13,7 +13,8 @@ from egor_scrapy.cli.main import _run
 from egor_scrapy.errors import BadInput
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
-from tests.commands import _environment, egor, start, wait_for
+from tests.commands import egor, start, wait_for
+from tests.processes import environment, python
 from tests.server import Answer, Web, page, site
 
 ROBOTS = "User-agent: other\nDisallow: /private\n\n# us\nUser-agent: me\nDisallow: /tmp\nDisallow: /private\n"
@@ -31,8 +32,8 @@ ROUTES = {
 
 
 def terminal(folder, *words, columns=100):
-    command = [sys.executable, "-m", "egor_scrapy", *map(str, words)]
-    return Terminal(command, folder, _environment({}), columns)
+    command = python("-m", "egor_scrapy", *words)
+    return Terminal(command, folder, environment({}), columns)
 
 
 @pytest.fixture(scope="module")
@@ -156,7 +157,7 @@ def test_a_bar_shows_on_a_terminal_and_never_shares_a_line_with_data(crawl, tmp_
         "import egor_scrapy.progress as p; p._FIRST_SECONDS = p._SECONDS = 0; import egor_scrapy.__main__"
     )
     with Terminal(
-        [sys.executable, "-c", at_once, "log", str(crawl.job)], tmp_path, _environment({}), 60
+        [sys.executable, "-c", at_once, "log", str(crawl.job)], tmp_path, environment({}), 60
     ) as shown:
         wait_for(lambda: not shown.read(), 90)
     assert b"Reading visits" in shown.output and b"%" in shown.output

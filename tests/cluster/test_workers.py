@@ -33,6 +33,7 @@ def stored(job):
 
 
 def children(process):
+    """Start it with `fresh`, or these are stand-ins."""
     return [int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()]
 
 
@@ -66,7 +67,7 @@ def test_a_dead_fetcher_is_replaced_and_none_outlives_the_planner(tmp_path):
         return tree(hit) if gate["open"] or hit.path != f"/{PAGES - 1}" else Answer(wait=60)
 
     with Web(SITES, answer) as web:
-        with start_scrapy_crawl(tmp_path, homes(web), **options) as crawl:
+        with start_scrapy_crawl(tmp_path, homes(web), fresh=True, **options) as crawl:
             wait_for(lambda: len(web.pages()) > 20, 90)
             victim = children(crawl)[0]
             os.kill(victim, signal.SIGKILL)
@@ -163,7 +164,10 @@ def test_a_limit_on_items_counts_those_of_all_fetchers(tmp_path):
 
 
 def test_a_fetcher_that_runs_away_does_not_outlive_the_planner(tmp_path):
-    with Web(1, lambda hit: Answer()) as web, start_shop(tmp_path, [web.url(0, "/stuck")]) as crawl:
+    with (
+        Web(1, lambda hit: Answer()) as web,
+        start_shop(tmp_path, [web.url(0, "/stuck")], fresh=True) as crawl,
+    ):
         wait_for((tmp_path / "stuck").exists, 90)
         fetchers = children(crawl)
         crawl.kill()

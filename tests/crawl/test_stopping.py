@@ -4,15 +4,15 @@ import json
 import random
 import resource
 import signal
-import sys
 from email.utils import formatdate
 from time import localtime, strftime, time
 
 import pytest
 
 from benchmarks.terminal import Terminal
-from tests.commands import _environment, egor, rows, start, wait_for
+from tests.commands import egor, rows, start, wait_for
 from tests.crawl.sites import fate, prose
+from tests.processes import environment, python
 from tests.server import Answer, page
 
 
@@ -50,8 +50,8 @@ def test_a_signal_stops_a_crawl_whose_request_hangs(sites, job, number):
 def test_a_second_ctrl_c_stops_at_once_and_says_so(sites, job):
     sites.serve("a", {"/": Answer(wait=600)})
     patient = "import egor_scrapy.run.run as r; r._GRACE_SECONDS = 600; import egor_scrapy.__main__"
-    command = [sys.executable, "-c", patient, *map(str, crawl(sites, job, "--timeout", 600))]
-    with Terminal(command, job.parent, _environment({}), 100) as shown:
+    command = python("-c", patient, *crawl(sites, job, "--timeout", 600))
+    with Terminal(command, job.parent, environment({}), 100) as shown:
         wait_for(lambda: shown.read() and "/" in sites.asked("a"), 90)
         shown.process.send_signal(signal.SIGINT)
         wait_for(lambda: shown.read() and "Stopping" in shown.screen(), 90)

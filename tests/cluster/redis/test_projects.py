@@ -1,13 +1,11 @@
 """Fetchers for a spider of another project, which has only the add-on."""
 
 import json
-import os
-import subprocess
-import sys
 from contextlib import contextmanager
 
 from tests.cluster.servers import Redis
 from tests.commands import ROOT, TIME_LIMIT
+from tests.processes import Python
 from tests.server import Web, page, site
 
 PROJECT = """
@@ -39,9 +37,9 @@ class Shop(scrapy.Spider):
 
 @contextmanager
 def crawling(folder, *words):
-    environment = os.environ | {"PYTHONPATH": f"{ROOT}:{folder}", "SCRAPY_SETTINGS_MODULE": "shop"}
-    command = [sys.executable, "-m", "scrapy", "crawl", *words, "-s", f"LOG_FILE={words[0]}.log"]
-    with subprocess.Popen(command, cwd=folder, env=environment) as process:
+    environment = {"PYTHONPATH": f"{ROOT}:{folder}", "SCRAPY_SETTINGS_MODULE": "shop"}
+    command = ["-m", "scrapy", "crawl", *words, "-s", f"LOG_FILE={words[0]}.log"]
+    with Python(command, cwd=folder, env=environment) as process:
         try:
             yield process
         finally:
