@@ -14,9 +14,9 @@ from benchmarks.copies import Page, edited, prose
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.analysis.duplicates.groups import find_duplicates
 from egor_scrapy.analysis.mirrors.bottom_up import linked_copies
-from egor_scrapy.analysis.mirrors.confirm import Content
+from egor_scrapy.analysis.mirrors.confirm import ContentComparer
 from egor_scrapy.analysis.mirrors.groups import find_mirrors
-from egor_scrapy.analysis.mirrors.pages import Fetched, Pages, Pair
+from egor_scrapy.analysis.mirrors.pages import FetchedPage, Pages, Pair
 from egor_scrapy.analysis.mirrors.top_down import FILTERS
 from egor_scrapy.cli.flags import THRESHOLD
 from egor_scrapy.rules.urls import origin_of
@@ -115,7 +115,7 @@ def plant(count: int, seed: int) -> list[Site]:
 def read(pages: list[Page]) -> Pages:
     documents = (Document(page.url, page.html.encode(), content_type="text/html") for page in pages)
     groups = find_duplicates(documents, THRESHOLD, lambda message: None)
-    return Pages((Fetched(page.url, page.address, page.links) for page in pages), groups)
+    return Pages((FetchedPage(page.url, page.address, page.links) for page in pages), groups)
 
 
 def _host_pairs(groups: Iterable[Iterable[str]]) -> set[Pair]:
@@ -144,16 +144,16 @@ def main() -> None:
     arguments = parser.parse_args()
     sites = plant(arguments.sites, arguments.seed)
     pages, true = read([page for site in sites for page in site.pages()]), true_pairs(sites)
-    content = Content(pages)
+    comparer = ContentComparer(pages)
     proposed = {name: propose(pages) for name, propose in FILTERS.items()}
     proposed["all five filters"] = {pair for pairs in proposed.values() for pair in pairs}
     print(f"{len(sites):,} hosts, {len(pages.urls):,} pages, {len(true):,} pairs of mirrors\n")
     print("| Method | Pairs | Precision | Recall |\n|---|---|---|---|")
     for name, pairs in proposed.items():
         print(f"| {name} | {_scores(pairs, true)} |")
-    sampled = [pair for pair in proposed["all five filters"] if content.sample(pair).passes]
+    sampled = [pair for pair in proposed["all five filters"] if comparer.sample(pair).passes]
     for name, candidates in (("top down, confirmed", sampled), ("bottom up", list(linked_copies(pages)))):
-        confirmed = (found.roots for pair in candidates for found in content.mirrors_within(pair))
+        confirmed = (found.roots for pair in candidates for found in comparer.mirrors_within(pair))
         print(f"| {name} | {_scores(confirmed, true)} |")
     began = time.process_time()
     groups = find_mirrors(pages, [])

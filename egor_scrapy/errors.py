@@ -38,7 +38,7 @@ class NewerFormat(EgorError):
 
 
 def as_fault(error: Exception, job: Path) -> EgorError:
-    """What to tell the user of an error that stops work on a job."""
+    """Turns any error that stops work on a job into a message for the user."""
     if isinstance(error, EgorError):
         return error
     if isinstance(error, OSError):
@@ -57,12 +57,12 @@ def printable(text: str) -> str:
 
 
 def _stem(name: str) -> str:
-    """Without what many names share, which would make any two look alike."""
+    """Drops the prefixes that many names share, as they would make any two look alike."""
     return name.lower().lstrip("-").removeprefix("egor_")
 
 
 def did_you_mean(word: str, choices: Iterable[str], *, quote: str = '"', otherwise: str = "") -> str:
-    """A sentence, after a space, with the choice that `word` is a slip for or a part of, if there is one."""
+    """A sentence to append, with a leading space, naming the choice that `word` misspells or is part of."""
     stem, by_stem = _stem(word), {_stem(choice): choice for choice in choices}
     alike = get_close_matches(stem, by_stem, n=1, cutoff=0.65)
     wholes = [each for each in by_stem if len(stem) > 2 and stem in each]

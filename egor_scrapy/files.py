@@ -23,14 +23,16 @@ _ZSTD_OPTIONS: dict[int, int] = {
 
 
 class DamagedFile(Damaged):
-    path: Path
-    what: str
+    def __init__(self, path: Path, what: str) -> None:
+        super().__init__(path, what)  # so that it can be pickled
+        self.path, self.what = path, what
+
+    def __str__(self) -> str:
+        return f"{self.path} is damaged: {self.what}. Run `egor repair` on its job, or restore a copy."
 
 
 def damaged(path: Path, what: str) -> DamagedFile:
-    error = DamagedFile(f"{path} is damaged: {what}. Run `egor repair` on its job, or restore a copy.")
-    error.path, error.what = path, what
-    return error
+    return DamagedFile(path, what)
 
 
 def check_version(path: Path, found: int, known: int) -> None:
@@ -69,7 +71,7 @@ class Appender:
     """A new file that grows at its end. It has no buffer, so a failed write is never repeated at close."""
 
     def __init__(self, path: Path, *, keep: int = 0) -> None:
-        """The first `keep` bytes of an existing file stay."""
+        """Keeps the first `keep` bytes of an existing file."""
         self.path = path
         self.size = keep
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o666)

@@ -39,7 +39,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def command(*words: object) -> str:
-    """A command of Egor's to copy into a shell: through run.sh, if that is what made this environment."""
+    """An Egor command to paste into a shell. It goes through run.sh if that made this environment."""
     script, name = Path(sys.prefix).parent / "run.sh", "egor"
     if script.is_file():
         name = "./run.sh" if script.parent == Path.cwd() else str(script)

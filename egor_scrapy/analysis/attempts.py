@@ -17,7 +17,7 @@ from egor_scrapy.rules.keys import url_of
 _POLL_SECONDS = 0.25
 
 
-class Attempt(NamedTuple):
+class AttemptRow(NamedTuple):
     time: str
     url: str
     kind: str  # page, sitemap, robots or aside
@@ -34,7 +34,7 @@ class Attempt(NamedTuple):
     seconds: float
 
     @classmethod
-    def of(cls, visit: Visit) -> "Attempt":
+    def of(cls, visit: Visit) -> "AttemptRow":
         when = datetime.fromtimestamp(visit.time, UTC).isoformat(timespec="milliseconds")
         detail = visit.detail
         if visit.retry_after:
@@ -78,14 +78,14 @@ def attempts_in(journal: Journal, start: int = 1) -> Iterator[Visit]:
 
 
 def follow(job: Path, journal: Journal) -> Iterator[Iterator[Visit]]:
-    """What is committed after `journal`, in groups. It waits for a crawl if none runs, and ends with it."""
+    """Yields groups of the visits committed after `journal`. Waits for a crawl, and ends when it does."""
     has_run, seen = False, None
     while True:
-        is_running = writer_of(job) is not None  # asked first, so that the last look sees all
+        is_running = writer_of(job) is not None  # checked first, so that the last read misses nothing
         segment = job / "journal" / segment_name(journal.first)
         try:
             size = journal.first, segment.stat().st_size
-        except FileNotFoundError:  # the crawl has gone on to the next
+        except FileNotFoundError:  # the crawl has started the next segment
             size = None
         if size is None or size != seen or (not is_running and has_run):
             start, journal, seen = journal.next_serial, open_journal(job), size

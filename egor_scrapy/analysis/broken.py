@@ -21,28 +21,28 @@ from egor_scrapy.rules.outcomes import Reason, State
 
 _MASK = 2**25 - 1
 _LOOKUP_BYTES = 64 * 2**20  # of URLs that are looked up together, which can cost a pass over the list
-_URL_BYTES = 200  # beside its text
+_URL_BYTES = 200  # the memory that a URL takes beyond its text
 _HOPS = 32  # more redirects in a row than a crawl follows
 
-_Holder = tuple[int, str, list[str]]  # a Visit's serial and URL, and its links that may be broken
+_LinkingPage = tuple[int, str, list[str]]  # a visit's serial and URL, and its links that may be broken
 
 
-class Source(NamedTuple):
+class Referrer(NamedTuple):
     page: str
     link: str  # as the page has it: the broken URL, or one that redirects there
 
 
-class Broken(NamedTuple):
+class BrokenUrl(NamedTuple):
     url: str
     status: int | None
     cause: str  # "http-status", or a failure such as "dns" or "timeout"
-    detail: str  # in words, if there are any
+    detail: str  # the cause in words, or empty
     depth: int
     linked_from: int  # the count of pages
-    sources: list[Source]  # the first of those, in byte order
+    sources: list[Referrer]  # the first of those, in byte order
 
 
-def broken_links(job: Snapshot, *, most_sources: int | None = 100) -> Iterator[Broken]:
+def broken_links(job: Snapshot, *, most_sources: int | None = 100) -> Iterator[BrokenUrl]:
     """In byte order. A seed that no page links to is among them, with no sources."""
     suspects = bytearray(_MASK + 1)
     for key, _ in _broken_entries(job):
@@ -50,20 +50,20 @@ def broken_links(job: Snapshot, *, most_sources: int | None = 100) -> Iterator[B
     if 1 not in suspects:
         return
     _suspect_redirects(job, suspects)
-    # Keys hold no space, and a space sorts before all that they do hold.
+    # Keys contain no space, and a space sorts before every character that they can contain.
     pairs = (line.decode().split() for line in sorted_lines(_link_lines(job, suspects)))
     groups = groupby(pairs, key=lambda pair: pair[0])
     target, group = next(groups, ("", iter(())))
     for key, entry in _broken_entries(job):
         sources, count = [], 0
         if key == target:
-            pages = (Source(page, next(same)[2]) for page, same in groupby(group, key=lambda pair: pair[1]))
+            pages = (Referrer(page, next(same)[2]) for page, same in groupby(group, key=lambda pair: pair[1]))
             sources = list(islice(pages, most_sources))
             count = len(sources) + sum(1 for _ in pages)
             target, group = next(groups, ("", iter(())))
         cause = Reason.HTTP_STATUS if entry.status >= 400 else Reason(entry.cause or entry.reason)
         detail = job.journal.get(entry.visit).detail if entry.visit and entry.state != State.FETCHED else ""
-        yield Broken(url_of(key), entry.status or None, cause.label, detail, entry.depth, count, sources)
+        yield BrokenUrl(url_of(key), entry.status or None, cause.label, detail, entry.depth, count, sources)
 
 
 def _is_broken(entry: Entry) -> bool:
@@ -74,16 +74,15 @@ def _is_broken(entry: Entry) -> bool:
 
 def _broken_entries(job: Snapshot) -> Iterator[tuple[str, Entry]]:
     for urls, rows in job.known.blocks():
-        places = ((rows["state"] == State.FAILED) | (rows["status"] >= 400) | (rows["cause"] > 0)).nonzero()[
-            0
-        ]
+        suspect = (rows["state"] == State.FAILED) | (rows["status"] >= 400) | (rows["cause"] > 0)
+        places = suspect.nonzero()[0]
         for at, entry in zip(places.tolist(), to_entries(rows[places]), strict=True):
             if _is_broken(entry):
                 yield urls[at], entry
 
 
 def _suspect_redirects(job: Snapshot, suspects: bytearray) -> None:
-    """Whatever has ever redirected to a suspect becomes one."""
+    """Marks each URL that has ever redirected to a marked one."""
     with tempfile.TemporaryFile("w+") as hops:
         for _, visit in job.journal.visits():
             if visit.redirect:
@@ -98,11 +97,11 @@ def _suspect_redirects(job: Snapshot, suspects: bytearray) -> None:
                 return
 
 
-def _next_group(holders: Iterator[_Holder]) -> list[_Holder]:
+def _next_group(pages: Iterator[_LinkingPage]) -> list[_LinkingPage]:
     group, size = [], 0
-    while size < _LOOKUP_BYTES and (holder := next(holders, None)):
-        group.append(holder)
-        size += sum(len(url) + _URL_BYTES for url in (holder[1], *holder[2]))
+    while size < _LOOKUP_BYTES and (page := next(pages, None)):
+        group.append(page)
+        size += sum(len(url) + _URL_BYTES for url in (page[1], *page[2]))
     return group
 
 
@@ -120,13 +119,13 @@ def _link_lines(job: Snapshot, suspects: bytearray) -> Iterator[bytes]:
         return None
 
     cached_end_of = lru_cache(maxsize=50_000)(end_of)
-    holders = (
+    pages = (
         (serial, visit.url, links)
         for serial, visit in journal.visits()
         if visit.kind in (Kind.PAGE, Kind.REREAD)
         and (links := [each for each in chain(visit.links, visit.embeds) if suspects[hash(each) & _MASK]])
     )
-    while group := _next_group(holders):
+    while group := _next_group(pages):
         entries = job.known.find(sorted({key for _, page, links in group for key in (page, *links)}))
         for serial, page, links in group:
             if page in entries and journal.last_reading(entries[page]) == serial:

@@ -1,4 +1,4 @@
-"""What a job's Visits found to be new, changed or gone."""
+"""What a job's visits found to be new, changed or gone."""
 
 import difflib
 from collections.abc import Iterator
@@ -12,14 +12,14 @@ from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Change, Kind, Visit
 from egor_scrapy.rules.outcomes import State
 
-What = Literal["new", "changed", "gone"]
+ChangeKind = Literal["new", "changed", "gone"]
 
 _MOST_LINES = 5_000  # of each side of a diff, after their common start and end: difflib is quadratic
 _CONTEXT = 2
 
 
-class Found(NamedTuple):
-    what: What
+class PageChange(NamedTuple):
+    what: ChangeKind
     serial: int
     visit: Visit
 
@@ -32,7 +32,7 @@ def _is_fetched_page(visit: Visit) -> bool:
     return visit.state is State.FETCHED and visit.is_page
 
 
-def _what(journal: Journal, visit: Visit) -> What | None:
+def _what(journal: Journal, visit: Visit) -> ChangeKind | None:
     if visit.kind is not Kind.PAGE or visit.state is not State.FETCHED or visit.is_sitemap:
         return None
     if visit.change is Change.CHANGED:
@@ -44,11 +44,11 @@ def _what(journal: Journal, visit: Visit) -> What | None:
     return None if visit.previous and _is_fetched_page(journal.get(visit.previous)) else "new"
 
 
-def changes(journal: Journal, first: int, *, since: float = 0.0) -> Iterator[Found]:
+def changes(journal: Journal, first: int, *, since: float = 0.0) -> Iterator[PageChange]:
     """In the order in which they were found, from a serial on."""
     for serial, visit in journal.visits(first):
         if visit.time >= since and (what := _what(journal, visit)):
-            yield Found(what, serial, visit)
+            yield PageChange(what, serial, visit)
 
 
 def _lines(job: Snapshot, serial: int) -> list[str]:
@@ -69,7 +69,7 @@ def _common(one: list[str], other: list[str]) -> int:
     return max((min(len(one), len(other)) if shared is None else shared) - _CONTEXT, 0)
 
 
-def text_diff(job: Snapshot, found: Found) -> str:
+def text_diff(job: Snapshot, found: PageChange) -> str:
     """Lines of the page's text that begin with "-", "+" or a space, and "@@" where some are left out."""
     old, new = _lines(job, found.visit.previous), _lines(job, found.serial)
     start = _common(old, new)

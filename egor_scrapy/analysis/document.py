@@ -110,6 +110,15 @@ class Document:
             return read_file(self._format, self.body, self.media_type, self.content_type)
 
 
+class DocumentWithText(Document):
+    """A copy of a document with other text, from which its words, stems and guessed language follow."""
+
+    def __init__(self, original: Document, text: str) -> None:
+        derived = ("language", "words", "stems")
+        vars(self).update({name: value for name, value in vars(original).items() if name not in derived})
+        self.text = self.main_text = text
+
+
 @contextmanager
 def _reading() -> Iterator[None]:
     """Each parser has errors of its own for bad input."""

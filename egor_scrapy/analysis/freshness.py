@@ -1,4 +1,4 @@
-"""What a job's Visits tell of how its pages change. Each function makes a pass over the journal."""
+"""What a job's visits show about how its pages change. Each function makes a pass over the journal."""
 
 import time
 from typing import NamedTuple
@@ -14,32 +14,32 @@ from egor_scrapy.planner.recrawl.rates import DAY, Floats, Recrawl, estimate_rat
 from egor_scrapy.planner.recrawl.schedule import schedule_of
 
 
-class Outlook(NamedTuple):
+class Forecast(NamedTuple):
     due: float  # when `recrawl=due` will want the page, in seconds since 1970; it may be past
     changes_a_day: float  # with no revisits, it is only what its host or a sitemap suggests
     revisits: int
 
 
-class Turnover(NamedTuple):
+class ChangeStats(NamedTuple):
     changes_a_day: Floats  # an estimate for each page that has been revisited
-    lifetimes: Floats  # for each time that a page went: the days from when it was first seen
+    lifetimes: Floats  # for each time that a page disappeared: the days from when it was first seen
     ages: Floats  # for each page that is still there: the days from its first answer to its latest
     urls: list[str]  # the pages of `changes_a_day`
     spans: Floats  # for each, a row of the latest seconds between answers: negative if it had not changed
 
 
-def outlook(job: JobFiles, url: str) -> Outlook | None:
+def forecast(job: JobFiles, url: str) -> Forecast | None:
     """By the policy that the job remembers. `url` is a key of the known list. None if it is not held."""
     schedule = schedule_of(job, Recrawl())
     history = schedule.history
     if (at := history.place(url)) is None or not history.pages["held"][at]:
         return None
     due = schedule.due_time(at, time.time())
-    return Outlook(due, float(history.rates()[at]) * DAY, int(history.pages["seen"][at]))
+    return Forecast(due, float(history.rates()[at]) * DAY, int(history.pages["seen"][at]))
 
 
-def turnover(job: JobFiles, *, one_in: int = 1) -> Turnover:
-    """Of all pages, or of a sample that is chosen by URL. Rates rest on what was seen, with no prior."""
+def change_stats(job: JobFiles, *, one_in: int = 1) -> ChangeStats:
+    """Of all pages, or of a sample that is chosen by URL. Rates use only what was seen, with no prior."""
     history, lifetimes = History(), []
     seen: dict[str, tuple[float, float]] = {}  # first and last
     for serial, visit in job.journal.visits():
@@ -56,4 +56,4 @@ def turnover(job: JobFiles, *, one_in: int = 1) -> Turnover:
     pages, lengths = spans.nonzero()[0], spans[spans != 0].astype(np.float64)
     rates = estimate_rates(pages, np.abs(lengths), lengths > 0, np.zeros(len(spans)))
     urls = [history.urls[at] for at in revisited.tolist()]
-    return Turnover(rates * DAY, np.array(lifetimes) / DAY, np.array(ages) / DAY, urls, spans)
+    return ChangeStats(rates * DAY, np.array(lifetimes) / DAY, np.array(ages) / DAY, urls, spans)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.analysis.stored import StoredPage
 from egor_scrapy.errors import BadInput, EgorError, printable
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.url_row import as_row
@@ -12,7 +12,7 @@ from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import origin_of
 
 
-def look_up(job: Snapshot, typed: str, say: Callable[[str], None]) -> Stored:
+def look_up(job: Snapshot, typed: str, say: Callable[[str], None]) -> StoredPage:
     key, entry = _known(job, typed)
     seen = set()
     while answer := job.answer(key, entry):
@@ -35,7 +35,7 @@ def look_up(job: Snapshot, typed: str, say: Callable[[str], None]) -> Stored:
 
 
 def spellings_of(job: Snapshot, typed: str) -> list[str]:
-    """The URLs that typed text may stand for. A path is taken to be on the sites of the first seeds."""
+    """The URLs that typed text may mean. A bare path is tried on the sites of the first seeds."""
     if typed.startswith("/") and not typed.startswith("//"):
         spellings = [origin_of(seed) + typed[1:] for seed in job.files.manifest.first_seeds]
     else:

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from egor_scrapy.analysis.export.database import APPLICATION_ID, VERSION, job_state, write_database
-from egor_scrapy.analysis.export.fields import Recipe
+from egor_scrapy.analysis.export.fields import RowSpec
 from egor_scrapy.analysis.export.output import drafted
-from egor_scrapy.analysis.export.reading import Reading
+from egor_scrapy.analysis.export.row_reader import RowReader
 from egor_scrapy.analysis.readers.content import one_line
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import BadInput, Damaged, EgorError
@@ -33,7 +33,7 @@ class Hit(NamedTuple):
 
 
 def _as_query(words: str) -> str:
-    """Every term becomes an FTS5 string, so none is taken for an operator or a column."""
+    """Every term becomes an FTS5 string, so none is parsed as an operator or a column."""
     terms = [phrase or word for phrase, word in _TERM.findall(one_line(words))]
     return " ".join(f'"{t}"' + "*" * t.endswith("*") for t in terms if any(map(str.isalnum, t)))
 
@@ -64,15 +64,15 @@ def search(index: Path, words: str, *, limit: int, marks: tuple[str, str] = ("",
 
 
 def index_of(job: Path, say: Callable[[str], None], *, rebuild: bool = False, shadow: bool = False) -> Path:
-    """The job's own index, made anew if it is missing, cannot be opened, or is behind the job."""
+    """The job's own index, rebuilt if it is missing, unreadable or out of date."""
     snapshot, index = Snapshot(job, shadow=shadow), job / (SHADOW_INDEX_NAME if shadow else INDEX_NAME)
     with suppress(EgorError), _opened(index) as db:
         state = db.execute("SELECT value FROM about WHERE name = 'job_state'").fetchone()
         if state == (job_state(snapshot),) and not rebuild:
             return index
     say(f"Indexing {job}")
-    reading = Reading(snapshot, say)
+    reader = RowReader(snapshot, say)
     with drafted(index) as draft:
-        write_database(reading, Recipe(fields=()), draft)
-    say(f"Indexed {reading.summary} in {index}")
+        write_database(reader, RowSpec(fields=()), draft)
+    say(f"Indexed {reader.summary} in {index}")
     return index

@@ -1,10 +1,10 @@
-"""Which stored reply stands for each page of a job, as the job was when it was opened.
+"""The current stored reply of each page of a job, as of when the job was opened.
 
 A page is what its latest answer says. A later attempt that failed or was put off changes nothing, while
 a later 404, redirect or noindex takes the page away.
 
 A spider's saved Requests may give one URL several keys in the known list. Its GETs are all the same page,
-and the latest stands for it. Each Request of another method, such as a form's, is a page of its own.
+and the latest is used. Each Request of another method, such as a form's, is a page of its own.
 """
 
 import json
@@ -15,7 +15,7 @@ from operator import itemgetter
 from pathlib import Path
 
 from egor_scrapy import progress
-from egor_scrapy.analysis.stored import Stored, stored_page
+from egor_scrapy.analysis.stored import StoredPage, stored_page
 from egor_scrapy.job.state import read_job
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.visit import Visit
@@ -36,7 +36,7 @@ class Snapshot:
         self.form = UrlForm(self.options.drop_params)
 
     def find(self, url: str) -> tuple[str, Entry] | None:
-        """The key that stands for a URL, with its entry."""
+        """The key that represents a URL in the known list, with its entry."""
         normal = self.form.url(url)
         return self._best(self.known.requests_for(normal)) if normal else None
 
@@ -56,16 +56,16 @@ class Snapshot:
         """A page's latest answer, and its serial."""
         if not entry.visit:
             return None
-        serial = entry.visit if self.journal.get(entry.visit).is_answer else self._overtaken.get(url)
+        serial = entry.visit if self.journal.get(entry.visit).is_answer else self._earlier_answers.get(url)
         return (serial, self.journal.get(serial)) if serial else None
 
-    def stored(self, serial: int, visit: Visit, entry: Entry) -> Stored | None:
+    def stored(self, serial: int, visit: Visit, entry: Entry) -> StoredPage | None:
         return stored_page(self.files, serial, visit, entry.depth)
 
-    def pages(self) -> Iterator[Stored]:
+    def pages(self) -> Iterator[StoredPage]:
         """In the order of the streams."""
         for serial, visit, entry in self._answers():
-            current = entry.visit == serial or self._overtaken.get(visit.url) == serial
+            current = entry.visit == serial or self._earlier_answers.get(visit.url) == serial
             stored = self.stored(serial, visit, entry) if current else None
             if stored and visit.url not in self._repeats:
                 yield stored
@@ -89,7 +89,7 @@ class Snapshot:
 
     @cached_property
     def _repeats(self) -> set[str]:
-        """The keys of GETs for which another key stands. It takes a pass over the list."""
+        """The keys of GETs that repeat another key's URL. It takes a pass over the list."""
         repeats: set[str] = set()
         urls = (url_of(key) for block in self.known.blocks() for key in block.urls if is_request_key(key))
         for url, _ in groupby(urls):
@@ -100,8 +100,8 @@ class Snapshot:
         return repeats
 
     @cached_property
-    def _overtaken(self) -> dict[str, int]:
-        """The latest answers of the pages whose latest Visit got none. It takes a pass over the journal."""
+    def _earlier_answers(self) -> dict[str, int]:
+        """The latest answers of the pages whose latest visit got none. It takes a pass over the journal."""
         found: dict[str, int] = {}
         for serial, visit, entry in self._answers():
             if entry.visit == serial:

@@ -10,16 +10,16 @@ from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason
 
-_CUT_SIZE = 32 * 2**20  # for a body that the crawl cut short, as the rest may unpack without end
+_CUT_SIZE = 32 * 2**20  # limits a truncated body, which may be a decompression bomb
 
 
-class Stored(NamedTuple):
+class StoredPage(NamedTuple):
     """All that another process needs to load a document."""
 
     url: str
     depth: int
     time: float
-    serial: int  # of the Visit
+    serial: int  # of the visit
     digest: str
     truncated: bool
     location: BodyLocation
@@ -37,9 +37,9 @@ class Stored(NamedTuple):
         )
 
 
-def stored_page(job: JobFiles, serial: int, visit: Visit, depth: int) -> Stored | None:
+def stored_page(job: JobFiles, serial: int, visit: Visit, depth: int) -> StoredPage | None:
     """Returns None unless the visit stored the body of a 2xx reply."""
     if not (200 <= visit.status < 300 and (location := locate_body(job, visit))):
         return None
     truncated = visit.reason is Reason.TRUNCATED
-    return Stored(url_of(visit.url), depth, visit.time, serial, visit.digest, truncated, location)
+    return StoredPage(url_of(visit.url), depth, visit.time, serial, visit.digest, truncated, location)

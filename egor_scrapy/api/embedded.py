@@ -13,7 +13,7 @@ from scrapy.settings import Settings
 from scrapy.utils.reactor import is_reactor_installed
 
 from egor_scrapy.addon import Addon
-from egor_scrapy.analysis.stored import Stored, stored_page
+from egor_scrapy.analysis.stored import StoredPage, stored_page
 from egor_scrapy.errors import EgorError
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.job.protocol.carrier import FINISHED
@@ -33,7 +33,7 @@ class RunOwner(Protocol):
 
     def opened(self, known: KnownList) -> None: ...
 
-    def stored(self, page: Stored) -> None: ...
+    def stored(self, page: StoredPage) -> None: ...
 
     def take_added(self) -> bool:
         """Whether URLs were put in the inbox since this was last asked."""

@@ -11,7 +11,7 @@ from collections.abc import Callable
 from functools import partial
 
 from egor_scrapy.analysis.document import Document
-from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.analysis.stored import StoredPage
 from egor_scrapy.api.arguments import CrawlArguments
 from egor_scrapy.api.embedded import EmbeddedRun
 from egor_scrapy.api.unread import UnreadPages
@@ -132,7 +132,7 @@ class BackgroundCrawl:
             self.known, self._was_opened = known, True
             self._changed.notify_all()
 
-    def stored(self, page: Stored) -> None:
+    def stored(self, page: StoredPage) -> None:
         with self._changed:
             self._unread.add(page)
             self._changed.notify_all()
@@ -181,7 +181,7 @@ class DocumentConsumer:
                 crawl.notify()
             return self._changed.wait_for(lambda: bool(self._unread) or not crawl.crawling, timeout)
 
-    def next_page(self, crawl: BackgroundCrawl) -> Stored | None:
+    def next_page(self, crawl: BackgroundCrawl) -> StoredPage | None:
         """None when the crawl has ended and all its pages are taken."""
         with self._changed:
             self.sets_pace, self.thread = True, threading.get_ident()

@@ -11,7 +11,7 @@ from collections import deque
 from io import SEEK_END
 from typing import IO
 
-from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.analysis.stored import StoredPage
 
 _IN_MEMORY = 1000
 
@@ -20,14 +20,14 @@ class UnreadPages:
     """Not safe for threads by itself."""
 
     def __init__(self) -> None:
-        self._oldest: deque[Stored] = deque()
+        self._oldest: deque[StoredPage] = deque()
         self._file: IO[bytes] | None = None  # has no name, so only this object can have written it
         self._in_file = self._read_at = 0
 
     def __len__(self) -> int:
         return len(self._oldest) + self._in_file
 
-    def add(self, page: Stored) -> None:
+    def add(self, page: StoredPage) -> None:
         if self._file is None:
             if len(self._oldest) < _IN_MEMORY:
                 self._oldest.append(page)
@@ -38,11 +38,11 @@ class UnreadPages:
         pickle.dump(page, self._file)
         self._in_file += 1
 
-    def take(self) -> Stored:
+    def take(self) -> StoredPage:
         if self._oldest or self._file is None:
             return self._oldest.popleft()
         self._file.seek(self._read_at)
-        page: Stored = pickle.load(self._file)
+        page: StoredPage = pickle.load(self._file)
         self._read_at, self._in_file = self._file.tell(), self._in_file - 1
         if not self._in_file:
             self._close()

@@ -51,7 +51,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _orders(arguments: argparse.Namespace) -> dict[str, Order]:
-    from egor_scrapy.analysis.graph.simulate import Levels
+    from egor_scrapy.analysis.graph.simulate import BreadthFirstOrder
     from egor_scrapy.planner.orders import OrderOptions
     from egor_scrapy.planner.orders.registry import ORDERS, make_order
     from egor_scrapy.run.config import values
@@ -63,7 +63,9 @@ def _orders(arguments: argparse.Namespace) -> dict[str, Order]:
     options = OrderOptions(arguments.query, domains, arguments.order_seed, arguments.scores)
     usable = {"query": bool(options.query), "file": bool(options.file)}
     names = arguments.order or [name for name in ORDERS if usable.get(name, True)]
-    return {name: Levels(options) if name == "breadth" else make_order(name, options) for name in names}
+    return {
+        name: BreadthFirstOrder(options) if name == "breadth" else make_order(name, options) for name in names
+    }
 
 
 def _is_unfinished(job: JobFiles) -> bool:
@@ -91,7 +93,7 @@ def _print_table(curves: dict[str, Curves], oracle: Oracle, at: list[int]) -> No
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.graph import chart
     from egor_scrapy.analysis.graph.quality import CHANCE, IDEAL, MODELS, Oracle, importance_of
-    from egor_scrapy.analysis.graph.simulate import Recording, Replay
+    from egor_scrapy.analysis.graph.simulate import RecordedCrawl, SimulatedCrawl
     from egor_scrapy.cli.main import say
     from egor_scrapy.job.store.folder import JobFiles
 
@@ -99,7 +101,7 @@ def run(arguments: argparse.Namespace) -> None:
     picture: Path = arguments.output or arguments.job / "compare.svg"
     if picture.suffix.lower() != ".svg" or not picture.parent.is_dir():
         raise BadInput(f"Cannot draw in {picture}. Name an .svg file in a folder that exists.")
-    recording = Recording(job)
+    recording = RecordedCrawl(job)
     if (pages := len(recording.visits)) < 2:
         raise BadInput(f"{job.path} has too few pages to compare orders on. Crawl more of it first.")
     if _is_unfinished(job):
@@ -115,7 +117,7 @@ def run(arguments: argparse.Namespace) -> None:
     )
     judged = {}
     for name in progress.track(list(orders), "Replaying each order", len(orders)):
-        replay = Replay(recording, orders.pop(name), largest_round=arguments.round_size)
+        replay = SimulatedCrawl(recording, orders.pop(name), largest_round=arguments.round_size)
         judged[name] = oracle.judge(recording, replay, measure)
     curves = {IDEAL: oracle.ideal(), **judged, CHANCE: oracle.chance()}
     title = f"{printable(job.path.resolve().name)}: share of the best pages found, by {what}"

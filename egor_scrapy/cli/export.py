@@ -90,13 +90,13 @@ def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None
 
 def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) -> None:
     from egor_scrapy.analysis.export import database, tables
-    from egor_scrapy.analysis.export.fields import DEFAULT_FIELDS, Recipe, parse_fields
+    from egor_scrapy.analysis.export.fields import DEFAULT_FIELDS, RowSpec, parse_fields
     from egor_scrapy.analysis.export.output import drafted, opened
-    from egor_scrapy.analysis.export.reading import Reading
+    from egor_scrapy.analysis.export.row_reader import RowReader
     from egor_scrapy.analysis.snapshot import Snapshot
 
     fields = DEFAULT_FIELDS if arguments.fields is None else parse_fields(arguments.fields)
-    recipe = Recipe(fields, arguments.main_text, tuple(arguments.extractor or ()), arguments.timeout)
+    spec = RowSpec(fields, arguments.main_text, tuple(arguments.extractor or ()), arguments.timeout)
     job: Snapshot
     if arguments.unique:
         from egor_scrapy.analysis.duplicates.unique import UniqueSnapshot
@@ -106,22 +106,22 @@ def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) 
         )
     else:
         job = Snapshot(arguments.job, shadow=arguments.shadow)
-    reading = Reading(job, say, processes=arguments.workers)
+    reader = RowReader(job, say, processes=arguments.workers)
     if kind == "sqlite" and output:
         with drafted(output) as draft:
-            database.write_database(reading, recipe, draft)
+            database.write_database(reader, spec, draft)
     elif kind == "parquet" and output:
-        with drafted(output) as draft, closing(reading.rows(recipe)) as rows:
+        with drafted(output) as draft, closing(reader.rows(spec)) as rows:
             tables.write_parquet(rows, fields, draft)
     else:
-        with opened(output) as out, closing(reading.rows(recipe)) as rows:
+        with opened(output) as out, closing(reader.rows(spec)) as rows:
             if kind == "csv":
                 tables.write_csv(rows, fields, out)
             else:
                 tables.write_jsonl(rows, out)
             out.flush()
-    say(f"Exported {reading.summary}" + (f" to {output}" if output else ""))
-    reading.raise_damage()
+    say(f"Exported {reader.summary}" + (f" to {output}" if output else ""))
+    reader.raise_damage()
 
 
 def run(arguments: argparse.Namespace) -> None:

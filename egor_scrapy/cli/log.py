@@ -32,23 +32,23 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from egor_scrapy.analysis.attempts import Attempt, attempts_in, follow, open_journal
+    from egor_scrapy.analysis.attempts import AttemptRow, attempts_in, follow, open_journal
     from egor_scrapy.job.store.lock import writer_of
 
     states, limit = flags.read_states(arguments), arguments.limit
     since = 0.0 if arguments.since is None else flags.read_since(arguments.since)
 
-    def chosen(visits: Iterable["Visit"]) -> Iterator[Attempt]:
-        return (Attempt.of(v) for v in visits if v.time >= since and (not states or v.state in states))
+    def chosen(visits: Iterable["Visit"]) -> Iterator[AttemptRow]:
+        return (AttemptRow.of(v) for v in visits if v.time >= since and (not states or v.state in states))
 
-    def show(attempts: Iterable[Attempt]) -> None:
+    def show(attempts: Iterable[AttemptRow]) -> None:
         for attempt in attempts:
             print(json.dumps(attempt._asdict()) if arguments.json else attempt.line())
         sys.stdout.flush()
 
     journal = open_journal(arguments.job)
     if limit:
-        last, reach = deque[Attempt](maxlen=limit), limit
+        last, reach = deque[AttemptRow](maxlen=limit), limit
         while len(last) < limit:  # ever further back, so that the end of a long journal comes at once
             last = deque(chosen(attempts_in(journal, start := max(journal.next_serial - reach, 1))), limit)
             reach *= 16

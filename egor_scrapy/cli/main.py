@@ -30,7 +30,7 @@ COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 _ALIASES = {"robot.Process": "process", "robot.HtmlParser": "links", "BinaryItemsInput": "urls"}
 _INTERRUPTED = 130
 _FLAGS_IN_USAGE = 8  # with more, the usage line names only what must be given
-_LAST_WORDS = """`egor COMMAND --help` says more. Data goes to stdout, and --json makes it JSON Lines.
+_EPILOG = """`egor COMMAND --help` says more. Data goes to stdout, and --json makes it JSON Lines.
 Exit codes: 0 done, 1 failed, 2 bad input, 3 job in use, 4 job damaged or too new, 130 interrupted."""
 
 
@@ -85,7 +85,7 @@ def _overview() -> str:
         for name in names:
             examples = [line.strip() for line in _doc_lines(name) if line.strip().startswith(f"egor {name}")]
             lines += [f"  {name:11} {summary_of(name)}", *(f"{'':15} {line}" for line in examples[:1])]
-    return "\n".join([*lines, "", _LAST_WORDS])
+    return "\n".join([*lines, "", _EPILOG])
 
 
 def _command(word: str) -> str:
@@ -135,7 +135,7 @@ def _prepare_output() -> None:
 
 
 def _end_output() -> None:
-    """What cannot be written is dropped here, or Python would complain of it at exit."""
+    """What cannot be written is dropped here, or Python would report it at exit."""
     progress.wipe()
     for stream in (sys.stdout, sys.stderr):
         try:
@@ -170,5 +170,5 @@ def unwind_on_sigterm() -> None:
 
 def say(message: str) -> None:
     """Messages go to stderr, so that stdout holds only data."""
-    with suppress(BrokenPipeError):  # the work goes on, though nobody listens
+    with suppress(BrokenPipeError):  # the work goes on even if stderr is closed
         print(message, file=sys.stderr, flush=True)

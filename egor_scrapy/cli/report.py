@@ -42,6 +42,6 @@ def run(arguments: argparse.Namespace) -> None:
         findings = study(job, UNBOUNDED if arguments.full else Bounds(), THRESHOLD)
         out.write(page := render(findings).encode())
     if not to_stdout:
-        say(f"{findings.verdict.headline}. The report is {path} ({formatting.size(len(page))}).")
+        say(f"{findings.conclusion.headline}. The report is {path} ({formatting.size(len(page))}).")
     if findings.is_partial:
         say("The job is large, so some sections cover a part of it, and say so. --full covers all of it.")

@@ -35,7 +35,7 @@ def run(arguments: argparse.Namespace) -> None:
     job: Path = arguments.job
 
     def show(finding: Finding) -> None:
-        with suppress(BrokenPipeError):  # the exit code must still be the verdict
+        with suppress(BrokenPipeError):  # the exit code must still say whether the job is sound
             print(json.dumps(finding._asdict()) if arguments.json else in_words(job, finding), flush=True)
 
     checked = verify(job, show)

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from egor_scrapy import EgorError, Job
-from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.analysis.stored import StoredPage
 from egor_scrapy.api.threads import AHEAD
 from egor_scrapy.api.unread import UnreadPages
 from egor_scrapy.job.bodies import BodyLocation
@@ -220,7 +220,7 @@ def test_bad_input_raises_in_the_callers_thread_and_leaves_the_job_free(make, sm
 
 def test_unread_pages_keep_their_order_beyond_memory(tmp_path):
     unread, taken = UnreadPages(), []
-    pages = [Stored(str(n), 0, 0.0, n, "", False, BodyLocation(tmp_path, 0, 1)) for n in range(4000)]
+    pages = [StoredPage(str(n), 0, 0.0, n, "", False, BodyLocation(tmp_path, 0, 1)) for n in range(4000)]
     for number, each in enumerate(pages):
         unread.add(each)
         if number % 3 == 0:

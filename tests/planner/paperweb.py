@@ -12,7 +12,7 @@ from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.best_first import BestFirst
 from egor_scrapy.planner.orders import OrderOptions
-from egor_scrapy.planner.orders.page_text import StoredPages
+from egor_scrapy.planner.orders.page_text import PageTextReader
 from egor_scrapy.planner.orders.registry import make_order
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.tasks import Limits
@@ -38,7 +38,7 @@ def generated(sites, pages, seed=1):
 
 def best_first(order, options=None):
     made = make_order(order, options or OrderOptions())
-    return partial(BestFirst, order=made, wording_of=lambda job: StoredPages(job).wording)
+    return partial(BestFirst, order=made, wording_of=lambda job: PageTextReader(job).wording)
 
 
 def crawl(job, links, seeds, order, *, options=None, given=None, seconds=None, answer=None, **limits):

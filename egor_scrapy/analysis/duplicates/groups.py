@@ -23,13 +23,13 @@ Say = Callable[[str], None]
 _Page = tuple[int, bool, int, str]  # sorts the page that is best kept first, and ends in its URL
 
 
-class Group(NamedTuple):
+class DuplicateGroup(NamedTuple):
     kind: Literal["exact", "near"]  # exact: all have one body, byte for byte
     urls: list[str]  # the one to keep comes first
     similarity: float  # the least resemblance by which a page was joined to the group
 
 
-def find_duplicates(documents: Iterable[Document], threshold: float, say: Say) -> list[Group]:
+def find_duplicates(documents: Iterable[Document], threshold: float, say: Say) -> list[DuplicateGroup]:
     """Largest first. No page is in two groups."""
     with ExitStack() as scratch:
         whole, of_host, own = (Texts(scratch.enter_context(TemporaryFile())) for _ in range(3))
@@ -43,7 +43,7 @@ def find_duplicates(documents: Iterable[Document], threshold: float, say: Say) -
         by_words: dict[bytes, int] = {}
         for number, body in enumerate(order):
             if whole.size(body) >= PASSAGE:
-                # Two hosts may draw the line round their templates differently in the very same words.
+                # Identical texts on two hosts may have had different templates removed, so join them here.
                 if (
                     first := by_words.setdefault(hashlib.sha256(whole[body].data).digest(), number)
                 ) != number:
@@ -53,8 +53,8 @@ def find_duplicates(documents: Iterable[Document], threshold: float, say: Say) -
     for numbers in near.groups.sets():
         similarity = min(near.weakest.get(number, 1.0) for number in numbers)
         pages = [page for number in numbers for page in bodies.pop(order[number])]
-        groups.append(Group("near", _urls(pages), round(similarity, 3)))
-    groups += [Group("exact", _urls(pages), 1.0) for pages in bodies.values() if len(pages) > 1]
+        groups.append(DuplicateGroup("near", _urls(pages), round(similarity, 3)))
+    groups += [DuplicateGroup("exact", _urls(pages), 1.0) for pages in bodies.values() if len(pages) > 1]
     return sorted(groups, key=lambda group: (-len(group.urls), group.urls[0]))
 
 
@@ -103,7 +103,7 @@ def _remove_host_templates(bodies: dict[int, list[_Page]], whole: Texts, out: Te
         for page in pages:
             by_origin.setdefault(origin_of(page[-1]), set()).add(body)
     done: dict[int, None] = {}
-    # A body that several hosts have is left to the largest, which shows its template best.
+    # A body on several hosts is handled with the largest, whose template is clearest.
     origins = sorted(by_origin, key=lambda origin: (-len(by_origin[origin]), origin))
     for origin in progress.track(origins, "Comparing each host's pages", len(origins)):
         if left := [body for body in by_origin[origin] if body not in done]:

@@ -18,7 +18,7 @@ from egor_scrapy.analysis.duplicates.shingles import (
     resemblance,
     shingles_of,
 )
-from egor_scrapy.analysis.unions import Unions
+from egor_scrapy.analysis.union_find import UnionFind
 
 _HASHES, _SEED = 64, 1
 _RECALL = 0.99  # of LSH, for a pair that is just at the threshold
@@ -40,7 +40,7 @@ class NearCopies:
     """`texts` are without their templates, and `whole` gives any of them with it."""
 
     def __init__(self, texts: Texts, whole: Callable[[int], Words], threshold: float) -> None:
-        self.groups: Unions[int] = Unions()
+        self.groups: UnionFind[int] = UnionFind()
         self.weakest: dict[int, float] = {}  # for a text: the least resemblance that it was joined by
         self._texts, self._whole, self._threshold = texts, whole, threshold
         self._indexes = [RMinHashLSH(threshold, _HASHES, bands) for bands in _band_counts(threshold)]
@@ -66,16 +66,16 @@ class NearCopies:
                 return
 
     def _join(self, number: int, others: list[int]) -> None:
-        left, own_head = _COMPARISONS, self.groups.find(number)
+        left, own_root = _COMPARISONS, self.groups.find(number)
         for other in others:
-            if (head := self.groups.find(other)) == own_head:
+            if (root := self.groups.find(other)) == own_root:
                 continue
-            # The heads must be alike too, or a chain of small changes would join texts that share nothing.
+            # The roots must be alike too, or a chain of small changes would join texts that share nothing.
             if (alike := self._resemblance(number, other)) >= self._threshold and (
-                (head, own_head) == (other, number) or self._resemblance(head, own_head) >= self._threshold**2
+                (root, own_root) == (other, number) or self._resemblance(root, own_root) >= self._threshold**2
             ):
-                self.groups.join(head, own_head)
-                self.weakest[number], own_head = min(alike, self.weakest.get(number, 1.0)), head
+                self.groups.join(root, own_root)
+                self.weakest[number], own_root = min(alike, self.weakest.get(number, 1.0)), root
             if not (left := left - 1):
                 return
 

@@ -1,4 +1,4 @@
-"""Taking the template out of a text, by how many other texts have each of its passages.
+"""Removes the template from a text, judging by how many other texts have each of its passages.
 
 No count alone marks a template, for an article may be copied a thousand times. A page's own text is its
 rarest passage of some length, with all that is about as rare; what is much commoner is template. So a

@@ -20,7 +20,7 @@ from egor_scrapy.web.warc.stream import stream_records
 
 
 @dataclass(slots=True)
-class Capture:
+class IndexedRecord:
     record: Record  # a response or a revisit
     reply: StoredReply | None
     filename: str
@@ -38,39 +38,39 @@ def committed_streams(job: Path) -> list[Stream]:
     return streams
 
 
-def captures(job: Path, streams: Sequence[Stream]) -> Iterator[Capture]:
+def indexed_records(job: Path, streams: Sequence[Stream]) -> Iterator[IndexedRecord]:
     for stream in streams:
-        held = None  # a reply is followed by its request, which has the method
+        pending = None  # a reply is followed by its request, which has the method
         records = stream_records(job / "streams" / stream.name, 0, stream.length)
         for offset, length, record in progress.track(
             records, "Indexing a stream", stream.length, itemgetter(0)
         ):
-            if held:
+            if pending:
                 if record.kind == "request":
-                    held.method = record.block.partition(b" ")[0].decode("latin-1")
-                yield held
-                held = None
+                    pending.method = record.block.partition(b" ")[0].decode("latin-1")
+                yield pending
+                pending = None
             if record.kind in ("response", "revisit"):
-                held = Capture(record, split_reply(record.block), stream.name, offset, length)
-        if held:
-            yield held
+                pending = IndexedRecord(record, split_reply(record.block), stream.name, offset, length)
+        if pending:
+            yield pending
 
 
-def index_line(capture: Capture) -> bytes:
-    record, reply = capture.record, capture.reply
+def index_line(indexed: IndexedRecord) -> bytes:
+    record, reply = indexed.record, indexed.reply
     url = asked = record.url
-    if capture.method != "GET":  # pywb's convention, which keeps it from answering a GET
-        asked += f"{'&' if '?' in url else '?'}__wb_method={capture.method}"
+    if indexed.method != "GET":  # pywb's convention, which keeps it from answering a GET
+        asked += f"{'&' if '?' in url else '?'}__wb_method={indexed.method}"
     media = media_type(reply.head.headers) if reply else ""
     fields = {
         "url": url,
         "mime": "warc/revisit" if record.kind == "revisit" else media or "unk",
         "status": str(reply.head.status) if reply else "",
         "digest": record.fields.get("warc-payload-digest", "").removeprefix("sha1:"),
-        "length": str(capture.length),
-        "offset": str(capture.offset),
-        "filename": capture.filename,
-        "method": "" if capture.method == "GET" else capture.method,
+        "length": str(indexed.length),
+        "offset": str(indexed.offset),
+        "filename": indexed.filename,
+        "method": "" if indexed.method == "GET" else indexed.method,
     }
     timestamp = re.sub(r"\D", "", record.fields["warc-date"])[:14]
     stated = {name: value for name, value in fields.items() if value}
@@ -79,4 +79,4 @@ def index_line(capture: Capture) -> bytes:
 
 def write_cdxj(job: Path, out: BinaryIO) -> None:
     """Index what the job has committed. File names are those in JOB/streams."""
-    out.writelines(sorted_lines(map(index_line, captures(job, committed_streams(job)))))
+    out.writelines(sorted_lines(map(index_line, indexed_records(job, committed_streams(job)))))

@@ -11,8 +11,8 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from egor_scrapy.analysis.export.fields import FIELDS, Recipe
-from egor_scrapy.analysis.export.reading import Reading
+from egor_scrapy.analysis.export.fields import FIELDS, RowSpec
+from egor_scrapy.analysis.export.row_reader import RowReader
 from egor_scrapy.analysis.export.tables import as_cell
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import EgorError
@@ -47,19 +47,19 @@ def job_state(job: Snapshot) -> str:
     return f"{last} {job.journal.get(last).time if last else 0}"
 
 
-def write_database(reading: Reading, recipe: Recipe, draft: Path) -> None:
+def write_database(reader: RowReader, spec: RowSpec, draft: Path) -> None:
     """`draft` is in a folder of its own, which also takes a scratch file."""
     try:
         with closing(sqlite3.connect(draft)) as db:
-            _fill(db, reading, recipe, draft.with_name(draft.name + "-links"))
+            _fill(db, reader, spec, draft.with_name(draft.name + "-links"))
     except sqlite3.Error as error:
         raise EgorError(
             f"Cannot write {draft.name}: {error}. It needs room on the disk, and an SQLite with FTS5."
         ) from None
 
 
-def _fill(db: sqlite3.Connection, reading: Reading, recipe: Recipe, scratch: Path) -> None:
-    fields = tuple(dict.fromkeys(["url", *recipe.fields, "title", "text"]))
+def _fill(db: sqlite3.Connection, reader: RowReader, spec: RowSpec, scratch: Path) -> None:
+    fields = tuple(dict.fromkeys(["url", *spec.fields, "title", "text"]))
     columns = ", ".join(f"{name} {'INTEGER' if FIELDS[name] == 'number' else 'TEXT'}" for name in fields)
     db.execute("ATTACH ? AS scratch", [str(scratch)])
     for name in ("main", "scratch"):  # a draft that fails is thrown away, so it needs no journal
@@ -73,8 +73,8 @@ def _fill(db: sqlite3.Connection, reading: Reading, recipe: Recipe, scratch: Pat
         CREATE TABLE scratch.redirects(url TEXT PRIMARY KEY, target TEXT) WITHOUT ROWID;
     """)
     insert = f"INSERT INTO pages({', '.join(fields)}) VALUES({', '.join('?' * len(fields))})"
-    form = reading.job.form
-    with closing(reading.rows(recipe._replace(fields=(*fields, "links")))) as rows:
+    form = reader.job.form
+    with closing(reader.rows(spec._replace(fields=(*fields, "links")))) as rows:
         for row in rows:
             db.execute(insert, [as_cell(row[name]) for name in fields])
             links = {(link["url"], link["text"]) for link in row["links"] if link["text"]}
@@ -82,6 +82,6 @@ def _fill(db: sqlite3.Connection, reading: Reading, recipe: Recipe, scratch: Pat
             db.executemany(
                 "INSERT OR IGNORE INTO links VALUES(?, ?)", [(targets[url], text) for url, text in links]
             )
-    db.executemany("INSERT OR REPLACE INTO redirects VALUES(?, ?)", reading.job.redirects())
-    db.execute("INSERT INTO about VALUES('job_state', ?)", [job_state(reading.job)])
+    db.executemany("INSERT OR REPLACE INTO redirects VALUES(?, ?)", reader.job.redirects())
+    db.execute("INSERT INTO about VALUES('job_state', ?)", [job_state(reader.job)])
     db.executescript(_ANCHORS_AND_INDEX)

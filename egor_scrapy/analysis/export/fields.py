@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pkgutil import resolve_name
 from typing import Any, Literal, NamedTuple
 
-from egor_scrapy.analysis.document import Document
+from egor_scrapy.analysis.document import Document, DocumentWithText
 from egor_scrapy.analysis.readers.content import Unreadable, clean, one_line
-from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.analysis.stored import StoredPage
 from egor_scrapy.errors import BadInput, did_you_mean
 
 Row = dict[str, Any]
@@ -32,7 +32,7 @@ FIELDS: dict[str, Kind] = {
 DEFAULT_FIELDS = ("url", "status", "type", "depth", "fetched_at", "title", "language", "text")
 
 
-class Recipe(NamedTuple):
+class RowSpec(NamedTuple):
     """How a page becomes a row."""
 
     fields: tuple[str, ...] = DEFAULT_FIELDS
@@ -63,7 +63,7 @@ def load_extractor(path: str) -> Extractor:
     return extractor
 
 
-def make_row(stored: Stored, recipe: Recipe, extractors: Sequence[Extractor]) -> Row:
+def make_row(stored: StoredPage, spec: RowSpec, extractors: Sequence[Extractor]) -> Row:
     document = stored.load()
     row: Row = {
         "type": document.media_type,
@@ -77,10 +77,10 @@ def make_row(stored: Stored, recipe: Recipe, extractors: Sequence[Extractor]) ->
         except Unreadable:  # which may be why there is an extractor
             facts: Row = {"status": document.status, "depth": document.depth}
             document = Document(document.url, b"", **facts)
-        document.text = document.main_text = text
-    elif recipe.main_text and {"text", "words", "stems"}.intersection(recipe.fields):
-        document.text = document.main_text
-    row = {name: row[name] if name in row else getattr(document, name) for name in recipe.fields}
+        document = DocumentWithText(document, text)
+    elif spec.main_text and {"text", "words", "stems"}.intersection(spec.fields):
+        document = DocumentWithText(document, document.main_text)
+    row = {name: row[name] if name in row else getattr(document, name) for name in spec.fields}
     if "links" in row:
         row["links"] = [{"url": url, "text": text} for url, text in row["links"]]
     return row

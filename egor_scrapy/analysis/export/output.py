@@ -1,4 +1,4 @@
-"""Output files that are whole or not there."""
+"""Atomic output files: each appears only once it is complete."""
 
 import gzip
 import sys
@@ -14,7 +14,7 @@ from egor_scrapy.files import sync_file
 
 @contextmanager
 def drafted(path: Path) -> Iterator[Path]:
-    """A path to write at, in a folder of its own. It replaces `path` if the block ends well."""
+    """A path to write at, in a folder of its own. It replaces `path` unless the block raises."""
     target = path.resolve()
     if target.exists() and not target.is_file():
         raise BadInput(f"{path} is not an ordinary file. Name one with -o.")

@@ -10,13 +10,13 @@ from multiprocessing.connection import Connection, wait
 from resource import RLIMIT_CORE, RLIMIT_DATA
 
 from egor_scrapy import children
-from egor_scrapy.analysis.export.fields import Recipe, Row
+from egor_scrapy.analysis.export.fields import Row, RowSpec
 from egor_scrapy.analysis.readers.content import Unreadable
-from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.analysis.stored import StoredPage
 from egor_scrapy.errors import EgorError
 
 Outcome = Row | EgorError
-_Task = tuple[int, Stored]
+_Task = tuple[int, StoredPage]
 
 _GROUP_PAGES, _GROUP_BYTES = 16, 2**18  # sent to a worker at once; the bytes are as stored
 _GROUPS_AHEAD = 4  # for each worker, of the oldest page that is not done
@@ -30,12 +30,12 @@ def usable_cores() -> int:
 class _ExportWorker:
     """It is sent pages only when it has none, so the two ends never both wait to send."""
 
-    def __init__(self, recipe: Recipe, scratch: str) -> None:
+    def __init__(self, spec: RowSpec, scratch: str) -> None:
         self.tasks: deque[_Task] = deque()
         self.ready = False
-        self._seconds = recipe.seconds
+        self._seconds = spec.seconds
         # An extractor may be in the current folder, and may need any amount of memory.
-        paths, memory = ([os.curdir], {}) if recipe.extractors else ([], {RLIMIT_DATA: _MEMORY})
+        paths, memory = ([os.curdir], {}) if spec.extractors else ([], {RLIMIT_DATA: _MEMORY})
         self._child = children.Child(
             children.python_command("egor_scrapy.analysis.export.worker"),
             channel=[children.CHANNEL],
@@ -44,7 +44,7 @@ class _ExportWorker:
             stdout=2,  # what a library prints is not data
         )
         self.pipe = Connection(self._child.channel.detach())
-        self.pipe.send(recipe)
+        self.pipe.send(spec)
 
     def give(self, tasks: list[_Task]) -> None:
         self.tasks.extend(tasks)
@@ -73,7 +73,7 @@ class _ExportWorker:
         return code
 
 
-def _groups(pages: Iterable[Stored]) -> Iterator[list[_Task]]:
+def _groups(pages: Iterable[StoredPage]) -> Iterator[list[_Task]]:
     group, size = [], 0
     for task in enumerate(pages):
         group.append(task)
@@ -85,11 +85,13 @@ def _groups(pages: Iterable[Stored]) -> Iterator[list[_Task]]:
         yield group
 
 
-def read_rows(pages: Iterable[Stored], recipe: Recipe, processes: int) -> Generator[tuple[Stored, Outcome]]:
+def read_rows(
+    pages: Iterable[StoredPage], spec: RowSpec, processes: int
+) -> Generator[tuple[StoredPage, Outcome]]:
     groups = _groups(pages)
     waiting: deque[list[_Task]] = deque()
     workers: list[_ExportWorker] = []
-    done: dict[int, tuple[Stored, Outcome]] = {}
+    done: dict[int, tuple[StoredPage, Outcome]] = {}
     taken = given = 0  # pages from `groups`, and to the caller
     with tempfile.TemporaryDirectory(prefix="egor-", ignore_cleanup_errors=True) as scratch:
         try:
@@ -105,7 +107,7 @@ def read_rows(pages: Iterable[Stored], recipe: Recipe, processes: int) -> Genera
                     if waiting and worker.ready and not worker.tasks:
                         worker.give(waiting.popleft())
                 while len(workers) < processes and sum(not each.ready for each in workers) < len(waiting):
-                    workers.append(_ExportWorker(recipe, scratch))
+                    workers.append(_ExportWorker(spec, scratch))
                 if given in done:
                     yield done.pop(given)
                     given += 1
@@ -117,7 +119,7 @@ def read_rows(pages: Iterable[Stored], recipe: Recipe, processes: int) -> Genera
 
 def _collect(
     workers: list[_ExportWorker],
-    done: dict[int, tuple[Stored, Outcome]],
+    done: dict[int, tuple[StoredPage, Outcome]],
     waiting: deque[list[_Task]],
     *,
     block: bool,

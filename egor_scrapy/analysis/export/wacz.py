@@ -19,7 +19,7 @@ from zipfile import ZipFile, ZipInfo
 
 from selectolax.lexbor import LexborHTMLParser
 
-from egor_scrapy.analysis.export.cdxj import Capture, captures, committed_streams, index_line
+from egor_scrapy.analysis.export.cdxj import IndexedRecord, committed_streams, index_line, indexed_records
 from egor_scrapy.analysis.export.output import drafted
 from egor_scrapy.errors import BadInput
 from egor_scrapy.formatting import iso_time
@@ -60,13 +60,13 @@ def _shared_title(record: Record, title: str, titles: sqlite3.Connection) -> str
     return str(next(found, [""])[0])
 
 
-def _page(capture: Capture, titles: sqlite3.Connection) -> bytes:
+def _page(indexed: IndexedRecord, titles: sqlite3.Connection) -> bytes:
     """Its line in pages.jsonl, if it is something that a reader would open."""
-    record, reply = capture.record, capture.reply
+    record, reply = indexed.record, indexed.reply
     if (
         not reply
         or reply.head.status != 200
-        or capture.method != "GET"
+        or indexed.method != "GET"
         or record.fields.get("warc-refers-to-target-uri") == record.url  # the same version again
         or ROLE_FIELD.lower() in record.fields
     ):
@@ -82,13 +82,13 @@ def _page(capture: Capture, titles: sqlite3.Connection) -> bytes:
     return _json_line({"id": name, "url": record.url, "ts": moment, "title": title or record.url})
 
 
-def _noting_pages(found: Iterable[Capture], pages: IO[bytes]) -> Iterator[Capture]:
+def _listing_pages(found: Iterable[IndexedRecord], pages: IO[bytes]) -> Iterator[IndexedRecord]:
     pages.write(_json_line({"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}))
     with closing(sqlite3.connect("")) as titles:  # a temporary file, once it outgrows its cache
         titles.execute("CREATE TABLE titles (id TEXT PRIMARY KEY, title TEXT)")
-        for capture in found:
-            pages.write(_page(capture, titles))
-            yield capture
+        for indexed in found:
+            pages.write(_page(indexed, titles))
+            yield indexed
 
 
 def _index_blocks(lines: Iterator[bytes], summary: IO[bytes]) -> Iterator[bytes]:
@@ -133,7 +133,7 @@ def _fill(archive: ZipFile, job: Path, folder: Path) -> None:
         raise BadInput(f"{job} has fetched nothing yet, so there is nothing to replay. Crawl it first.")
     with tempfile.TemporaryFile(dir=folder) as pages, tempfile.TemporaryFile(dir=folder) as summary:
         # Indexing comes first, as it checks each record.
-        lines = sorted_lines(map(index_line, _noting_pages(captures(job, streams), pages)), folder)
+        lines = sorted_lines(map(index_line, _listing_pages(indexed_records(job, streams), pages)), folder)
         resources = [
             _add(archive, "indexes/index.cdx.gz", _index_blocks(lines, summary)),
             _add(archive, "indexes/index.idx", _from_start(summary)),

@@ -16,19 +16,19 @@ def main() -> None:
     # parent also leaves out the time spent waiting for a slow reader of the output.
     signal.signal(signal.SIGALRM, signal.SIG_DFL)
     with suppress(EOFError, ConnectionError):
-        recipe = parent.recv()
+        spec = parent.recv()
         try:
-            extractors = [load_extractor(path) for path in recipe.extractors]
+            extractors = [load_extractor(path) for path in spec.extractors]
         except EgorError as error:
             parent.send(error)
             return
         parent.send(None)
         while True:
             for stored in parent.recv():
-                signal.setitimer(signal.ITIMER_REAL, recipe.seconds)
+                signal.setitimer(signal.ITIMER_REAL, spec.seconds)
                 outcome: object
                 try:
-                    outcome = make_row(stored, recipe, extractors)
+                    outcome = make_row(stored, spec, extractors)
                 except EgorError as error:
                     outcome = error
                 except (OSError, MemoryError) as error:

@@ -1,7 +1,7 @@
-"""A job's graph of pages, from its Visits, and its graph of hosts.
+"""A job's graph of pages, from its visits, and its graph of hosts.
 
 The journal only grows, and ids follow it, so an id stays the same however far the job goes on. A seed
-that no Visit has named yet has no place in it, and is shown with a negative id until it has.
+that no visit has named yet has no place in it, and is shown with a negative id until it has.
 """
 
 from array import array
@@ -25,9 +25,9 @@ _BOUNDED_CACHE, _BOUNDED_SEEDS = 2**20, 50_000  # URLs, for a graph that is boun
 
 class PageGraph(NamedTuple):
     graph: LinkGraph  # every seed, and every page that was visited, linked to, embedded or listed
-    serials: Ids  # of the Visits that gave the fetched pages their present links, ascending
+    serials: Ids  # of the visits that gave the fetched pages their present links, ascending
     listed: Ids  # the pages that sitemaps and feeds list
-    named: int  # how many of the first ids are for URLs that a Visit names
+    named: int  # how many of the first ids are for URLs that a visit names
 
 
 class HostGraph(NamedTuple):

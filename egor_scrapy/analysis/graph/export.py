@@ -14,7 +14,7 @@ from egor_scrapy.analysis.graph.build import PageGraph, hosts_of, read_pages, sh
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.planner.orders.frontier import links_of
 from egor_scrapy.planner.orders.graph import LinkGraph
-from egor_scrapy.planner.orders.page_text import StoredPages
+from egor_scrapy.planner.orders.page_text import PageTextReader
 from egor_scrapy.rules.keys import url_of
 
 _FORMULA_STARTS = ("=", "+", "-", "@")
@@ -24,16 +24,16 @@ _GRAPHML_TYPES |= {"host": "string", "pages": "long", "weight": "long"}
 Edge = tuple[int, int, str | int]
 
 
-class Export(NamedTuple):
+class GraphExport(NamedTuple):
     names: list[str]  # by id
     facts: list[bool] | list[int]  # by id
-    named: int  # how many of the first ids are for good; edges join only those
+    named: int  # how many of the first ids are permanent; edges join only those
     edges: Iterator[Edge]
     fields: tuple[str, str, str]  # what a name is, what a fact is, and what an edge carries
 
 
 def _page_edges(job: JobFiles, pages: PageGraph, anchors: bool) -> Iterator[Edge]:
-    stored = StoredPages(job)
+    stored = PageTextReader(job)
     for serial in progress.track(pages.serials.tolist(), "Writing links", len(pages.serials)):
         links = links_of(visit := job.journal.get(serial)) or ()
         texts = stored.wording(visit).anchors if anchors else {}
@@ -47,22 +47,24 @@ def _pairs(graph: LinkGraph) -> Iterator[tuple[int, int]]:
         yield from zip(rows.sources.tolist(), rows.targets.tolist(), strict=True)
 
 
-def read_export(job: JobFiles, *, hosts: bool, anchors: bool) -> Export:
+def read_export(job: JobFiles, *, hosts: bool, anchors: bool) -> GraphExport:
     pages = read_pages(job)
     if not hosts:
         urls, edges = list(map(url_of, pages.graph.urls)), _page_edges(job, pages, anchors)
-        return Export(urls, pages.graph.fetched.tolist(), pages.named, edges, ("url", "fetched", "anchor"))
+        return GraphExport(
+            urls, pages.graph.fetched.tolist(), pages.named, edges, ("url", "fetched", "anchor")
+        )
     graph, fetched, links, named = hosts_of(pages)
-    weighed = ((*pair, weight) for pair, weight in zip(_pairs(graph), links.tolist(), strict=True))
-    return Export(graph.urls, fetched.tolist(), named, weighed, ("host", "pages", "weight"))
+    weighted = ((*pair, weight) for pair, weight in zip(_pairs(graph), links.tolist(), strict=True))
+    return GraphExport(graph.urls, fetched.tolist(), named, weighted, ("host", "pages", "weight"))
 
 
-def _heading(export: Export) -> tuple[str, ...]:
+def _heading(export: GraphExport) -> tuple[str, ...]:
     name, _, carried = export.fields
     return "source", "target", f"source_{name}", f"target_{name}", carried
 
 
-def _rows(export: Export) -> Iterator[tuple[str | int, ...]]:
+def _rows(export: GraphExport) -> Iterator[tuple[str | int, ...]]:
     names = export.names
     return ((source, target, names[source], names[target], value) for source, target, value in export.edges)
 
@@ -72,12 +74,12 @@ def _cell(value: str | int) -> str | int:
     return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
 
 
-def _write_table(delimiter: str, export: Export, out: TextIO) -> None:
+def _write_table(delimiter: str, export: GraphExport, out: TextIO) -> None:
     rows = (map(_cell, row) for row in _rows(export))
     csv.writer(out, delimiter=delimiter, lineterminator="\n").writerows(chain([_heading(export)], rows))
 
 
-def _write_json(export: Export, out: TextIO) -> None:
+def _write_json(export: GraphExport, out: TextIO) -> None:
     heading, encode = _heading(export), msgspec.json.Encoder().encode
     out.writelines(encode(dict(zip(heading, row, strict=True))).decode() + "\n" for row in _rows(export))
 
@@ -87,7 +89,7 @@ def _data(key: str, value: str | int) -> str:
     return text and f'<data key="{key}">{text}</data>'
 
 
-def _write_graphml(export: Export, out: TextIO) -> None:
+def _write_graphml(export: GraphExport, out: TextIO) -> None:
     name, fact, carried = export.fields
     out.write('<?xml version="1.0" encoding="UTF-8"?>\n')
     out.write('<graphml xmlns="http://graphml.graphdrawing.org/xmlns">\n')
@@ -102,7 +104,7 @@ def _write_graphml(export: Export, out: TextIO) -> None:
     out.write("</graph>\n</graphml>\n")
 
 
-WRITERS: dict[str, Callable[[Export, TextIO], None]] = {
+WRITERS: dict[str, Callable[[GraphExport, TextIO], None]] = {
     "tsv": partial(_write_table, "\t"),
     "csv": partial(_write_table, ","),
     "jsonl": _write_json,

@@ -12,7 +12,7 @@ from math import ceil
 
 import numpy as np
 
-from egor_scrapy.analysis.graph.simulate import Recording, Replay
+from egor_scrapy.analysis.graph.simulate import RecordedCrawl, SimulatedCrawl
 from egor_scrapy.errors import BadInput
 from egor_scrapy.planner.orders.graph import Ids, Scores
 from egor_scrapy.planner.orders.order import OrderOptions
@@ -35,7 +35,7 @@ class Curves:
     buffer: list[float] = field(default_factory=list)
 
 
-def importance_of(recording: Recording, measure: str, query: str) -> Scores:
+def importance_of(recording: RecordedCrawl, measure: str, query: str) -> Scores:
     """By page number. Links to URLs that were not fetched count, as in `egor rank`."""
     if measure == "query":
         similarity = Similarity(query)
@@ -47,7 +47,7 @@ def importance_of(recording: Recording, measure: str, query: str) -> Scores:
 
 
 class Oracle:
-    """It knows each page's importance. A page of none is never among the best."""
+    """Knows each page's true importance. A page with none is never among the best."""
 
     def __init__(
         self, importance: Scores, *, threshold: float | None, buffer: int | None, at: list[int]
@@ -77,7 +77,7 @@ class Oracle:
         curves.threshold.append(float(fetched[self.hot].mean()))
         curves.buffer.append(self._share_of_best(self.buffer, held))
 
-    def _curves(self, sequence: Ids | Replay, looks: Callable[[Ids], Scores]) -> Curves:
+    def _curves(self, sequence: Ids | SimulatedCrawl, looks: Callable[[Ids], Scores]) -> Curves:
         curves, fetched, steps = Curves(), np.zeros(self.pages), set(self.steps)
         store: list[int] = []
         for step, page in enumerate(sequence, 1):
@@ -94,13 +94,13 @@ class Oracle:
         return self._curves(np.argsort(-self.importance), self.importance.__getitem__)
 
     def chance(self) -> Curves:
-        """To be expected if pages were fetched by lot, linked to or not, and dropped by lot."""
+        """The expected curves if pages were fetched and evicted at random, linked to or not."""
         curves, each = Curves(), np.full(self.pages, 1 / self.pages)
         for step in self.steps:
             self._note(curves, step, step * each, min(step, self.buffer) * each)
         return curves
 
-    def judge(self, recording: Recording, replay: Replay, measure: str) -> Curves:
+    def judge(self, recording: RecordedCrawl, replay: SimulatedCrawl, measure: str) -> Curves:
         if measure == "query":  # a page's text is known once it is fetched
             return self._curves(replay, self.importance.__getitem__)
         estimate = make_order(measure, OrderOptions())

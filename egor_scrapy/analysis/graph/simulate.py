@@ -1,4 +1,4 @@
-"""Crawling a job again with no network, by the frontier and the rounds of a real crawl."""
+"""Simulates a crawl of a job's pages with no network, using the real frontier and rounds."""
 
 import heapq
 from collections.abc import Iterator, Sequence
@@ -13,11 +13,11 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.orders.frontier import Frontier, links_of, round_size
 from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, turns
 from egor_scrapy.planner.orders.order import Order
-from egor_scrapy.planner.orders.page_text import StoredPages
+from egor_scrapy.planner.orders.page_text import PageTextReader
 from egor_scrapy.web.pages.anchor_text import Wording
 
 
-class Levels(Order):
+class BreadthFirstOrder(Order):
     """What a breadth-first crawl does: each level in byte order, with a share from every host."""
 
     def scores(self, graph: LinkGraph, waiting: Ids) -> Ids:
@@ -29,12 +29,12 @@ class Levels(Order):
         return scores
 
 
-class Recording:
+class RecordedCrawl:
     """The pages that a job has fetched, numbered in that order. They are all that a replay can fetch."""
 
     def __init__(self, job: JobFiles) -> None:
         self.graph, serials, listed, _ = read_pages(job)
-        self.stored = StoredPages(job)
+        self.stored = PageTextReader(job)
         self.visits: list[Visit] = []
         urls = self.graph.urls
         self.listed = [urls[n] for n in listed.tolist()]  # by sitemaps and feeds
@@ -56,10 +56,10 @@ class Recording:
         return self._wordings[visit.url]
 
 
-class Replay:
+class SimulatedCrawl:
     """Every host is as fast as any other, and nothing fails."""
 
-    def __init__(self, recording: Recording, order: Order, *, largest_round: int) -> None:
+    def __init__(self, recording: RecordedCrawl, order: Order, *, largest_round: int) -> None:
         self._recording, self._largest_round = recording, largest_round
         self._frontier = Frontier(order, recording.wording)
         self._found = Column(bool)
@@ -88,7 +88,7 @@ class Replay:
                 frontier.see(recording.visits[number := recording.numbers[self.graph.urls[page]]])
                 self._offer_links(page)
                 yield number
-            while self._risen:  # as the ledger does: shallowest first, so that each depth falls once
+            while self._risen:  # as in a real crawl: shallowest first, so that each depth falls once
                 depth, page = heapq.heappop(self._risen)
                 if self.graph.depths[page] == depth:
                     self._offer_links(page)

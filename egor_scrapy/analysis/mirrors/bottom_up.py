@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 from os.path import commonprefix
 
 from egor_scrapy.analysis.mirrors.pages import Pages, Pair, pair_of
-from egor_scrapy.analysis.unions import Unions
+from egor_scrapy.analysis.union_find import UnionFind
 from egor_scrapy.rules.mirror_roots import folder_of, lined_up
 
 _LEAST_LINKED = 3
@@ -20,7 +20,7 @@ _LEAST_LINKED = 3
 
 def linked_copies(pages: Pages) -> Counter[Pair]:
     """For pairs of roots: how many pages are copies that link to each other alike."""
-    unions: Unions[Pair] = Unions()
+    unions: UnionFind[Pair] = UnionFind()
     targets = lru_cache(1024)(partial(_targets, pages))
     for twins in _twins(pages):
         first, second = targets(twins[0]), targets(twins[1])

@@ -1,4 +1,4 @@
-"""Whether two roots that may be mirrors are, by their content, and which directories of them."""
+"""Checks by their content whether two candidate roots are mirrors, and in which directories."""
 
 import random
 from collections import Counter
@@ -10,7 +10,10 @@ from egor_scrapy.rules.mirror_roots import folder_of
 
 WHOLE = 0.95  # the share of each side's pages that are copies
 _SAMPLE, _LEAST_SAME, _MOST_LOOKUPS = 32, 2, 2000
-_LEAST_PAGES, _LEAST_SHARE = 5, 0.25  # of the smaller side; less is a licence and a privacy notice
+_LEAST_PAGES, _LEAST_SHARE = (
+    5,
+    0.25,
+)  # of the smaller side; fewer may be a licence and a privacy notice
 _LEAST_OF_WHOLE_HOSTS = 3
 _SHARPER = 1.25  # how much better a directory must fit than all around it, to be named instead
 
@@ -43,7 +46,7 @@ class Overlap(NamedTuple):
         return hosts and self.shared >= _LEAST_OF_WHOLE_HOSTS and self.fit > 0.5
 
 
-class Content:
+class ContentComparer:
     def __init__(self, pages: Pages) -> None:
         self._pages = pages
         self._clusters = lru_cache(64)(self._clusters_under)

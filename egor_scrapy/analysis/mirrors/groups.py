@@ -1,4 +1,4 @@
-"""Both searches together, and the pairs that they find joined into groups."""
+"""Runs the top-down and bottom-up searches, and joins the pairs that they find into groups."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -6,14 +6,14 @@ from itertools import product
 from typing import Literal
 
 from egor_scrapy import progress
-from egor_scrapy.analysis.duplicates.groups import Group, Say, find_duplicates
+from egor_scrapy.analysis.duplicates.groups import DuplicateGroup, Say, find_duplicates
 from egor_scrapy.analysis.mirrors.bottom_up import linked_copies
-from egor_scrapy.analysis.mirrors.confirm import WHOLE, Content, Overlap, Sample
-from egor_scrapy.analysis.mirrors.pages import Fetched, Pages, Pair, span_of
+from egor_scrapy.analysis.mirrors.confirm import WHOLE, ContentComparer, Overlap, Sample
+from egor_scrapy.analysis.mirrors.pages import FetchedPage, Pages, Pair, span_of
 from egor_scrapy.analysis.mirrors.top_down import FILTERS
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.analysis.stored import Stored
-from egor_scrapy.analysis.unions import Unions
+from egor_scrapy.analysis.stored import StoredPage
+from egor_scrapy.analysis.union_find import UnionFind
 from egor_scrapy.rules.mirror_roots import roots_of
 from egor_scrapy.rules.outcomes import Reason
 
@@ -47,27 +47,27 @@ def mirrors_of_job(job: Snapshot, threshold: float, say: Say) -> list[Mirrors]:
     return mirrors_among(job, job.pages(), groups)
 
 
-def mirrors_among(job: Snapshot, among: Iterable[Stored], groups: list[Group]) -> list[Mirrors]:
+def mirrors_among(job: Snapshot, among: Iterable[StoredPage], groups: list[DuplicateGroup]) -> list[Mirrors]:
     """`groups` are the copies among those pages."""
     visits = ((stored.url, job.journal.get(stored.serial)) for stored in among)
-    pages = Pages((Fetched(url, visit.address, visit.links) for url, visit in visits), groups)
+    pages = Pages((FetchedPage(url, visit.address, visit.links) for url, visit in visits), groups)
     skipped = {url for some in job.known.refusals({Reason.MIRROR}) for url in some}
     return find_mirrors(pages, sorted(skipped))
 
 
 def find_mirrors(pages: Pages, skipped: list[str]) -> list[Mirrors]:
-    content, linked = Content(pages), linked_copies(pages)
+    comparer, linked = ContentComparer(pages), linked_copies(pages)
     candidates = {pair: [BOTTOM_UP] for pair in linked}
     for name, propose in FILTERS.items():
         for pair in propose(pages):
             candidates.setdefault(pair, []).append(name)
     found: dict[Pair, Evidence] = {}
     for pair, names in progress.track(sorted(candidates.items()), "Comparing hosts", len(candidates)):
-        if not (pair in linked or content.sample(pair).passes):
+        if not (pair in linked or comparer.sample(pair).passes):
             continue
-        for overlap in content.mirrors_within(pair):
+        for overlap in comparer.mirrors_within(pair):
             evidence = found.setdefault(
-                overlap.roots, _evidence(overlap, content.sample(overlap.roots), skipped)
+                overlap.roots, _evidence(overlap, comparer.sample(overlap.roots), skipped)
             )
             evidence.found_by += [name for name in names if name not in evidence.found_by]
             evidence.linked = min(evidence.linked + linked[pair], overlap.shared)
@@ -76,15 +76,15 @@ def find_mirrors(pages: Pages, skipped: list[str]) -> list[Mirrors]:
 
 def _evidence(overlap: Overlap, sample: Sample, skipped: list[str]) -> Evidence:
     first, second = (len(span_of(skipped, root)) for root in overlap.roots)
-    # What lies behind skipped pages is unknown, so the other side is not faulted for having more.
+    # What lies behind skipped pages is unknown, so the other side may have more and still be a whole mirror.
     sizes = [size for size, other in zip(overlap.sizes, (second, first), strict=True) if not other]
     whole = overlap.shared >= WHOLE * max(sizes) if sizes else sample.same >= WHOLE * sample.compared
     kind: Literal["whole", "partial"] = "whole" if whole else "partial"
     return Evidence(overlap.roots, kind, overlap.sizes, overlap.shared, (first, second), *sample)
 
 
-def _joined(pairs: list[Pair]) -> Unions[str]:
-    unions: Unions[str] = Unions()
+def _joined(pairs: list[Pair]) -> UnionFind[str]:
+    unions: UnionFind[str] = UnionFind()
     for pair in pairs:
         unions.join(*pair)
     return unions
@@ -106,10 +106,10 @@ def _grouped(found: dict[Pair, Evidence]) -> Iterator[Mirrors]:
 
     pairs = [pair for pair in found if not is_implied(pair)]
     unions = _joined(pairs)
-    by_head: dict[str, list[Evidence]] = {}
+    by_set: dict[str, list[Evidence]] = {}
     for pair in pairs:
-        by_head.setdefault(unions.find(pair[0]), []).append(found[pair])
-    for evidence in by_head.values():
+        by_set.setdefault(unions.find(pair[0]), []).append(found[pair])
+    for evidence in by_set.values():
         sizes = {root: size for each in evidence for root, size in zip(each.hosts, each.pages, strict=True)}
         whole = all(each.kind == "whole" for each in evidence)
         hosts = sorted(sizes, key=lambda root: (-sizes[root], root))

@@ -79,14 +79,14 @@ FILTERS: dict[str, Callable[[Pages], set[Pair]]] = {
 
 def _lists(postings: Iterable[tuple[Hashable, str]]) -> dict[Hashable, list[str]]:
     lists: dict[Hashable, list[str]] = {}
-    for term, holder in postings:
-        lists.setdefault(term, []).append(holder)
+    for term, member in postings:
+        lists.setdefault(term, []).append(member)
     return lists
 
 
-def _neighbours(holders: list[str]) -> Iterator[Pair]:
-    for place, holder in enumerate(holders):
-        yield from ((holder, other) for other in holders[place + 1 : place + 1 + _NEIGHBOURS])
+def _neighbours(members: list[str]) -> Iterator[Pair]:
+    for place, member in enumerate(members):
+        yield from ((member, other) for other in members[place + 1 : place + 1 + _NEIGHBOURS])
 
 
 def _similar(terms: Mapping[str, set[str]], least: float = _LEAST_COSINE) -> set[Pair]:

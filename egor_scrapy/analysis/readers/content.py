@@ -1,4 +1,4 @@
-"""What a reader makes of a document, and how it says that it cannot."""
+"""What a reader extracts from a document, and the errors that it raises."""
 
 import re
 import shlex
@@ -37,7 +37,7 @@ class Content:
 
 
 def clean(text: str) -> str:
-    """Text that any file can hold and any terminal show: tab and newline are its only controls."""
+    """Removes control characters other than tab and newline, so that any file or terminal can take it."""
     if _NOT_TEXT.search(text):
         text = _NOT_TEXT.sub("", _LINE_END.sub("\n", text))
     return text.strip("\n").rstrip()

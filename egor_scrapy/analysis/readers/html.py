@@ -11,7 +11,7 @@ from egor_scrapy.rules.urls import UrlForm, normalize
 from egor_scrapy.web.pages.encoding import to_utf8
 from egor_scrapy.web.pages.html import parse_html
 
-_UNSEEN = "script,style,template,title,desc,noembed,noframes,iframe,datalist,rp,[hidden]"
+_HIDDEN = "script,style,template,title,desc,noembed,noframes,iframe,datalist,rp,[hidden]"
 _BLOCKS = (
     "address,article,aside,blockquote,br,button,caption,center,dd,details,dialog,div,dl,dt,fieldset,"
     "figcaption,figure,footer,form,h1,h2,h3,h4,h5,h6,header,hr,legend,li,main,menu,nav,noscript,ol,option,p,"
@@ -46,8 +46,8 @@ class HtmlPage:
         title = _title(tree)
         language = _attribute(tree, "html", "lang") or _attribute(tree, "html", "xml:lang")
         language = language or _attribute(tree, "meta[http-equiv=content-language i]", "content")
-        # Innermost first, so that none is used after what holds it has gone.
-        for node in reversed(tree.css(_UNSEEN)):
+        # Innermost first, so that no node is used after its parent is freed.
+        for node in reversed(tree.css(_HIDDEN)):
             if node.tag not in ("html", "body") and node.attributes.get("hidden") != "until-found":
                 node.decompose()
         return Content(_text(tree), title, language)
@@ -65,7 +65,7 @@ class HtmlPage:
         return links
 
     def main_text(self) -> str:
-        """Empty if none can be told from the rest."""
+        """Empty if the main text cannot be told from the rest of the page."""
         from resiliparse.extract.html2text import extract_plain_text
 
         if not self._whole or self._tree.body is None:

@@ -12,18 +12,18 @@ from egor_scrapy.analysis.readers.content import MAX_UNPACKED, Content, Link, Un
 _BREAKS = {"p": "\n", "h": "\n", "si": "\n", "is": "\n", "br": "\n", "cr": "\n", "line-break": "\n"}
 _BREAKS |= {"tab": "\t", "s": " ", "noBreakHyphen": "-"}
 # Copies for older programs, deleted text, the places of tab stops, and aids to pronunciation.
-_UNSEEN = frozenset(["Fallback", "del", "moveFrom", "tracked-changes", "tabs", "tabLst", "rPh"])
+_HIDDEN = frozenset(["Fallback", "del", "moveFrom", "tracked-changes", "tabs", "tabLst", "rPh"])
 _WORD_PARTS = re.compile(r"word/(?:footnotes|endnotes|header\d*|footer\d*)\.xml")
 _SHEET_PARTS = re.compile(r"xl/(?:sharedStrings|worksheets/[^/]+)\.xml")
 
 
-class _Part:
-    """One XML file: the text inside the elements named in `holders`, and the attributes of `noted` ones."""
+class _XmlPart:
+    """One XML file: the text inside `text_tags` elements, and the attributes of `noted` ones."""
 
-    def __init__(self, xml: bytes, holders: tuple[str, ...] = (), noted: str = "") -> None:
-        self._holders, self._noted = holders, noted
+    def __init__(self, xml: bytes, text_tags: tuple[str, ...] = (), noted: str = "") -> None:
+        self._text_tags, self._noted = text_tags, noted
         self._pieces: list[str] = []
-        self._held = self._unseen = self._link_start = 0
+        self._text_depth = self._hidden_depth = self._link_start = 0
         self._link = ""
         self.noted: list[dict[str, str]] = []
         self.links: list[Link] = []  # `url` is the id of a relationship, except in OpenDocument
@@ -36,8 +36,8 @@ class _Part:
 
     def _start(self, name: str, attributes: dict[str, str]) -> None:
         name = name.rpartition(":")[2]
-        self._held += name in self._holders
-        self._unseen += name in _UNSEEN
+        self._text_depth += name in self._text_tags
+        self._hidden_depth += name in _HIDDEN
         if name == self._noted:
             self.noted.append(attributes)
         elif name in ("hyperlink", "hlinkClick", "a"):
@@ -46,17 +46,17 @@ class _Part:
 
     def _end(self, name: str) -> None:
         name = name.rpartition(":")[2]
-        if name in _BREAKS and not self._unseen:
+        if name in _BREAKS and not self._hidden_depth:
             self._pieces.append(_BREAKS[name])
         # On a slide, a link is a property of the run of text that follows it.
         if self._link and (name in ("hyperlink", "a") or (name == "r" and self._noted == "sld")):
             self.links.append(Link(self._link, "".join(self._pieces[self._link_start :])))
             self._link = ""
-        self._held -= name in self._holders
-        self._unseen -= name in _UNSEEN
+        self._text_depth -= name in self._text_tags
+        self._hidden_depth -= name in _HIDDEN
 
     def _characters(self, text: str) -> None:
-        if self._held and not self._unseen:
+        if self._text_depth and not self._hidden_depth:
             self._pieces.append(text)
 
 
@@ -82,7 +82,7 @@ class _Archive:
     def targets(self, name: str) -> dict[str, str]:
         """What a part refers to, by id."""
         folder, file = posixpath.split(name)
-        found = _Part(self.read(f"{folder}/_rels/{file}.rels"), noted="Relationship").noted
+        found = _XmlPart(self.read(f"{folder}/_rels/{file}.rels"), noted="Relationship").noted
         return {each.get("Id", ""): each.get("Target", "") for each in found}
 
     def text_parts(self) -> list[str]:
@@ -91,7 +91,7 @@ class _Archive:
             main = sorted(name for name in self.names if re.fullmatch(r"word/document\d*\.xml", name))
             return main + sorted(n for n in self.names if _WORD_PARTS.match(n) or _SHEET_PARTS.match(n))
         parts, slides = [], self.targets("ppt/presentation.xml")
-        for listed in _Part(self.read("ppt/presentation.xml"), noted="sldId").noted:
+        for listed in _XmlPart(self.read("ppt/presentation.xml"), noted="sldId").noted:
             if target := slides.get(listed.get("r:id", "")):
                 parts.append(slide := _beside("ppt/presentation.xml", target))
                 parts += [_beside(slide, to) for to in self.targets(slide).values() if "notesSlides/" in to]
@@ -106,13 +106,13 @@ def read_office(body: bytes) -> Content:
     """Any other zip archive has no text."""
     archive = _Archive(body)
     if "content.xml" in archive.names:
-        about, part = archive.read("meta.xml"), _Part(archive.read("content.xml"), ("p", "h"))
+        about, part = archive.read("meta.xml"), _XmlPart(archive.read("content.xml"), ("p", "h"))
         texts, links = [part.text], part.links
     else:
         about, texts, links = archive.read("docProps/core.xml"), [], []
         for name in archive.text_parts():
-            part, targets = _Part(archive.read(name), ("t",), noted="sld"), archive.targets(name)
+            part, targets = _XmlPart(archive.read(name), ("t",), noted="sld"), archive.targets(name)
             texts.append(part.text)
             links += [Link(targets[key], text) for key, text in part.links if key in targets]
-    title, language = (_Part(about, (field,)).text for field in ("title", "language"))
+    title, language = (_XmlPart(about, (field,)).text for field in ("title", "language"))
     return Content("\n\n".join(filter(None, texts)), title, language, tuple(links))

@@ -1,1 +1,1 @@
-"""`egor report`: `findings` studies a job, and `page` sets that out as one HTML file."""
+"""`egor report`: `findings` analyses a job, and `page` renders the result as one HTML file."""

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from egor_scrapy.analysis.freshness import turnover
-from egor_scrapy.analysis.report.listing import Listing
-from egor_scrapy.analysis.report.url_counts import Census
+from egor_scrapy.analysis.freshness import change_stats
+from egor_scrapy.analysis.report.top_rows import TopRows
+from egor_scrapy.analysis.report.url_counts import UrlCounts
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.planner.recrawl.rates import DAY, Floats
 from egor_scrapy.rules.keys import url_of
@@ -15,7 +15,7 @@ from egor_scrapy.rules.outcomes import State
 
 _PAGE_BYTES = 800  # of a page's history, beside its URL
 _POINTS = 120
-_SLACK = 1.05  # one recrawl sees pages at nearly one age: those that stay count beside those that go
+_SLACK = 1.05  # one recrawl sees pages at nearly the same age, so survivors count beside those that went
 _PACES = {"under an hour": 1 / 24, "under a day": 1, "under a week": 7, "under a month": 30, "longer": np.inf}
 
 
@@ -26,13 +26,13 @@ class Changed(NamedTuple):
     seconds: float  # between changes, as estimated
 
 
-class Changing:
+class ChangeRates:
     """Of all pages, or of a sample whose history takes about `memory` bytes."""
 
-    def __init__(self, job: Snapshot, census: Census, memory: float) -> None:
-        fetched = sum(count for (_, state), count in census.depths.items() if state == State.FETCHED)
-        self.one_in = max(ceil((2 * census.url_bytes + _PAGE_BYTES * fetched) / memory), 1)
-        found = turnover(job.files, one_in=self.one_in)
+    def __init__(self, job: Snapshot, url_counts: UrlCounts, memory: float) -> None:
+        fetched = sum(count for (_, state), count in url_counts.depths.items() if state == State.FETCHED)
+        self.one_in = max(ceil((2 * url_counts.url_bytes + _PAGE_BYTES * fetched) / memory), 1)
+        found = change_stats(job.files, one_in=self.one_in)
         changes, revisits = (found.spans > 0).sum(axis=1), (found.spans != 0).sum(axis=1)
         changed = np.flatnonzero(changes)
         days = 1 / found.changes_a_day
@@ -43,7 +43,7 @@ class Changing:
             Changed(url_of(found.urls[at]), int(changes[at]), int(revisits[at]), float(days[at]) * DAY)
             for at in changed.tolist()
         )
-        self.fastest = Listing(lambda row: row.seconds, rows)
+        self.fastest = TopRows(lambda row: row.seconds, rows)
         self.gone = len(found.lifetimes)
         # The curve ends where a tenth of the pages are still followed, as the last few would make it wild.
         followed = np.append(found.lifetimes, found.ages[found.ages > 0])

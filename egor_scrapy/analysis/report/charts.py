@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from egor_scrapy.analysis.report.traffic import SERIES, Progress
+from egor_scrapy.analysis.report.traffic import SERIES, RequestsOverTime
 from egor_scrapy.planner.recrawl.rates import Floats
 from egor_scrapy.rules.outcomes import State
 
@@ -108,12 +108,12 @@ def _path(xs: Floats, ys: Floats) -> str:
     return "M" + " ".join(f"{x:.2f},{y:.2f}" for x, y in zip(xs.tolist(), ys.tolist(), strict=True))
 
 
-def so_far(progress: Progress) -> Plot:
+def so_far(progress: RequestsOverTime) -> Plot:
     totals = np.vstack([np.zeros(len(SERIES)), progress.counts.cumsum(axis=0)])
     return _stacked(np.linspace(0, 100, len(totals)), totals, progress.seconds, 1)
 
 
-def pace(progress: Progress) -> Plot:
+def pace(progress: RequestsOverTime) -> Plot:
     """Requests a second."""
     counts = progress.counts
     edges = np.linspace(0, 100, len(counts) + 1).repeat(2)[1:-1]

@@ -8,11 +8,11 @@ from egor_scrapy import progress
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.analysis.duplicates.groups import find_duplicates
 from egor_scrapy.analysis.mirrors.groups import mirrors_among
-from egor_scrapy.analysis.report.listing import Listing
-from egor_scrapy.analysis.report.traffic import standing_pages
-from egor_scrapy.analysis.report.url_counts import Census
+from egor_scrapy.analysis.report.top_rows import TopRows
+from egor_scrapy.analysis.report.traffic import current_pages
+from egor_scrapy.analysis.report.url_counts import UrlCounts
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.analysis.stored import Stored
+from egor_scrapy.analysis.stored import StoredPage
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.linesort import sorted_lines
 from egor_scrapy.rules.keys import url_of
@@ -20,7 +20,7 @@ from egor_scrapy.rules.keys import url_of
 _NAMED = 4  # URLs of a group
 
 
-class Alike(NamedTuple):
+class CopyGroup(NamedTuple):
     kind: str
     urls: list[str]  # the first few
     size: int
@@ -29,26 +29,26 @@ class Alike(NamedTuple):
 
 class Copies:
     def __init__(
-        self, job: Snapshot, census: Census, threshold: float, *, most_pages: float, most_bytes: float
+        self, job: Snapshot, url_counts: UrlCounts, threshold: float, *, most_pages: float, most_bytes: float
     ) -> None:
-        self._job, self._census = job, census
-        self._read: list[Stored] = []
+        self._job, self._url_counts = job, url_counts
+        self._read: list[StoredPage] = []
         self.is_partial = False
         self.unread = 0  # messages about documents whose text could not be read
         documents = self._documents(most_pages, most_bytes)
         groups = find_duplicates(documents, threshold, self._count_unread)
         self.pages = len(self._read)
-        self.groups: Listing[Alike] = Listing(lambda group: -group.size)
+        self.groups: TopRows[CopyGroup] = TopRows(lambda group: -group.size)
         for kind, urls, similarity in groups:
             if kind == "near" or not self.is_partial:
-                self.groups.add(Alike(kind, urls[:_NAMED], len(urls), similarity))
-        self.spare = sum(len(group.urls) - 1 for group in groups)  # pages that repeat another
+                self.groups.add(CopyGroup(kind, urls[:_NAMED], len(urls), similarity))
+        self.repeats = sum(len(group.urls) - 1 for group in groups)  # pages that repeat another
         if self.is_partial:
-            self.spare = self._add_exact_groups()
-        self.mirrors: Listing[Alike] = Listing()
+            self.repeats = self._add_exact_groups()
+        self.mirrors: TopRows[CopyGroup] = TopRows()
         for each in mirrors_among(job, self._read, groups):
             shared = max(pair.shared for pair in each.evidence)
-            self.mirrors.add(Alike(each.kind, each.hosts[:_NAMED], len(each.hosts), shared))
+            self.mirrors.add(CopyGroup(each.kind, each.hosts[:_NAMED], len(each.hosts), shared))
 
     def _count_unread(self, message: str) -> None:
         self.unread += message.startswith("Only exact")
@@ -56,10 +56,10 @@ class Copies:
     def _documents(self, most_pages: float, most_bytes: float) -> Iterator[Document]:
         job, size = self._job, 0
         pages = job.pages()
-        if self._census.pages > most_pages:
-            standing = standing_pages(job, self._census)
-            pages = filter(None, (job.stored(n, visit, Entry(depth=visit.depth)) for n, visit in standing))
-        for stored in progress.track(pages, "Comparing pages", int(min(self._census.pages, most_pages))):
+        if self._url_counts.pages > most_pages:
+            current = current_pages(job, self._url_counts)
+            pages = filter(None, (job.stored(n, visit, Entry(depth=visit.depth)) for n, visit in current))
+        for stored in progress.track(pages, "Comparing pages", int(min(self._url_counts.pages, most_pages))):
             if len(self._read) >= most_pages or size >= most_bytes:
                 self.is_partial = True
                 return
@@ -69,16 +69,16 @@ class Copies:
 
     def _add_exact_groups(self) -> int:
         """Returns the count of pages that repeat another."""
-        job, spare = self._job, 0
-        pages = standing_pages(job, self._census)
+        job, repeats = self._job, 0
+        pages = current_pages(job, self._url_counts)
         lines = (f"{visit.digest} {serial:012d}\n".encode() for serial, visit in pages if visit.digest)
-        found: Listing[tuple[int, list[int]]] = Listing(lambda group: -group[0])
+        found: TopRows[tuple[int, list[int]]] = TopRows(lambda group: -group[0])
         for _, same in groupby(map(bytes.split, sorted_lines(lines)), key=lambda words: words[0]):
             serials = [int(serial) for _, serial in islice(same, _NAMED)]
             if (size := len(serials) + sum(1 for _ in same)) > 1:
                 found.add((size, serials))
-                spare += size - 1
+                repeats += size - 1
         for size, serials in (kept := found.rows):
-            self.groups.add(Alike("exact", [url_of(job.journal.get(n).url) for n in serials], size, 1.0))
-        self.groups.total += found.total - len(kept)
-        return spare
+            self.groups.add(CopyGroup("exact", [url_of(job.journal.get(n).url) for n in serials], size, 1.0))
+        self.groups.count_unlisted(found.total - len(kept))
+        return repeats

@@ -1,19 +1,19 @@
-"""All that a report says of a job, from one snapshot of it."""
+"""Everything in a job's report, computed from one snapshot."""
 
 from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryFile
 
-from egor_scrapy.analysis.broken import Broken, broken_links
-from egor_scrapy.analysis.report.change_rates import Changing
+from egor_scrapy.analysis.broken import BrokenUrl, broken_links
+from egor_scrapy.analysis.report.change_rates import ChangeRates
+from egor_scrapy.analysis.report.conclusion import Conclusion, conclude
 from egor_scrapy.analysis.report.copies import Copies
 from egor_scrapy.analysis.report.hosts import HostLog, Hosts
-from egor_scrapy.analysis.report.listing import Listing
 from egor_scrapy.analysis.report.ranking import Ranking
+from egor_scrapy.analysis.report.top_rows import TopRows
 from egor_scrapy.analysis.report.traffic import Traffic
-from egor_scrapy.analysis.report.url_counts import Census
-from egor_scrapy.analysis.report.verdict import Verdict, judge
+from egor_scrapy.analysis.report.url_counts import UrlCounts
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.lock import writer_of
@@ -39,31 +39,31 @@ UNBOUNDED = Bounds(inf, inf, inf, inf)
 class Findings:
     job: Snapshot
     summary: Summary
-    verdict: Verdict
-    census: Census
+    conclusion: Conclusion
+    url_counts: UrlCounts
     traffic: Traffic
     hosts: Hosts
-    broken: Listing[Broken]
+    broken: TopRows[BrokenUrl]
     ranking: Ranking
     copies: Copies
-    changing: Changing | None  # only if a page has been revisited
+    change_rates: ChangeRates | None  # only if a page has been revisited
 
     @property
     def is_partial(self) -> bool:
-        is_sample = self.changing is not None and self.changing.one_in > 1
+        is_sample = self.change_rates is not None and self.change_rates.one_in > 1
         return self.ranking.is_partial or self.copies.is_partial or is_sample
 
 
 def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
-    # In this order, so that a crawl that ends meanwhile is not taken for one that was stopped.
+    # In this order, so that a crawl that ends meanwhile is not reported as stopped.
     running, has_inbox, job = writer_of(path) is not None, bool(inbox.waiting(path)), Snapshot(path)
     summary = Summary.of(job.known.tally, job.options.depth_limit)
     with TemporaryFile() as scratch:
-        census = Census(job, log := HostLog(scratch))
-        traffic = Traffic(job, census, log)
+        url_counts = UrlCounts(job, log := HostLog(scratch))
+        traffic = Traffic(job, url_counts, log)
         hosts = Hosts(log)
-    pages, gone = census.pages, census.statuses[404] + census.statuses[410]
-    verdict = judge(
+    pages, gone = url_counts.pages, url_counts.statuses[404] + url_counts.statuses[410]
+    conclusion = conclude(
         path,
         summary,
         pages=pages,
@@ -73,9 +73,11 @@ def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
         lost_seed=traffic.lost_seed,
     )
     return Findings(
-        *(job, summary, verdict, census, traffic, hosts),
-        Listing(lambda each: -each.linked_from, broken_links(job, most_sources=_SOURCES)),
+        *(job, summary, conclusion, url_counts, traffic, hosts),
+        TopRows(lambda each: -each.linked_from, broken_links(job, most_sources=_SOURCES)),
         Ranking(job, bounds.graph_bytes),
-        Copies(job, census, threshold, most_pages=bounds.compared_pages, most_bytes=bounds.compared_bytes),
-        Changing(job, census, bounds.history_bytes) if traffic.revisits else None,
+        Copies(
+            job, url_counts, threshold, most_pages=bounds.compared_pages, most_bytes=bounds.compared_bytes
+        ),
+        ChangeRates(job, url_counts, bounds.history_bytes) if traffic.revisits else None,
     )

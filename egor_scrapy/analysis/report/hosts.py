@@ -1,6 +1,6 @@
-"""What each host has and how it was treated, with the shortest pause that was kept for it.
+"""Each host's URLs and requests, and the shortest pause between two requests to it.
 
-Visits reach the journal as they are done with, which is not always the order of their requests, and a job
+Visits reach the journal as they finish, which is not always the order of their requests, and a job
 may have millions of hosts. So the facts are sorted on disk, by host and then by when a request was sent.
 """
 
@@ -11,7 +11,7 @@ from math import inf
 from typing import IO
 
 from egor_scrapy import progress
-from egor_scrapy.analysis.report.listing import Listing
+from egor_scrapy.analysis.report.top_rows import TopRows
 from egor_scrapy.job.store.linesort import sorted_lines
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import State
@@ -21,7 +21,7 @@ _URLS = b"urls"
 
 
 @dataclass(slots=True)
-class Host:
+class HostStats:
     name: str
     urls: list[int] = field(default_factory=lambda: [0] * len(State))  # by state
     requests: int = 0
@@ -48,15 +48,15 @@ class HostLog:
         sent, ended = round((visit.time - visit.seconds) * 1e6), round(visit.time * 1e6)
         self._write(f"{host_of(visit.url)} {sent:018d} {ended} {visit.size} {visit.crawl_delay}")
 
-    def hosts(self) -> Iterator[Host]:
+    def hosts(self) -> Iterator[HostStats]:
         self._file.seek(0)
         lines = progress.track(sorted_lines(self._file), "Timing hosts", self._lines)
         for name, facts in groupby(map(bytes.split, lines), key=lambda words: words[0]):
             yield _host(name.decode(), facts)
 
 
-def _host(name: str, facts: Iterable[list[bytes]]) -> Host:
-    host, busy_until = Host(name), -inf
+def _host(name: str, facts: Iterable[list[bytes]]) -> HostStats:
+    host, busy_until = HostStats(name), -inf
     for _, first, *rest in facts:
         if first == _URLS:
             host.urls = [before + int(more) for before, more in zip(host.urls, rest, strict=True)]
@@ -75,8 +75,8 @@ def _host(name: str, facts: Iterable[list[bytes]]) -> Host:
 class Hosts:
     def __init__(self, log: HostLog) -> None:
         self.asked = 0
-        self.largest: Listing[Host] = Listing(lambda host: (-host.urls[State.FETCHED], -sum(host.urls)))
-        self.paused: Listing[Host] = Listing(lambda host: (host.pause, not host.overlapped))
+        self.largest: TopRows[HostStats] = TopRows(lambda host: (-host.urls[State.FETCHED], -sum(host.urls)))
+        self.paused: TopRows[HostStats] = TopRows(lambda host: (host.pause, not host.overlapped))
         for host in log.hosts():
             self.asked += host.requests > 0
             if any(host.urls):

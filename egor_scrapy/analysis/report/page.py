@@ -1,4 +1,4 @@
-"""Findings set out as one HTML page, in which text from the web stays text.
+"""Renders the findings as one HTML page, in which text from the web stays text.
 
 Every value goes through `_finish`, which clips and escapes it. The page's policy lets nothing load, and lets
 only its own style sheet and script apply, by their hashes.

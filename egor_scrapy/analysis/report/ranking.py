@@ -8,7 +8,7 @@ from typing import NamedTuple
 from egor_scrapy.analysis.document import Unreadable
 from egor_scrapy.analysis.graph.build import best_first, hosts_of, read_pages
 from egor_scrapy.analysis.report.hostmap import map_of
-from egor_scrapy.analysis.report.listing import Listing
+from egor_scrapy.analysis.report.top_rows import TopRows
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.planner.orders.graph import LinkGraph
 from egor_scrapy.rules.content_types import HTML_TYPES
@@ -27,7 +27,7 @@ class Ranked(NamedTuple):
 
 
 class Ranking:
-    """Of the job's first Visits, as many as make a graph of about `memory` bytes."""
+    """Ranks the job's first visits: as many as make a graph of about `memory` bytes."""
 
     def __init__(self, job: Snapshot, memory: float) -> None:
         self._job, self._memory = job, memory
@@ -35,12 +35,12 @@ class Ranking:
         graph = read_pages(job.files, self._is_enough if memory < inf else None)
         self.is_partial = 0 < self._serial < job.journal.next_serial - 1
         self.pages = int(graph.graph.fetched.sum())
-        self.best: Listing[Ranked] = Listing()
+        self.best: TopRows[Ranked] = TopRows()
         rows = chain.from_iterable(best_first(graph, hosts=False, by="pagerank", top=None))
         for row in islice((row for row in rows if row["fetched"]), _PAGES):
             url, links = str(row["url"]), (int(row["backlinks"]), int(row["forward_links"]))
             self.best.add(Ranked(url, self._title(url), float(row["pagerank"]), *links))
-        self.best.total = self.pages
+        self.best.count_unlisted(self.pages - self.best.total)
         self.map = map_of(hosts_of(graph))
 
     def _is_enough(self, graph: LinkGraph, serial: int) -> bool:

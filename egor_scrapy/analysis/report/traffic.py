@@ -1,4 +1,4 @@
-"""One pass over the journal: the requests over time, and the types and redirects of what stands fetched."""
+"""One pass over the journal: the requests over time, and the types and redirects of the fetched URLs."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from egor_scrapy.analysis.report.hosts import HostLog
-from egor_scrapy.analysis.report.listing import Listing
-from egor_scrapy.analysis.report.url_counts import Census
+from egor_scrapy.analysis.report.top_rows import TopRows
+from egor_scrapy.analysis.report.url_counts import UrlCounts
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.journal import Journal
@@ -25,11 +25,11 @@ SERIES = ("first fetch", "revisit", "failed", "robots.txt and others")
 
 _MOST_SLOTS = 20_000
 _BARS = 60
-# A pause is taken out if it is this long: in seconds, in usual steps, and as a share of the rest.
+# A pause is left off the time axis if it exceeds all of these: seconds, usual steps, share of the rest.
 _LEAST_PAUSE, _LEAST_STEPS, _LEAST_SHARE = 10.0, 20, 0.1
 
 
-class Progress(NamedTuple):
+class RequestsOverTime(NamedTuple):
     began: float
     ended: float
     seconds: float  # less the pauses
@@ -61,7 +61,7 @@ class Timeline:
                 wider[slot // 2] = [a + b for a, b in zip(counts, other, strict=True)] if other else counts
             self._slots, self._width = wider, 2 * self._width
 
-    def progress(self) -> Progress | None:
+    def progress(self) -> RequestsOverTime | None:
         if not (slots := sorted(self._slots)):
             return None
         steps = np.diff(slots, prepend=slots[0]).astype(float)
@@ -75,7 +75,7 @@ class Timeline:
         counts = np.zeros((bars, len(SERIES)))
         np.add.at(counts, (places * bars / whole).astype(int), [self._slots[slot] for slot in slots])
         began, ended = slots[0] * self._width, (slots[-1] + 1) * self._width
-        return Progress(began, ended, whole * self._width, (places[long] / whole).tolist(), counts)
+        return RequestsOverTime(began, ended, whole * self._width, (places[long] / whole).tolist(), counts)
 
 
 class Redirect(NamedTuple):
@@ -86,37 +86,37 @@ class Redirect(NamedTuple):
 
 
 def _answer(journal: Journal, serial: int, visit: Visit) -> tuple[int, Visit]:
-    """A fetched URL whose latest Visit was put off keeps the answer before it."""
+    """A fetched URL whose latest visit was put off keeps the answer before it."""
     serial = serial if visit.is_answer else visit.previous or serial
     return serial, journal.get(serial)
 
 
-def standing_pages(job: Snapshot, census: Census) -> Iterator[tuple[int, Visit]]:
+def current_pages(job: Snapshot, url_counts: UrlCounts) -> Iterator[tuple[int, Visit]]:
     """Each page's latest answer, with its serial. It looks nothing up in the list, so it is quick."""
-    answers = (_answer(job.journal, *each) for each in job.journal.visits() if census.stands(each[0]))
+    answers = (_answer(job.journal, *each) for each in job.journal.visits() if url_counts.is_current(each[0]))
     return (each for each in answers if each[1].is_page)
 
 
 class Traffic:
-    def __init__(self, job: Snapshot, census: Census, hosts: HostLog) -> None:
+    def __init__(self, job: Snapshot, url_counts: UrlCounts, hosts: HostLog) -> None:
         self.timeline = Timeline()
         self.requests = self.received = self.revisits = 0
         self.changes: Counter[Change] = Counter()
         self.types: Counter[str] = Counter()
-        self.redirects: Listing[Redirect] = Listing(lambda each: (each.depth, each.url))
-        self.lost_seed: Visit | None = None  # the latest Visit of a seed that gave no page
+        self.redirects: TopRows[Redirect] = TopRows(lambda each: (each.depth, each.url))
+        self.lost_seed: Visit | None = None  # the latest visit of a seed that gave no page
         for serial, visit in job.journal.visits():
             if visit.requested:
                 self._note_request(visit, hosts)
             if visit.kind is Kind.PAGE and visit.flags & SEED and not visit.is_page:
                 self.lost_seed = visit
-            if census.stands(serial):
+            if url_counts.is_current(serial):
                 self._note_answer(_answer(job.journal, serial, visit)[1])
 
     def _note_request(self, visit: Visit, hosts: HostLog) -> None:
         self.requests += 1
         self.received += visit.size
-        if visit.seconds:  # or it has no times of its own: another Visit has them, or a repair made it
+        if visit.seconds:  # or it has no times of its own: another visit has them, or a repair made it
             hosts.note_request(visit)
         if visit.kind is Kind.PAGE and visit.state is State.FETCHED and visit.previous:
             self.revisits += 1

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from egor_scrapy.analysis.report.hosts import HostLog
-from egor_scrapy.analysis.report.listing import Listing
+from egor_scrapy.analysis.report.top_rows import TopRows
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why.refusals import in_words
 from egor_scrapy.job.store.entry import sitemap_rows
@@ -27,29 +27,29 @@ class Refusals:
     example: str
     visit: int  # the example's latest
     count: int = 0
-    why: str = ""  # the example was refused
+    why: str = ""  # why the example was refused, in words
 
 
-class Census:
+class UrlCounts:
     def __init__(self, job: Snapshot, hosts: HostLog) -> None:
         self.depths: Counter[tuple[int, int]] = Counter()  # by depth and state, for all but the refused
         self.statuses: Counter[int] = Counter()
         self.pages = 0  # fetched with a 2xx status
         self.url_bytes = 0  # of those that were fetched
-        self.refusals: Listing[Refusals] = Listing(lambda each: -each.count)
-        self.traps: Listing[Refusals] = Listing(lambda each: -each.count)
-        # A bit for each serial: whether it is the latest Visit of a URL that stands as fetched.
-        self._standing = bytearray(job.journal.next_serial // 8 + 1)
+        self.refusals: TopRows[Refusals] = TopRows(lambda each: -each.count)
+        self.traps: TopRows[Refusals] = TopRows(lambda each: -each.count)
+        # A bit for each serial: whether it is the latest visit of a fetched URL.
+        self._current = bytearray(job.journal.next_serial // 8 + 1)
         self._count_origins(self._entries(job), hosts)
         for each in (*self.refusals.rows, *self.traps.rows):
             detail = job.journal.get(each.visit).detail if each.visit else ""
             each.why = in_words(each.rule, each.example, job.options, detail)
 
-    def stands(self, serial: int) -> bool:
-        return bool(self._standing[serial >> 3] >> (serial & 7) & 1)
+    def is_current(self, serial: int) -> bool:
+        return bool(self._current[serial >> 3] >> (serial & 7) & 1)
 
     def _entries(self, job: Snapshot) -> Iterator[tuple[str, int, int, int]]:
-        standing = np.frombuffer(self._standing, np.uint8)
+        current = np.frombuffer(self._current, np.uint8)
         for urls, rows in job.known.blocks():
             states, taken = rows["state"].tolist(), rows[rows["state"] != State.REFUSED]
             self.depths.update(zip(taken["depth"].tolist(), taken["state"].tolist(), strict=True))
@@ -57,7 +57,7 @@ class Census:
             fetched = rows[rows["state"] == State.FETCHED]
             self.pages += int(((fetched["status"] // 100 == 2) & ~sitemap_rows(fetched)).sum())
             serials = fetched["visit"]
-            np.bitwise_or.at(standing, serials >> 3, (1 << (serials & 7)).astype(np.uint8))
+            np.bitwise_or.at(current, serials >> 3, (1 << (serials & 7)).astype(np.uint8))
             yield from zip(urls, states, rows["reason"].tolist(), rows["visit"].tolist(), strict=True)
 
     def _count_origins(self, entries: Iterator[tuple[str, int, int, int]], hosts: HostLog) -> None:

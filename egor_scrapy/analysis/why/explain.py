@@ -1,12 +1,12 @@
-"""All that a job can tell of one URL. It takes a pass over the journal, and fetches nothing."""
+"""Everything that a job records about one URL. It takes a pass over the journal, and fetches nothing."""
 
 import time
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from egor_scrapy import formatting
-from egor_scrapy.analysis.attempts import Attempt
-from egor_scrapy.analysis.freshness import outlook
+from egor_scrapy.analysis.attempts import AttemptRow
+from egor_scrapy.analysis.freshness import forecast
 from egor_scrapy.analysis.lookup import spellings_of
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why.refusals import RobotsLine, StoredRobots, in_words
@@ -24,7 +24,7 @@ _LAST_DATE = 2**35  # a forecast may lie beyond what a date can hold
 class Step(NamedTuple):
     url: str
     depth: int
-    via: str  # seed, link, redirect, embed, sitemap, listed or request; "unknown" if no Visit tells
+    via: str  # seed, link, redirect, embed, sitemap, listed or request; "unknown" if no visit shows it
 
 
 def _via(parent: Visit, key: str, entry: Entry) -> str:
@@ -66,7 +66,7 @@ class Explanation:
     rule: str | None = None  # the reason in words
     robots: RobotsLine | None = None
     path: list[Step] = field(default_factory=list)
-    attempts: list[Attempt] = field(default_factory=list)
+    attempts: list[AttemptRow] = field(default_factory=list)
     next: str = ""  # what will become of it, in words
     due: str | None = None  # if that has a time
 
@@ -108,7 +108,7 @@ def _known(job: Snapshot, key: str, entry: Entry) -> Explanation:
     for serial, visit in job.journal.visits() if entry.visit else ():
         robots.note(serial, visit)
         if visit.url == key and visit.kind is Kind.PAGE:
-            found.attempts.append(Attempt.of(last := visit))
+            found.attempts.append(AttemptRow.of(last := visit))
         if serial == entry.visit:
             break
     reason = shown_reason(entry.state, entry.reason, entry.depth, limit)
@@ -150,7 +150,7 @@ def _next(job: Snapshot, key: str, entry: Entry, reason: Reason) -> tuple[str, f
     if entry.state == State.REFUSED:
         final = reason in (Reason.DROPPED, Reason.NO_HTTPS)
         return "it is not asked for again" if final else "it is judged again when that rule changes", None
-    if (seen := outlook(job.files, key)) is None:
+    if (seen := forecast(job.files, key)) is None:
         return "no recrawl will revisit it", None
     policy, when = (
         job.files.manifest.revisits,

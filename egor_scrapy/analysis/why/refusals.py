@@ -46,7 +46,7 @@ class RobotsLine(NamedTuple):
 
 
 class StoredRobots:
-    """Give it a job's Visits in order. It keeps the latest answer for one URL's robots.txt."""
+    """Finds the latest answer for one URL's robots.txt, given a job's visits in order."""
 
     def __init__(self, job: Snapshot, url: str) -> None:
         self._job, self._url = job, url

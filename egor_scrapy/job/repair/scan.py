@@ -1,4 +1,4 @@
-"""Reading a stream that may be damaged: each record checked, and matched with the Visit that claims it."""
+"""Reading a stream that may be damaged: each record checked, and matched with the visit that claims it."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -85,14 +85,14 @@ def scan(path: Path, end: int) -> Iterator[Piece]:
 
 
 class Claims:
-    """The Visits of a job, dealt out to its streams. They claim records in the order of their serials."""
+    """The visits of a job, dealt out to its streams. They claim records in the order of their serials."""
 
     def __init__(self, visits: Iterable[Visit]) -> None:
         self._visits = iter(visits)
         self.next = next(self._visits, None)
 
     def match(self, stream: int, pieces: Iterator[Piece]) -> Iterator[tuple[Visit | None, list[Piece]]]:
-        """Each Visit with the pieces in its place, and with None each piece that no Visit claims."""
+        """Yields each visit with the pieces at its offsets, and None with each unclaimed piece."""
         piece = next(pieces, None)
         while (visit := self.next) and (not visit.length or visit.stream <= stream):
             self.next, own = next(self._visits, None), []

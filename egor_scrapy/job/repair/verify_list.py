@@ -43,7 +43,7 @@ def check_list(file: ListFile, problem: Problem) -> bool:
 
 
 class Agreement:
-    """Each entry that names a Visit must be met by that Visit. Counting both sides keeps memory flat."""
+    """Each entry that names a visit must be met by that visit. Counting both sides keeps memory flat."""
 
     def __init__(self, lists: list[ListFile], job: Path, problem: Problem) -> None:
         self._known, self._job, self._problem = KnownList(lists), job, problem

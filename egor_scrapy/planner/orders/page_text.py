@@ -1,4 +1,4 @@
-"""The words of a fetched page: from its Visit if that has them, and else from its record in a stream."""
+"""The words of a fetched page: from its visit if that has them, and else from its record in a stream."""
 
 from egor_scrapy.job.bodies import stored_reply
 from egor_scrapy.job.store.folder import JobFiles
@@ -12,7 +12,7 @@ from egor_scrapy.web.pages.links import Page, PageReader
 _LARGEST_BODY = 32 * 2**20
 
 
-class StoredPages:
+class PageTextReader:
     def __init__(self, job: JobFiles) -> None:
         self._job = job
         self._form = UrlForm(job.manifest.options.drop_params)
@@ -26,7 +26,7 @@ class StoredPages:
         return read_wording(url_of(visit.url), self._page(visit), self._form)
 
     def text(self, visit: Visit) -> str:
-        """All that an HTML page says."""
+        """The whole text of an HTML page."""
         if (tree := self._page(visit).tree) is None:
             return ""
         tree.strip_tags(["script", "style", "template"])

@@ -51,6 +51,6 @@ def read_order(values: Mapping[str, Any]) -> Order | None:
 
 def selection_by(order: Order) -> Callable[[Tasks, Limits], Selection]:
     from egor_scrapy.planner.best_first import BestFirst
-    from egor_scrapy.planner.orders.page_text import StoredPages
+    from egor_scrapy.planner.orders.page_text import PageTextReader
 
-    return partial(BestFirst, order=order, wording_of=lambda job: StoredPages(job).wording)
+    return partial(BestFirst, order=order, wording_of=lambda job: PageTextReader(job).wording)

@@ -7,7 +7,7 @@ delivered, so a kill or an outage can repeat a change but not lose one.
 from collections.abc import Callable, Mapping
 from hashlib import sha256
 
-from egor_scrapy.analysis.changes import Found, changes, text_diff
+from egor_scrapy.analysis.changes import PageChange, changes, text_diff
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.rules.watched import Watched
@@ -41,7 +41,7 @@ def _watched(job: Snapshot, pattern: str) -> Watched:
     return watched
 
 
-def _event(job: Snapshot, subscription: Subscription, found: Found) -> dict[str, object]:
+def _event(job: Snapshot, subscription: Subscription, found: PageChange) -> dict[str, object]:
     name = f"{subscription.url} {found.visit.url} {found.visit.time!r}"
     event = {"version": 1, "id": sha256(name.encode()).hexdigest()[:32], "watch": subscription.url}
     event |= found.as_row()

@@ -109,7 +109,7 @@ def warcinfo(filename: str, time: float, info: Mapping[str, str]) -> bytes:
 
 @dataclass(slots=True)
 class Capture:
-    """One request and its reply. Its records are the reply's, and then the request's."""
+    """One request and its reply. The reply's record comes first, then the request's."""
 
     url: str
     time: float

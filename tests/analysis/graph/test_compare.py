@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from egor_scrapy.analysis.graph.quality import Oracle, importance_of
-from egor_scrapy.analysis.graph.simulate import Levels, Recording, Replay
+from egor_scrapy.analysis.graph.simulate import BreadthFirstOrder, RecordedCrawl, SimulatedCrawl
 from egor_scrapy.errors import BadInput
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.planner.orders import OrderOptions
@@ -15,12 +15,12 @@ LINKS = generated(1, 200)
 @pytest.fixture(scope="module")
 def recording(tmp_path_factory):
     crawled(job := tmp_path_factory.mktemp("job"), LINKS, [url(0)], "random")
-    return Recording(JobFiles(job))
+    return RecordedCrawl(JobFiles(job))
 
 
 def replay_of(recording, name):
-    order = Levels(OrderOptions()) if name == "breadth" else make_order(name, OrderOptions())
-    return Replay(recording, order, largest_round=1)
+    order = BreadthFirstOrder(OrderOptions()) if name == "breadth" else make_order(name, OrderOptions())
+    return SimulatedCrawl(recording, order, largest_round=1)
 
 
 @pytest.mark.parametrize("order", ["breadth", "depth", "pagerank", "opic", "backlinks:2,location"])

@@ -8,7 +8,7 @@ import pytest
 
 from egor_scrapy.analysis.graph.build import best_first, read_pages
 from egor_scrapy.analysis.graph.export import WRITERS, read_export
-from egor_scrapy.analysis.graph.simulate import Recording, Replay
+from egor_scrapy.analysis.graph.simulate import RecordedCrawl, SimulatedCrawl
 from egor_scrapy.job.seeds.intake import merge_inbox
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.planner.orders import OrderOptions
@@ -65,13 +65,13 @@ def test_each_page_has_the_links_and_anchor_text_of_its_latest_answer(crawl, gra
 
 def test_a_sitemap_is_no_page_but_what_it_lists_is(crawl, graph):
     assert crawl.home + "sitemap.xml" not in dict(graph.nodes(data="url")).values()
-    assert Recording(crawl.job).listed == [crawl.home + "listed"]
+    assert RecordedCrawl(crawl.job).listed == [crawl.home + "listed"]
 
 
 def test_a_replay_sees_the_pages_that_last_answered_304(crawl):
     assert any(visit.not_modified for _, visit in crawl.job.journal.visits())
-    recording = Recording(JobFiles(crawl.job.path))
-    replay = Replay(recording, make_order("backlinks", OrderOptions()), largest_round=1)
+    recording = RecordedCrawl(JobFiles(crawl.job.path))
+    replay = SimulatedCrawl(recording, make_order("backlinks", OrderOptions()), largest_round=1)
     assert len(list(replay)) == replay.graph.fetched.sum() == len(recording.visits)
 
 
@@ -83,7 +83,7 @@ def test_a_seed_that_nothing_has_named_is_there_with_a_negative_id(crawl, graph)
 
 
 def test_the_text_of_a_page_is_read_from_the_record_that_holds_its_body(crawl):
-    recording = Recording(crawl.job)
+    recording = RecordedCrawl(crawl.job)
     revisits = [visit for visit in recording.visits if visit.original]
     assert len(revisits) >= 3
     assert all("filler" in recording.stored.text(visit) for visit in revisits)

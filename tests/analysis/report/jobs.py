@@ -1,4 +1,4 @@
-"""Jobs made of given Visits, with no crawl, and their reports."""
+"""Jobs made of given visits, with no crawl, and their reports."""
 
 from contextlib import closing
 

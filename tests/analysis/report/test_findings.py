@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from egor_scrapy.analysis.report import listing
+from egor_scrapy.analysis.report import top_rows
 from egor_scrapy.analysis.report.change_rates import survival
 from egor_scrapy.analysis.report.findings import UNBOUNDED, study
 from egor_scrapy.analysis.report.page import render
@@ -83,12 +83,12 @@ def test_the_headline_says_whether_it_worked(tmp_path, visits, tone, headline, w
 
 def test_a_job_that_has_not_started_is_running_or_is_of_the_first_format(tmp_path):
     inbox.post(write_job(tmp_path, []), [(A, False)])
-    assert findings_of(tmp_path).verdict.headline == "Not started yet"
+    assert findings_of(tmp_path).conclusion.headline == "Not started yet"
     with closing(JobWriter(tmp_path)) as job:
         job.record(page(A)[0], b"")
         job.commit()
         job.record(page(A + "uncommitted")[0], b"")
-        assert findings_of(tmp_path).verdict.headline == "Still running, with 1 page so far"
+        assert findings_of(tmp_path).conclusion.headline == "Still running, with 1 page so far"
     assert cells(report_of(ROOT / "tests/fixtures/job-1"), "ranks")
 
 
@@ -134,8 +134,8 @@ def test_long_urls_cannot_make_the_page_large_and_tables_count_what_they_leave_o
 
 def test_a_listing_keeps_the_best_rows_of_any_number():
     numbers = random.Random(1).sample(range(10_000), 10_000)
-    kept = listing.Listing(lambda number: number, numbers)
-    assert (kept.rows, kept.total) == (list(range(listing.MOST_ROWS)), 10_000)
+    kept = top_rows.TopRows(lambda number: number, numbers)
+    assert (kept.rows, kept.total) == (list(range(top_rows.MOST_ROWS)), 10_000)
 
 
 def test_the_timeline_keeps_every_request_and_takes_out_only_breaks():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.freshness import ChangingWeb, compare
-from egor_scrapy.analysis.freshness import outlook, turnover
+from egor_scrapy.analysis.freshness import change_stats, forecast
 from egor_scrapy.analysis.job import Job
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Change, Visit
@@ -48,8 +48,8 @@ def test_a_page_is_due_after_the_interval_which_the_job_remembers(web):
     later, start = web.run(), web.now
     web.now += 5.5 * HOUR
     assert sorted(web.run(Recrawl("due", interval=6 * HOUR))) == sorted(web.asked()[:4])
-    assert outlook(JobFiles(web.job), HOME + later[0]).due == start + 6 * HOUR
-    assert outlook(JobFiles(web.job), HOME + "unknown") is None
+    assert forecast(JobFiles(web.job), HOME + later[0]).due == start + 6 * HOUR
+    assert forecast(JobFiles(web.job), HOME + "unknown") is None
     assert web.run(Recrawl("due", keeps_policy=True)) == []
     web.now += HOUR
     assert sorted(web.run(Recrawl("due", keeps_policy=True))) == sorted(later)
@@ -68,7 +68,7 @@ def test_a_budget_goes_to_the_page_that_changes_and_the_forecast_says_so(web):
     asked = Counter(web.run(Recrawl("due", budget=3, continuous=True), seconds=60 * DAY, step=DAY / 3))
     assert asked["news"] > 2 * max(asked[name] for name in STILL) and min(asked.values()) > 3
     last = {path: time for time, path, _ in web.log}
-    news, still = (outlook(JobFiles(web.job), HOME + name) for name in ("news", "still0"))
+    news, still = (forecast(JobFiles(web.job), HOME + name) for name in ("news", "still0"))
     assert news.revisits == asked["news"] - 1
     assert 0.2 < news.changes_a_day < 0.6 and still.changes_a_day < 0.02
     assert 0.3 * DAY < news.due - last["news"] < 1.5 * DAY < still.due - last["still0"]
@@ -102,7 +102,7 @@ def test_turnover_has_rates_and_lifetimes(web):
         web.now += DAY
         web.pages["still0"] = 410 if day >= 3 else web.pages["still0"]
         web.run(ALL)
-    found = turnover(JobFiles(web.job))
+    found = change_stats(JobFiles(web.job))
     assert found.lifetimes.tolist() == [3] and found.ages.tolist() == [4] * 9
     assert len(found.changes_a_day) == 10 and (found.changes_a_day > 0.1).sum() == 2
 

@@ -8,8 +8,8 @@ MOST_ROWS = 1000
 _Row = TypeVar("_Row")
 
 
-class Listing(Generic[_Row]):
-    """Counts every row that is added, and keeps those with the least keys. Of equals, the earliest stay."""
+class TopRows(Generic[_Row]):
+    """Counts every row that is added, and keeps those with the least keys. Ties go to the earliest."""
 
     def __init__(self, key: Callable[[_Row], Any] = lambda _: 0, rows: Iterable[_Row] = ()) -> None:
         self.total = 0
@@ -23,6 +23,10 @@ class Listing(Generic[_Row]):
         self._rows.append(row)
         if len(self._rows) >= 3 * MOST_ROWS:
             self._rows = self.rows
+
+    def count_unlisted(self, count: int) -> None:
+        """Counts rows that exist but were never added."""
+        self.total += count
 
     @property
     def rows(self) -> list[_Row]:

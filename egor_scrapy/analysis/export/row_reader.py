@@ -1,4 +1,4 @@
-"""One pass over a job's pages: the rows of those that can be read, and an account of the rest."""
+"""One pass over a job's pages: the rows of those that can be read, and a message for each of the rest."""
 
 from collections import Counter
 from collections.abc import Callable, Generator
@@ -6,7 +6,7 @@ from contextlib import closing
 from time import monotonic
 
 from egor_scrapy import progress
-from egor_scrapy.analysis.export.fields import Recipe, Row
+from egor_scrapy.analysis.export.fields import Row, RowSpec
 from egor_scrapy.analysis.export.pool import read_rows, usable_cores
 from egor_scrapy.analysis.readers.content import NotInstalled
 from egor_scrapy.analysis.snapshot import Snapshot
@@ -16,17 +16,17 @@ from egor_scrapy.formatting import counted
 _PROGRESS_SECONDS = 10
 
 
-class Reading:
+class RowReader:
     def __init__(self, job: Snapshot, say: Callable[[str], None], *, processes: int = 0) -> None:
         self.job = job
         self._say, self._processes = say, processes or usable_cores()
         self._read = self._skipped = 0
         self._damage: Damaged | None = None
 
-    def rows(self, recipe: Recipe) -> Generator[Row]:
+    def rows(self, spec: RowSpec) -> Generator[Row]:
         missing: Counter[str] = Counter()
         said = monotonic()
-        with closing(read_rows(self.job.pages(), recipe, self._processes)) as outcomes:
+        with closing(read_rows(self.job.pages(), spec, self._processes)) as outcomes:
             for stored, outcome in outcomes:
                 if monotonic() - said > _PROGRESS_SECONDS and not progress.is_on():
                     said = monotonic()
@@ -50,6 +50,6 @@ class Reading:
         return counted(self._read, "page") + (f" ({self._skipped:,} skipped)" if self._skipped else "")
 
     def raise_damage(self) -> None:
-        """A bad document is to be expected on the web, but a script must hear of a bad stream."""
+        """A bad document is to be expected on the web, but a damaged stream must fail the command."""
         if self._damage:
             raise self._damage

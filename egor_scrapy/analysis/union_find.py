@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 _Item = TypeVar("_Item", bound=Hashable)
 
 
-class Unions(Generic[_Item]):
+class UnionFind(Generic[_Item]):
     """Disjoint sets. An item that was never joined is a set of its own, and takes no room."""
 
     def __init__(self) -> None:
@@ -20,13 +20,13 @@ class Unions(Generic[_Item]):
         return item
 
     def join(self, first: _Item, second: _Item) -> None:
-        """The head of `first` heads them both."""
-        head = self.find(first)
-        self._parents[head] = self._parents[self.find(second)] = head
+        """The root of `first` becomes the root of both."""
+        root = self.find(first)
+        self._parents[root] = self._parents[self.find(second)] = root
 
     def sets(self) -> list[list[_Item]]:
-        """Those that were joined."""
-        by_head: dict[_Item, list[_Item]] = {}
+        """The sets of the items that were ever joined."""
+        by_root: dict[_Item, list[_Item]] = {}
         for item in list(self._parents):
-            by_head.setdefault(self.find(item), []).append(item)
-        return list(by_head.values())
+            by_root.setdefault(self.find(item), []).append(item)
+        return list(by_root.values())

@@ -1,4 +1,4 @@
-"""The report's first words: did the crawl work, and what is to be done next?"""
+"""The report's headline: did the crawl work, and what is to be done next?"""
 
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -10,14 +10,14 @@ from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 
 
-class Verdict(NamedTuple):
+class Conclusion(NamedTuple):
     tone: Literal["good", "mixed", "bad", "open"]
     headline: str
     words: str
     command: tuple[object, ...] = ()  # what to type next
 
 
-def judge(
+def conclude(
     path: Path,
     summary: Summary,
     *,
@@ -26,7 +26,7 @@ def judge(
     running: bool,
     has_inbox: bool,
     lost_seed: Visit | None,
-) -> Verdict:
+) -> Conclusion:
     fetched, failed, go_on = counted(pages, "page"), summary.count(State.FAILED), ("crawl", "--job", path)
     left = summary.to_fetch + summary.reasons[State.FETCHED][Reason.DUE_AGAIN]
     facts = [f"{counted(left, 'URL')} still to fetch{_causes(summary)}."] if left else []
@@ -41,23 +41,23 @@ def judge(
     words = " ".join(facts)
     if running:
         words += " This is the job as last committed. For a later view:"
-        return Verdict("open", f"Still running, with {fetched} so far", words, ("report", path))
+        return Conclusion("open", f"Still running, with {fetched} so far", words, ("report", path))
     if not (summary.known or has_inbox):
-        return Verdict("open", "Nothing to crawl yet", "It has no seeds. Add some:", ("add", path, "URL"))
+        return Conclusion("open", "Nothing to crawl yet", "It has no seeds. Add some:", ("add", path, "URL"))
     if not pages and lost_seed:
         url = url_of(lost_seed.url)
-        words = f"The seed {url} {_fate(lost_seed)}. For more:"
-        return Verdict("bad", "No page was fetched", words, ("why", path, url))
+        words = f"The seed {url} {_outcome_in_words(lost_seed)}. For more:"
+        return Conclusion("bad", "No page was fetched", words, ("why", path, url))
     if not pages and (left or has_inbox):
-        return Verdict("open", "Not started yet", f"{words} To start:", go_on)
+        return Conclusion("open", "Not started yet", f"{words} To start:", go_on)
     if not pages:
-        return Verdict("bad", "No page was fetched", f"The job has {summary}. For more:", ("urls", path))
+        return Conclusion("bad", "No page was fetched", f"The job has {summary}. For more:", ("urls", path))
     if left or has_inbox:
-        return Verdict("mixed", f"Stopped after {fetched}", f"{words} To go on:", go_on)
+        return Conclusion("mixed", f"Stopped after {fetched}", f"{words} To go on:", go_on)
     if failed:
         headline = f"Finished with {fetched} and {counted(failed, 'failure')}"
-        return Verdict("bad" if failed > pages else "mixed", headline, f"{words} To try again:", go_on)
-    return Verdict("good", f"Finished with {fetched}", f"Nothing is left to fetch. {words}")
+        return Conclusion("bad" if failed > pages else "mixed", headline, f"{words} To try again:", go_on)
+    return Conclusion("good", f"Finished with {fetched}", f"Nothing is left to fetch. {words}")
 
 
 def _causes(summary: Summary) -> str:
@@ -66,7 +66,7 @@ def _causes(summary: Summary) -> str:
     return f" ({', '.join(put_off)})" if put_off else ""
 
 
-def _fate(visit: Visit) -> str:
+def _outcome_in_words(visit: Visit) -> str:
     if visit.state is State.FETCHED:
         return f"redirects to {url_of(visit.redirect)}" if visit.redirect else f"answered {visit.status}"
     verb = {State.FAILED: "failed", State.REFUSED: "was refused", State.PENDING: "was put off"}[visit.state]
