@@ -52,7 +52,6 @@ class _Bar:
         progress = self._progress = self._progress or _new_progress(self._terminal, label, total)
         progress.update(progress.task_ids[0], completed=done)
         progress.start()
-        progress.console.show_cursor()  # Rich hides it, and a kill would leave it so
         progress.refresh()
         self._draw_at = time.monotonic() + _SECONDS
 
@@ -61,12 +60,16 @@ def _new_progress(terminal: TextIO, label: str, total: int) -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
 
+    class CursorKeepingConsole(Console):
+        def show_cursor(self, show: bool = True) -> bool:
+            return False  # Rich would hide the cursor, and a kill would leave it hidden
+
     progress = Progress(
         TextColumn("{task.description}", markup=False),
         BarColumn(),
         TaskProgressColumn(text_format_no_percentage="{task.completed:,}"),
         TimeRemainingColumn(),
-        console=Console(file=terminal),
+        console=CursorKeepingConsole(file=terminal),
         auto_refresh=False,
         transient=True,
         redirect_stdout=False,  # Rich would wrap long lines of data, and move them to stderr
