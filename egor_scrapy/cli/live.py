@@ -19,7 +19,7 @@ from rich.live_render import LiveRender
 from egor_scrapy import progress
 from egor_scrapy.cli.live_view import LiveView
 from egor_scrapy.errors import printable
-from egor_scrapy.planner.progress import Reading
+from egor_scrapy.planner.progress import RunProgress
 
 _SECONDS = 0.5
 _END = b"\0end\n"
@@ -27,11 +27,11 @@ _END = b"\0end\n"
 
 class LiveDisplay:
     def __init__(self) -> None:
-        self._reading: Reading | None = None
+        self._status: RunProgress | None = None
         self._thread: threading.Thread | None = None
 
-    def start(self) -> Callable[[Reading | None], None]:
-        """Returns the function that takes each reading."""
+    def start(self) -> Callable[[RunProgress | None], None]:
+        """Returns the function that takes each RunProgress."""
         progress.wipe()
         sys.stderr.flush()
         self._terminal = os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="replace")
@@ -42,8 +42,8 @@ class LiveDisplay:
         self._thread.start()
         return self._take
 
-    def _take(self, reading: Reading | None) -> None:
-        self._reading = reading
+    def _take(self, status: RunProgress | None) -> None:
+        self._status = status
 
     def stop(self) -> None:
         if self._thread is None:
@@ -66,14 +66,14 @@ class LiveDisplay:
             rest, end, _ = rest.partition(_END)
             ended = bool(end)
             *lines, rest = (rest.removesuffix(b"\n") + b"\n" if ended and rest else rest).split(b"\n")
-            reading = self._reading if not ended and self._is_in_front() else None
-            if lines or reading is not drawn:
+            status = self._status if not ended and self._is_in_front() else None
+            if lines or status is not drawn:
                 with suppress(OSError), console:  # the terminal may have gone, and the crawl goes on
                     console.control(frame.position_cursor() if drawn else Control())
                     for line in lines:
                         console.out(printable(line.decode(errors="replace").expandtabs()), highlight=False)
-                    if drawn := reading:
-                        frame.set_renderable(LiveView(reading))
+                    if drawn := status:
+                        frame.set_renderable(LiveView(status))
                         console.print(frame, end="")
 
     def _is_in_front(self) -> bool:

@@ -6,7 +6,7 @@ from rich.text import Text
 
 from egor_scrapy import formatting
 from egor_scrapy.errors import printable
-from egor_scrapy.planner.progress import Reading
+from egor_scrapy.planner.progress import RunProgress
 from egor_scrapy.planner.progress_hosts import Wait
 from egor_scrapy.rules.outcomes import Reason, State
 
@@ -17,8 +17,8 @@ _STYLES = {"Retry-After": "yellow", "back-off": "yellow", "Crawl-delay": "cyan",
 
 
 class LiveView:
-    def __init__(self, reading: Reading) -> None:
-        self._reading = reading
+    def __init__(self, status: RunProgress) -> None:
+        self._status = status
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         width = max(min(options.max_width - _MARGIN, _WIDEST), 1)
@@ -28,32 +28,28 @@ class LiveView:
             yield line
 
     def _head(self, console: Console, width: int) -> list[Text]:
-        reading = self._reading
-        total = reading.done + reading.to_do
-        figures = f" {reading.done:,} of {total:,}"
-        head = _row(f"Depth {reading.level}", style="bold")
+        status = self._status
+        total = status.done + status.to_do
+        figures = f" {status.done:,} of {total:,}"
+        head = _row(f"Depth {status.level}", style="bold")
         if (room := min(width - head.cell_len - len(figures), 50)) >= 5:
             end = head.cell_len + room
-            for part in console.render(
-                ProgressBar(max(total, 1), reading.done, room, complete_style="green")
-            ):
+            for part in console.render(ProgressBar(max(total, 1), status.done, room, complete_style="green")):
                 head.append(part.text, part.style)
             head.pad_right(end - head.cell_len)
         head.append(figures, "bold")
-        clock, wide = _row("time", formatting.span(round(reading.elapsed))), width >= _WIDE
-        if reading.seconds_left is not None:
+        clock, wide = _row("time", formatting.span(round(status.elapsed))), width >= _WIDE
+        if status.seconds_left is not None:
             clock.append(" so far, " if wide else ", ")
             clock.append(
-                f"{'about ' * wide}{formatting.span(max(round(reading.seconds_left), 1))} left", "bold"
+                f"{'about ' * wide}{formatting.span(max(round(status.seconds_left), 1))} left", "bold"
             )
             clock.append(" for the URLs known now" * wide)
-        speed = (
-            f"{reading.rate:,.1f} pages{' a second' if wide else '/s'}, {formatting.size(reading.received)}"
-        )
+        speed = f"{status.rate:,.1f} pages{' a second' if wide else '/s'}, {formatting.size(status.received)}"
         return [head, clock, _row("rate", speed + " received" * wide)]
 
     def _counts(self) -> list[Text]:
-        summary, errors = self._reading.summary, self._reading.errors
+        summary, errors = self._status.summary, self._status.errors
         urls = _row("URLs", f"{summary.count(State.FETCHED):,} fetched, {summary.to_fetch:,} pending")
         urls.append(f", {summary.count(State.FAILED):,} failed")
         if deeper := summary.reasons[State.PENDING][Reason.DEPTH_LIMIT]:
@@ -66,16 +62,16 @@ class LiveView:
         return lines
 
     def _hosts(self, width: int) -> list[Text]:
-        reading = self._reading
-        if reading.stalled:
-            return [_row("waiting").append(f"for {reading.stalled}", "yellow")]
-        if not (reading.hosts or reading.put_off):
+        status = self._status
+        if status.stalled:
+            return [_row("waiting").append(f"for {status.stalled}", "yellow")]
+        if not (status.hosts or status.put_off):
             return []
-        head = _row("waiting", f"for {formatting.counted(reading.hosts, 'host')}")
-        if reading.put_off:
-            head.append(f", and {reading.put_off:,} put off", "yellow")
-        longest = max((len(wait.host) for wait in reading.waits), default=0)
-        return [head, *(_host(wait, longest, width) for wait in reading.waits)]
+        head = _row("waiting", f"for {formatting.counted(status.hosts, 'host')}")
+        if status.put_off:
+            head.append(f", and {status.put_off:,} put off", "yellow")
+        longest = max((len(wait.host) for wait in status.waits), default=0)
+        return [head, *(_host(wait, longest, width) for wait in status.waits)]
 
 
 def _row(name: str, text: str = "", *, style: str = "dim") -> Text:

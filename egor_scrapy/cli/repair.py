@@ -49,9 +49,8 @@ def run(arguments: argparse.Namespace) -> None:
     from dataclasses import asdict
 
     from egor_scrapy.job.repair.rebuild import repair
-    from egor_scrapy.job.repair.reread import Rereader
 
-    done = repair(arguments.job, Rereader)
+    done = repair(arguments.job)
     if arguments.json:
         problems = [problem._asdict() for problem in done.problems]
         print(json.dumps(asdict(done) | {"problems": problems}, default=str))

@@ -13,7 +13,7 @@ from egor_scrapy.errors import EgorError, as_fault
 from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.planner.progress import Meter
+from egor_scrapy.planner.progress import ProgressTracker
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def _resolve(answer: asyncio.Future[Any], result: object) -> None:
 
 
 class DirectCarrier:
-    def __init__(self, planner: Planner, meter: Meter, *, stay: bool = False) -> None:
+    def __init__(self, planner: Planner, tracker: ProgressTracker, *, stay: bool = False) -> None:
         """With `stay`, it waits for more seeds where it would have finished."""
         self.planner, self._stay, self._is_staying = planner, stay, False
         self._calls: set[asyncio.Future[Any]] = set()
@@ -41,7 +41,7 @@ class DirectCarrier:
         self._thread = threading.Thread(target=self._run, name="egor-planner", daemon=True)
         # Each counter is written by one thread only.
         self._sent = self._taken = self._bytes_sent = self._bytes_taken = 0
-        self._meter = meter
+        self._tracker = tracker
 
     @property
     def backlog(self) -> int:
@@ -99,7 +99,7 @@ class DirectCarrier:
             self.fault = as_fault(error, self.planner.job.path)
             self._loop.call_soon_threadsafe(self._end, FAULT, 0)
         finally:
-            self._meter.close()
+            self._tracker.close()
             self.planner.job.close()
 
     def _plan_until_closed(self) -> None:
@@ -108,13 +108,13 @@ class DirectCarrier:
         while True:
             now = time.monotonic()
             if batch := planner.next_batch(now):
-                self._meter.waits.handed_out(batch, now)
+                self._tracker.waits.handed_out(batch, now)
                 call_soon(self._on_batch, batch)
             why = planner.cap_reached(now) or (FINISHED if self._has_finished() else None)
             if (why or announced[0]) and announced != (announced := (why, self._taken)):
                 call_soon(self._end, *announced)
             planner.maintain(now)
-            self._meter.tick(now)
+            self._tracker.tick(now)
             if not self._take_reports(0.1 if why else planner.wake_at - time.monotonic()):
                 return
 
@@ -140,7 +140,7 @@ class DirectCarrier:
             now, was_high = time.monotonic(), self.backlog > HIGH_BACKLOG
             for report in reports:
                 self.planner.report(report, now)
-                self._meter.note(report.visit, now)
+                self._tracker.note(report.visit, now)
             self.planner.commit_if_due(now)
             self._taken += 1
             self._bytes_taken += _size(reports)

@@ -1,4 +1,4 @@
-"""How a run is going: a Reading now and then, taken in the planner's thread, for a display or the log."""
+"""How a run is going: a RunProgress now and then, taken in the planner's thread, for a display or the log."""
 
 import heapq
 import logging
@@ -29,7 +29,7 @@ _FAILED, _PAGE = State.FAILED, Kind.PAGE
 
 
 @dataclass(frozen=True, slots=True)
-class Reading:
+class RunProgress:
     elapsed: float
     level: int
     summary: Summary  # of the whole job
@@ -57,7 +57,7 @@ class Reading:
         return line
 
 
-class Meter:
+class ProgressTracker:
     """With no `display`, it logs a line after ten seconds, and then more rarely, down to one a minute."""
 
     def __init__(
@@ -67,7 +67,7 @@ class Meter:
         *,
         obeys_robots: bool = True,
         stalls: Mapping[str, Callable[[], bool]] | None = None,
-        display: Callable[[Reading | None], None] | None = None,
+        display: Callable[[RunProgress | None], None] | None = None,
     ) -> None:
         """`stalls` names what the whole run may wait for. `display` gets None when the run is over."""
         self.waits = Waits(limits.delay_of, obeys_robots=obeys_robots)
@@ -93,10 +93,10 @@ class Meter:
             self._read_at = now + min(max(0.45, _REST / 4 * (time.thread_time() - began)), 2.0)
         elif not self._display and now >= self._log_at:
             self._log_at = now + min(now - self._began, _LAST_LINE_SECONDS)
-            reading = self.read(now)
-            asleep = (reading.stalled, reading.done) if reading.stalled else None
+            status = self.read(now)
+            asleep = (status.stalled, status.done) if status.stalled else None
             if asleep is None or asleep != self._logged_asleep:
-                logger.info("%s", reading)
+                logger.info("%s", status)
             self._logged_asleep = asleep
 
     def close(self) -> None:
@@ -124,7 +124,7 @@ class Meter:
         scale = due / max(self._backlog_of, 1)
         return {host: min(round(count * scale), due) for host, count in self._backlog.items()}
 
-    def read(self, now: float) -> Reading:
+    def read(self, now: float) -> RunProgress:
         planner, tasks, rate = self._planner, self._planner.tasks, self._rate(now)
         summary = Summary.of(planner.job.known.tally, planner.state.scope.options.depth_limit)
         due = summary.to_fetch + summary.reasons[State.FETCHED][Reason.DUE_AGAIN]
@@ -147,7 +147,7 @@ class Meter:
         stalled = next((what for what, holds in self._stalls.items() if holds()), "")
         if not (stalled or to_do) and self._limits.recrawl.continuous:
             stalled = "a page to fall due"
-        return Reading(
+        return RunProgress(
             elapsed=now - self._began,
             level=planner.order.level,
             summary=summary,

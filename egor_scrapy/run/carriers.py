@@ -11,13 +11,13 @@ from egor_scrapy.cluster.workers import WorkerPool
 from egor_scrapy.job.protocol.carrier import Carrier
 from egor_scrapy.job.protocol.wire import FetcherSettings
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.planner.progress import Meter
+from egor_scrapy.planner.progress import ProgressTracker
 from egor_scrapy.run import relay, worker
 from egor_scrapy.run.config.config import Config
 from egor_scrapy.run.signals import DISPLAY_WANTED
 
 
-def _meter(crawler: Crawler, config: Config, planner: Planner, dispatcher: Dispatcher) -> Meter:
+def _tracker(crawler: Crawler, config: Config, planner: Planner, dispatcher: Dispatcher) -> ProgressTracker:
     def is_quiet() -> bool:
         clock = time.localtime()
         return bool(config["EGOR_QUIET_HOURS"].left(clock.tm_hour * 3600 + clock.tm_min * 60 + clock.tm_sec))
@@ -33,14 +33,14 @@ def _meter(crawler: Crawler, config: Config, planner: Planner, dispatcher: Dispa
     }
     answers = crawler.signals.send_catch_log(DISPLAY_WANTED)
     display = next((answer for _, answer in answers if callable(answer)), None)
-    return Meter(
+    return ProgressTracker(
         planner, config.limits, obeys_robots=config["ROBOTSTXT_OBEY"], stalls=stalls, display=display
     )
 
 
 def planner_carrier(crawler: Crawler, config: Config, planner: Planner, settings: FetcherSettings) -> Carrier:
     dispatcher = Dispatcher(config.limits.delay_of)  # it stays empty if this process does the fetching
-    direct = DirectCarrier(planner, _meter(crawler, config, planner, dispatcher), stay=config["EGOR_STAY"])
+    direct = DirectCarrier(planner, _tracker(crawler, config, planner, dispatcher), stay=config["EGOR_STAY"])
     if config.uses_redis:
         from egor_scrapy.run.redis_planner import redis_planner_side  # the Redis libraries are slow to import
 

@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 
 from egor_scrapy.job.repair.rebuild import repair
-from egor_scrapy.job.repair.reread import Rereader
 from egor_scrapy.job.state import read_job
 from egor_scrapy.job.store.manifest import FORMAT_VERSION
 from egor_scrapy.job.url_row import as_row
@@ -55,7 +54,7 @@ def test_the_crawl_goes_on(job, listed):
 def test_real_records_give_their_visits_back(job, listed):
     for folder in ("known", "links", "journal"):
         shutil.rmtree(job / folder)
-    repair(job, Rereader)
+    repair(job)
     # A refusal by robots.txt leaves no record.
     unjudged = {"state": "pending", "reason": None}
     assert shown(job) == [row | unjudged if row["reason"] == "robots" else row for row in listed]

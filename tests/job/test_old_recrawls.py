@@ -9,7 +9,6 @@ import pytest
 from egor_scrapy.analysis.job import Job
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.repair.rebuild import repair
-from egor_scrapy.job.repair.reread import Rereader
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.manifest import FORMAT_VERSION, Revisits, read_manifest
 from egor_scrapy.planner.recrawl.rates import DAY, Recrawl
@@ -83,7 +82,7 @@ def test_the_recrawl_goes_on(job):
 def test_its_records_give_its_pages_back_and_a_copy_is_to_be_fetched_again(job):
     for folder in ("known", "links", "journal"):
         shutil.rmtree(job / folder)
-    repair(job, Rereader)
+    repair(job)
     assert said(job) | {"copy-2": "copy"} == SAID
     assert [each.url.rpartition("/")[2] for each in Job(job).urls("pending")] == ["copy-2"]
     assert problems(job) == []

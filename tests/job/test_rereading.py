@@ -12,7 +12,6 @@ from egor_scrapy.analysis.changes import changes
 from egor_scrapy.job import reading, rereading
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.repair.rebuild import repair
-from egor_scrapy.job.repair.reread import Rereader
 from egor_scrapy.job.state import read_job
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
@@ -180,7 +179,7 @@ def test_a_repair_keeps_what_a_rereading_found(tmp_path):
     web.run()
     web.run(options=WITH_IMAGES)
     shutil.rmtree(tmp_path / "known")
-    assert repair(tmp_path, Rereader).problems and not problems(tmp_path)
+    assert repair(tmp_path).problems and not problems(tmp_path)
     assert home(web).embeds == (HOME + "i.png",)
 
 
@@ -191,7 +190,7 @@ def test_a_repair_reads_pages_by_the_jobs_agent_and_rules(tmp_path, meta, option
     web = ReadingWeb(tmp_path, {"": text(NOFOLLOW.replace("robots", meta), "a")})
     web.run(options=options)
     shutil.rmtree(tmp_path / "links")
-    assert repair(tmp_path, Rereader).pages_reread == 2
+    assert repair(tmp_path).pages_reread == 2
     assert home(web).links == (HOME + "a",)
 
 

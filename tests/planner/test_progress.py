@@ -16,9 +16,10 @@ from egor_scrapy.job.seeds.intake import merge_inbox
 from egor_scrapy.job.state import read_job
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.planner.backlog import backlog_by_host
 from egor_scrapy.planner.planner import Planner
-from egor_scrapy.planner.progress import Meter
-from egor_scrapy.planner.progress_hosts import Wait, backlog_by_host
+from egor_scrapy.planner.progress import ProgressTracker
+from egor_scrapy.planner.progress_hosts import Wait
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
@@ -36,35 +37,35 @@ def seeds(**counts):
 
 
 def run(job, urls, crawl_delays, *, display=True, **limits):
-    """The readings of a crawl with a delay of 1 s, and how long it took."""
+    """The statuses of a crawl with a delay of 1 s, and how long it took."""
     add(job, urls)
-    now, free, coming, readings = 0.0, {}, [], []
+    now, free, coming, statuses = 0.0, {}, [], []
     with closing(JobWriter(job)) as writer:
         planner = Planner(writer, Options(), limits := Limits(**limits), now)
-        meter = Meter(planner, limits, display=readings.append if display else None)
+        tracker = ProgressTracker(planner, limits, display=statuses.append if display else None)
         while True:
-            meter.waits.handed_out(batch := planner.next_batch(now), now)
+            tracker.waits.handed_out(batch := planner.next_batch(now), now)
             for task in batch:
                 host = host_of(task.url)
                 free[host] = max(free.get(host, 0), now) + crawl_delays.get(host, 1)
                 heapq.heappush(coming, (free[host], task.url))
             if not coming:
-                return readings, now
-            meter.tick(now)
+                return statuses, now
+            tracker.tick(now)
             now, url = heapq.heappop(coming)
             pause = crawl_delays.get(host_of(url), 0)
             planner.report(Report(visit := Visit(url, now, status=200, pause=pause, crawl_delay=pause)), now)
-            meter.note(visit, now)
+            tracker.note(visit, now)
 
 
 @pytest.mark.parametrize("limits", [{}, {"max_pages": 60}], ids=["whole", "budget"])
 def test_the_estimate_follows_the_slowest_host_and_not_the_present_rate(tmp_path, limits):
-    readings, took = run(tmp_path, seeds(a=40, b=40, c=40, slow=30), {"slow.test": 10}, **limits)
-    reading = next(each for each in readings if each.elapsed > 11)
-    assert took > 3 * (reading.to_do / reading.rate)
-    assert reading.seconds_left == pytest.approx(took - reading.elapsed, rel=0.25)
-    assert reading.waits[0][:2] == ("slow.test", "Crawl-delay")
-    assert reading.done + reading.to_do == limits.get("max_pages", 150)
+    statuses, took = run(tmp_path, seeds(a=40, b=40, c=40, slow=30), {"slow.test": 10}, **limits)
+    status = next(each for each in statuses if each.elapsed > 11)
+    assert took > 3 * (status.to_do / status.rate)
+    assert status.seconds_left == pytest.approx(took - status.elapsed, rel=0.25)
+    assert status.waits[0][:2] == ("slow.test", "Crawl-delay")
+    assert status.done + status.to_do == limits.get("max_pages", 150)
 
 
 def test_with_no_display_there_is_a_line_ever_more_rarely(tmp_path, caplog):
@@ -78,11 +79,11 @@ def test_with_no_display_there_is_a_line_ever_more_rarely(tmp_path, caplog):
 def test_a_run_that_only_waits_says_so_once(tmp_path, caplog):
     caplog.set_level(logging.INFO)
     with closing(JobWriter(tmp_path)) as writer:
-        meter = Meter(
+        tracker = ProgressTracker(
             Planner(writer, Options(), Limits(), 0.0), Limits(), stalls={"more seeds": lambda: True}
         )
         for now in range(600):
-            meter.tick(now)
+            tracker.tick(now)
     assert caplog.text.count("Waiting for more seeds") == 1
 
 
@@ -94,7 +95,7 @@ def test_a_large_backlog_is_counted_from_a_sample(tmp_path):
 
 
 @pytest.fixture
-def reading(tmp_path):
+def status(tmp_path):
     answers = {
         "plain": {},
         "slow": {"pause": 9, "crawl_delay": 9},
@@ -105,19 +106,19 @@ def reading(tmp_path):
     add(tmp_path, seeds(new=2, **dict.fromkeys(answers, 2)))
     with closing(JobWriter(tmp_path)) as writer:
         planner = Planner(writer, Options(), Limits(), 0)
-        meter = Meter(planner, Limits())
-        meter.waits.handed_out(planner.next_batch(0), 0)
+        tracker = ProgressTracker(planner, Limits())
+        tracker.waits.handed_out(planner.next_batch(0), 0)
         for host, fields in answers.items():
             visit = Visit(f"http://{host}.test/0", 0, **fields)
             if visit.status:
                 visit.state, visit.reason, visit.retryable = State.FAILED, Reason.HTTP_STATUS, True
             planner.report(Report(visit), now := 1 if host == "rules" else 5)
-            meter.note(visit, now)
-        return meter.read(5.5)
+            tracker.note(visit, now)
+        return tracker.read(5.5)
 
 
-def test_each_host_is_waited_for_with_its_reason(reading):
-    assert {wait.host.removesuffix(".test"): (wait.why, wait.until) for wait in reading.waits} == {
+def test_each_host_is_waited_for_with_its_reason(status):
+    assert {wait.host.removesuffix(".test"): (wait.why, wait.until) for wait in status.waits} == {
         "plain": ("delay", 0.5),
         "slow": ("Crawl-delay", 8.5),
         "busy": ("Retry-After", 29.5),
@@ -125,15 +126,15 @@ def test_each_host_is_waited_for_with_its_reason(reading):
         "rules": ("reply", None),
         "new": ("robots.txt", None),
     }
-    assert dict(reading.errors) == {"HTTP 429": 1, "HTTP 500": 1}
+    assert dict(status.errors) == {"HTTP 429": 1, "HTTP 500": 1}
 
 
 @pytest.mark.parametrize(("width", "height"), [(1, 1), (12, 5), (40, 24), (70, 24), (200, 50)])
-def test_the_view_fits_any_terminal_and_a_name_stays_text(reading, width, height):
+def test_the_view_fits_any_terminal_and_a_name_stays_text(status, width, height):
     name = "[red]\x1b[2J:smile:"
     waits = [Wait(name, "delay", 1, 0, 5), Wait("x" * 250, "reply", None, 3, 10**7)]
     console = Console(file=io.StringIO(), width=width, height=height)
-    console.print(LiveView(replace(reading, waits=waits)))
+    console.print(LiveView(replace(status, waits=waits)))
     lines = (text := console.file.getvalue()).splitlines()
     assert 0 < len(lines) <= max(height - 1, 1) and max(map(cell_len, lines)) <= width and "\x1b" not in text
     assert width < 40 or ("?[2J:smile:" in text and "reply" in text)

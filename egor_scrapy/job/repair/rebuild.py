@@ -1,6 +1,6 @@
 """Repair: a new list, journal and manifest, made by replaying whatever is sound in the old ones."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from math import inf
@@ -12,7 +12,7 @@ from egor_scrapy import progress
 from egor_scrapy.errors import Damaged
 from egor_scrapy.job.repair import salvage, swap
 from egor_scrapy.job.repair.references import Relinker
-from egor_scrapy.job.repair.streams import Mender, Reread, as_lost
+from egor_scrapy.job.repair.streams import StreamRepair, as_lost
 from egor_scrapy.job.repair.unrecorded import UnrecordedPages, lacks_record
 from egor_scrapy.job.repair.verify import Finding, verify
 from egor_scrapy.job.seeds.intake import save
@@ -24,7 +24,6 @@ from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, REPAIRED, SPARE, Manifest, Rereading, read_manifest
 from egor_scrapy.job.store.visit import Kind, Visit
-from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.scope import site_marks
 
@@ -44,7 +43,7 @@ class Repair:
     seed_lists_damaged: int = 0
 
 
-def repair(path: Path, rereader: Callable[[Options], Reread]) -> Repair:
+def repair(path: Path) -> Repair:
     """Raises JobInUse, NewerFormat, and BadInput for what is not a job."""
     with suppress(Damaged):
         read_manifest(path)  # before the lock, which would leave its file in any folder
@@ -56,7 +55,7 @@ def repair(path: Path, rereader: Callable[[Options], Reread]) -> Repair:
         result.urls = verify(path, lambda found: result.problems.append(found) if found.damage else None).urls
         if result.problems:
             with closing(JobWriter(draft)) as job:
-                unwanted = _Rebuild(path, job, result).run(rereader)
+                unwanted = _Rebuild(path, job, result).run()
             swap.commit(path, unwanted)
             result.aside = swap.finish(path)
         return result
@@ -81,28 +80,28 @@ class _Rebuild:
         self._state = JobState(job)
         self._unplayed: list[Visit] = []
         self._runs_ahead = list(self._base.runs)
-        harmed = {finding.file for finding in result.problems}
-        self._seed_lists = sorted(path / name for name in harmed if name.startswith("inbox/"))
-        self._list_is_harmed = not self._old or any(name.startswith("known") for name in harmed)
+        damaged = {finding.file for finding in result.problems}
+        self._seed_lists = sorted(path / name for name in damaged if name.startswith("inbox/"))
+        self._list_is_damaged = not self._old or any(name.startswith("known") for name in damaged)
 
     def _manifest(self, name: str) -> Manifest | None:
         with suppress(Damaged):
             return read_manifest(self._path, name)
         return None
 
-    def run(self, rereader: Callable[[Options], Reread]) -> list[Path]:
-        """Returns the files that the job is to be rid of."""
+    def run(self) -> list[Path]:
+        """Returns the files that are to be moved aside."""
         job, state, result = self._job, self._state, self._result
         self._take_seeds()
-        mender = Mender(self._path, job.path, self._base.streams, rereader(self._base.options))
+        streams = StreamRepair(self._path, job.path, self._base.streams, self._base.options)
         with closing(Relinker(job.journal.get)) as relinker, closing(UnrecordedPages()) as unrecorded:
-            visits = mender.visits(self._saved_visits())
+            visits = streams.visits(self._saved_visits())
             for visit, was_reread in progress.track(visits, "Rebuilding", self._base.journal - 1):
                 self._pass_runs(visit.time)
                 unrecorded.add(visit)
                 if lacks_record(visit):
                     visit = as_lost(visit)
-                if was_reread and self._list_is_harmed and visit.kind is Kind.PAGE and not visit.depth:
+                if was_reread and self._list_is_damaged and visit.kind is Kind.PAGE and not visit.depth:
                     self._guess_if_seed(visit)
                 relinker.relink(job.journal.next_serial, visit, was_reread=was_reread)
                 job.journal.append(visit)
@@ -119,14 +118,14 @@ class _Rebuild:
         for block in self._blocks(self._seed_lists):
             self._seed(dict(zip(block.urls, to_entries(block.rows), strict=True)))
         job.await_merge()
-        job.amend(streams=mender.streams)
+        job.amend(streams=streams.streams)
         save(job, state, last=True, quiet_since=None)
         result.urls, result.seed_lists_damaged = job.known.tally.total(), len(self._seed_lists)
         result.pages_reread, result.pages_to_refetch = (
-            mender.pages_reread,
-            mender.pages_lost + relinker.pages_lost + unrecorded.count,
+            streams.pages_reread,
+            streams.pages_lost + relinker.pages_lost + unrecorded.count,
         )
-        return mender.strays + self._seed_lists + index_files(self._path)
+        return streams.strays + self._seed_lists + index_files(self._path)
 
     def _pass_runs(self, now: float) -> None:
         """Serials may have moved, so the runs are found again by the times at which they began and ended."""
@@ -195,7 +194,7 @@ class _Rebuild:
     def _replay(self) -> None:
         visits, self._unplayed = self._unplayed, []
         pages = [visit for visit in visits if visit.kind is Kind.PAGE]
-        if self._list_is_harmed:
+        if self._list_is_damaged:
             self._seed({v.url: Entry(flags=v.flags) for v in pages if v.flags & SEED and not v.hops})
         self._state.replay(self._job.journal.next_serial - len(visits))
         self._state.merge()

@@ -2,22 +2,21 @@
 
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from egor_scrapy import files
+from egor_scrapy.job.repair.from_record import VisitFromRecord
 from egor_scrapy.job.repair.scan import Claims, Piece, scan
 from egor_scrapy.job.store.manifest import Stream
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.version import VERSION
 from egor_scrapy.web.warc import write
-from egor_scrapy.web.warc.read import Record
 from egor_scrapy.web.warc.stream import stream_name
-
-Reread = Callable[[Record], Visit | None]
 
 _NAME = re.compile(r"stream-[\d-]{16}-(\d{5,6})\.warc\.gz")
 
@@ -64,11 +63,12 @@ class _Copy:
             files.sync_file(self._source)  # its end may never have been committed
 
 
-class Mender:
+class StreamRepair:
     """A stream keeps its name and its place, as Visits name it by that. A lost one is left empty."""
 
-    def __init__(self, job: Path, draft: Path, named: list[Stream], reread: Reread) -> None:
-        self._folder, self._draft, self._reread = job / "streams", draft / "streams", reread
+    def __init__(self, job: Path, draft: Path, named: list[Stream], options: Options) -> None:
+        self._folder, self._draft = job / "streams", draft / "streams"
+        self._visit_from = VisitFromRecord(options)
         self._names = {number: stream.name for number, stream in enumerate(named)}
         self.strays: list[Path] = []
         self.streams: list[Stream] = []
@@ -79,16 +79,16 @@ class Mender:
                 self.strays.append(path)
 
     def visits(self, saved: Iterable[Visit]) -> Iterator[tuple[Visit, bool]]:
-        """Every Visit of the mended job, and whether it was read from its record."""
+        """Every Visit of the repaired job, and whether it was read from its record."""
         claims, number = Claims(saved), 0
         while claims.next or number <= max(self._names, default=-1):
             if claims.next and not claims.next.length and number > max(self._names, default=-1):
                 yield from ((visit, False) for visit, _ in claims.match(-1, iter(())) if visit)
             else:
-                yield from self._mend(number, claims)
+                yield from self._repair(number, claims)
                 number += 1
 
-    def _mend(self, number: int, claims: Claims) -> Iterator[tuple[Visit, bool]]:
+    def _repair(self, number: int, claims: Claims) -> Iterator[tuple[Visit, bool]]:
         name = self._names.get(number) or stream_name(number + 1, time.time())
         path = self._folder / name
         copy, held = _Copy(path, self._draft / name), None
@@ -104,7 +104,7 @@ class Mender:
                 yield self._placed(visit, pieces, copy), False
             elif pieces[0].kind == "warcinfo":
                 copy.keep(pieces[0])
-            elif held := self._reread(pieces[0].record):
+            elif held := self._visit_from(pieces[0].record):
                 held.stream, held.offset, held.length = number, copy.keep(pieces[0]), pieces[0].length
                 self.pages_reread += held.kind is Kind.PAGE
         if held:

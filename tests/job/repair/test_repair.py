@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from egor_scrapy.errors import BadInput, Damaged, JobInUse, NewerFormat
 from egor_scrapy.job.repair.rebuild import repair
-from egor_scrapy.job.repair.reread import Rereader
 from egor_scrapy.job.repair.scan import scan
 from egor_scrapy.job.store.entry import Entry, to_rows
 from egor_scrapy.job.store.folder import JobWriter
@@ -98,7 +97,7 @@ def test_damage_to_any_one_file_is_named_and_repaired(made, tmp_path, kind, how)
         else:
             assert any(problem.startswith(str(name)) for problem in problems(job))
         assert contents(job) == before
-        repair(job, Rereader)
+        repair(job)
         assert set(before.values()) <= set(contents(job).values())
         check_repaired(job, made[1], sound)
 
@@ -109,7 +108,7 @@ def test_damage_to_many_files_is_repaired(made, job, number):
     for path in [path for kind in KINDS for path in sorted(job.glob(kind)) if rng.random() < 0.5]:
         harm(path, rng.choice(["remove", "cut", "overwrite"]), rng)
     sound = stored(job)
-    repair(job, Rereader)
+    repair(job)
     add(job, SEEDS)
     check_repaired(job, made[1], sound)
 
@@ -120,7 +119,7 @@ def test_the_streams_alone_are_enough(made, job):
         shutil.rmtree(job / name)
     for name in ("job.json", "options.json"):
         (job / name).unlink()
-    done = repair(job, Rereader)
+    done = repair(job)
     assert (done.options_lost, done.pages_reread, done.urls_lost) == (True, len(sound), None)
     assert not sound & crawl(job, GRAPH, OPTIONS).requests.keys()
     assert outcome(job) == outcome(made[1])
@@ -129,7 +128,7 @@ def test_the_streams_alone_are_enough(made, job):
 def test_a_rebuilt_list_is_the_list_that_was_lost(job):
     before = outcome(job)
     shutil.rmtree(job / "known")
-    done = repair(job, Rereader)
+    done = repair(job)
     assert outcome(job) == before
     assert (done.urls_lost, done.visits_lost, done.pages_to_refetch) == (0, 0, 0)
 
@@ -139,7 +138,7 @@ def test_what_is_sound_of_an_inbox_file_is_taken_in(job):
     (path,) = job.glob("inbox/*")
     path.write_bytes(path.read_bytes()[:20] + b"\xaa" + path.read_bytes()[21:-3])
     assert problems(job)[0].startswith("inbox/")
-    assert repair(job, Rereader).seed_lists_damaged == 1
+    assert repair(job).seed_lists_damaged == 1
     assert entries(job).keys() & seeds == set(seeds[8:])
     assert problems(job) == []
 
@@ -151,7 +150,7 @@ def test_an_old_manifest_put_back_is_refused_and_repaired(made, job):
     with pytest.raises(Damaged):
         JobWriter(job)
     sound = stored(job)
-    repair(job, Rereader)
+    repair(job)
     check_repaired(job, made[1], sound)
 
 
@@ -168,23 +167,23 @@ def test_a_list_with_sound_checksums_and_wrong_contents_is_found(job, urls, said
 def test_a_stray_stream_is_named_and_put_aside(job):
     (job / "streams" / "other.warc.gz").write_bytes(b"other")
     assert problems(job) == ["streams/other.warc.gz: it is a stray: job.json does not name it"]
-    assert (repair(job, Rereader).aside / "streams" / "other.warc.gz").read_bytes() == b"other"
+    assert (repair(job).aside / "streams" / "other.warc.gz").read_bytes() == b"other"
 
 
 def test_a_sound_job_is_left_as_it_is(job):
     before = contents(job)
-    assert repair(job, Rereader).aside is None
+    assert repair(job).aside is None
     assert contents(job) == before
 
 
 def test_a_job_in_use_a_newer_job_and_a_plain_folder_are_refused(job, tmp_path):
     with closing(JobWriter(job)), pytest.raises(JobInUse):
-        repair(job, Rereader)
+        repair(job)
     write_manifest(job, replace(read_manifest(job), format_version=2))
     with pytest.raises(NewerFormat):
-        repair(job, Rereader)
+        repair(job)
     with pytest.raises(BadInput):
-        repair(tmp_path, Rereader)
+        repair(tmp_path)
     assert list(tmp_path.iterdir()) == [job]
 
 
@@ -202,14 +201,14 @@ def tiny(tmp_path):
 @pytest.mark.parametrize(("faults", "least"), [(kills, 50), (power_cuts, 20)])
 def test_a_repair_cut_short_at_any_step_is_finished_by_the_next(tiny, tmp_path, faults, least):
     originals = set(contents(tiny).values())
-    images = faults(tiny.parent, lambda _: repair(tiny, Rereader))
+    images = faults(tiny.parent, lambda _: repair(tiny))
     assert len(images) > least
     for number, image in enumerate(images):
         job = restore(image, tmp_path / str(number)) / "job"
         if (job / "repaired").exists():
             with pytest.raises(Damaged, match="repair of it has not finished"):
                 JobWriter(job)
-        repair(job, Rereader)
+        repair(job)
         assert problems(job) == []
         assert fetched(job) == {"http://192.0.2.1/a"} and len(entries(job)) == 2
         assert originals <= set(contents(job).values())

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 import pytest
 
 from egor_scrapy.job.repair.rebuild import repair
-from egor_scrapy.job.repair.reread import Rereader
 from egor_scrapy.job.repair.unrecorded import UnrecordedPages
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
@@ -32,7 +31,7 @@ def test_verify_finds_them_and_after_a_repair_only_they_are_fetched_again(tmp_pa
     crawl(tmp_path, Unrecording(LINKS, unrecorded=lost))
     (problem,) = problems(tmp_path)
     assert f"{len(lost)}, first {min(lost)}. Repair the job" in problem
-    assert repair(tmp_path, Rereader).pages_to_refetch == len(lost)
+    assert repair(tmp_path).pages_to_refetch == len(lost)
     assert problems(tmp_path) == []
     assert fetched(tmp_path) == LINKS.keys() - lost
     assert crawl(tmp_path, Graph(LINKS)).requests == dict.fromkeys(lost, 1)

@@ -10,7 +10,6 @@ from egor_scrapy.analysis.outlinks import outlinks
 from egor_scrapy.job.bodies import BodyLocation
 from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.job.repair.rebuild import repair
-from egor_scrapy.job.repair.reread import Rereader
 from egor_scrapy.job.store.folder import JobFiles, JobWriter
 from egor_scrapy.job.store.visit import Change
 from egor_scrapy.planner.orders import OrderOptions
@@ -173,6 +172,6 @@ def test_after_any_damage_a_repair_and_a_crawl_give_the_latest_pages(web, tmp_pa
         data = path.read_bytes()
         kept = b"" if number < len(harmed) else data[: rng.randrange(len(data))]
         (web.job / path.relative_to(sound)).write_bytes(kept)
-        assert repair(web.job, Rereader).problems and not problems(web.job), path
+        assert repair(web.job).problems and not problems(web.job), path
         web.run()
         assert bodies(web.job) == web.pages and not problems(web.job), path

@@ -15,7 +15,7 @@ from egor_scrapy.web.warc.revisits import NOT_MODIFIED
 from egor_scrapy.web.warc.write import DEPTH_FIELD, ROLE_FIELD
 
 
-class Rereader:
+class VisitFromRecord:
     def __init__(self, options: Options) -> None:
         self._reader = StoredReplyReader(options)
         self._robots_steps: set[str] = set()  # where a robots.txt has redirected to
