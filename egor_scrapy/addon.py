@@ -20,10 +20,10 @@ from egor_scrapy.run.config.scrapy_settings import (
     check_values,
     warn_of_ignored,
 )
-from egor_scrapy.run.config.table import SETTINGS
+from egor_scrapy.run.config.table import SETTINGS, TABLE
 from egor_scrapy.run.relay import remote_carrier
 from egor_scrapy.run.scrapy_commands import wrap_commands
-from egor_scrapy.spiders.egor import EgorSpider
+from egor_scrapy.run.spider import JobSpider
 from egor_scrapy.version import VERSION
 
 _HANDLER = "egor_scrapy.download.handler.HttpHandler"
@@ -73,7 +73,9 @@ class _HideSecrets(logging.Filter):
     """Scrapy logs the settings that were changed, passwords among them."""
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if str(record.msg).startswith("Overridden settings") and "HTTPAUTH_" in record.getMessage():
+        if str(record.msg).startswith("Overridden settings") and any(
+            repr(name) in record.getMessage() for name, row in TABLE.items() if row.secret
+        ):
             record.msg, record.args = "Overridden settings: not shown, as they hold credentials", ()
         return True
 
@@ -87,7 +89,7 @@ def user_agent(contact: str) -> str:
 
 def _arguments_of(spider: Spider) -> Spider:
     """In the class of another project's spider, a name such as `depth` or `job` has a meaning of its own."""
-    if isinstance(spider, EgorSpider):
+    if isinstance(spider, JobSpider):
         return spider
     known = {"name": spider.name, "allowed_domains": getattr(spider, "allowed_domains", None)}
     return cast(Spider, SimpleNamespace(**known | vars(spider)))

@@ -12,6 +12,7 @@ from scrapy.commands.crawl import Command
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.settings import Settings
+from scrapy.spiders import CrawlSpider
 from scrapy.utils import log
 from scrapy.utils.reactor import is_reactor_installed
 
@@ -78,6 +79,63 @@ def test_the_engine_runs_only_after_the_spider_has_opened():
 
     crawl(spider_opened=note, item_scraped=note)
     assert seen == [False, True]
+
+
+def test_an_engine_that_was_told_to_stop_before_it_ran_can_still_be_stopped():
+    class Endless(OnePage):
+        def parse(self, response):
+            yield Request(response.url, dont_filter=True)
+
+    async def stop_twice(crawler):
+        crawling = asyncio.ensure_future(crawler.crawl_async())
+        while not crawler.crawling or not internals.engine_is_running(crawler):
+            await asyncio.sleep(0.001)
+        crawler.crawling = False  # as a stop before the engine ran leaves it
+        await crawler.stop_async()
+        assert internals.engine_is_running(crawler), "Scrapy no longer needs let_engine_stop"
+        internals.let_engine_stop(crawler)
+        await crawler.stop_async()
+        await crawling
+
+    asyncio.run(asyncio.wait_for(stop_twice(Crawler(Endless, stock_settings())), 20))
+
+
+def test_a_request_is_being_scraped_until_its_items_have_left_the_pipelines():
+    request, seen = Request("data:,page"), []
+
+    class Known(OnePage):
+        async def start(self):
+            yield request
+
+    def note(crawler):
+        seen.append(internals.is_being_scraped(crawler, request))
+
+    crawl(Known, request_reached_downloader=note, item_scraped=note, spider_idle=note)
+    assert seen == [False, True, False]
+
+
+def test_the_default_callback_is_parse_except_in_a_crawl_spider():
+    assert internals.default_callback_is_parse(OnePage())
+    assert not internals.default_callback_is_parse(CrawlSpider("rules"))
+
+
+def test_our_downloader_goes_through_middlewares_and_handlers_and_past_the_slots():
+    seen = []
+
+    class Notes:
+        def process_request(self, request):
+            seen.append(crawlers[0].engine.downloader.needs_backout())
+
+    crawlers, in_a_slot = [], []
+    settings = {
+        "DOWNLOADER": internals.SlotlessDownloader,
+        "DOWNLOADER_MIDDLEWARES": {Notes: 1},
+        "CONCURRENT_REQUESTS": 1,
+    }
+    crawler = crawl(
+        settings=settings, spider_opened=crawlers.append, request_reached_downloader=in_a_slot.append
+    )
+    assert (seen, in_a_slot, crawler.stats.get_value("item_scraped_count")) == ([True], [], 1)
 
 
 def test_the_scrapy_program_runs_its_command_through_our_wrapper_once(monkeypatch, capsys):

@@ -23,8 +23,7 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.run.run import Run
-from egor_scrapy.run.signals import FAULT, RUN_MADE
-from egor_scrapy.run.start import JOB_OPENED
+from egor_scrapy.run.signals import FAULT, JOB_OPENED, RUN_MADE
 from egor_scrapy.scrapy_internals import LogPreservingCrawler, engine_is_running
 
 

@@ -14,8 +14,8 @@ def add_setting_flags(group: argparse._ActionsContainer, section: Section) -> No
     for row in TABLE.values():
         if (flag := row.flag) is None:
             continue
-        home = "recrawl" if flag.recrawl_only else "job" if row.is_remembered else "run"
-        if not (text := flag.help if section == home else flag.fetcher_help if section == "fetcher" else ""):
+        own_section = "recrawl" if flag.recrawl_only else "job" if row.is_remembered else "run"
+        if not (text := {own_section: flag.help, "fetcher": flag.fetcher_help}.get(section)):
             continue
         name, _, placeholder = flag.usage.partition(" ")
         kind: dict[str, Any]

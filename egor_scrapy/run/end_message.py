@@ -29,10 +29,8 @@ def log_ending(planner: Planner, reason: str) -> None:
     job, put_off = planner.job, planner.tasks.put_off
     summary = Summary.of(job.known.tally, planner.state.scope.options.depth_limit)
     ending = _ENDINGS.get(reason, f"Stopped ({reason})")
-    requests, took = (
-        formatting.counted(planner.tasks.requests, "page request"),
-        time.monotonic() - planner.began,
-    )
+    requests = formatting.counted(planner.tasks.requests, "page request")
+    took = time.monotonic() - planner.began
     logger.info(
         "%s after %s, %s and %s.", ending, requests, formatting.size(planner.received), formatting.span(took)
     )
@@ -44,7 +42,7 @@ def log_ending(planner: Planner, reason: str) -> None:
     if len(put_off) > _SHOWN:
         logger.warning("So are %d more hosts.", len(put_off) - _SHOWN)
     for visit in planner.lost_seeds[:_SHOWN]:
-        logger.warning("The seed %s %s", visit.url, _fate(visit))
+        logger.warning("The seed %s %s", visit.url, _seed_outcome(visit))
     if reason == FINISHED and put_off:
         logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
     elif reason == FINISHED and (why := _why_so_little(planner, summary)):
@@ -61,11 +59,11 @@ def log_ending(planner: Planner, reason: str) -> None:
         logger.info("%s %-*s  # %s", "     " if number else "Next:", width, command, text)
 
 
-def _fate(visit: Visit) -> str:
+def _seed_outcome(visit: Visit) -> str:
     if visit.state is State.FETCHED:
         return f"answered with status {visit.status}. Check its spelling."
-    fate = "refused" if visit.state is State.REFUSED else "not fetched"
-    return f"was {fate} ({visit.reason.label}): {visit.detail}"
+    outcome = "refused" if visit.state is State.REFUSED else "not fetched"
+    return f"was {outcome} ({visit.reason.label}): {visit.detail}"
 
 
 def _why_so_little(planner: Planner, summary: Summary) -> str:

@@ -71,10 +71,8 @@ def join(
         raise BadInput("A fetcher meets its planner over Redis. Give --redis URL, or -s REDIS_URL=URL.")
     connect_seconds = None if config["EGOR_STAY"] else config["EGOR_LEASE_SECONDS"]
     client = redis_client(settings, config["EGOR_CRAWL_NAME"], connect_seconds=connect_seconds)
-    finder, processes = (
-        PlannerFinder(client, stay=config["EGOR_STAY"]),
-        FetcherProcesses(config["EGOR_WORKERS"]),
-    )
+    finder = PlannerFinder(client, stay=config["EGOR_STAY"])
+    processes = FetcherProcesses(config["EGOR_WORKERS"])
     if not processes.is_first:
         settings.set("EGOR_METRICS_PORT", 0, "cmdline")
     try:

@@ -23,13 +23,11 @@ from egor_scrapy.rules.options import LinkSource, Options
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
+from egor_scrapy.run.signals import JOB_OPENED
 from egor_scrapy.run.spider import JobSpider, is_stock
 from egor_scrapy.version import VERSION
 
 logger = logging.getLogger(__name__)
-
-# A Scrapy signal, sent with `job` before the planner is made. A receiver may return a Policy for it.
-JOB_OPENED = object()
 
 Logins = dict[str, tuple[str, str]]
 

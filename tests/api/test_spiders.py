@@ -91,7 +91,7 @@ class Busy(EgorSpider):
         yield response.request.replace()  # for ever, but for the depth limit
 
     def raises(self, response):
-        raise ValueError("a slip")
+        raise ValueError("a mistake")
 
 
 def test_a_subclass_chooses_links_and_yields_items_and_requests(make, tmp_path, caplog):

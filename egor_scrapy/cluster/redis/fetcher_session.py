@@ -1,7 +1,7 @@
 """A fetcher's side of a session with a planner. It does no I/O and is told the time.
 
 A lease runs here from when a message was sent, and at the planner from when it was received, so it always
-ends here first and no two clocks are compared. A session that has ended is never taken up again.
+ends here first and no two clocks are compared. A session that has ended is never resumed.
 """
 
 from collections import deque

@@ -8,7 +8,7 @@ from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.rules.options import Options
 
 
-class FetcherSettings(msgspec.Struct):
+class FetcherSettings(msgspec.Struct, frozen=True):
     """What a fetcher must know of the job before it starts."""
 
     options: Options

@@ -123,8 +123,6 @@ class Config:
             _read("recrawl", mode, one_of(["all", "due"])) if mode else "", self._values
         )
         self._watched = tuple(getattr(spider, "_watched", ()))  # from `egor watch`
-        self.options["obey_meta_robots"] = self["EGOR_OBEY_META_ROBOTS"]
-        self.options["max_links"] = self["EGOR_MAX_LINKS"]
         seeds = getattr(spider, "seeds", None) or []
         self.seeds = split_sources(seeds) if isinstance(seeds, str) else list(map(str, seeds))
         named = getattr(spider, "job", None) or settings["JOBDIR"]

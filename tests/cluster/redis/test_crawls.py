@@ -68,7 +68,7 @@ def test_two_named_crawls_share_a_redis_that_has_a_password_and_tls(tmp_path):
     }
 
 
-def test_a_crawl_that_stays_takes_pushed_urls_and_its_fetcher_takes_up_new_rules(tmp_path):
+def test_a_crawl_that_stays_takes_pushed_urls_and_its_fetcher_applies_new_rules(tmp_path):
     job, port = tmp_path / "job", free_port()
     (tmp_path / "file.txt").write_text("http://127.88.0.1:1/from-a-file\n")
     routes = TEN_PAGES | {"/0": Answer("", 403), "/slow": Answer("<p>slow", wait=100)}

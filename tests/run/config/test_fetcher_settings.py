@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from scrapy import Spider
 from scrapy.settings import Settings
@@ -7,12 +9,21 @@ from egor_scrapy.run.config.config import Config
 from egor_scrapy.run.config.fetcher_settings import apply_shared_settings, shared_settings
 from egor_scrapy.run.config.setting import Setting, Sharing
 from egor_scrapy.run.config.table import SETTINGS, TABLE
+from tests.commands import ROOT
 
 
 def test_every_setting_is_either_shared_with_fetchers_or_known_not_to_be():
     not_sent = set(TABLE) - set(shared_settings(Settings()))
     assert {TABLE[name].sharing for name in not_sent} == {Sharing.LOCAL, Sharing.JOB, Sharing.PLANNER}
     assert {"EGOR_CA_FILE", "EGOR_ORDER", "EGOR_ORDER_FILE", "EGOR_SCOPE_RULES", "REDIS_URL"} <= not_sent
+
+
+def test_every_setting_that_a_fetchers_parts_read_has_a_row():
+    places = ("download/*.py", "middlewares/*.py", "pipelines/*.py", "scheduler.py", "run/fetcher_parts.py")
+    code = "".join(path.read_text() for place in places for path in (ROOT / "egor_scrapy").glob(place))
+    names = set(re.findall(r'settings(?:\[|\.get\w*\()"(\w+)"', code))
+    assert "USER_AGENT" in names
+    assert names - set(TABLE) <= {"DOWNLOAD_HANDLERS"}  # components are each fetcher's own
 
 
 @pytest.mark.parametrize(
