@@ -62,7 +62,7 @@ class Planner:
             self.state.holds.assume_asked(self.state.holds.by_host, taken_over)
         self._apply(replace(options, reader_version=reading.READER_VERSION))
         self._draws = DrawFilter(self.state)
-        self.recrawler = Recrawler(job, self.state, self._draws, limits)
+        self.recrawler = Recrawler(job, self.state, self._draws, limits.recrawl, limits.put_off_seconds)
         self.policies = Policies([self.recrawler, *self._policies_for(options), *policies])
         self.policies.start(job.journal)
         # The stream of a single round is handed over alone, and its links are read from its bodies.

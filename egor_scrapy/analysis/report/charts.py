@@ -23,7 +23,7 @@ Ticks = list[tuple[float, str]]
 Parts = dict[str, int]  # counts by tone, which is a class in the style sheet
 
 
-class Bar(NamedTuple):
+class ChartBar(NamedTuple):
     label: str
     total: int
     parts: list[tuple[str, int, float, float]]  # tone, count, start and width
@@ -35,17 +35,17 @@ class Plot(NamedTuple):
     y: Ticks
 
 
-def bars(rows: Mapping[str, Parts]) -> list[Bar]:
+def bars(rows: Mapping[str, Parts]) -> list[ChartBar]:
     longest = max((sum(parts.values()) for parts in rows.values()), default=0) or 1
     found = []
     for label, parts in rows.items():
         spans = zip(parts.items(), accumulate(parts.values()), strict=True)
         placed = [(tone, n, 100 * (end - n) / longest, 100 * n / longest) for (tone, n), end in spans if n]
-        found.append(Bar(label, sum(parts.values()), placed))
+        found.append(ChartBar(label, sum(parts.values()), placed))
     return found
 
 
-def largest(counts: Mapping[str, int], tone: str | Callable[[str], str]) -> list[Bar]:
+def largest(counts: Mapping[str, int], tone: str | Callable[[str], str]) -> list[ChartBar]:
     """With one bar for all that are too many to show."""
     ranked = Counter(counts).most_common()
     shown = ranked if len(ranked) <= _MOST_BARS else ranked[: _MOST_BARS - 1]
@@ -55,12 +55,12 @@ def largest(counts: Mapping[str, int], tone: str | Callable[[str], str]) -> list
     return bars(rows)
 
 
-def by_status(counts: Mapping[int, int]) -> list[Bar]:
+def by_status(counts: Mapping[int, int]) -> list[ChartBar]:
     named = {f"{status} {responses.get(status, '')}": count for status, count in counts.items()}
     return largest(named, lambda label: {"2": "fetched", "3": "revisit"}.get(label[0], "failed"))
 
 
-def by_depth(counts: Mapping[tuple[int, int], int]) -> list[Bar]:
+def by_depth(counts: Mapping[tuple[int, int], int]) -> list[ChartBar]:
     deepest = max((depth for depth, _ in counts), default=0)
     width, rows = ceil((deepest + 1) / _MOST_BARS), dict[str, Parts]()
     for (depth, state), count in sorted(counts.items()):

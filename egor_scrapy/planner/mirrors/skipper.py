@@ -32,7 +32,7 @@ _ANNOUNCED = 20
 
 
 @dataclass(slots=True)
-class _Origin:
+class _OriginState:
     depth: int  # of its first page
     pages: int = 0
     latest: deque[int] = field(default_factory=lambda: deque(maxlen=128))  # serials
@@ -44,7 +44,7 @@ class MirrorSkipper(Policy):
     def __init__(self, state: JobState, put_off: Container[str]) -> None:
         self._state, self._journal, self._put_off = state, state.job.journal, put_off
         self._copies = CopyDetector()
-        self._origins: Recent[_Origin] = Recent(20_000)
+        self._origins: Recent[_OriginState] = Recent(20_000)
         self._holders: Recent[str] = Recent(200_000)  # by key of `CopyDetector.note`: the likeliest original
         self._votes: Recent[int] = Recent(20_000)
         self._pairs: dict[frozenset[str], MirrorPair] = {}
@@ -63,7 +63,7 @@ class MirrorSkipper(Policy):
         if visit.previous and has_content(self._journal.get(visit.previous)):
             return  # a page counts once, and its new version would be compared with its twin's old one
         url = visit.url
-        origin = self._origins.get(origin_of(url)) or _Origin(visit.depth)
+        origin = self._origins.get(origin_of(url)) or _OriginState(visit.depth)
         self._origins.put(origin_of(url), origin)
         origin.pages += 1
         origin.latest.append(serial)
@@ -77,8 +77,8 @@ class MirrorSkipper(Policy):
         for holder in sorted(set(holders) - {url}):
             self._vote(*lined_up(url, holder))
 
-    def _origin(self, url: str) -> _Origin:
-        return self._origins.get(origin_of(url)) or _Origin(0)
+    def _origin(self, url: str) -> _OriginState:
+        return self._origins.get(origin_of(url)) or _OriginState(0)
 
     def _rank(self, url: str) -> tuple[int, int, bool, int, str]:
         """The least is the likeliest original."""

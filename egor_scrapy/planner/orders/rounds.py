@@ -17,7 +17,7 @@ HandOut = Callable[[deque[int], int], int]
 
 
 @dataclass(slots=True)
-class _HostQueue:
+class _HostShare:
     round: int  # in which it began
     queue: deque[int] = field(default_factory=deque)
     share: int = _FIRST_SHARE  # the most that may be out at once
@@ -27,12 +27,12 @@ class _HostQueue:
 
 class Rounds:
     def __init__(self, max_lag: float) -> None:
-        self.parts: dict[int, _HostQueue] = {}  # by host, while it has URLs queued or out
+        self.parts: dict[int, _HostShare] = {}  # by host, while it has URLs queued or out
         self.awaited: set[int] = set()
         self.leave_at = inf
         self.number = 0
         self._max_lag = max_lag
-        self._wanting_more: dict[int, _HostQueue] = {}
+        self._wanting_more: dict[int, _HostShare] = {}
         self._lags: dict[int, float] = {}  # how long each host kept others waiting in its latest rounds
         self._finished: dict[int, float] = {}  # when, in this round
         self._waiting_since = inf
@@ -42,7 +42,7 @@ class Rounds:
     def pick(self, host: int, url: int) -> bool:
         """Returns whether the round will wait for the URL."""
         if (part := self.parts.get(host)) is None:
-            part = self.parts[host] = _HostQueue(self.number + 1)
+            part = self.parts[host] = _HostShare(self.number + 1)
             self._first_host = host if self._first_host is None else self._first_host
             self._alone &= host == self._first_host
         part.queue.append(url)

@@ -18,8 +18,7 @@ from egor_scrapy.job.store.manifest import Revisits
 from egor_scrapy.job.store.visit import Change, Visit
 from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.policy import Policy
-from egor_scrapy.planner.recrawl.rates import DAY, LEAST_PAUSE, REST_FACTOR
-from egor_scrapy.planner.tasks import Limits
+from egor_scrapy.planner.recrawl.rates import DAY, LEAST_PAUSE, REST_FACTOR, Recrawl
 
 if TYPE_CHECKING:  # a plain crawl has no use for it
     from egor_scrapy.planner.recrawl.schedule import Schedule
@@ -40,17 +39,19 @@ def _log_next_due(due: float, now: float) -> None:
 
 
 class Recrawler(Policy):
-    def __init__(self, job: JobWriter, state: JobState, draws: DrawFilter, limits: Limits) -> None:
-        recrawl = self._recrawl = limits.recrawl
+    def __init__(
+        self, job: JobWriter, state: JobState, draws: DrawFilter, recrawl: Recrawl, put_off_seconds: float
+    ) -> None:
+        self._recrawl = recrawl
         self.revisits = dict.fromkeys(Change, 0)  # in this run
         self._job, self._state, self._draws = job, state, draws
-        self._put_off_seconds = limits.put_off_seconds
+        self._put_off_seconds = put_off_seconds
         self._mark = partial(mark, state)
         self._schedule: Schedule | None = None
         self._has_hints = False
         now = recrawl.clock()
         self._choose_at = self._rest_until = self._logged_until = -inf
-        self._resume_at, self._new_day_at = now + limits.put_off_seconds, now + DAY
+        self._resume_at, self._new_day_at = now + put_off_seconds, now + DAY
         if recrawl.mode == "due" or recrawl.continuous:
             from egor_scrapy.planner.recrawl.schedule import empty_schedule
 
