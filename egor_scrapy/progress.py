@@ -20,7 +20,7 @@ _FIRST_SECONDS = 0.5  # a quick command shows no bar, and does not import Rich
 _SECONDS = 0.2
 
 
-class _Bar:
+class _ProgressLine:
     def __init__(self, terminal: TextIO) -> None:
         self.owner = os.getpid(), threading.get_ident()
         self.in_use = self.mid_line = False
@@ -87,7 +87,7 @@ class _WipingFile(io.FileIO):
         return super().write(data)
 
 
-_bar: _Bar | None = None
+_bar: _ProgressLine | None = None
 
 
 def on_terminal() -> bool:
@@ -108,7 +108,7 @@ def _wiping(stream: TextIO) -> TextIO:
 def turn_on() -> None:
     global _bar
     if on_terminal():
-        _bar, sys.stderr = _Bar(sys.stderr), _wiping(sys.stderr)
+        _bar, sys.stderr = _ProgressLine(sys.stderr), _wiping(sys.stderr)
         if sys.stdout.isatty():
             sys.stdout = _wiping(sys.stdout)
 

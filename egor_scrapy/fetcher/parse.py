@@ -3,26 +3,26 @@
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.rules.urls import UrlForm, normalize
 from egor_scrapy.web.http.messages import HeaderMap
-from egor_scrapy.web.pages.anchor_text import read_wording
+from egor_scrapy.web.pages.anchor_text import read_link_text
 from egor_scrapy.web.pages.links import Page, PageReader
-from egor_scrapy.web.pages.repeats import SamePages
+from egor_scrapy.web.pages.repeats import RepeatDetector
 from egor_scrapy.web.pages.sketch import sketch_of
 
 
 class PageParser:
     def __init__(
-        self, reader: PageReader, same_pages: SamePages, wording: UrlForm | None, *, sketches: bool
+        self, reader: PageReader, same_pages: RepeatDetector, link_text: UrlForm | None, *, sketches: bool
     ) -> None:
-        """`wording` is the job's form of URLs, if the order needs anchor text."""
-        self._reader, self._same_pages, self._wording = reader, same_pages, wording
+        """`link_text` is the job's form of URLs, if the order needs anchor text."""
+        self._reader, self._same_pages, self._link_text = reader, same_pages, link_text
         self._sketches = sketches
 
     def parse(self, ticket: Ticket, url: str, status: int, headers: HeaderMap, body: bytes) -> Page:
         url = ticket.url if url == ticket.url else normalize(url) or ticket.url
         page = ticket.page = self._reader.read(url, status, headers, body)
         ticket.trapped = self._same_pages.trapped(ticket.url, page)
-        if self._wording is not None:
-            ticket.wording = read_wording(url, page, self._wording)
+        if self._link_text is not None:
+            ticket.link_text = read_link_text(url, page, self._link_text)
         if self._sketches and page.tree is not None:
             ticket.visit.sketch = sketch_of(page.tree)
         # Even a small page's tree takes a megabyte, and a hundred pages may be on their way to the spider.

@@ -10,14 +10,14 @@ from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import UrlForm, origin_of
 from egor_scrapy.web.http.messages import HeaderMap
-from egor_scrapy.web.pages.sitemaps import MAX_URLS, Listing, read_listing, usual_place
+from egor_scrapy.web.pages.sitemaps import MAX_URLS, Sitemap, default_sitemap_url, parse_sitemap
 
 logger = logging.getLogger(__name__)
 
 
 def note_named(ticket: Ticket, rules: Robots | None, form: UrlForm) -> None:
     """Give the Visit of /sitemap.xml what robots.txt names, or robots.txt itself if that is not obeyed."""
-    if ticket.url == usual_place(ticket.url):
+    if ticket.url == default_sitemap_url(ticket.url):
         named = ["/robots.txt"] if rules is None else rules.sitemaps
         ticket.visit.sitemaps = tuple(sorted(form.links(ticket.url, named)))
 
@@ -40,21 +40,21 @@ def read_sitemap(ticket: Ticket, headers: HeaderMap, body: bytes, form: UrlForm,
         return False
     elif 300 <= status < 400 and (location := headers.get(b"location")):
         visit.redirect = form.url(header_url(location[-1]), ticket.url) or ""
-    elif 400 <= status < 500 and not visit.retryable and ticket.url == usual_place(ticket.url):
+    elif 400 <= status < 500 and not visit.retryable and ticket.url == default_sitemap_url(ticket.url):
         # It was only a guess, and many servers say 403 of what they do not have.
         visit.state, visit.reason, visit.detail = State.FETCHED, Reason.NONE, ""
     visit.mark_sitemap()
     return True
 
 
-def _listing(ticket: Ticket, body: bytes, form: UrlForm) -> Listing | None:
+def _listing(ticket: Ticket, body: bytes, form: UrlForm) -> Sitemap | None:
     if ticket.url == origin_of(ticket.url) + "robots.txt":
         named = form.links(ticket.url, Robots.parse(body, "egor").sitemaps)
-        return Listing(sitemaps=dict.fromkeys(named, (0.0, 0.0)))
-    return read_listing(ticket.url, body, form, strict=ticket.task.role is not Role.SITEMAP)
+        return Sitemap(sitemaps=dict.fromkeys(named, (0.0, 0.0)))
+    return parse_sitemap(ticket.url, body, form, strict=ticket.task.role is not Role.SITEMAP)
 
 
-def _note_listing(ticket: Ticket, listing: Listing) -> None:
+def _note_listing(ticket: Ticket, listing: Sitemap) -> None:
     visit = ticket.visit
     visit.links = tuple(sorted(listing.pages))
     visit.sitemaps = tuple(sorted({*visit.sitemaps, *listing.sitemaps}))

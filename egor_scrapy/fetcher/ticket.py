@@ -8,7 +8,7 @@ from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.web.http.messages import Query, Reply
-from egor_scrapy.web.pages.anchor_text import Wording
+from egor_scrapy.web.pages.anchor_text import LinkText
 from egor_scrapy.web.pages.links import Page
 
 
@@ -48,7 +48,7 @@ class Ticket:
     reply: Reply | None = None
     page: Page | None = None
     trapped: Sequence[str] = ()  # those of its links that lead into a family of pages all the same
-    wording: Wording | None = None  # only if the order needs text
+    link_text: LinkText | None = None  # only if the order needs text
     records: bytes = b""
     yielded: dict[str, str] = field(default_factory=dict)  # the spider's Requests: JSON, or "" for a link
     settled: bool = False

@@ -4,7 +4,7 @@ from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.links import Page, PageReader
-from egor_scrapy.web.pages.sitemaps import Listing, read_listing
+from egor_scrapy.web.pages.sitemaps import Sitemap, parse_sitemap
 from egor_scrapy.web.warc.http_block import StoredReply
 
 # Raise this when the same reply and options give other links, embeds or feeds than they did.
@@ -32,7 +32,7 @@ def note_page(visit: Visit, page: Page) -> None:
     visit.sitemaps += page.feeds
 
 
-def note_listing(visit: Visit, listing: Listing) -> None:
+def note_listing(visit: Visit, listing: Sitemap) -> None:
     """Fill in what a sitemap or feed lists."""
     visit.links = tuple(sorted(listing.pages))
     visit.sitemaps = tuple(sorted({*visit.sitemaps, *listing.sitemaps}))
@@ -47,7 +47,7 @@ class StoredReplyReader:
         """Fill in where the reply leads. Returns the page, which is empty for a sitemap."""
         head = reply.head
         if visit.is_sitemap and 200 <= head.status < 300:
-            note_listing(visit, read_listing(url, reply.body(), self._form) or Listing())
+            note_listing(visit, parse_sitemap(url, reply.body(), self._form) or Sitemap())
             return Page()
         note_page(visit, page := self._reader.read(url, head.status, head.headers, reply.body(_MAX_BODY)))
         return page

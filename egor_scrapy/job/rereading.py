@@ -28,7 +28,7 @@ from egor_scrapy.rules.directives import product_token
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.web.pages.sitemaps import usual_place
+from egor_scrapy.web.pages.sitemaps import default_sitemap_url
 from egor_scrapy.web.warc.http_block import StoredReply
 
 logger = logging.getLogger(__name__)
@@ -99,7 +99,7 @@ class RuleChange:
         visit.outdated |= self._new_reader.read(now, url, reply).noindex
         if self._new.link_source != "requests" and not current.is_sitemap:
             visit.embeds = now.embeds
-            if url != usual_place(url):  # whose Visit has the sitemaps that robots.txt names
+            if url != default_sitemap_url(url):  # whose Visit has the sitemaps that robots.txt names
                 visit.sitemaps = now.sitemaps
         if self._changed <= {_TYPES, _SITEMAPS}:
             return visit

@@ -20,7 +20,7 @@ from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.keys import is_request_key
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.scope import Scope
-from egor_scrapy.web.pages.sitemaps import usual_place
+from egor_scrapy.web.pages.sitemaps import default_sitemap_url
 
 
 def role_of(url: str, entry: Entry, scope: Scope) -> Role:
@@ -42,12 +42,12 @@ def named_by(visit: Visit, entry: Entry, recent: RecentLinks) -> Iterator[tuple[
     onward = deeper._replace(hops=min(entry.hops + 1, 255), depth=max(entry.depth, 1))
     if visit.redirect and entry.is_sitemap:
         yield [visit.redirect], onward
-    if visit.is_sitemap or visit.url == usual_place(visit.url):
+    if visit.is_sitemap or visit.url == default_sitemap_url(visit.url):
         yield visit.sitemaps, onward
     else:
         yield recent.fresh(visit.sitemaps, deeper.depth), deeper
     if not visit.is_sitemap and (visit.status or visit.reason is Reason.ROBOTS):
-        yield recent.fresh([usual_place(visit.url)], deeper.depth), deeper
+        yield recent.fresh([default_sitemap_url(visit.url)], deeper.depth), deeper
 
 
 def may_be_unread_sitemap(entry: Entry, journal: Journal) -> bool:
@@ -73,7 +73,7 @@ def usual_places(known: KnownList) -> dict[str, Entry]:
     for urls, rows in known.blocks():
         for url, entry in zip(urls, to_entries(rows), strict=True):
             if entry.status and not entry.is_sitemap:
-                top = tops.setdefault(place := usual_place(url), entry)
+                top = tops.setdefault(place := default_sitemap_url(url), entry)
                 if (entry.depth, entry.status) < (top.depth, top.status):
                     tops[place] = entry
     return {place: _offer_below(top) for place, top in tops.items()}

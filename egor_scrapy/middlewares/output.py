@@ -150,8 +150,8 @@ class OutputMiddleware:
                 links, visit.trapped = [link for link in links if link not in trapped], tuple(sorted(trapped))
         yielded = {} if page.nofollow else ticket.yielded
         visit.links = tuple(sorted({*links, *yielded}) if yielded else links)
-        if ticket.wording is not None:
-            anchors, visit.gist = ticket.wording
+        if ticket.link_text is not None:
+            anchors, visit.gist = ticket.link_text
             visit.anchors = tuple(anchors.get(link, "") for link in visit.links)
         visit.requests = _saved(yielded)
         if page.redirect and response.request and keeps_redirect(response.request, spider, visit.status):

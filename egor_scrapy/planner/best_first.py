@@ -16,7 +16,7 @@ import numpy as np
 
 from egor_scrapy.job.store.entry import COLUMNS, NOT_DUE, SEED, sitemap_rows, to_entries, to_rows
 from egor_scrapy.job.store.folder import JobFiles
-from egor_scrapy.planner.orders.frontier import Frontier, ReadWording, round_size
+from egor_scrapy.planner.orders.frontier import Frontier, ReadLinkText, round_size
 from egor_scrapy.planner.orders.graph import Column, Ids
 from egor_scrapy.planner.orders.order import Order
 from egor_scrapy.planner.orders.rounds import Rounds
@@ -34,7 +34,7 @@ _URGENT_SITEMAPS = 8  # of those found together: an index of thousands must not 
 
 class BestFirst:
     def __init__(
-        self, tasks: Tasks, limits: Limits, *, order: Order, wording_of: Callable[[JobFiles], ReadWording]
+        self, tasks: Tasks, limits: Limits, *, order: Order, link_text_of: Callable[[JobFiles], ReadLinkText]
     ) -> None:
         self.level = 0  # the depth of the latest URL, to show
         self.wake_at = inf
@@ -42,7 +42,7 @@ class BestFirst:
         limit = tasks.state.scope.options.depth_limit
         self._depth_limit = NOT_DUE - 1 if limit is None else limit
         self._journal = tasks.state.job.journal
-        self._frontier = Frontier(order, wording_of(tasks.state.job))
+        self._frontier = Frontier(order, link_text_of(tasks.state.job))
         self._graph = self._frontier.graph
         self._entries = Column(COLUMNS)
         self._rounds = Rounds(limits.max_lag)

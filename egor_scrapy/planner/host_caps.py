@@ -8,7 +8,7 @@ from egor_scrapy.planner.policy import NO_LIMIT, Policy
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import host_of
-from egor_scrapy.web.pages.sitemaps import is_free
+from egor_scrapy.web.pages.sitemaps import is_exempt_from_budget
 
 
 @dataclass(slots=True)
@@ -60,7 +60,7 @@ class HostCaps(Policy):
         if visit.previous:  # a revisit takes no new page
             usage.pages -= 1
             return
-        free = visit.is_sitemap and is_free(usage.sitemaps, pages=usage.pages - usage.out - 1)
+        free = visit.is_sitemap and is_exempt_from_budget(usage.sitemaps, pages=usage.pages - usage.out - 1)
         usage.sitemaps += free
         usage.pages -= free or not visit.requested
         usage.size += visit.size

@@ -24,7 +24,7 @@ from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
 from egor_scrapy.rules.urls import host_of, origin_of
-from egor_scrapy.web.pages.sitemaps import is_free
+from egor_scrapy.web.pages.sitemaps import is_exempt_from_budget
 
 _REFUSALS_AT_ONCE = 30_000  # then the planner gets to commit, merge files and see a request to stop
 _LARGEST_DRAW = 2048
@@ -195,7 +195,11 @@ class Tasks:
         """Returns whether the URL is done with for this run."""
         url = visit.url
         self.with_fetchers.remove(url)
-        if visit.requested and visit.is_sitemap and is_free(self._sitemaps, pages=self.requests):
+        if (
+            visit.requested
+            and visit.is_sitemap
+            and is_exempt_from_budget(self._sitemaps, pages=self.requests)
+        ):
             self._sitemaps += 1
         else:
             self.requests += visit.requested

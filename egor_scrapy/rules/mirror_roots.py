@@ -27,7 +27,7 @@ def name_of(url: str) -> str:
     return name
 
 
-def lined_up(first: str, second: str) -> tuple[str, str]:
+def aligned_roots(first: str, second: str) -> tuple[str, str]:
     """The highest roots under which two URLs are in directories of the same path."""
     first, second = folder_of(first), folder_of(second)
     while first.count("/") > 3 and second.count("/") > 3:

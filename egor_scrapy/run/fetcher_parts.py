@@ -18,7 +18,7 @@ from egor_scrapy.run.config.config import Config
 from egor_scrapy.web.http.client import Client
 from egor_scrapy.web.http.cookies import CookieJars
 from egor_scrapy.web.http.dns import Resolver
-from egor_scrapy.web.pages.repeats import SamePages
+from egor_scrapy.web.pages.repeats import RepeatDetector
 
 
 def make_client(config: Config, settings: BaseSettings, may_send: Callable[[], bool]) -> Client:
@@ -76,7 +76,7 @@ def make_parser(job: FetcherSettings) -> PageParser:
     options = job.options
     return PageParser(
         page_reader(options, apply_robots=False),  # the meta robots middleware does that
-        SamePages(options.max_same_pages),
+        RepeatDetector(options.max_same_pages),
         UrlForm(options.drop_params) if job.wants_text else None,
         sketches=options.skip_mirrors,
     )

@@ -38,7 +38,7 @@ def generated(sites, pages, seed=1):
 
 def best_first(order, options=None):
     made = make_order(order, options or OrderOptions())
-    return partial(BestFirst, order=made, wording_of=lambda job: PageTextReader(job).wording)
+    return partial(BestFirst, order=made, link_text_of=lambda job: PageTextReader(job).link_text)
 
 
 def crawl(job, links, seeds, order, *, options=None, given=None, seconds=None, answer=None, **limits):

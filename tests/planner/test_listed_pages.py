@@ -24,7 +24,7 @@ def at(*names):
 def by(order):
     if order == "breadth":
         return None
-    return partial(BestFirst, order=make_order(order, OrderOptions()), wording_of=lambda job: None)
+    return partial(BestFirst, order=make_order(order, OrderOptions()), link_text_of=lambda job: None)
 
 
 def indexed(url):

@@ -36,7 +36,7 @@ def _page_edges(job: JobFiles, pages: PageGraph, anchors: bool) -> Iterator[Edge
     stored = PageTextReader(job)
     for serial in progress.track(pages.serials.tolist(), "Writing links", len(pages.serials)):
         links = links_of(visit := job.journal.get(serial)) or ()
-        texts = stored.wording(visit).anchors if anchors else {}
+        texts = stored.link_text(visit).anchors if anchors else {}
         source, *targets = pages.graph.ids([visit.url, *links]).tolist()
         for target, link in zip(targets, links, strict=True):
             yield source, target, texts.get(link, "")

@@ -14,7 +14,7 @@ from egor_scrapy.planner.orders.frontier import Frontier, links_of, round_size
 from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, turns
 from egor_scrapy.planner.orders.order import Order
 from egor_scrapy.planner.orders.page_text import PageTextReader
-from egor_scrapy.web.pages.anchor_text import Wording
+from egor_scrapy.web.pages.anchor_text import LinkText
 
 
 class BreadthFirstOrder(Order):
@@ -48,12 +48,12 @@ class RecordedCrawl:
             self.visits.append(visit)
             visit.links = tuple(urls[n] for n in self.graph.ids(visit.links).tolist())  # each string once
         self.numbers = {visit.url: number for number, visit in enumerate(self.visits)}
-        self._wordings: dict[str, Wording] = {}
+        self._link_texts: dict[str, LinkText] = {}
 
-    def wording(self, visit: Visit) -> Wording:
-        if visit.url not in self._wordings:
-            self._wordings[visit.url] = self.stored.wording(visit)
-        return self._wordings[visit.url]
+    def link_text(self, visit: Visit) -> LinkText:
+        if visit.url not in self._link_texts:
+            self._link_texts[visit.url] = self.stored.link_text(visit)
+        return self._link_texts[visit.url]
 
 
 class SimulatedCrawl:
@@ -61,7 +61,7 @@ class SimulatedCrawl:
 
     def __init__(self, recording: RecordedCrawl, order: Order, *, largest_round: int) -> None:
         self._recording, self._largest_round = recording, largest_round
-        self._frontier = Frontier(order, recording.wording)
+        self._frontier = Frontier(order, recording.link_text)
         self._found = Column(bool)
         self._risen: list[tuple[int, int]] = []  # depth and id of fetched pages whose depth has fallen
         self.graph: LinkGraph = self._frontier.graph  # as far as the replay has come

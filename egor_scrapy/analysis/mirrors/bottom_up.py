@@ -13,7 +13,7 @@ from os.path import commonprefix
 
 from egor_scrapy.analysis.mirrors.pages import Pages, Pair, pair_of
 from egor_scrapy.analysis.union_find import UnionFind
-from egor_scrapy.rules.mirror_roots import folder_of, lined_up
+from egor_scrapy.rules.mirror_roots import aligned_roots, folder_of
 
 _LEAST_LINKED = 3
 
@@ -34,7 +34,7 @@ def linked_copies(pages: Pages) -> Counter[Pair]:
         )
         size = len({pages.cluster[url] for url, _ in union})
         if size >= _LEAST_LINKED and first_root != second_root:
-            found[pair_of(*lined_up(first_root, second_root))] += size
+            found[pair_of(*aligned_roots(first_root, second_root))] += size
     return found
 
 

@@ -13,7 +13,7 @@ from math import log, sqrt
 
 from egor_scrapy.analysis.mirrors.pages import Pages, Pair, pair_of
 from egor_scrapy.rules.domains import registered_domain
-from egor_scrapy.rules.mirror_roots import lined_up, name_of
+from egor_scrapy.rules.mirror_roots import aligned_roots, name_of
 from egor_scrapy.rules.urls import host_of
 
 _NEIGHBOURS, _PARTNERS = 4, 4
@@ -108,7 +108,7 @@ def _lined_up(postings: Iterable[tuple[Hashable, str]]) -> set[Pair]:
     for urls in _lists(postings).values():
         urls.sort(key=lambda url: url.split("/")[::-1])  # the longer the end that two share, the nearer
         for first, second in _neighbours(urls):
-            pair = pair_of(*lined_up(first, second))
+            pair = pair_of(*aligned_roots(first, second))
             if pair[0] != pair[1]:
                 counts[pair] += 1
                 scores[pair] += 10**6 // len(urls)

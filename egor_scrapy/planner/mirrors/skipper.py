@@ -17,7 +17,7 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.mirrors.evidence import MirrorPair
 from egor_scrapy.planner.mirrors.similarity import CopyDetector, Recent, has_content
 from egor_scrapy.planner.policy import Policy
-from egor_scrapy.rules.mirror_roots import lined_up, roots_of
+from egor_scrapy.rules.mirror_roots import aligned_roots, roots_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import origin_of
 
@@ -75,7 +75,7 @@ class MirrorSkipper(Policy):
         for key, holder in zip(keys, holders, strict=True):
             self._holders.put(key, min(url, holder, key=self._rank) if holder != url else url)
         for holder in sorted(set(holders) - {url}):
-            self._vote(*lined_up(url, holder))
+            self._vote(*aligned_roots(url, holder))
 
     def _origin(self, url: str) -> _OriginState:
         return self._origins.get(origin_of(url)) or _OriginState(0)

@@ -11,9 +11,9 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.orders.graph import Column, Ids, LinkGraph, turns
 from egor_scrapy.planner.orders.order import Order, SeenPage
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.web.pages.anchor_text import Wording
+from egor_scrapy.web.pages.anchor_text import LinkText
 
-ReadWording = Callable[[Visit], Wording]
+ReadLinkText = Callable[[Visit], LinkText]
 
 _GROWTH = 10  # a round is a tenth of the crawl so far, so all rankings cost about ten times the last
 _ROUNDS_IN_BUDGET = 25
@@ -42,10 +42,10 @@ def links_of(visit: Visit) -> Sequence[str] | None:
 
 
 class Frontier:
-    def __init__(self, order: Order, read_wording: ReadWording) -> None:
+    def __init__(self, order: Order, read_link_text: ReadLinkText) -> None:
         self.graph = LinkGraph()
         self.pages = 0
-        self._order, self._read_wording = order, read_wording
+        self._order, self._read_wording = order, read_link_text
         self._waiting, self._urgent = Column(bool), Column(bool)
 
     def see(self, visit: Visit) -> None:

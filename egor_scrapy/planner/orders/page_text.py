@@ -6,7 +6,7 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.web.pages.anchor_text import Wording, read_wording
+from egor_scrapy.web.pages.anchor_text import LinkText, read_link_text
 from egor_scrapy.web.pages.links import Page, PageReader
 
 _LARGEST_BODY = 32 * 2**20
@@ -18,12 +18,12 @@ class PageTextReader:
         self._form = UrlForm(job.manifest.options.drop_params)
         self._reader = PageReader(self._form, agent="egor", max_links=0, obey=False)
 
-    def wording(self, visit: Visit) -> Wording:
+    def link_text(self, visit: Visit) -> LinkText:
         if visit.anchors is not None and not visit.not_modified:
-            return Wording(dict(zip(visit.links, visit.anchors, strict=False)), visit.gist)
+            return LinkText(dict(zip(visit.links, visit.anchors, strict=False)), visit.gist)
         if not visit.links:
-            return Wording()
-        return read_wording(url_of(visit.url), self._page(visit), self._form)
+            return LinkText()
+        return read_link_text(url_of(visit.url), self._page(visit), self._form)
 
     def text(self, visit: Visit) -> str:
         """The whole text of an HTML page."""

@@ -53,4 +53,4 @@ def selection_by(order: Order) -> Callable[[Tasks, Limits], Selection]:
     from egor_scrapy.planner.best_first import BestFirst
     from egor_scrapy.planner.orders.page_text import PageTextReader
 
-    return partial(BestFirst, order=order, wording_of=lambda job: PageTextReader(job).wording)
+    return partial(BestFirst, order=order, link_text_of=lambda job: PageTextReader(job).link_text)

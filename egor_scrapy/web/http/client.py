@@ -10,7 +10,7 @@ from collections.abc import Callable
 
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.web.http.compression import decode
-from egor_scrapy.web.http.connect import Attempt, Dialer
+from egor_scrapy.web.http.connect import Dialer, FetchState
 from egor_scrapy.web.http.connection import BytesInFlight, Connection
 from egor_scrapy.web.http.messages import DownloadFailed, DownloadStopped, Query, Reply
 from egor_scrapy.web.http.pool import Pool, Route
@@ -18,7 +18,7 @@ from egor_scrapy.web.http.proxy import proxy_of
 from egor_scrapy.web.http.reader import ReplyReader
 from egor_scrapy.web.http.request import request_head, split_url
 from egor_scrapy.web.http.response import Head
-from egor_scrapy.web.http.tls import Trust
+from egor_scrapy.web.http.tls import TrustStore
 
 _IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})  # RFC 9110 9.2.2
 _NO_DEADLINE = 365 * 86400.0
@@ -42,9 +42,9 @@ class Client:
         """
         in_flight = BytesInFlight(max_bytes_in_flight, allowance=max_bytes_in_flight // (2 * max_connections))
         self._pool = Pool(max_connections, idle_seconds)
-        trust = Trust(verify=verify, ca_file=ca_file)
+        trust = TrustStore(verify=verify, ca_file=ca_file)
         self._dialer = Dialer(trust, in_flight, bind_address, self._pool.close_idle)
-        self._running: dict[asyncio.Timeout, Attempt] = {}
+        self._running: dict[asyncio.Timeout, FetchState] = {}
         self._closed = False
         self._may_send = may_send
 
@@ -53,7 +53,7 @@ class Client:
         if self._closed:
             raise DownloadStopped()
         seconds = min(query.timeout or _NO_DEADLINE, _NO_DEADLINE)
-        attempt = Attempt(asyncio.get_running_loop().time() + seconds)
+        attempt = FetchState(asyncio.get_running_loop().time() + seconds)
         timeout = asyncio.timeout_at(attempt.deadline)
         self._running[timeout] = attempt
         try:
@@ -84,7 +84,7 @@ class Client:
         for _ in range(3):  # each layer (TCP, the proxy's TLS, TLS) closes in a turn of its own
             await asyncio.sleep(0)
 
-    async def _fetch(self, query: Query, attempt: Attempt) -> Reply:
+    async def _fetch(self, query: Query, attempt: FetchState) -> Reply:
         origin, target = split_url(query.url)
         proxy = proxy_of(query)
         forwarder = None if origin.secure else proxy  # a proxy that reads the request itself
@@ -117,7 +117,7 @@ class Client:
         )
 
     async def _send(
-        self, request: bytes, route: Route, query: Query, attempt: Attempt
+        self, request: bytes, route: Route, query: Query, attempt: FetchState
     ) -> tuple[Connection, ReplyReader, Head]:
         origin, proxy = route
         reader = attempt.reader = ReplyReader(query.method, query.max_size, query.wants_body)
@@ -156,8 +156,8 @@ class Client:
         return head
 
 
-def _overdue(attempt: Attempt, seconds: float) -> DownloadFailed:
+def _overdue(attempt: FetchState, seconds: float) -> DownloadFailed:
     if attempt.aborted:
         return DownloadStopped()
-    foreign = attempt.reader.foreign() if attempt.reader else None
-    return foreign or DownloadFailed(attempt.reason, f"{attempt.missing} within {seconds:g} s")
+    not_http_failure = attempt.reader.not_http_failure() if attempt.reader else None
+    return not_http_failure or DownloadFailed(attempt.reason, f"{attempt.missing} within {seconds:g} s")

@@ -15,7 +15,7 @@ from egor_scrapy.web.http.messages import DownloadFailed
 from egor_scrapy.web.http.proxy import Proxy
 from egor_scrapy.web.http.reader import ReplyReader
 from egor_scrapy.web.http.request import Origin
-from egor_scrapy.web.http.tls import Trust
+from egor_scrapy.web.http.tls import TrustStore
 
 MAX_SECONDS_BEFORE_NEXT_ADDRESS = 5.0
 MAX_UNRESPONSIVE_ADDRESSES = 1024
@@ -23,7 +23,7 @@ DESCRIPTOR_WAIT_SECONDS = 0.05
 
 
 @dataclass(slots=True)
-class Attempt:
+class FetchState:
     """One fetch's deadline, and what to report if it passes now."""
 
     deadline: float  # on the loop's clock
@@ -42,7 +42,7 @@ class Attempt:
 class Dialer:
     def __init__(
         self,
-        trust: Trust,
+        trust: TrustStore,
         in_flight: BytesInFlight,
         bind_address: str | None,
         free_descriptors: Callable[[], None],
@@ -54,7 +54,7 @@ class Dialer:
         self._unresponsive: dict[str, None] = {}  # addresses that did not answer in time, oldest first
 
     async def dial(
-        self, origin: Origin, proxy: Proxy | None, addresses: Sequence[str], attempt: Attempt
+        self, origin: Origin, proxy: Proxy | None, addresses: Sequence[str], attempt: FetchState
     ) -> Connection:
         if proxy is None:
             attempt.awaits(Reason.CONNECT, f"no connection to {origin.endpoint}")
@@ -78,7 +78,9 @@ class Dialer:
             raise
         return connection
 
-    async def _connect_to_any(self, addresses: Sequence[str], origin: Origin, attempt: Attempt) -> Connection:
+    async def _connect_to_any(
+        self, addresses: Sequence[str], origin: Origin, attempt: FetchState
+    ) -> Connection:
         """One at a time, so that a fetch never holds two sockets."""
         causes = []
         for tried, address in enumerate(sorted(addresses, key=self._unresponsive.__contains__)):
@@ -101,7 +103,9 @@ class Dialer:
         cause = causes[0] if causes else "it has no address"
         raise DownloadFailed(Reason.CONNECT, f"cannot connect to {origin.endpoint}: {cause}")
 
-    async def _connect(self, host: str, port: int, flags: int, secure: bool, attempt: Attempt) -> Connection:
+    async def _connect(
+        self, host: str, port: int, flags: int, secure: bool, attempt: FetchState
+    ) -> Connection:
         loop = asyncio.get_running_loop()
         factory = partial(Connection, host, self._in_flight)
         while True:
@@ -121,7 +125,7 @@ class Dialer:
                 return made
 
     async def _open_tunnel(
-        self, connection: Connection, origin: Origin, proxy: Proxy, attempt: Attempt
+        self, connection: Connection, origin: Origin, proxy: Proxy, attempt: FetchState
     ) -> None:
         attempt.awaits(Reason.PROXY, f"proxy {proxy.origin.endpoint}: no answer")
         try:

@@ -171,7 +171,7 @@ class Connection(asyncio.Protocol):
             return
         # Many servers close TLS with no close_notify; browsers take that as a plain end.
         if exc is not None and not isinstance(exc, ssl.SSLEOFError):
-            self._finish(reader.foreign() or _broken(exc, started=reader.started))
+            self._finish(reader.not_http_failure() or _broken(exc, started=reader.started))
             return
         try:
             reader.end()

@@ -80,9 +80,9 @@ class ReplyReader:
             )
         self.done = True
 
-    def foreign(self) -> DownloadFailed | None:
+    def not_http_failure(self) -> DownloadFailed | None:
         """A failure if all that has come so far is something other than HTTP."""
-        return None if self.head else self._heads.foreign()
+        return None if self.head else self._heads.not_http_failure()
 
     def _skip_interim_reply(self) -> None:
         self._interim_replies += 1

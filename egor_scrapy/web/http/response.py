@@ -80,8 +80,8 @@ class HeadReader:
 
     def end(self) -> Head:
         """The server has closed the connection before any blank line."""
-        if foreign := self.foreign():
-            raise foreign
+        if not_http_failure := self.not_http_failure():
+            raise not_http_failure
         if self._junk is None:
             raise DownloadFailed(Reason.CONNECTION_LOST, "the server closed the connection with no reply")
         # Hand-written redirects and error pages often leave out the blank line. For any
@@ -92,7 +92,7 @@ class HeadReader:
                 return head
         raise DownloadFailed(Reason.CONNECTION_LOST, "the connection closed inside the headers")
 
-    def foreign(self) -> DownloadFailed | None:
+    def not_http_failure(self) -> DownloadFailed | None:
         """A failure if all that has come so far is something other than HTTP."""
         if self._junk is None and not b"HTTP/".startswith(self._buffer.strip().upper()):
             return self._not_http()

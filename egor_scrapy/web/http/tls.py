@@ -22,7 +22,7 @@ _CERTIFICATE_CAUSES = {
 _NOT_TLS = {"WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG", "UNKNOWN_PROTOCOL"}
 
 
-class Trust:
+class TrustStore:
     def __init__(self, *, verify: bool, ca_file: str | None) -> None:
         self._verify = verify
         self._ca_file = ca_file

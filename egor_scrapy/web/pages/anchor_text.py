@@ -16,7 +16,7 @@ _MAX_ANCHORS, _MAX_HEADINGS, _MAX_PARAGRAPHS = 20_000, 12, 20
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
-class Wording(NamedTuple):
+class LinkText(NamedTuple):
     anchors: Mapping[str, str] = {}  # by link
     gist: str = ""
 
@@ -68,6 +68,8 @@ def _gist(tree: LexborHTMLParser) -> str:
     return _line(text[:_GIST_CHARS], _GIST_CHARS)
 
 
-def read_wording(url: str, page: Page, form: UrlForm) -> Wording:
+def read_link_text(url: str, page: Page, form: UrlForm) -> LinkText:
     """Several links to one URL give their distinct texts, joined by " | "."""
-    return Wording() if page.tree is None else Wording(_anchors(url, page, page.tree, form), _gist(page.tree))
+    return (
+        LinkText() if page.tree is None else LinkText(_anchors(url, page, page.tree, form), _gist(page.tree))
+    )

@@ -41,7 +41,7 @@ class _Family:
     shapes: tuple[int, ...] = ()
 
 
-class SamePages:
+class RepeatDetector:
     """Notices when a host keeps serving one page under new URLs. Every table is bounded."""
 
     def __init__(self, limit: int) -> None:

@@ -18,7 +18,7 @@ from egor_scrapy.web.http.compression import gunzip
 from egor_scrapy.web.pages.encoding import to_utf8
 
 MAX_URLS, MAX_BYTES = 50_000, 50 * 2**20  # the protocol's limits for one file
-_FREE, _FREE_FOR_A_PAGE = 1000, 10  # requests for sitemaps that no budget counts
+_EXEMPT, _EXEMPT_PER_PAGE = 1000, 10  # requests for sitemaps that no budget counts
 _MAX_TOKENS = 40 * MAX_URLS
 _MAX_URL_BYTES = 16 * 2**20  # of all that one file lists: a long base makes every short reference long
 
@@ -53,7 +53,7 @@ _ABSOLUTE = re.compile(rb"\s*+https?://\S++\s*+", re.I)
 
 
 @dataclass(slots=True)
-class Listing:
+class Sitemap:
     """`pages` and `sitemaps` give each URL's lastmod, in seconds since 1970, and changes a day; or 0."""
 
     pages: dict[str, tuple[float, float]] = field(default_factory=dict)
@@ -61,19 +61,19 @@ class Listing:
     cut: bool = False  # it is over a limit, and only its start was read
 
 
-def usual_place(url: str) -> str:
+def default_sitemap_url(url: str) -> str:
     return origin_of(url) + "sitemap.xml"
 
 
-def is_free(earlier: int, *, pages: int) -> bool:
+def is_exempt_from_budget(earlier: int, *, pages: int) -> bool:
     """Whether one more sitemap request is exempt from budgets. Not all are: an index may be endless."""
-    return earlier < _FREE + _FREE_FOR_A_PAGE * pages
+    return earlier < _EXEMPT + _EXEMPT_PER_PAGE * pages
 
 
-def read_listing(url: str, body: bytes, form: UrlForm, *, strict: bool = False) -> Listing | None:
+def parse_sitemap(url: str, body: bytes, form: UrlForm, *, strict: bool = False) -> Sitemap | None:
     """None if it is no sitemap or feed. With `strict`, text is one only if it begins with URLs alone."""
     body, cut = gunzip(body, MAX_BYTES)
-    listing = Listing(cut=cut or len(body) > MAX_BYTES)
+    sitemap = Sitemap(cut=cut or len(body) > MAX_BYTES)
     body = _as_utf8(body[:MAX_BYTES])
     root = next(
         (tag for tag in _ROOT.finditer(body, 0, 2**18) if tag[2] and tag[2].lower() not in _NOISE), None
@@ -83,22 +83,22 @@ def read_listing(url: str, body: bytes, form: UrlForm, *, strict: bool = False) 
     elif root or (strict and not _begins_with_urls(body)):
         return None
     else:
-        lines = body[: body.rfind(b"\n") + 1] if listing.cut else body
+        lines = body[: body.rfind(b"\n") + 1] if sitemap.cut else body
         entries = ((b"url", line.decode().strip(), {}) for line in _lines(lines) if _ABSOLUTE.fullmatch(line))
     size, base = 0, url
     if root and (given := _BASE.match(body, root.end(), root.end() + MAX_URL_LENGTH)):
         base = form.url(_unescaped(given[1]), url) or url  # RFC 4287 2
     for number, (kind, href, values) in enumerate(entries):
         if number == MAX_URLS or size > _MAX_URL_BYTES:
-            listing.cut = True
+            sitemap.cut = True
             break
         if href and len(href) <= MAX_URL_LENGTH and (target := form.url(href, base)) and target != url:
             size += len(target)
             modified = next(filter(None, (_time(values[name]) for name in _DATES if name in values)), 0.0)
             rate = _CHANGES_A_DAY.get(values.get(b"changefreq", "").lower(), 0.0)
-            listed = listing.sitemaps if kind == b"sitemap" else listing.pages
+            listed = sitemap.sitemaps if kind == b"sitemap" else sitemap.pages
             listed[target] = max(listed.get(target, (0.0, 0.0)), (modified, rate))
-    return listing if root or listing.pages else None
+    return sitemap if root or sitemap.pages else None
 
 
 def _as_utf8(body: bytes) -> bytes:

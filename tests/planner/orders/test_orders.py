@@ -12,19 +12,19 @@ from egor_scrapy.planner.orders.pagerank import pagerank
 from egor_scrapy.planner.orders.query import Similarity
 from egor_scrapy.planner.orders.registry import make_order
 from egor_scrapy.run.config.values import line_or_class
-from egor_scrapy.web.pages.anchor_text import Wording
+from egor_scrapy.web.pages.anchor_text import LinkText
 from tests.planner.paperweb import generated
 from tests.reference_ranks import exact_pagerank
 
 
-def ranked(order, pages, *, wordings=None, depths=None, **options):
+def ranked(order, pages, *, link_texts=None, depths=None, **options):
     """What waits, best first, once `pages` are fetched. The first is the seed; names have no scheme."""
 
-    def wording(visit):
-        anchors, gist = (wordings or {}).get(visit.url[7:], ({}, ""))
-        return Wording({f"http://{link}": text for link, text in anchors.items()}, gist)
+    def link_text(visit):
+        anchors, gist = (link_texts or {}).get(visit.url[7:], ({}, ""))
+        return LinkText({f"http://{link}": text for link, text in anchors.items()}, gist)
 
-    frontier = Frontier(make_order(order, OrderOptions(**options)), wording)
+    frontier = Frontier(make_order(order, OrderOptions(**options)), link_text)
     for place, (page, links) in enumerate(pages.items()):
         links = tuple(f"http://{link}" for link in links.split())
         frontier.see(Visit(f"http://{page}", 0, links=links, flags=SEED * (not place)))
@@ -79,11 +79,11 @@ def test_location_prefers_domains_in_the_order_given_and_then_short_paths():
 
 def test_query_heeds_anchor_text_the_linking_page_and_words_in_the_url():
     pages = {"a/": "a/none a/old-sailing-boats a/anchor a/1", "a/1": "a/page"}
-    wordings = {
+    link_texts = {
         "a/": ({"a/anchor": "Sailing boats", "a/none": "Cars"}, "Sailors"),
         "a/1": ({}, "A boat sails far"),
     }
-    assert ranked("query", pages, wordings=wordings, query="the sail boat") == (
+    assert ranked("query", pages, link_texts=link_texts, query="the sail boat") == (
         "a/anchor a/page a/old-sailing-boats a/none"
     )
 
@@ -103,8 +103,8 @@ def test_a_query_finds_other_forms_of_its_words(query, text):
 
 
 def test_a_page_with_only_a_near_miss_of_the_query_still_scores_its_anchors():
-    wordings = {"a/": ({"a/2": "Sailing boats"}, "Said")}
-    assert ranked("query", {"a/": "a/1 a/2"}, wordings=wordings, query="sail") == "a/2 a/1"
+    link_texts = {"a/": ({"a/2": "Sailing boats"}, "Said")}
+    assert ranked("query", {"a/": "a/1 a/2"}, link_texts=link_texts, query="sail") == "a/2 a/1"
 
 
 def test_a_mix_follows_its_weights():

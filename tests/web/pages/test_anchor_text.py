@@ -1,13 +1,13 @@
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.web.pages.anchor_text import read_wording
+from egor_scrapy.web.pages.anchor_text import read_link_text
 from egor_scrapy.web.pages.links import PageReader
 
 
-def wording(html, url="http://a/dir/page?x=/1"):
+def link_text(html, url="http://a/dir/page?x=/1"):
     page = PageReader(UrlForm(), agent="egor").read(
         url, 200, {b"content-type": [b"text/html"]}, html.encode()
     )
-    return read_wording(url, page, UrlForm())
+    return read_link_text(url, page, UrlForm())
 
 
 def test_each_link_gets_its_own_text_however_it_is_written():
@@ -15,7 +15,7 @@ def test_each_link_gets_its_own_text_however_it_is_written():
         <a href="../two?utm_source=x"><img alt="A picture"></a> <a href="?y">query</a> <a href="#top">up</a>
         <a href="//b">other &#27;[0m&#x202e;host</a>
         <a href="/no" rel="nofollow">no</a> <a href="mailto:a@b">mail</a>"""
-    assert wording(html).anchors == {
+    assert link_text(html).anchors == {
         "http://a/dir/one": "First link | again",
         "http://a/two": "A picture",
         "http://a/dir/page?y": "query",
@@ -24,11 +24,11 @@ def test_each_link_gets_its_own_text_however_it_is_written():
 
 
 def test_the_base_counts_and_text_is_bounded():
-    found = wording(f'<base href="http://c/d/"><p><a href="e">{"long " * 9000}</a>')
+    found = link_text(f'<base href="http://c/d/"><p><a href="e">{"long " * 9000}</a>')
     assert len(found.anchors["http://c/d/e"]) == 200
     assert 1000 < len(found.gist) <= 1500
 
 
 def test_the_gist_is_title_headings_and_paragraphs_without_the_menu():
     html = "<title>Boats</title><ul><li>Menu</ul><h1>Sails</h1><p>Wind <i>blows</i></p>"
-    assert wording(html).gist == "Boats Sails Wind blows"
+    assert link_text(html).gist == "Boats Sails Wind blows"

@@ -7,14 +7,14 @@ import pytest
 
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.links import PageReader
-from egor_scrapy.web.pages.repeats import SamePages
+from egor_scrapy.web.pages.repeats import RepeatDetector
 
 READER = PageReader(UrlForm(), agent="egor")
 
 
 def crawl(site, start, limit=50, budget=2000):
     """How many pages a breadth-first crawl of `site`, a function from path to HTML, asks for."""
-    same, queue = SamePages(limit), ["http://h" + start]
+    same, queue = RepeatDetector(limit), ["http://h" + start]
     known = set(queue)
     for count, url in enumerate(queue, 1):
         page = READER.read(url, 200, {b"content-type": [b"text/html"]}, site(url[8:]).encode())
@@ -130,7 +130,7 @@ def test_a_calendar_behind_a_long_archive_of_the_same_shape_ends_too():
 
 
 def test_links_to_other_hosts_are_never_trapped():
-    same = SamePages(2)
+    same = RepeatDetector(2)
     for year in range(300):
         url = f"http://h/cal?year={year}"
         trapped = same.trapped(url, READER.read(url, 200, {}, (years(url) + link("http://g/")).encode()))

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.web.pages.sitemaps import MAX_BYTES, MAX_URLS, read_listing
+from egor_scrapy.web.pages.sitemaps import MAX_BYTES, MAX_URLS, parse_sitemap
 
 SITE = "https://example.org"
 A, B = f"{SITE}/a", f"{SITE}/b"
@@ -16,7 +16,7 @@ def urlset(*urls):
 
 def read(body, **options):
     data = body.encode() if isinstance(body, str) else body
-    return read_listing(f"{SITE}/map", data, UrlForm(), **options)
+    return parse_sitemap(f"{SITE}/map", data, UrlForm(), **options)
 
 
 BOTH = urlset(A, B)
