@@ -53,7 +53,7 @@ def test_a_budget_ends_a_tree_of_indexes_with_no_pages(tmp_path, monkeypatch, ma
     def endless(url):
         return url, {"sitemaps": tuple(f"{url}.{n}" for n in range(9))} if url != HOME else {}
 
-    monkeypatch.setattr("egor_scrapy.web.pages.sitemaps._FREE", 50)
+    monkeypatch.setattr("egor_scrapy.web.pages.sitemaps._EXEMPT", 50)
     options = Options(sitemaps=True, host_max_pages=host_max_pages)
     assert 50 < len(run(tmp_path, endless, [HOME], options=options, max_pages=max_pages)) < 100
 

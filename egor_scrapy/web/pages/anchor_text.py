@@ -70,6 +70,6 @@ def _gist(tree: LexborHTMLParser) -> str:
 
 def read_link_text(url: str, page: Page, form: UrlForm) -> LinkText:
     """Several links to one URL give their distinct texts, joined by " | "."""
-    return (
-        LinkText() if page.tree is None else LinkText(_anchors(url, page, page.tree, form), _gist(page.tree))
-    )
+    if page.tree is None:
+        return LinkText()
+    return LinkText(_anchors(url, page, page.tree, form), _gist(page.tree))
