@@ -1,11 +1,17 @@
 import compileall
 import gc
 import os
+import shutil
 
+import pytest
 from hypothesis import HealthCheck, settings
+
+from tests import processes
 
 # Or NumPy starts a thread for each core in every command, and they spin as they wait.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+MEMORY = "/dev/shm"
 
 # These start processes. The quick tests come last, so that all workers end together.
 SLOW_FIRST = ("test_docs.py", "cluster", "crawl", "cli", "api", "job", "planner", "analysis")
@@ -21,11 +27,34 @@ settings.register_profile(
 settings.load_profile("egor")
 
 
+def _has_room_in_memory():
+    return (
+        os.access(MEMORY, os.W_OK)
+        and not os.statvfs(MEMORY).f_flag & os.ST_NOEXEC
+        and shutil.disk_usage(MEMORY).free > 2 * 2**30
+    )
+
+
 def pytest_configure(config):
-    # Hundreds of commands are started. Under PYTHONDONTWRITEBYTECODE each would compile the package anew.
+    # Under PYTHONDONTWRITEBYTECODE each fresh interpreter would compile the package anew.
     if not hasattr(config, "workerinput"):
         compileall.compile_dir(config.rootpath / "egor_scrapy", quiet=2)
+        if processes.FORKS and config.getoption("numprocesses"):
+            processes.fork_servers()  # for all the workers
+    if _has_room_in_memory():  # jobs sync many thousands of files
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY)
     config.option.loadscopereorder = False  # xdist would begin with the files that have most tests
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Or the collector goes over all that the tests import, again and again."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):
@@ -34,4 +63,3 @@ def pytest_collection_modifyitems(items):
         return SLOW_FIRST.index(part) if part in SLOW_FIRST else len(SLOW_FIRST)
 
     items.sort(key=place)
-    gc.freeze()  # or each collection goes over all that the tests have imported

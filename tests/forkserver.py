@@ -3,8 +3,8 @@
     python tests/forkserver.py serve FD               serves on that listening socket until stdin ends
     python tests/forkserver.py SOCKET ARGUMENTS...    acts as `python ARGUMENTS...`, for use from a shell
 
-A command is a real process, with a session, folder, environment and descriptors of its own. Its parent sends
-back its process id, then its exit code, and kills its process group when the client hangs up.
+A command is a real process, with a session, folder, environment, limits and descriptors of its own. Its
+parent sends back its process id, then its exit code, and kills its group when the client hangs up.
 
 The second form is a stand-in: it passes signals on to the command, and ends as that does. The fetchers and
 readers that a forked command starts are forked too, so its children are stand-ins.
@@ -12,12 +12,14 @@ readers that a forked command starts are forked too, so its children are stand-i
 
 import marshal
 import os
+import resource
 import signal
 import socket
 import sys
 
 _NUMBER = 8  # bytes
 _MOST_DESCRIPTORS = 64
+_LIMITS = (resource.RLIMIT_CORE, resource.RLIMIT_DATA, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE)
 _RELAYED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -32,7 +34,8 @@ def ask(address, arguments, cwd, env, descriptors):
     """
     connection = socket.socket(socket.AF_UNIX)
     connection.connect(address)
-    request = marshal.dumps((list(descriptors), address, arguments, cwd, env))
+    limits = {kind: resource.getrlimit(kind) for kind in _LIMITS}
+    request = marshal.dumps((list(descriptors), address, arguments, cwd, env, limits))
     socket.send_fds(connection, [len(request).to_bytes(_NUMBER)], list(descriptors.values()))
     connection.sendall(request)
     return connection, receive_number(connection)
@@ -163,19 +166,23 @@ def _fork_children(address):
     start = subprocess.Popen.__init__
 
     def start_forked(process, args, *more, **options):
-        if args[0] == sys.executable and args[1] in ("-m", "-c", "-P"):
-            args = stand_in(address, *args[1:])
+        for at, word in enumerate(args[:-1]):  # a launcher may come first
+            if word == sys.executable and args[at + 1] in ("-m", "-c", "-P"):
+                args = [*args[:at], *stand_in(address, *args[at + 1 :])]
+                break
         start(process, args, *more, **options)
 
     subprocess.Popen.__init__ = start_forked
 
 
-def _run(arguments, cwd, env):
+def _run(arguments, cwd, env, limits):
     import runpy
     import site
     import tempfile
     import types
 
+    for kind, limit in limits.items():
+        resource.setrlimit(kind, limit)
     os.chdir(cwd)
     os.environ.clear()
     os.environ.update(env)

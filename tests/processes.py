@@ -19,9 +19,10 @@ ROOT = Path(__file__).resolve().parent.parent
 # Elsewhere than on Linux, a fork is not safe once the system's libraries are loaded.
 FORKS = sys.platform == "linux" and not os.environ.get("EGOR_TEST_FRESH")
 _SERVERS = 2  # taken in turn, so that a job is not read with the hash seed that it was written with
+_ADDRESSES = "EGOR_TEST_FORK_SERVERS"
 _READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ")
 
-_addresses, _turns, _lock = {}, itertools.cycle(range(_SERVERS)), threading.Lock()
+_turns, _lock = itertools.cycle(range(_SERVERS)), threading.Lock()
 
 
 def environment(extra: dict[str, str]) -> dict[str, str]:
@@ -29,17 +30,21 @@ def environment(extra: dict[str, str]) -> dict[str, str]:
     return kept | {"PYTHONWARNINGS": "error::DeprecationWarning", "PYTHONPATH": str(ROOT)} | extra
 
 
-def fork_server() -> str:
-    """The address of the next server. It starts on first use, and ends with this process."""
+def fork_servers() -> list[str]:
+    """Their addresses. They start on first use and end with this process, whose children share them."""
     with _lock:
-        if (turn := next(_turns)) not in _addresses:
-            _addresses[turn] = _start_server()
-        return _addresses[turn]
+        if _ADDRESSES not in os.environ:
+            os.environ[_ADDRESSES] = os.pathsep.join(_start_server() for _ in range(_SERVERS))
+    return os.environ[_ADDRESSES].split(os.pathsep)
+
+
+def _next_server() -> str:
+    return fork_servers()[next(_turns)]
 
 
 def python(*arguments: object) -> list[str]:
     """A command line that acts as `python -m ...` or `python -c ...`, for another program to run."""
-    return [*(forkserver.stand_in(fork_server()) if FORKS else [sys.executable]), *map(str, arguments)]
+    return [*(forkserver.stand_in(_next_server()) if FORKS else [sys.executable]), *map(str, arguments)]
 
 
 def write_script(path: Path, command: list[str]) -> None:
@@ -55,7 +60,7 @@ def _start_server() -> str:
             [sys.executable, "-P", forkserver.__file__, "serve", str(listener.fileno())],
             stdin=subprocess.PIPE,
             pass_fds=[listener.fileno()],
-            env=_SERVER_ENVIRONMENT,
+            env=environment({}),
             start_new_session=True,
         )
     atexit.register(server.communicate)
@@ -66,7 +71,7 @@ def _read_at_start(env) -> dict[str, str]:
     return {name: env[name] for name in env if name.startswith(_READ_AT_START) and name != "PYTHONPATH"}
 
 
-_SERVER_ENVIRONMENT = environment({})
+_AS_SERVED = _read_at_start(environment({}))
 
 
 class Python(subprocess.Popen):
@@ -83,7 +88,7 @@ class Python(subprocess.Popen):
             FORKS
             and not fresh
             and popen.keys() <= {"stdin", "stdout", "stderr", "text"}
-            and _read_at_start(env) == _read_at_start(_SERVER_ENVIRONMENT)
+            and _read_at_start(env) == _AS_SERVED
             and str(ROOT) in env["PYTHONPATH"].split(os.pathsep)
         )
         self._request = [*map(str, arguments)], str(Path(cwd or "").resolve()), env
@@ -96,7 +101,7 @@ class Python(subprocess.Popen):
             return super()._execute_child(*arguments)
         pipes = arguments[10:16]  # both ends for stdin, stdout and stderr; -1 where it is inherited
         streams = {n: n if end < 0 else end for n, end in enumerate((pipes[0], pipes[3], pipes[5]))}
-        self._connection, self.pid = forkserver.ask(fork_server(), *self._request, streams)
+        self._connection, self.pid = forkserver.ask(_next_server(), *self._request, streams)
         return self._close_pipe_fds(*pipes)
 
     def poll(self) -> int | None:
