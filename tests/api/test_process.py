@@ -33,8 +33,8 @@ def crawl(job, path="/"):
     return egor_scrapy.Crawler(sys.argv[1] + path, job=job, settings=settings)
 
 during = [state() for _ in crawl("first")]
-assert during == [before, before], [pair for pair in zip(before, during[0]) if pair[0] != pair[1]]
-assert state() == before
+assert during == [before, before], (during, before)
+assert state() == before, (state(), before)
 assert threading.active_count() == 1, threading.enumerate()
 gc.disable()
 used = resources()
@@ -62,6 +62,6 @@ def test_the_program_is_left_as_it_was_and_may_have_a_reactor_or_just_end(tmp_pa
             text=True,
             timeout=TIME_LIMIT,
         )
-    assert (done.stderr, done.stdout, done.returncode) == ("", "2\n", 0)
+    assert (done.stderr, done.stdout, done.returncode) == ("", "2\n", 0), done.stderr
     job = Job(tmp_path / "left running")
     assert job.document(web.url(0, "/slow")) and list(job.urls("pending"))

@@ -1,7 +1,7 @@
 import pytest
 
 from egor_scrapy.cluster.redis.fetcher_session import FetcherSession
-from tests.cluster.simulation import URLS, World
+from tests.cluster.redis.simulation import URLS, World
 
 _SEEDS_IN_A_PART = 1000
 
