@@ -55,10 +55,13 @@ class Downloader(SlotlessDownloader):
         self._fetcher, self._queries, self._may_send = run.fetcher, run.queries, run.may_send
         self._form, self._types = run.form, run.options.types
         handlers = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
-        self._has_other_handlers = any(
-            handlers[scheme] is None or load_object(handlers[scheme]) is not HttpHandler
-            for scheme in ("http", "https")
-        )
+        paths = [handlers[scheme] for scheme in ("http", "https") if handlers[scheme] is not None]
+        self._has_other_handlers = any(load_object(path) is not HttpHandler for path in paths)
+        if self._has_other_handlers:
+            logger.info(
+                "DOWNLOAD_HANDLERS names another handler. It looks names up again after the address guard, "
+                "and the streams get its replies' headers rebuilt, not as they were sent."
+            )
 
     @property
     def waiting(self) -> int:
@@ -86,7 +89,11 @@ class Downloader(SlotlessDownloader):
         self._fetcher.end_turn(ticket)
         visit.time = visit.time or self._fetcher.clock.time()
         if ticket.reply is None or ticket.reply.status != response.status:
-            note_reply(ticket, rebuilt_reply(response.status, headers_of(response), response.body))
+            address, received = str(response.ip_address or ""), visit.size
+            note_reply(
+                ticket, rebuilt_reply(response.status, headers_of(response), response.body, address=address)
+            )
+            visit.size = received  # this one was made here
         response.request = request
         if self._settles_here(ticket, response):
             request.callback = _no_output

@@ -2,12 +2,20 @@
 
 import asyncio
 from dataclasses import asdict
+from urllib.parse import urljoin
 
 from scrapy import Request
 from scrapy.exceptions import DropItem, IgnoreRequest
 from scrapy.http import HtmlResponse
 
+from egor_scrapy.pipelines.stream import StreamPipeline
 from egor_scrapy.spiders.egor import EgorSpider
+
+
+class MarkingStreams(StreamPipeline):
+    def make_records(self, ticket):
+        ticket.reply.payload += b"<!-- marked -->"
+        super().make_records(ticket)
 
 
 class PanicException(BaseException):
@@ -54,6 +62,27 @@ class Middleware:
         if request.url.endswith("/response-retried") and not request.meta.get("again"):
             return request.replace(meta=request.meta | {"again": True})
         return response
+
+
+class Retries:
+    """Asks for everything twice, as a proxy rotator may, and needs a token before it lets anything by."""
+
+    def __init__(self, crawler):
+        self.crawler, self.has_token = crawler, False
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        return cls(crawler)
+
+    async def process_request(self, request):
+        if not self.has_token:
+            self.has_token = True
+            await self.crawler.engine.download_async(
+                Request(urljoin(request.url, "/token"), meta={"again": 1})
+            )
+
+    def process_response(self, request, response):
+        return response if "again" in request.meta else request.replace(meta=request.meta | {"again": 1})
 
 
 class Pipeline:
