@@ -104,7 +104,10 @@ def _serve(listener):
             if os.fork() == 0:
                 listener.close()
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-                return _fork_command(connection)
+                try:
+                    return _fork_command(connection)
+                except (ConnectionError, EOFError):  # the client was killed as it asked
+                    os._exit(1)
     os._exit(0)
 
 
