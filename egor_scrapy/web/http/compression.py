@@ -1,5 +1,6 @@
 """Undoes the content codings that a reply names (RFC 9110 8.4), in bounded memory and time."""
 
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
@@ -24,6 +25,7 @@ MAX_MEMBERS = 20_000  # an empty member costs time and gives nothing to count ag
 MAX_ZSTD_WINDOW_LOG = 25  # RFC 9659 allows 8 MiB; this is 32
 
 _GZIP_MAGIC = b"\x1f\x8b\x08"
+_BINARY_BYTE = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")  # WHATWG MIME Sniffing, 3
 _INPUT_STEP = 4096
 _OUTPUT_STEP = 2**20
 
@@ -61,14 +63,15 @@ def gunzip(data: bytes, limit: int) -> tuple[bytes, bool]:
 def _inflate(data: bytes, limit: int) -> tuple[bytes, bool]:
     """Browsers take "deflate" with or without its zlib header (RFC 1950 2.2)."""
     has_header = len(data) > 2 and data[0] & 0x8F == 8 and int.from_bytes(data[:2]) % 31 == 0
-    return _unpack(_Deflate, data, limit, 2 if has_header else 0)
+    start, trailer = (2, 4) if has_header else (0, 0)
+    return _unpack_unless_text(_Deflate, data, limit, start, trailer)
 
 
 _CODINGS: dict[bytes, Callable[[bytes, int], tuple[bytes, bool]]] = {
     b"gzip": gunzip,
     b"x-gzip": gunzip,
     b"deflate": _inflate,
-    b"br": lambda data, limit: _unpack(_Brotli, data, limit),
+    b"br": lambda data, limit: _unpack_unless_text(_Brotli, data, limit),
     b"zstd": lambda data, limit: _unpack(_Zstd, data, limit, 0, lambda data, end: end),
 }
 
@@ -120,6 +123,17 @@ class _Zstd:
 
     def unused(self) -> int | None:
         return len(self._decoder.unused_data) if self._decoder.eof else None
+
+
+def _unpack_unless_text(
+    new_decoder: Callable[[], _Decoder], data: bytes, limit: int, start: int = 0, trailer: int = 0
+) -> tuple[bytes, bool]:
+    """For a coding with no magic number, in which plain text may pass for the start of a stream."""
+    if _BINARY_BYTE.search(data) or (
+        _unpack_member(new_decoder, data, start, BytesIO(), limit) == len(data) - trailer
+    ):
+        return _unpack(new_decoder, data, limit, start)
+    return data, False
 
 
 def _unpack(

@@ -65,9 +65,8 @@ def test_a_bomb_is_cut_in_bounded_memory(label, pack):
 
 @pytest.mark.parametrize("label", [*LABELS, b"utf-8", b"identity", b"none", b","])
 def test_a_label_on_plain_bytes_changes_nothing(label):
-    texts = [bytes([first]) + b"<p>some text" for first in range(9, 127)]
-    if label in (b"deflate", b"br"):
-        texts = []  # these have no magic number, so a few short texts are valid starts of a stream
+    rests = [b"<p>some text", b'"a", 1, 2]', b"^2 is a square", b'<html><a href="/x">a link</a>\n' * 30]
+    texts = [bytes([first]) + rest for first in (*b"\t\n\r", *range(32, 127)) for rest in rests]
     for plain in [
         PAGE,
         b"",
