@@ -7,7 +7,8 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import suppress
 from typing import IO, Self
 
@@ -41,11 +42,31 @@ except OSError as error:
 """
 
 
+def _start_in_lasting_thread(
+    start: Callable[[], subprocess.Popen[bytes]], stopped: threading.Event
+) -> subprocess.Popen[bytes]:
+    """PR_SET_PDEATHSIG fires when the *thread* that started a child ends, and the caller's may end early."""
+    if threading.current_thread() is threading.main_thread():
+        return start()
+    started: Future[subprocess.Popen[bytes]] = Future()
+
+    def start_and_stay() -> None:
+        try:
+            started.set_result(start())
+        except Exception as error:  # noqa: BLE001 - it is raised in the caller's thread
+            started.set_exception(error)
+        else:
+            stopped.wait()
+
+    threading.Thread(target=start_and_stay, daemon=True).start()
+    return started.result()
+
+
 class Child:
     """A process in a group of its own, so that Ctrl-C reaches only the parent, which stops it in good order.
 
-    If the parent dies, Linux kills the child, even one that is stuck. It does so too when the *thread* that
-    started the child ends. On other systems the child must exit when its channel closes.
+    If the parent dies, Linux kills the child, even one that is stuck. On other systems the child must exit
+    when its channel closes.
 
     A `graceful` child is not killed so: it calls `stop_with_parent`, and gets time to finish.
     """
@@ -68,8 +89,10 @@ class Child:
         """
         self.channel, theirs = socket.socketpair()
         setup = [0 if graceful else os.getpid(), theirs.fileno(), [*channel], [*(limits or {}).items()]]
-        try:
-            self._process = subprocess.Popen(
+        self._stopped = threading.Event()
+
+        def start() -> subprocess.Popen[bytes]:
+            return subprocess.Popen(
                 [sys.executable, "-I", "-S", "-c", _LAUNCHER % json.dumps(setup), *command],
                 stdin=subprocess.PIPE if graceful else subprocess.DEVNULL,
                 stdout=stdout,
@@ -79,6 +102,9 @@ class Child:
                 cwd=cwd,
                 process_group=0,
             )
+
+        try:
+            self._process = _start_in_lasting_thread(start, self._stopped)
         except BaseException:
             self.channel.close()
             raise
@@ -119,6 +145,7 @@ class Child:
             self.kill()
             self.channel.close()
             code = self._process.wait()
+            self._stopped.set()
         return code
 
 

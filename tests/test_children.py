@@ -3,6 +3,7 @@ import resource
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -80,3 +81,17 @@ def test_a_missing_program_is_named_with_no_traceback(capfd, tmp_path):
     with Child([str(tmp_path / "absent")]) as child:
         assert child.wait() == 1
     assert capfd.readouterr().err == f"Cannot run {tmp_path}/absent: No such file or directory.\n"
+
+
+def test_a_child_outlives_the_thread_that_started_it():
+    def start():
+        child = Child(["sh", "-c", "echo up >&3; read line <&3; exit 7"], channel=[3])
+        assert child.channel.recv(3) == b"up\n"
+        return child
+
+    with ThreadPoolExecutor(1) as thread:
+        child = thread.submit(start).result()
+    with child:
+        assert child.wait(0.2) is None
+        child.channel.sendall(b"go\n")
+        assert child.wait(30) == 7
