@@ -31,7 +31,7 @@ class Takeover:
         self.is_done = not self._inherited.sessions
         self._waits_until = now + self._inherited.seconds
         if not self.is_done:
-            logger.info("Waiting up to %g s for the last run's fetchers to let go.", self._inherited.seconds)
+            logger.info("Waiting up to %g s for the last run's fetchers to stop.", self._inherited.seconds)
 
     def leave_to_carrier(self) -> None:
         """For a carrier that hears from those fetchers. It will call `finish`."""

@@ -27,7 +27,7 @@ def _tracker(crawler: Crawler, config: Config, planner: Planner, dispatcher: Dis
 
     stalls = {
         "the end of the quiet hours": is_quiet,
-        "the last run's fetchers to let go": awaits_last_run,
+        "the last run's fetchers to stop": awaits_last_run,
         "more seeds": lambda: config["EGOR_STAY"] and planner.finished,
         "a fetcher": lambda: dispatcher.is_waiting,
     }
