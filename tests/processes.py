@@ -17,9 +17,9 @@ from tests import forkserver
 
 ROOT = Path(__file__).resolve().parent.parent
 # Elsewhere than on Linux, a fork is not safe once the system's libraries are loaded.
-FORKS = sys.platform == "linux" and not os.environ.get("EGOR_TEST_FRESH")
+FORKS = sys.platform == "linux" and not os.environ.get("FRESH_INTERPRETERS")
 _SERVERS = 2  # taken in turn, so that a job is not read with the hash seed that it was written with
-_ADDRESSES = "EGOR_TEST_FORK_SERVERS"
+_ADDRESSES = "FORK_SERVERS"
 _READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ")
 
 _turns, _lock = itertools.cycle(range(_SERVERS)), threading.Lock()
