@@ -31,7 +31,7 @@ class Snapshot:
         state = read_job(path, shadow=shadow)
         self.runs = state.job.manifest.runs
         self.path, self.known, self.journal = path, state.known, state.job.journal
-        self.files, self.scope, self.holds = state.job, state.scope, state.holds
+        self.files, self.scope, self.waits = state.job, state.scope, state.waits
         self.options = state.scope.options
         self.form = UrlForm(self.options.drop_params)
 

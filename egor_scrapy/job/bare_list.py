@@ -103,7 +103,7 @@ def _hops(state: JobState) -> tuple[dict[str, Hop], bool]:
 def write_list(state: JobState, path: Path) -> None:
     """Write a job's known list as a bare list."""
     options, quiet_since = state.scope.options, state.job.manifest.quiet_since
-    notes = Notes(NOTES_VERSION, options, state.holds.by_host, quiet_since, *_hops(state))
+    notes = Notes(NOTES_VERSION, options, state.waits.by_host, quiet_since, *_hops(state))
     with ListWriter(path, msgspec.msgpack.encode(notes)) as writer:
         for block in _detached(state.known.blocks()):
             writer.add(*block)

@@ -36,7 +36,7 @@ class JobState:
     def __init__(self, job: JobFiles) -> None:
         self.job, self.known = job, job.known
         self.scope = Scope(job.manifest.options, self._has_mark)
-        self.holds = HostWaits(job.manifest.holds)
+        self.waits = HostWaits(job.manifest.holds)
         # The entries of URLs that are out to be fetched, kept current, so that a Visit needs no lookup.
         self.out: dict[str, Entry] = {}
         self._incoming = Incoming()
@@ -71,7 +71,7 @@ class JobState:
 
     def settle(self, serial: int, visit: Visit, fresh: Iterable[str] | None = None) -> None:
         """Take in a Visit. If it is of a page, that page must be in `out`."""
-        self.holds.note(visit)
+        self.waits.note(visit)
         if visit.kind is Kind.START:
             self.add_marks(site_marks(sorted(visit.links), named=True))
             self._incoming.offer(visit.links, Entry(flags=SEED, parent=serial))

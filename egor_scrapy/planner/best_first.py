@@ -100,7 +100,8 @@ class BestFirst:
         self._unseen = self._journal.next_serial
 
     def _take_due(self) -> None:
-        self._known.least_new_due, self._stale = NOT_DUE, True
+        self._known.clear_new_due()
+        self._stale = True
         for origin in list(self._known.due_origins("", self._depth_limit)):
             while drawn := self._tasks.due(origin, self._depth_limit, _AT_ONCE):
                 ids, rows = self._graph.ids(list(drawn)), to_rows(drawn.values())

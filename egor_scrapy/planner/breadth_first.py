@@ -81,7 +81,7 @@ class BreadthFirst:
             self._sweep_again = True
             if self._max_lag == inf:
                 self.level = self._known.least_new_due
-        self._known.least_new_due = NOT_DUE
+        self._known.clear_new_due()
         if self._sweep is None and self._sweep_again:
             self._sweep, self._sweep_again = "", False
         if self._sweep is None or len(self._active) > 0.9 * self._most_origins:

@@ -59,7 +59,7 @@ class Planner:
         quiet_since = job.manifest.quiet_since
         taken_over = time.time() if quiet_since is None else min(quiet_since, time.time())
         if quiet_since is None:  # the last run was killed
-            self.state.holds.assume_asked(self.state.holds.by_host, taken_over)
+            self.state.waits.assume_asked(self.state.waits.by_host, taken_over)
         self._apply(replace(options, reader_version=reading.READER_VERSION))
         self._draws = DrawFilter(self.state)
         self.recrawler = Recrawler(job, self.state, self._draws, limits.recrawl, limits.put_off_seconds)
@@ -246,7 +246,7 @@ class Planner:
     def close(self) -> None:
         """End the run. No fetcher may be at work."""
         complete = self._is_complete or (self._handed_out and self._has_just_finished())
-        self.state.holds.assume_asked(map(host_of, self.tasks.with_fetchers), time.time())
+        self.state.waits.assume_asked(map(host_of, self.tasks.with_fetchers), time.time())
         save(
             self.job,
             self.state,

@@ -47,8 +47,7 @@ class Takeover:
     def finish(self) -> None:
         """No fetcher of an earlier run can ask any host again."""
         if self._inherited.sessions:
-            self._tasks.taken_over = now = time.time()
-            self._state.holds.assume_asked(self._state.holds.by_host, now)
+            self._tasks.take_over(time.time())
         self.is_done = True
 
     def commit(self, leases: Leases) -> None:
@@ -66,7 +65,7 @@ class Takeover:
             if visit.kind is not Kind.PAGE:
                 self._policies.on_visit(self._store(report), visit)
             elif (entry := self._entry_if_wanted(visit)) is None:
-                state.holds.note(visit)
+                state.waits.note(visit)
             else:
                 state.out[visit.url] = entry
                 serial = self._store(report)

@@ -172,10 +172,15 @@ class Tasks:
             self.state.put(url, entry._replace(state=State.REFUSED, reason=reason), entry)
         return not reason
 
+    def take_over(self, now: float) -> None:
+        """An earlier run's fetchers may have asked any host until now."""
+        self.taken_over = now
+        self.state.waits.assume_asked(self.state.waits.by_host, now)
+
     def _hand_out(self, origin: str, entries: dict[str, Entry]) -> None:
         host, state = host_of(origin), self.state
         named = state.scope.names(host)
-        wait, crawl_delay = state.holds.owed(
+        wait, crawl_delay = state.waits.owed(
             host, now=time.time(), taken_over=self.taken_over, delay=self._limits.delay_of(host)
         )
         for url, entry in entries.items():

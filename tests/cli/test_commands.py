@@ -35,7 +35,7 @@ def test_status_and_urls_agree(demo):
 @pytest.mark.parametrize(
     ("old", "new", "said"),
     [
-        ('"format_version": 1', '"format_version": 999', "Upgrade Egor"),
+        ('"format_version": 2', '"format_version": 999', "Upgrade Egor"),
         ('"max_repeats": 3', '"max_repeats": 4', "damaged"),
     ],
     ids=["newer", "damaged"],

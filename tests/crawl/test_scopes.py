@@ -40,6 +40,7 @@ def test_a_job_remembers_its_rules_and_new_ones_judge_old_refusals(sites, job):
     flags = ["--scope", "host", "--include", "", "--exclude", "", "--types", "all", "--depth", "none"]
     egor("crawl", "--job", job, "--delay", 0, *flags)
     needed = ["/docs/small.png", "/docs/t.css", "/docs/back.png"]
+    needed += ["/docs/in.png", "/docs/s.css"]  # by a page that was stored before the change
     assert sorted(sites.pages(since)) == sorted(sites.at("a", p) for p in [*list(expected)[1:], *needed])
 
 

@@ -141,7 +141,7 @@ def _next(job: Snapshot, key: str, entry: Entry, reason: Reason) -> tuple[str, f
         if entry.state == State.REFUSED:
             return "the next crawl judges it again", now
         words = f"it is due: the next crawl asks for it{' again' * (entry.state != State.PENDING)}"
-        if (hold := job.holds.by_host.get(host_of(key))) and hold.until > now:
+        if (hold := job.waits.by_host.get(host_of(key))) and hold.until > now:
             return (
                 f"{words}, once its host's pause is over, in {formatting.span(hold.until - now)}",
                 hold.until,

@@ -8,7 +8,7 @@ from egor_scrapy.errors import EgorError, NewerFormat
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.messages import Task
 
-VERSION = 1
+VERSION = 2
 _HEAD = VERSION.to_bytes(2)
 _Message = TypeVar("_Message")
 

@@ -32,7 +32,7 @@ def _take(job: JobWriter, state: JobState, seeds: ListFile) -> None:
 def save(job: JobWriter, state: JobState, *, last: bool = False, **changes: object) -> None:
     """Make a checkpoint."""
     state.merge()
-    job.checkpoint(last=last, options=state.scope.options, holds=dict(state.holds.by_host), **changes)
+    job.checkpoint(last=last, options=state.scope.options, holds=dict(state.waits.by_host), **changes)
 
 
 def take_inbox(job: JobWriter, state: JobState) -> bool:

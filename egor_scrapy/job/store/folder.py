@@ -62,9 +62,8 @@ class JobFiles:
         tally = Tally({(state, reason, depth): count for state, reason, depth, count in view.tally})
         self.known = KnownList([ListFile(folder / name) for name in view.known], tally)
         self.sites = KnownList([ListFile(folder / name) for name in manifest.sites])
-        self.journal = Journal(self.path, manifest.links, manifest.journal)
-        if self._is_shadow:
-            self.journal.next_serial = view.journal
+        end = view.journal if self._is_shadow else None
+        self.journal = Journal(self.path, manifest.links, manifest.journal, end=end)
 
     def _shadow(self) -> Shadow:
         if (manifest := self.manifest).shadow:

@@ -108,8 +108,11 @@ def read_segment(job: Path, first: int, *, is_open: bool, frame: Frame | None = 
 
 
 class Journal:
-    def __init__(self, job: Path, closed: list[int], first: int) -> None:
-        """`closed` and `first` are the first serials of the segments in links/, and of the open one."""
+    def __init__(self, job: Path, closed: list[int], first: int, *, end: int | None = None) -> None:
+        """`closed` and `first` are the first serials of the segments in links/, and of the open one.
+
+        A reader may give an `end`, and then sees only the Visits before that serial.
+        """
         self._job = job
         self.closed, self.first = list(closed), first
         self._file: files.Appender | None = None
@@ -119,7 +122,7 @@ class Journal:
         path, data = self._read(first)
         self._frames = whole_frames(path, data, first, None)
         self._open_data = bytearray(data[: self._frames[-1].end if self._frames else files.HEADER.size])
-        self.next_serial = first + sum(frame.size for frame in self._frames)
+        self.next_serial = end or first + sum(frame.size for frame in self._frames)
 
     @staticmethod
     def create_segment(job: Path, first: int) -> None:

@@ -26,7 +26,7 @@ class KnownList:
     def __init__(self, files: Iterable[ListFile] = (), tally: Tally | None = None) -> None:
         self.tally = tally or Tally()
         self.overlay: dict[str, Entry] = {}
-        self.least_new_due = NOT_DUE  # the least depth that has become due since a reader reset this
+        self.least_new_due = NOT_DUE  # the least depth that has become due since `clear_new_due`
         self._stack = [DueInFile(file) for file in files]
         self._due_in_overlay = DueInOverlay()
         self._requests_in_overlay: dict[str, list[str]] = {}  # their keys, by URL
@@ -59,6 +59,9 @@ class KnownList:
                 here = file.cached(number).urls
                 keys.update(here[bisect_left(here, low) : bisect_left(here, high)])
         return self.find(sorted(keys))
+
+    def clear_new_due(self) -> None:
+        self.least_new_due = NOT_DUE
 
     def put(self, url: str, entry: Entry, old: Entry | None) -> None:
         """`old` is the entry that this one replaces. A due entry can be drawn afresh."""

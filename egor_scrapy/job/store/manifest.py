@@ -17,7 +17,7 @@ from egor_scrapy.rules.waits import HostWait
 NAME = "job.json"
 SPARE = "options.json"  # the same format, with only what no other file could give back
 REPAIRED = "repaired"  # a folder that is there only while a repair puts its files in place
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # it stands for the whole job: see "Versions" in docs/formats.md
 
 
 class Stream(msgspec.Struct, frozen=True):
@@ -111,7 +111,7 @@ def with_later_streams(manifest: Manifest, later: Manifest) -> Manifest:
 
 
 def write_manifest(job: Path, manifest: Manifest, name: str = NAME) -> None:
-    fields = msgspec.to_builtins(manifest)
+    fields = msgspec.to_builtins(manifest) | {"format_version": FORMAT_VERSION}
     fields["checksum"] = _checksum(fields)
     lines = ",\n".join(f" {json.dumps(name)}: {json.dumps(value)}" for name, value in fields.items())
     files.replace(job / name, f"{{\n{lines}\n}}\n".encode())

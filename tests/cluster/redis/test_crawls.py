@@ -130,7 +130,7 @@ def test_a_message_of_another_version_or_of_another_program_is_refused():
     message = messages.encode(messages.PlannerMessage(1))
     assert messages.decode(message, messages.PlannerMessage) == messages.PlannerMessage(1)
     with pytest.raises(NewerFormat, match="same release"):
-        messages.decode(b"\0\2" + message[2:], messages.PlannerMessage)
+        messages.decode(b"\0\77" + message[2:], messages.PlannerMessage)
     with pytest.raises(EgorError, match="did not write"):
         messages.decode(b"\x80\x04}\x94.", messages.FetcherMessage)
 

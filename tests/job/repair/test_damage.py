@@ -93,7 +93,7 @@ def test_any_bytes_put_in_or_taken_out(subject, edits):
 
 def test_a_newer_format_is_refused_by_name(subject):
     if subject.kind == "manifest":
-        newer = json.dumps({"format_version": 2}).encode()
+        newer = json.dumps({"format_version": 999}).encode()
     else:
         newer = subject.whole[:8] + b"\2" + subject.whole[9:]
     with pytest.raises(NewerFormat, match=f"{subject.path.name} has format version 2"):

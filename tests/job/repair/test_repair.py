@@ -179,7 +179,8 @@ def test_a_sound_job_is_left_as_it_is(job):
 def test_a_job_in_use_a_newer_job_and_a_plain_folder_are_refused(job, tmp_path):
     with closing(JobWriter(job)), pytest.raises(JobInUse):
         repair(job)
-    write_manifest(job, replace(read_manifest(job), format_version=2))
+    manifest = job / "job.json"
+    manifest.write_text(manifest.read_text().replace('"format_version": 2', '"format_version": 999'))
     with pytest.raises(NewerFormat):
         repair(job)
     with pytest.raises(BadInput):
