@@ -5,6 +5,7 @@ import json
 import shutil
 import signal
 import sys
+import time
 from collections import Counter
 from types import SimpleNamespace
 
@@ -60,6 +61,7 @@ def made(tmp_path_factory):
     with Web(1, lambda hit: answer(state, hit)) as web:
         state.web, state.url = web, lambda path: web.url(0, path)
         egor("crawl", web.url(0), "--job", state.job, "--delay", 0)
+        time.sleep(1 - time.time() % 1)  # replay tools tell versions apart by whole seconds
         state.phase, state.since = "hanging", len(web.hits)
 
         def committed():

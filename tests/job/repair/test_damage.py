@@ -93,10 +93,10 @@ def test_any_bytes_put_in_or_taken_out(subject, edits):
 
 def test_a_newer_format_is_refused_by_name(subject):
     if subject.kind == "manifest":
-        newer = json.dumps({"format_version": 999}).encode()
+        newer = json.dumps({"format_version": 99}).encode()
     else:
-        newer = subject.whole[:8] + b"\2" + subject.whole[9:]
-    with pytest.raises(NewerFormat, match=f"{subject.path.name} has format version 2"):
+        newer = subject.whole[:8] + bytes([99]) + subject.whole[9:]
+    with pytest.raises(NewerFormat, match=f"{subject.path.name} has format version 99"):
         subject.read(newer)
 
 
