@@ -1,8 +1,12 @@
-"""Caps on what a job takes from each host, counted over all of its runs."""
+"""Caps on what a job takes from each host, counted over all of its runs.
 
-from dataclasses import dataclass
+A job with no caps counts too, so that a cap which is set later needs no pass over the journal.
+"""
+
+import msgspec
 
 from egor_scrapy.job.store.entry import Entry
+from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.policy import NO_LIMIT, Policy
 from egor_scrapy.rules.options import Options
@@ -11,57 +15,59 @@ from egor_scrapy.rules.urls import host_of
 from egor_scrapy.web.pages.sitemaps import is_exempt_from_budget
 
 
-@dataclass(slots=True)
-class _Usage:
-    pages: int = 0  # with those that are out to be fetched
+class _Usage(msgspec.Struct, array_like=True, gc=False):
+    pages: int = 0
     sitemaps: int = 0
     size: int = 0
     seconds: float = 0.0
-    out: int = 0
 
 
 class HostCaps(Policy):
-    replay_from, refusal = 1, Reason.HOST_CAP
+    refusal = Reason.HOST_CAP
 
-    def __init__(self, options: Options) -> None:
+    def __init__(self, job: JobWriter, options: Options) -> None:
         self._pages, self._size, self._seconds = options.host_caps
-        self._usage: dict[str, _Usage] = {}
+        self._has_caps = any(options.host_caps)
+        self._usage = job.policy_state.table("host usage", _Usage)
+        self._out: dict[str, int] = {}  # how many of a host's URLs are being fetched
+        self.tables, self.replay_from = (self._usage,), self._usage.next_serial
 
     def replay(self, serial: int, visit: Visit) -> None:
-        if visit.kind is Kind.PAGE:
-            self.on_hand_out(visit.url)
-            self.on_visit(serial, visit)
+        if visit.kind is not Kind.PAGE or visit.previous:  # a revisit takes no new page
+            return
+        usage = self._usage.get(host := host_of(visit.url)) or _Usage()
+        free = visit.is_sitemap and is_exempt_from_budget(usage.sitemaps, pages=usage.pages)
+        usage.sitemaps += free
+        usage.pages += visit.requested and not free
+        usage.size += visit.size
+        usage.seconds += visit.seconds
+        self._usage.put(host, usage)
 
     def admits(self, url: str, entry: Entry) -> bool:
-        return self.room(host_of(url)) is not None
+        return not self._has_caps or self.room(host_of(url)) is not None
 
     def room(self, host: str) -> int | None:
-        usage = self._usage.get(host) or _Usage()
+        if not self._has_caps:
+            return NO_LIMIT
+        usage, out = self._usage.get(host) or _Usage(), self._out.get(host, 0)
         if (
-            0 < self._pages <= usage.pages - usage.out
+            0 < self._pages <= usage.pages
             or 0 < self._size <= usage.size
             or 0 < self._seconds <= usage.seconds
         ):
             return None
-        room = self._pages - usage.pages if self._pages else NO_LIMIT
+        room = self._pages - usage.pages - out if self._pages else NO_LIMIT
         # Bytes and seconds are known only afterwards, so such a host is asked one page at a time.
-        return min(room, 1 - usage.out) if self._size or self._seconds else room
+        return min(room, 1 - out) if self._size or self._seconds else room
 
     def on_hand_out(self, url: str) -> None:
-        usage = self._usage.setdefault(host_of(url), _Usage())
-        usage.pages += 1
-        usage.out += 1
+        if self._has_caps:
+            host = host_of(url)
+            self._out[host] = self._out.get(host, 0) + 1
 
     def on_visit(self, serial: int, visit: Visit) -> None:
-        if visit.kind is not Kind.PAGE:
-            return
-        usage = self._usage[host_of(visit.url)]
-        usage.out -= 1
-        if visit.previous:  # a revisit takes no new page
-            usage.pages -= 1
-            return
-        free = visit.is_sitemap and is_exempt_from_budget(usage.sitemaps, pages=usage.pages - usage.out - 1)
-        usage.sitemaps += free
-        usage.pages -= free or not visit.requested
-        usage.size += visit.size
-        usage.seconds += visit.seconds
+        if self._has_caps and visit.kind is Kind.PAGE:
+            host = host_of(visit.url)
+            if out := self._out.pop(host) - 1:
+                self._out[host] = out
+        self.replay(serial, visit)

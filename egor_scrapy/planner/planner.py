@@ -65,6 +65,7 @@ class Planner:
         self.recrawler = Recrawler(job, self.state, self._draws, limits.recrawl, limits.put_off_seconds)
         self.policies = Policies([self.recrawler, *self._policies_for(options), *policies])
         self.policies.start(job.journal)
+        self._save_policies()
         # The stream of a single round is handed over alone, and its links are read from its bodies.
         self._revisits = RevisitRecorder(job, share_bodies=options.follows_links)
         self.tasks = Tasks(
@@ -96,14 +97,20 @@ class Planner:
     def _policies_for(self, options: Options) -> Iterator[Policy]:
         if options.skip_mirrors:
             yield MirrorSkipper(self.state, self._draws.put_off)
-        if any(options.host_caps):
-            yield HostCaps(options)
+        caps, journal = HostCaps(self.job, options), self.job.journal
+        if any(options.host_caps) or journal.next_serial - (caps.replay_from or 1) <= 2 * _JOURNAL_VISITS:
+            yield caps
         if options.max_collection:  # after all others that refuse, as it keeps a place for what it admits
             from egor_scrapy.planner.recrawl.collection_cap import CollectionCap
 
             yield CollectionCap(self.job, self.state, self._limits.recrawl)
         if self._limits.watched:
             yield WatchedOnly(self.state, self._limits.watched)
+
+    def _save_policies(self) -> None:
+        self.job.commit()
+        self.job.policy_state.save(self.policies.tables)
+        self._policies_saved = self.job.journal.next_serial
 
     @property
     def idle(self) -> bool:
@@ -219,6 +226,8 @@ class Planner:
             or job.has_spilled
         ):
             save(job, self.state)
+        if self._policies_saved < journal.first:
+            self._save_policies()
 
     @property
     def wake_at(self) -> float:
@@ -255,3 +264,4 @@ class Planner:
             quiet_since=time.time() if self._handed_out else self.tasks.taken_over,
             **(self._runs.completion() if complete else {}),
         )
+        self._save_policies()

@@ -2,13 +2,20 @@
 
 A run's policies are made, shown the Visits of earlier runs in one pass over the journal, and started.
 From then on they are asked about each URL that is drawn, and told of each Visit that is reported.
+
+A policy that counts keeps its counts in a `SavedTable`, from `job.policy_state.table`. It lists that in
+`tables`, and sets `replay_from` to the table's `next_serial`. Tables are saved after each checkpoint, so
+`replay` and `on_visit` must change them alike, and nothing else may: see `host_caps.py`.
+Only `replay` is shown the Visits that no fetcher reported, of rereadings and evictions: count none of them.
 """
 
 import sys
 from collections.abc import Iterable
+from typing import Any
 
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.journal import Journal
+from egor_scrapy.job.store.policy_state import SavedTable
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import Reason
 
@@ -21,6 +28,7 @@ class Policy:
     # The serial from which it needs the Visits of earlier runs, or None if it needs none.
     # One that has loaded saved state gives the first serial that the state does not cover.
     replay_from: int | None = None
+    tables: tuple[SavedTable[Any], ...] = ()
     refusal = Reason.NONE  # what is recorded for a URL that it does not admit
 
     def replay(self, serial: int, visit: Visit) -> None:
@@ -65,6 +73,7 @@ class Policies:
 
     def __init__(self, policies: Iterable[Policy]) -> None:
         self.all = tuple(policies)
+        self.tables = [table for policy in self.all for table in policy.tables]
 
     def start(self, journal: Journal) -> None:
         readers = [(each.replay_from, each) for each in self.all if each.replay_from is not None]

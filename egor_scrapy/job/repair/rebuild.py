@@ -23,6 +23,7 @@ from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, REPAIRED, SPARE, Manifest, Rereading, read_manifest
+from egor_scrapy.job.store.policy_state import state_files
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.scope import site_marks
@@ -125,7 +126,7 @@ class _Rebuild:
             streams.pages_reread,
             streams.pages_lost + relinker.pages_lost + unrecorded.count,
         )
-        return streams.strays + self._seed_lists + index_files(self._path)
+        return streams.strays + self._seed_lists + index_files(self._path) + state_files(self._path)
 
     def _pass_runs(self, now: float) -> None:
         """Serials may have moved, so the runs are found again by the times at which they began and ended."""

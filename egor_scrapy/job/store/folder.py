@@ -32,6 +32,7 @@ from egor_scrapy.job.store.manifest import (
     write_manifest,
 )
 from egor_scrapy.job.store.merge import merge_files, worth_merging
+from egor_scrapy.job.store.policy_state import PolicyState
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.web.warc.stream import StreamWriter, stream_name
 
@@ -109,6 +110,7 @@ class JobWriter(JobFiles):
             self._refuse_if_outdated()
             self._recover()
             self.bodies = BodyIndex(path, self.journal)
+            self.policy_state = PolicyState(path, self.journal)
         except BaseException:
             self._lock.release()
             raise
@@ -282,6 +284,7 @@ class JobWriter(JobFiles):
         """Release the job, as it was last committed."""
         self._stop_merging()
         self.bodies.close()
+        self.policy_state.close()
         self.journal.close()
         if self._stream is not None:
             self._stream.close()

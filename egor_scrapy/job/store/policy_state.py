@@ -1,0 +1,154 @@
+"""policies.sqlite: what policies have worked out from the journal, so that a run need not read it all again.
+
+Invariant: a saved table follows from the Visits before its `next_serial` alone, and those are committed.
+So the file is never the only copy of anything. A table that is lost, damaged, of another version or of
+another journal starts empty, from serial 1.
+"""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Generic, TypeVar
+
+import msgspec
+
+from egor_scrapy.errors import EgorError
+from egor_scrapy.job.store.journal import Journal
+
+NAME = "policies.sqlite"
+_CACHED_ROWS = 20_000
+_SET_UP = """
+    PRAGMA locking_mode = EXCLUSIVE;
+    PRAGMA journal_mode = WAL;
+    PRAGMA synchronous = NORMAL;
+    CREATE TABLE IF NOT EXISTS rows (name TEXT, key TEXT, value BLOB, PRIMARY KEY (name, key)) WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS tables (name TEXT PRIMARY KEY, version TEXT, next_serial INTEGER, last TEXT);
+"""
+
+_Value = TypeVar("_Value")
+
+
+def state_files(job: Path) -> list[Path]:
+    return sorted(job.glob(f"{NAME}*"))
+
+
+class PolicyState:
+    """The file. What is written to it counts from the next `save`."""
+
+    def __init__(self, job: Path, journal: Journal) -> None:
+        self._job, self._journal = job, journal
+        self._db: sqlite3.Connection | None = None
+
+    def table(self, name: str, kind: type[_Value], version: str = "1") -> "SavedTable[_Value]":
+        """`kind` is a type that msgspec can store. `version` must differ if the values would."""
+        try:
+            self._opened()
+        except sqlite3.Error:
+            self._discard()
+        saved = self.run("SELECT version, next_serial, last FROM tables WHERE name = ?", name)
+        if saved and saved[0][0] == version and saved[0][2] == self._visit_before(saved[0][1]):
+            return SavedTable(self, name, kind, version, saved[0][1])
+        self.run("DELETE FROM rows WHERE name = ?", name)
+        self.run("DELETE FROM tables WHERE name = ?", name)
+        return SavedTable(self, name, kind, version, 1)
+
+    def save(self, tables: Iterable["SavedTable[Any]"]) -> None:
+        """Call when every Visit is committed, and the tables reflect them all."""
+        serial = self._journal.next_serial
+        for table in tables:
+            table.flush()
+            table.next_serial = serial
+            last = self._visit_before(serial)
+            self.run("REPLACE INTO tables VALUES (?, ?, ?, ?)", table.name, table.version, serial, last)
+        if self._db is not None and self._db.in_transaction:
+            self.run("COMMIT")
+
+    def _visit_before(self, serial: int) -> str | None:
+        """Tells this journal from one that was repaired, or put back from a copy."""
+        if not 1 < serial <= self._journal.next_serial:
+            return None if serial > 1 else ""
+        visit = self._journal.get(serial - 1)
+        return f"{visit.time} {visit.url}"
+
+    def _opened(self) -> sqlite3.Connection:
+        if self._db is None:
+            self._db = sqlite3.connect(self._job / NAME, check_same_thread=False)
+            self._db.executescript(_SET_UP)
+        return self._db
+
+    def run(self, statement: str, *values: object) -> list[Any]:
+        try:
+            return self._opened().execute(statement, values).fetchall()
+        except sqlite3.Error as error:
+            raise self.fault(error) from None
+
+    def fault(self, error: Exception) -> EgorError:
+        self._discard()
+        return EgorError(f"{self._job / NAME}: {error}. Nothing is lost: the next run makes it again.")
+
+    def _discard(self) -> None:
+        self.close()
+        with suppress(OSError):
+            for path in state_files(self._job):
+                path.unlink()
+
+    def close(self) -> None:
+        if self._db is not None:
+            self._db.close()
+            self._db = None
+
+
+class SavedTable(Generic[_Value]):
+    """Values by key, of which only the latest used are in memory. `put` a value again after changing it."""
+
+    def __init__(
+        self, state: PolicyState, name: str, kind: type[_Value], version: str, next_serial: int
+    ) -> None:
+        self.name, self.version = name, version
+        self.next_serial = next_serial  # of the first Visit that it did not reflect when last saved
+        self._state, self._decode = state, msgspec.msgpack.Decoder(kind).decode
+        self._cached: dict[str, _Value | None] = {}
+        self._changed: set[str] = set()
+
+    def get(self, key: str) -> _Value | None:
+        if key not in self._cached:
+            rows = self._state.run("SELECT value FROM rows WHERE name = ? AND key = ?", self.name, key)
+            self._cache(key, self._decoded(rows[0][0]) if rows else None)
+        return self._cached[key]
+
+    def put(self, key: str, value: _Value | None) -> None:
+        """None removes the key."""
+        self._cache(key, value)
+        self._changed.add(key)
+
+    def items(self, prefix: str = "") -> Iterator[tuple[str, _Value]]:
+        """In the order of their keys."""
+        self.flush()
+        query = "SELECT key, value FROM rows WHERE name = ? AND key >= ? AND key < ? ORDER BY key LIMIT 1000"
+        start = prefix
+        while rows := self._state.run(query, self.name, start, prefix + "\U0010ffff"):
+            yield from ((key, self._decoded(value)) for key, value in rows)
+            start = rows[-1][0] + "\0"
+
+    def _decoded(self, value: bytes) -> _Value:
+        try:
+            return self._decode(value)
+        except msgspec.DecodeError as error:
+            raise self._state.fault(error) from None
+
+    def _cache(self, key: str, value: _Value | None) -> None:
+        if len(self._cached) >= _CACHED_ROWS and key not in self._cached:
+            self.flush()
+            self._cached = {}
+        self._cached[key] = value
+
+    def flush(self) -> None:
+        for key in sorted(self._changed):
+            if (value := self._cached[key]) is None:
+                self._state.run("DELETE FROM rows WHERE name = ? AND key = ?", self.name, key)
+            else:
+                self._state.run(
+                    "REPLACE INTO rows VALUES (?, ?, ?)", self.name, key, msgspec.msgpack.encode(value)
+                )
+        self._changed.clear()
