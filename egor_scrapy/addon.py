@@ -31,6 +31,10 @@ _ROBOTS = "egor_scrapy.middlewares.robots.RobotsMiddleware"
 _META_ROBOTS = "egor_scrapy.middlewares.metarobots.MetaRobotsMiddleware"
 _OUTPUT = "egor_scrapy.middlewares.output.OutputMiddleware"
 _STREAM = "egor_scrapy.pipelines.stream.StreamPipeline"
+_SWITCHES = {
+    _ROBOTS: ["ROBOTSTXT_OBEY"],
+    _META_ROBOTS: ["EGOR_OBEY_META_ROBOTS", "EGOR_OBEY_NOINDEX", "EGOR_OBEY_NOFOLLOW"],
+}
 _OURS: dict[str, dict[str, int | str]] = {
     "DOWNLOAD_HANDLERS": {"http": _HANDLER, "https": _HANDLER},
     "DOWNLOADER_MIDDLEWARES": {
@@ -108,9 +112,9 @@ def _is_on(settings: BaseSettings, name: str, path: str) -> bool:
 
 def _follow_components(settings: BaseSettings) -> None:
     """A middleware that is off takes its rule with it. A crawl cannot do without two other parts."""
-    for path, switch in ((_ROBOTS, "ROBOTSTXT_OBEY"), (_META_ROBOTS, "EGOR_OBEY_META_ROBOTS")):
+    for path, switches in _SWITCHES.items():
         if not _is_on(settings, "DOWNLOADER_MIDDLEWARES", path):
-            settings.set(switch, False, settings.maxpriority())
+            settings.setdict(dict.fromkeys(switches, False), settings.maxpriority())
     for name, path, loss in (
         ("ITEM_PIPELINES", _STREAM, "pages would count as fetched with no record of them"),
         ("SPIDER_MIDDLEWARES", _OUTPUT, "no page would be stored and no link followed"),

@@ -14,22 +14,27 @@ READER_VERSION = 1
 _MAX_BODY = 32 * 2**20
 
 
-def page_reader(options: Options, *, apply_robots: bool = True) -> PageReader:
-    """Without `apply_robots`, meta robots and rel=nofollow are left for the caller to apply."""
+def page_reader(options: Options) -> PageReader:
+    """It leaves meta robots and rel=nofollow to `obey_robots`."""
     return PageReader(
         UrlForm(options.drop_params),
         agent=options.robots_agent,
         requisites=options.types == "all",
         max_links=options.max_links,
-        obey=apply_robots and options.obey_meta_robots,
+        obey=False,
         feeds=options.sitemaps,
     )
+
+
+def obey_robots(page: Page, options: Options) -> None:
+    page.obey_robots(noindex=options.obeys_noindex, nofollow=options.obeys_nofollow)
 
 
 def note_page(visit: Visit, page: Page) -> None:
     """Fill in where a page leads, as Egor's own spider follows it."""
     visit.links, visit.embeds, visit.redirect = tuple(page.links), tuple(page.embeds), page.redirect or ""
     visit.sitemaps += page.feeds
+    visit.nofollow = tuple(page.held_back)
 
 
 def note_listing(visit: Visit, listing: Sitemap) -> None:
@@ -42,6 +47,7 @@ def note_listing(visit: Visit, listing: Sitemap) -> None:
 class StoredReplyReader:
     def __init__(self, options: Options) -> None:
         self._reader, self._form = page_reader(options), UrlForm(options.drop_params)
+        self._options = options
 
     def read(self, visit: Visit, url: str, reply: StoredReply) -> Page:
         """Fill in where the reply leads. Returns the page, which is empty for a sitemap."""
@@ -49,5 +55,7 @@ class StoredReplyReader:
         if visit.is_sitemap and 200 <= head.status < 300:
             note_listing(visit, parse_sitemap(url, reply.body(), self._form) or Sitemap())
             return Page()
-        note_page(visit, page := self._reader.read(url, head.status, head.headers, reply.body(_MAX_BODY)))
+        page = self._reader.read(url, head.status, head.headers, reply.body(_MAX_BODY))
+        obey_robots(page, self._options)
+        note_page(visit, page)
         return page

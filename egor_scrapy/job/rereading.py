@@ -15,6 +15,7 @@ from msgspec.structs import replace
 from egor_scrapy import formatting, progress
 from egor_scrapy.errors import Damaged
 from egor_scrapy.job.bodies import stored_reply
+from egor_scrapy.job.left_out import count_nofollow
 from egor_scrapy.job.mark_due import mark
 from egor_scrapy.job.reading import StoredReplyReader
 from egor_scrapy.job.seeds.intake import save
@@ -26,6 +27,7 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.directives import product_token
 from egor_scrapy.rules.keys import url_of
+from egor_scrapy.rules.left_out import LEFT_OUT
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.web.pages.sitemaps import default_sitemap_url
@@ -45,7 +47,7 @@ def _rules(options: Options) -> dict[str, object]:
     return {
         _TYPES: options.types == "all",
         _SITEMAPS: options.sitemaps,
-        _META_ROBOTS: options.obey_meta_robots,
+        _META_ROBOTS: (options.obeys_noindex, options.obeys_nofollow),
         _AGENT: product_token(options.robots_agent),
         _DROP_PARAMS: {name.lower() for name in options.drop_params},
         _MAX_LINKS: options.max_links,
@@ -81,10 +83,11 @@ class RuleChange:
     def needs_body(self, answer: Visit) -> bool:
         """Whether a page that said noindex may now be stored, or lead to more."""
         old, new, changed = self._old, self._new, self._changed
-        if changed & {_META_ROBOTS, _AGENT}:
+        if _AGENT in changed or not new.obeys_noindex:
             return True
         return answer.type in _LINKING_TYPES and (
             _VERSION in changed
+            or old.obeys_nofollow > new.obeys_nofollow
             or (_TYPES in changed and new.types == "all")
             or (_SITEMAPS in changed and new.sitemaps)
             or (_DROP_PARAMS in changed and not set(old.drop_params) <= set(new.drop_params))
@@ -112,6 +115,10 @@ class RuleChange:
             self._swap_links(visit, links, before, now)
         if current.is_sitemap:
             visit.sitemaps = tuple(sorted({*current.sitemaps, *now.sitemaps}))
+        if not has_own_links:
+            visit.nofollow = now.nofollow
+            for row in (row for row in LEFT_OUT if row.by_reader):
+                visit.leave_out(row, (now.left_out or {}).get(row.name, 0))
         return visit
 
     def _swap_links(self, visit: Visit, links: set[str], before: Visit, now: Visit) -> None:
@@ -174,6 +181,7 @@ def _reread_page(job: JobWriter, state: JobState, change: RuleChange, entry: Ent
     except Exception as error:  # noqa: BLE001 - or one page would keep every later run from starting
         logger.warning("%s cannot be read again, and keeps its links: %r", url_of(answer.url), error)
         return "skipped"
+    count_nofollow(visit, state.scope)
     if visit == current:
         return "same"
     reread = Visit(answer.url, now, kind=Kind.REREAD, requested=False, previous=serial, status=answer.status)
@@ -181,4 +189,5 @@ def _reread_page(job: JobWriter, state: JobState, change: RuleChange, entry: Ent
     reread.repeat_links(visit)
     reread.outdated = visit.outdated
     state.settle(job.record(reread, b""), reread)
-    return "changed" if replace(visit, outdated=current.outdated) != current else "same"
+    visit.outdated, visit.nofollow, visit.left_out = current.outdated, current.nofollow, current.left_out
+    return "same" if visit == current else "changed"

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from egor_scrapy.job import sitemaps
 from egor_scrapy.job.host_waits import HostWaits
 from egor_scrapy.job.incoming import Incoming, RecentLinks
+from egor_scrapy.job.left_out import PartsLeftOut
 from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Kind, Visit
@@ -37,6 +38,7 @@ class JobState:
         self.job, self.known = job, job.known
         self.scope = Scope(job.manifest.options, self._has_mark)
         self.waits = HostWaits(job.manifest.holds)
+        self.left_out = PartsLeftOut(job.manifest.left_out)
         # The entries of URLs that are out to be fetched, kept current, so that a Visit needs no lookup.
         self.out: dict[str, Entry] = {}
         self._incoming = Incoming()
@@ -79,6 +81,8 @@ class JobState:
             self._incoming.offer_links(visit.links, Entry(depth=visit.depth + 1, parent=serial))
         elif visit.kind is Kind.PAGE:
             old = self.out[visit.url]
+            if visit.is_answer:
+                self._count_left_out(visit, old)
             if visit.state is State.PENDING and old.state != State.PENDING:
                 entry = old._replace(visit=serial)  # being put off does not erase what is known
                 if old.state == State.FETCHED and not visit.reason:  # a repair has lost its latest record
@@ -95,10 +99,15 @@ class JobState:
             if entry.is_sitemap:
                 self._refetch_if_in_wrong_role(visit.url, entry)
         elif visit.kind is Kind.REREAD and (page := self.known.get(visit.url)):
+            self._count_left_out(visit, page)
             self.put(visit.url, page._replace(reread=serial), page)
             self._offer_links(visit, page._replace(visit=serial))
         if len(self._incoming) > _INCOMING_URLS:
             self.merge()
+
+    def _count_left_out(self, visit: Visit, old: Entry) -> None:
+        before = self.job.journal.last_reading(old) if self.left_out else 0
+        self.left_out.swap(self.job.journal.get(before) if before else None, visit)
 
     def _offer_links(self, visit: Visit, entry: Entry, fresh: Iterable[str] | None = None) -> None:
         if not self.scope.options.follows_links:

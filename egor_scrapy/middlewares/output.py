@@ -150,6 +150,9 @@ class OutputMiddleware:
                 links, visit.trapped = [link for link in links if link not in trapped], tuple(sorted(trapped))
         yielded = {} if page.nofollow else ticket.yielded
         visit.links = tuple(sorted({*links, *yielded}) if yielded else links)
+        held_back = page.held_back if isinstance(spider, EgorSpider) else []
+        if held_back or page.nofollow:
+            visit.nofollow = tuple(sorted({*held_back, *ticket.yielded}.difference(visit.links)))
         if ticket.link_text is not None:
             anchors, visit.gist = ticket.link_text
             visit.anchors = tuple(anchors.get(link, "") for link in visit.links)

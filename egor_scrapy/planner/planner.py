@@ -9,6 +9,7 @@ from math import inf
 from msgspec.structs import replace
 
 from egor_scrapy.job import reading
+from egor_scrapy.job.left_out import count_nofollow
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.rereading import finish_rereading, rereading_for
 from egor_scrapy.job.runs import Runs
@@ -130,6 +131,7 @@ class Planner:
             records = self._revisits.compare(visit, entry, records)
             if visit.not_modified:
                 fresh = None
+            count_nofollow(visit, self.state.scope)
         self.state.settle(serial := self.job.record(visit, records), visit, fresh)
         return serial
 

@@ -34,12 +34,14 @@ class Options(msgspec.Struct, frozen=True):
     host_max_seconds: float = 0.0
     max_collection: int = 0  # pages held at once
     sitemaps: bool = False  # and feeds
+    obey_meta_robots: bool = True
+    obey_noindex: bool | None = None  # for these two, None is whatever `obey_meta_robots` says
+    obey_nofollow: bool | None = None
     follows_links: bool = True  # not so in one round of `egor process`
 
     # The rest are as the latest run had them. The next run does not inherit them, but sees what has changed.
     skip_mirrors: bool = False
     robots_agent: str = "egor"
-    obey_meta_robots: bool = True
     max_links: int = 10_000  # of one page
     link_source: LinkSource = "page"
     reader_version: int = 1
@@ -48,6 +50,14 @@ class Options(msgspec.Struct, frozen=True):
     def scope_in_force(self) -> str:
         """As in Scrapy, `allowed_domains` alone lets in every domain that it names."""
         return self.scope or ("web" if self.allowed_domains else "domain")
+
+    @property
+    def obeys_noindex(self) -> bool:
+        return self.obey_meta_robots if self.obey_noindex is None else self.obey_noindex
+
+    @property
+    def obeys_nofollow(self) -> bool:
+        return self.obey_meta_robots if self.obey_nofollow is None else self.obey_nofollow
 
     @property
     def host_caps(self) -> tuple[int, int, float]:

@@ -6,10 +6,12 @@ from collections.abc import Iterator
 from itertools import islice
 
 from egor_scrapy import formatting
+from egor_scrapy.job.left_out import left_out_counts
 from egor_scrapy.job.protocol.carrier import FINISHED
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.planner import Planner
+from egor_scrapy.rules.left_out import NOFOLLOW
 from egor_scrapy.rules.outcomes import Reason, State
 
 logger = logging.getLogger(__name__)
@@ -35,6 +37,8 @@ def log_ending(planner: Planner, reason: str) -> None:
         "%s after %s, %s and %s.", ending, requests, formatting.size(planner.received), formatting.span(took)
     )
     logger.info("The job has %s.", summary)
+    for row, count in left_out_counts(summary, planner.state.left_out).items():
+        logger.info("Left out: %s", row.sentence(count))
     for line in planner.policies.summaries():
         logger.info("%s", line)
     for origin, visit in islice(put_off.items(), _SHOWN):
@@ -77,6 +81,8 @@ def _why_so_little(planner: Planner, summary: Summary) -> str:
             return f"Only one URL was fetched, as the others were refused: {refused}."
         if summary.known > 1:
             return ""
+        if planner.state.left_out[NOFOLLOW.name]:
+            return "Only one page was fetched, as nofollow held its links back."
         return "Only one page was fetched: it has no links. Egor runs no JavaScript, and obeys nofollow."
     if not summary.known:
         return "Nothing was fetched: the job has no seeds."

@@ -75,7 +75,7 @@ def make_query_builder(config: Config, settings: BaseSettings, job: FetcherSetti
 def make_parser(job: FetcherSettings) -> PageParser:
     options = job.options
     return PageParser(
-        page_reader(options, apply_robots=False),  # the meta robots middleware does that
+        page_reader(options),
         RepeatDetector(options.max_same_pages),
         UrlForm(options.drop_params) if job.wants_text else None,
         sketches=options.skip_mirrors,

@@ -36,13 +36,15 @@ class ReadingWeb(LivingWeb):
     choose = staticmethod(tuple)
 
     def planner(self, writer, recrawl=None, options=None, **limits):
-        self._reader = reading.page_reader(options or writer.manifest.options)
+        self._options = options or writer.manifest.options
+        self._reader = reading.page_reader(self._options)
         return super().planner(writer, *filter(None, [recrawl]), options=options, **limits)
 
     def answer(self, task):
         visit, records = (report := super().answer(task)).visit, report.records
         body = self.pages[self.log[-1][1]].encode() if visit.status == 200 else b""
         read = self._reader.read(task.url, visit.status, {b"content-type": [b"text/html"]}, body)
+        reading.obey_robots(read, self._options)
         reading.note_page(visit, read)
         visit.links = self.choose(visit.links) if body else ()
         if read.noindex:

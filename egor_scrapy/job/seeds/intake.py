@@ -32,6 +32,7 @@ def _take(job: JobWriter, state: JobState, seeds: ListFile) -> None:
 def save(job: JobWriter, state: JobState, *, last: bool = False, **changes: object) -> None:
     """Make a checkpoint."""
     state.merge()
+    changes["left_out"] = dict(state.left_out)
     job.checkpoint(last=last, options=state.scope.options, holds=dict(state.waits.by_host), **changes)
 
 

@@ -75,6 +75,7 @@ class Manifest(msgspec.Struct, frozen=True):
     known: list[str] = []  # list files in known/, oldest first
     sites: list[str] = []  # the same for the list of what the seeds bring into scope
     tally: list[tuple[int, int, int, int]] = []  # of `known`: state, reason, due depth, count
+    left_out: dict[str, int] = {}  # the sum of `Visit.left_out`, as of the same Visits
     journal: int = 1  # first serial of the open segment. `known` reflects every Visit before it
     links: list[int] = []  # first serials of the closed segments
     streams: list[Stream] = []

@@ -5,6 +5,7 @@ from enum import IntEnum
 import msgspec
 
 from egor_scrapy.job.store.entry import SITEMAP, Entry
+from egor_scrapy.rules.left_out import LeftOut
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import is_answer, is_retryable
 
@@ -58,6 +59,8 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     links: tuple[str, ...] = ()
     embeds: tuple[str, ...] = ()
     trapped: tuple[str, ...] = ()  # links into a family of pages that are all the same
+    nofollow: tuple[str, ...] = ()  # links that nofollow held back
+    left_out: dict[str, int] | None = None  # parts of the page that were dropped or cut: see `leave_out`
     sitemaps: tuple[str, ...] = ()  # and feeds
     requests: dict[str, str] | None = None  # for links that stand for a Scrapy Request: its JSON
     own_links: bool = False  # a spider's code chose `links`, in the place of Egor's reader
@@ -117,6 +120,11 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         whole = self.status == 200 and not (self.reason or self.original)
         return whole and self.kind is Kind.PAGE and bool(self.digest and self.length)
 
+    def leave_out(self, what: LeftOut, count: int = 1) -> None:
+        """Say how many of something the page has lost, in the place of any count given before."""
+        counts = (self.left_out or {}) | {what.name: count}
+        self.left_out = {name: n for name, n in counts.items() if n} or None
+
     def mark_sitemap(self) -> None:
         self.flags |= SITEMAP
 
@@ -144,6 +152,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     def repeat_links(self, old: "Visit") -> None:
         self.redirect, self.own_links = old.redirect, old.own_links
         self.links, self.embeds, self.trapped = old.links, old.embeds, old.trapped
+        self.nofollow, self.left_out = old.nofollow, old.left_out
         self.requests, self.hints = old.requests, old.hints
         self.sitemaps = tuple(sorted({*self.sitemaps, *old.sitemaps}))
         self.flags |= old.flags & SITEMAP

@@ -145,6 +145,8 @@ class Config:
                     from_arguments[row.option] = _read(name, value)
             elif is_given(settings, name):
                 options[row.option] = _read(name, settings[name])
+        if "obey_meta_robots" in options:  # it replaces the halves that the job remembers
+            options = {"obey_noindex": None, "obey_nofollow": None} | options
         return options | from_arguments
 
     def __getitem__(self, name: str) -> Any:

@@ -39,16 +39,21 @@ class Page:
     nofollow_links: list[str] = field(default_factory=list)  # of `links`: those only given with rel=nofollow
     noindex: bool = False  # these two are set by `obey_robots`
     nofollow: bool = False
+    held_back: list[str] = field(default_factory=list)  # the links that it took out for nofollow
     encoding: str = "utf-8"
     tree: LexborHTMLParser | None = None  # None unless the reply is HTML whose tree is affordable
 
-    def obey_robots(self) -> None:
+    def obey_robots(self, *, noindex: bool = True, nofollow: bool = True) -> None:
         """noindex: the body is not to be stored. nofollow: no link is followed, though embeds are fetched."""
-        self.noindex, self.nofollow = "noindex" in self.directives, "nofollow" in self.directives
+        self.noindex = noindex and "noindex" in self.directives
+        self.nofollow = nofollow and "nofollow" in self.directives
         if self.nofollow:
+            refresh = [self.redirect] if self.redirect and self.is_refresh else []
+            self.held_back = sorted({*self.held_back, *self.links, *refresh})
             self.links, self.feeds = [], ()
             self.redirect = None if self.is_refresh else self.redirect
-        elif unwanted := set(self.nofollow_links):
+        elif nofollow and (unwanted := set(self.nofollow_links)):
+            self.held_back = self.nofollow_links
             self.links = [link for link in self.links if link not in unwanted]
 
 
