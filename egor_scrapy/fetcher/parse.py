@@ -1,4 +1,4 @@
-"""The one parse of a page, and all that is learnt from its tree."""
+"""The one reading of a page, and all that is learnt from its markup."""
 
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.rules.urls import UrlForm, normalize
@@ -26,5 +26,5 @@ class PageParser:
         if self._sketches and page.tree is not None:
             ticket.visit.sketch = sketch_of(page.tree)
         # Even a small page's tree takes a megabyte, and a hundred pages may be on their way to the spider.
-        page.tree = None
+        page.drop_markup()
         return page

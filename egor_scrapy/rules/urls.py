@@ -30,6 +30,9 @@ _PORT = r"(?::(?!80/|443/)(?:[1-5][0-9]{4}|[1-9][0-9]{0,3}|6[0-4][0-9]{3})|)"
 _plain_url = re.compile(rf"https?://{_HOST}{_PORT}/{_PATH_AND_QUERY}").fullmatch
 _plain_path = re.compile(_PATH_AND_QUERY).fullmatch
 _plain_from_root = re.compile(r"/(?!/)[A-Za-z0-9/._~!$&()*+,=:@-]{0,2000}+").fullmatch
+# Such a reference leads to the same place from every page of a folder, as "?a=1" does not.
+_names_a_path = re.compile(r"https?://|[^\x00- ?:#]++(?:\?|\Z)").match
+_MEMO_BYTES, _MEMO_ENTRY_BYTES = 8 << 20, 150
 
 _UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
 _ESCAPE = re.compile(r"(%[0-9A-Fa-f]?)?%([0-9A-Fa-f]{2})")
@@ -71,12 +74,15 @@ def host_of(url: str) -> str:
 
 
 class UrlForm:
-    """Normalises URLs and drops the parameters that do not choose a page. It keeps no cache."""
+    """Normalises URLs and drops the parameters that do not choose a page."""
 
     def __init__(self, drop_params: Iterable[str] = DEFAULT_DROP_PARAMS) -> None:
         names = {name.lower() for name in drop_params if name}
         self._names = frozenset(name for name in names if not name.endswith("*"))
         self._prefixes = tuple(name[:-1] for name in names if name.endswith("*"))
+        # By folder and encoding, where references led: a site's pages repeat their menus.
+        self._memos: dict[tuple[str, str], dict[str, str]] = {}
+        self._memo_bytes = 0
 
     def url(self, url: str, base: str | None = None) -> str | None:
         if _plain_url(url) and "/." not in url and "xn--" not in url and len(url) <= MAX_URL_LENGTH:
@@ -96,17 +102,24 @@ class UrlForm:
         folders = _folders(plain) if plain else []
         found: set[str] = set()
         root = folders[-1][:-1] if folders and len(folders[-1]) < 2000 else ""
+        if self._memo_bytes > _MEMO_BYTES:
+            self._memos, self._memo_bytes = {}, 0
+        if (memo := self._memos.get(key := (folders[0] if folders else base, encoding))) is None:
+            memo = self._memos[key] = {}
+            self._memo_bytes += len(key[0]) + 3 * _MEMO_ENTRY_BYTES
         for href in hrefs:
-            if root and _plain_from_root(href) and "/." not in href:
-                found.add(root + href)
-                continue
-            url = self._plain_link(folders, href) if folders else None
-            if url is None:
-                if not href.isascii():
-                    href = _encode_query(href, encoding)
-                url = self.url(href, base)
-            if url:
-                found.add(url)
+            if (url := memo.get(href)) is None:
+                if root and _plain_from_root(href) and "/." not in href:
+                    found.add(root + href)
+                    continue
+                url = self._plain_link(folders, href) if folders else None
+                if url is None:
+                    url = self.url(href if href.isascii() else _encode_query(href, encoding), base) or ""
+                if _names_a_path(href) and self._memo_bytes <= _MEMO_BYTES:
+                    memo[href] = url
+                    self._memo_bytes += len(href) + len(url) + _MEMO_ENTRY_BYTES
+            found.add(url)
+        found.discard("")
         return found
 
     def _plain_link(self, folders: list[str], href: str) -> str | None:

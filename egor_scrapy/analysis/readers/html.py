@@ -9,7 +9,8 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from egor_scrapy.analysis.readers.content import Content, Link, clean, one_line
 from egor_scrapy.rules.urls import UrlForm, normalize
 from egor_scrapy.web.pages.encoding import to_utf8
-from egor_scrapy.web.pages.html import parse_html
+from egor_scrapy.web.pages.html import whole_tree
+from egor_scrapy.web.pages.scan import base_of, scan
 
 _HIDDEN = "script,style,template,title,desc,noembed,noframes,iframe,datalist,rp,[hidden]"
 _BLOCKS = (
@@ -34,12 +35,13 @@ class HtmlPage:
     def __init__(self, url: str, body: bytes, content_type: str, *, xhtml: bool) -> None:
         self._url = url
         self._html, self._encoding = to_utf8(body, content_type.encode(errors="replace"))
-        self._tree, self._whole = parse_html(self._html, xhtml=xhtml or self._html.startswith(b"<?xml"))
+        self._xhtml = xhtml or self._html.startswith(b"<?xml")
+        self._tree = whole_tree(self._html, xhtml=self._xhtml)
         self.content = self._read()
 
     def _read(self) -> Content:
         tree = self._tree
-        if not self._whole:
+        if tree is None:
             html = self._html.decode()
             title = found[1] if (found := _TITLE.search(html)) else ""
             return Content(one_line(unescape(_TAG.sub(" ", html))), unescape(title))
@@ -54,6 +56,8 @@ class HtmlPage:
 
     @cached_property
     def links(self) -> list[Link]:
+        if self._tree is None:
+            return self._links_without_text()
         base = normalize(_attribute(self._tree, "base[href]", "href"), self._url) or self._url
         targets: dict[str, set[str]] = {}
         links = []
@@ -64,11 +68,17 @@ class HtmlPage:
             links += [Link(url, _anchor_text(node)) for url in targets[href] if url != self._url]
         return links
 
+    def _links_without_text(self) -> list[Link]:
+        markup = scan(self._html, xhtml=self._xhtml)
+        base, hrefs = base_of(markup, self._url), dict.fromkeys(markup.hrefs + markup.nofollow_hrefs)
+        urls = (url for href in list(hrefs)[:_MAX_LINKS] for url in _FORM.links(base, [href], self._encoding))
+        return [Link(url, "") for url in urls if url != self._url]
+
     def main_text(self) -> str:
         """Empty if the main text cannot be told from the rest of the page."""
         from resiliparse.extract.html2text import extract_plain_text
 
-        if not self._whole or self._tree.body is None:
+        if self._tree is None or self._tree.body is None:
             return ""
         html = re.sub(f"[{_LINE}{_CELL}{_PRE}]", "", self._tree.body.html or "")
         return clean(extract_plain_text(html, main_content=True, list_bullets=False, alt_texts=False))

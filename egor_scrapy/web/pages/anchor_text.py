@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from egor_scrapy.rules.urls import UrlForm, normalize, origin_of
+from egor_scrapy.rules.urls import UrlForm, origin_of
 from egor_scrapy.web.pages.links import Page
 
 _ANCHOR_CHARS, _GIST_CHARS = 200, 1500
@@ -35,8 +35,7 @@ def _label(node: LexborNode) -> str:
 
 
 def _anchors(url: str, page: Page, tree: LexborHTMLParser, form: UrlForm) -> dict[str, str]:
-    given = next((node.attributes["href"] for node in tree.tags("base") if "href" in node.attributes), None)
-    base = (given and normalize(given, url)) or url
+    base = page.base or url
     root, folder = origin_of(base)[:-1], base.partition("?")[0].rpartition("/")[0] + "/"
     links, resolved = set(page.links), dict[str, str]()
     anchors: dict[str, str] = {}

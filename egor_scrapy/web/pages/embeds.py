@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from selectolax.lexbor import LexborHTMLParser
+from egor_scrapy.web.pages.scan import Tag, rel_of
 
 _URL_ATTRIBUTES = {
     "img": ("src",),
@@ -15,10 +15,9 @@ _URL_ATTRIBUTES = {
     "embed": ("src",),
     "input": ("src",),
     "object": ("data",),
-    "image": ("href", "xlink:href"),
+    "image": ("src", "href", "xlink:href"),
     "use": ("href", "xlink:href"),
 }
-_SELECTOR = ",".join([*_URL_ATTRIBUTES, "link", "style", "[style]", "[background]"])
 _NEEDED_RELS = frozenset(
     ["stylesheet", "icon", "apple-touch-icon", "apple-touch-icon-precomposed", "mask-icon", "manifest"]
 ) | {"preload", "modulepreload"}
@@ -35,21 +34,20 @@ _CSS_ESCAPE = re.compile(r"\\(?:([0-9a-fA-F]{1,6})\s?|\n|(.))", re.S)
 _MAX_CSS = 4 << 20
 
 
-def embeds_in_tree(tree: LexborHTMLParser) -> Iterator[str]:
+def embeds_in_tags(tags: list[Tag]) -> Iterator[str]:
     """References as written, in document order."""
-    for node in tree.css(_SELECTOR):
-        tag, attributes = node.tag or "", node.attributes
+    for tag, attributes, text, _ in tags:
         for name in (*_URL_ATTRIBUTES.get(tag, ()), "background"):
             if value := attributes.get(name):
                 yield value
-        if tag == "link" and _NEEDED_RELS.intersection((attributes.get("rel") or "").lower().split()):
+        if tag == "link" and _NEEDED_RELS.intersection(rel_of(attributes)):
             yield attributes.get("href") or ""
         if srcset := attributes.get("srcset") or attributes.get("imagesrcset"):
             yield from (found[1].rstrip(",") for found in _CANDIDATE.finditer(srcset))
         if style := attributes.get("style"):
             yield from embeds_in_css(style)
         if tag == "style":
-            yield from embeds_in_css(node.text(deep=False))
+            yield from embeds_in_css(text.decode(errors="replace"))
 
 
 def embeds_in_css(css: str) -> Iterator[str]:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator
 from hashlib import blake2b
 from math import inf
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from egor_scrapy.rules.content_types import HTML_TYPES, XHTML_TYPES, HeaderMap, media_type
 from egor_scrapy.web.pages.encoding import decode_text, to_utf8
-from egor_scrapy.web.pages.html import looks_like_html, parse_html
+from egor_scrapy.web.pages.html import looks_like_html, whole_tree
 from egor_scrapy.web.pages.stamps import MONTH
 
 _HIDDEN = ["script", "style", "noscript", "template", "time", "marquee"]
@@ -57,11 +57,8 @@ def _without_dates(text: str) -> bytes:
 
 
 def _of_html(body: bytes, content_type: bytes, *, xhtml: bool) -> bytes:
-    try:
-        tree, whole = parse_html(to_utf8(body, content_type)[0], xhtml=xhtml, requisites=False)
-    except SelectolaxError:
-        return body
-    if not whole or tree.root is None:
+    tree = whole_tree(to_utf8(body, content_type)[0], xhtml=xhtml)
+    if tree is None or tree.root is None:
         return body
     tree.strip_tags(_HIDDEN)
     headings = [node.text(separator=" ") for node in _affordable(tree.css("header h1"), len(body))]

@@ -3,7 +3,7 @@
 The standard's tree builder is quadratic in three ways: each tag may search all open elements, each
 attribute is compared with those before it, and each unclosed formatting element is copied, with its
 attributes, into every later block. The estimates lean high. A wrong "no" costs little, since
-the page's links are then read without a tree.
+links need no tree: the page goes without anchor text, a sketch, or the layout of its text.
 """
 
 import re

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode, SelectolaxError
+from selectolax.lexbor import LexborHTMLParser
 
 from egor_scrapy.rules.content_types import HTML_TYPES, XHTML_TYPES, HeaderMap, media_type
 from egor_scrapy.rules.directives import (
@@ -14,10 +14,11 @@ from egor_scrapy.rules.directives import (
     parse_refresh,
     product_token,
 )
-from egor_scrapy.rules.urls import UrlForm, normalize
-from egor_scrapy.web.pages.embeds import embeds_in_css, embeds_in_tree
+from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.web.pages.embeds import embeds_in_css, embeds_in_tags
 from egor_scrapy.web.pages.encoding import decode_text, to_utf8
-from egor_scrapy.web.pages.html import looks_like_html, parse_html
+from egor_scrapy.web.pages.html import looks_like_html, whole_tree
+from egor_scrapy.web.pages.scan import Markup, Tag, base_of, rel_of, scan
 
 _REDIRECTS = frozenset([301, 302, 303, 307, 308])
 _MAX_REDIRECT_DELAY = 1  # seconds; a slower refresh is a page to be read, with a link
@@ -41,7 +42,20 @@ class Page:
     nofollow: bool = False
     held_back: list[str] = field(default_factory=list)  # the links that it took out for nofollow
     encoding: str = "utf-8"
-    tree: LexborHTMLParser | None = None  # None unless the reply is HTML whose tree is affordable
+    base: str = ""  # what its references are relative to
+    html: bytes = b""  # in UTF-8, if the reply is HTML. Bad bytes may be left in it
+    xhtml: bool = False
+    _tree: tuple[LexborHTMLParser | None] | None = None
+
+    @property
+    def tree(self) -> LexborHTMLParser | None:
+        """Built when first asked for, at several times the cost of the links. None if it is unaffordable."""
+        if self._tree is None:
+            self._tree = (whole_tree(self.html, xhtml=self.xhtml) if self.html else None,)
+        return self._tree[0]
+
+    def drop_markup(self) -> None:
+        self.html, self._tree = b"", None
 
     def obey_robots(self, *, noindex: bool = True, nofollow: bool = True) -> None:
         """noindex: the body is not to be stored. nofollow: no link is followed, though embeds are fetched."""
@@ -97,21 +111,24 @@ class PageReader:
         media = media_type(headers)
         content_type = b",".join(reversed(headers.get(b"content-type", ())))
         refreshes = [(header_url(value), url) for value in headers.get(b"refresh", ())]
-        base, tree = url, None
+        base, markup = url, Markup()
         if media in HTML_TYPES or (not media and looks_like_html(body)):
-            tree = self._parse(page, body, content_type, media)
+            page.html, page.encoding = to_utf8(body, content_type, repair=False)
+            # A page that declares itself XML means <script/> to be closed, whatever it is served as.
+            page.xhtml = media in XHTML_TYPES or page.html.startswith(b"<?xml")
+            markup = scan(page.html, xhtml=page.xhtml, embeds=self._requisites)
+            base = page.base = base_of(markup, url)
+            refreshes += [(content, base) for content in self._read_metas(page, markup.tags)]
+            if self._requisites:
+                embeds = (href for href in embeds_in_tags(markup.tags) if href.strip()[:1] not in "#")
+                page.embeds = self._resolve(url, base, embeds, page.encoding)
+            if self._feeds:
+                feeds = islice(_feeds(markup.tags), _MAX_FEEDS)
+                page.feeds = tuple(self._resolve(url, base, feeds, page.encoding))
         elif media == "text/css" and self._requisites:
             css, page.encoding = decode_text(body, content_type)
             page.embeds = self._resolve(url, url, embeds_in_css(css), page.encoding)
-        if tree is not None:
-            base = _base(tree, url)
-            refreshes += [(content, base) for content in self._read_metas(page, tree)]
-            if self._requisites:
-                embeds = (href for href in embeds_in_tree(tree) if href.strip()[:1] not in "#")
-                page.embeds = self._resolve(url, base, embeds, page.encoding)
-        if self._feeds and tree is not None:
-            page.feeds = tuple(self._resolve(url, base, islice(_feeds(tree), _MAX_FEEDS), page.encoding))
-        hrefs, marked = _hrefs(tree) if tree is not None else ([], [])
+        hrefs, marked = markup.hrefs, markup.nofollow_hrefs
         page.links = self._resolve(
             url, base, self._follow_refresh(page, url, refreshes) + hrefs, page.encoding
         )
@@ -120,23 +137,11 @@ class PageReader:
             page.nofollow_links = sorted(others)[: self._max_links - len(page.links)]
             page.links = sorted(page.links + page.nofollow_links)
 
-    def _parse(self, page: Page, body: bytes, content_type: bytes, media: str) -> LexborHTMLParser | None:
-        html, page.encoding = to_utf8(body, content_type)
-        # A page that declares itself XML means <script/> to be closed, whatever it is served as.
-        xhtml = media in XHTML_TYPES or html.startswith(b"<?xml")
-        try:
-            tree, whole = parse_html(html, xhtml=xhtml, requisites=self._requisites)
-        except SelectolaxError:
-            return None
-        page.tree = tree if whole else None
-        return tree
-
-    def _read_metas(self, page: Page, tree: LexborHTMLParser) -> list[str]:
+    def _read_metas(self, page: Page, tags: list[Tag]) -> list[str]:
         """Note the robots directives, and return the contents of the refresh elements."""
         refreshes = []
-        for node in tree.tags("meta"):
-            attributes = node.attributes
-            if content := attributes.get("content"):
+        for tag, attributes, _, _ in tags:
+            if tag == "meta" and (content := attributes.get("content")):
                 name = (attributes.get("name") or "").strip().lower()
                 pragma = (attributes.get("http-equiv") or "").strip().lower()
                 if name and name in ("robots", self._token):
@@ -174,44 +179,9 @@ class PageReader:
         return sorted(found)
 
 
-def _hrefs(tree: LexborHTMLParser) -> tuple[list[str], list[str]]:
-    """Those without rel=nofollow, and those with it."""
-    # A search by tag name is several times quicker than a selector, but loses the order among tags.
-    if tree.tags("area") or tree.tags("iframe") or tree.tags("frame"):
-        found = [_link_attributes(node) for node in tree.css("a,area,iframe,frame")]
-    else:
-        found = [node.attributes for node in tree.tags("a")]
-    plain: list[str] = []
-    marked: list[str] = []
-    for attributes in found:
-        if (href := attributes.get("href", attributes.get("xlink:href"))) is not None:
-            (marked if "rel" in attributes and _is_nofollow(attributes["rel"]) else plain).append(href)
-    return plain, marked
-
-
-def _base(tree: LexborHTMLParser, url: str) -> str:
-    """WHATWG HTML 4.2.3: the first base element that has an href counts, even if that is invalid."""
-    for node in tree.tags("base"):
-        if "href" in (attributes := node.attributes):
-            return normalize(attributes["href"] or "", url) or url
-    return url
-
-
-def _feeds(tree: LexborHTMLParser) -> Iterator[str]:
-    for node in tree.tags("link"):
-        attributes = node.attributes
-        rel = (attributes.get("rel") or "").lower().split()
-        media = (attributes.get("type") or "").partition(";")[0].strip().lower()
-        is_feed = "alternate" in rel and media in _FEED_TYPES
-        if (is_feed or "sitemap" in rel) and (href := attributes.get("href")):
-            yield href
-
-
-def _link_attributes(node: LexborNode) -> dict[str, str | None]:
-    if node.tag in ("frame", "iframe"):
-        return {"href": node.attributes.get("src") or None}
-    return node.attributes
-
-
-def _is_nofollow(rel: str | None) -> bool:
-    return rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
+def _feeds(tags: list[Tag]) -> Iterator[str]:
+    for name, attributes, _, _ in tags:
+        if name == "link" and (href := attributes.get("href")):
+            rel, media = rel_of(attributes), attributes.get("type", "").partition(";")[0].strip().lower()
+            if "sitemap" in rel or ("alternate" in rel and media in _FEED_TYPES):
+                yield href

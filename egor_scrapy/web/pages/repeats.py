@@ -53,13 +53,15 @@ class RepeatDetector:
 
     def trapped(self, url: str, page: Page) -> list[str]:
         """The links not to follow, because the page is one of an endless family."""
-        if not self._limit or page.tree is None or not page.links:
+        if not self._limit or not page.html or not page.links:
             return []
         host = host_of(url)
         shape = _shape(host, url)
         sampler = self._sampler(host, shape)
         if sampler.skip:
             sampler.skip -= 1
+            return []
+        if page.tree is None:
             return []
         family = self._family(host, skeleton_of(url, page.tree))
         repeat = family is not None and family.pages > 1

@@ -67,6 +67,13 @@ def test_a_page_cut_inside_a_meta_tag_keeps_its_links(start):
         assert to_utf8(b"<a href=/a>" + start + tag[:size], b"text/html")[0].startswith(b"<a href=/a>")
 
 
+def test_the_encoding_of_a_large_page_is_guessed_from_where_its_text_begins():
+    text = "<p>" * 100_000 + "Это обычная страница на русском языке. " * 5000
+    assert decode_text(text.encode("cp1251"), None) == (text, "cp1251")
+    assert decode_text(b" " + text.encode(), None)[1] == "utf-8"
+    assert decode_text(b"<title>" + text[300_000:].encode() + b"</title>" + META, None)[1] == "koi8-r"
+
+
 @given(st.binary())
 def test_any_bytes_can_be_read_in_any_encoding(body):
     for label in LABELS:

@@ -94,6 +94,16 @@ def test_the_type_decides_how_a_body_is_read(body, content_type, paths):
     assert read(body, content_type=content_type).links == urls(paths)
 
 
+def test_what_one_page_has_resolved_does_not_mislead_another():
+    reader, body = (
+        PageReader(UrlForm(), agent="egor"),
+        b'<a href="?q"><a href="http:?r"><a href=" ?s"><a href=t>',
+    )
+    for page in "/d/a", "/d/b", "/e/a":
+        found = reader.read("http://h" + page, 200, {}, body).links
+        assert found == urls(f"{page}?q {page}?r {page}?s {page[:3]}t")
+
+
 def test_an_error_page_gives_no_links():
     assert read(LINK, 404).links == []
 
