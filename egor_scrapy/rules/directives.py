@@ -11,6 +11,13 @@ _TOKEN = re.compile(r"[A-Za-z0-9_-]*")
 _REFRESH = re.compile(
     r"\s*+(?=[0-9.])([0-9]*+)[0-9.]*+(?:\Z|(?=[;,\s])\s*+[;,]?\s*+(?:url\s*+=\s*+)?(.*))", re.I | re.S | re.A
 )
+_COMMENT = re.compile(r"\([^()]*+\)")
+_COMPATIBLE = re.compile(r"compatible;\s*+([\w-]++)")
+_PRODUCT = re.compile(r"(?<!\S)([a-z][\w-]*+)(?:/(?!/)|(?!\S))")
+_BROWSER_WORDS = re.compile(
+    r"mozilla|applewebkit|gecko|presto|version|mobile|safari|(headless)?chrom(e|ium)|crios|firefox|fxios"
+    r"|edg(e|a|ios)?|opera|opr|msie|samsungbrowser|ubuntu"
+)
 _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
 
 
@@ -18,6 +25,19 @@ def product_token(agent: str) -> str:
     """`egor` for `Egor/1.0 (+https://...)`: the name that sites address (RFC 9309 2.2.1)."""
     found = _TOKEN.match(agent.strip())
     return found[0].lower() if found else ""
+
+
+def crawler_names(user_agent: str) -> list[str]:
+    """The names by which a site's owner, seeing this User-Agent in a log, would address the crawler.
+
+    That is its first product, unless it is dressed as a browser: then whatever it has that browsers lack.
+    """
+    names = [product_token(text := user_agent.lower())]
+    if _BROWSER_WORDS.fullmatch(names[0]):
+        names = _COMPATIBLE.findall(text) + _PRODUCT.findall(_COMMENT.sub(" ", text))
+    # RFC 9309 2.2.1: a name has no digits, so "User-agent: MJ12bot" addresses "mj".
+    names = [re.split(r"\d", name)[0] for name in names]
+    return [name for name in names if name and not _BROWSER_WORDS.fullmatch(name)]
 
 
 def meta_directives(content: str) -> set[str]:

@@ -42,6 +42,7 @@ class Options(msgspec.Struct, frozen=True):
     # The rest are as the latest run had them. The next run does not inherit them, but sees what has changed.
     skip_mirrors: bool = False
     robots_agent: str = "egor"
+    sent_names: tuple[str, ...] = ()  # in the User-Agent, which robots.txt is matched for as well
     max_links: int = 10_000  # of one page
     link_source: LinkSource = "page"
     reader_version: int = 1

@@ -51,7 +51,8 @@ def politeness_settings(config: Config) -> PolitenessSettings:
 def make_robots_gate(config: Config) -> RobotsGate | None:
     if not config["ROBOTSTXT_OBEY"]:
         return None
-    agent, put_off_seconds = config["ROBOTSTXT_USER_AGENT"], config["EGOR_PUT_OFF_SECONDS"]
+    agent = " ".join([config["ROBOTSTXT_USER_AGENT"], *config.sent_names])
+    put_off_seconds = config["EGOR_PUT_OFF_SECONDS"]
     return RobotsGate(agent=agent, retry_times=config.retry_times, put_off_seconds=put_off_seconds)
 
 

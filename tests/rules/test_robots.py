@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from protego import Protego
 
+from egor_scrapy.rules.directives import crawler_names
 from egor_scrapy.rules.robots import ROBOTS_MAX_BYTES, Robots
 from egor_scrapy.rules.urls import normalize
 
@@ -35,6 +36,15 @@ ALL = b"User-agent: *\n"
             "/b",
         ),
         (b"User-agent: egor\nCrawl-delay: 1\n<hr>\n\nUser-agent: other\nDisallow: /", "/", ""),
+        (ALL + b"Allow: /*?p=\nDisallow: /admin/", "/admin/users?p=2", "/list?p=2"),
+        (ALL + b"Disallow: /a?b=c\nAllow: /a*=c*d", "/a?b=c", "/a?b=cd"),
+        (ALL + b"Disallow: /*?", "/a?b /a?", "/a%3Fb"),
+        (ALL + b"Disallow: /a%3fb", "/a%3Fb", "/a?b"),
+        (ALL + b"Disallow: /a%2Fb", "/a%2Fb", "/a/b"),
+        (ALL + b"Disallow: /%E9", "/%E9", "/%E8 /%EF%BF%BD"),
+        (ALL + b"Disallow: /a%2A\nDisallow: /b%24\nDisallow: /c$d", "/a* /b$ /c$d", "/ax /b /c"),
+        (ALL + b"Disallow: /?u=http://x\nDisallow: /*f[0]", "/?u=http%3A%2F%2Fx /?f%5B0%5D", "/?u=x"),
+        (ALL + b"Disallow: /*ab*b$", "/abb /abxb", "/ab /abbc"),
         (b"User-agent: egor\nDisallow:\nUser-agent: other\nDisallow: /", "", "/"),
     ],
 )
@@ -85,11 +95,56 @@ TEXT = st.lists(st.sampled_from(["/", "a", "*", "$", "?", "=", "%3D", "%61", "é
 )
 
 
-@given(st.lists(TEXT, max_size=4), TEXT)
-def test_the_shortcut_agrees_with_protego(patterns, path):
-    text = "User-agent: *\n" + "".join(f"Disallow: /{pattern}\n" for pattern in patterns)
-    url = normalize("http://h/" + path)
+PLAIN = st.text("/ab*", max_size=5)
+
+
+@given(st.lists(PLAIN, max_size=4), st.text("/ab", max_size=6), st.sampled_from(["", "$"]))
+def test_plain_patterns_match_as_in_protego(patterns, path, end):
+    text = "User-agent: *\n" + "".join(f"Disallow: /{pattern}{end}\n" for pattern in patterns)
+    url = normalize("http://h/a" + path)
     assert Robots.parse(text.encode(), "egor").allows(url) == Protego.parse(text).can_fetch(url, "egor")
+
+
+@given(st.lists(st.tuples(st.sampled_from(["Allow", "Disallow"]), TEXT), max_size=6), TEXT)
+def test_the_index_of_a_long_file_changes_no_answer(rules, path):
+    short = ALL + "".join(f"{kind}: /{pattern}\n" for kind, pattern in rules).encode()
+    long = short + b"".join(b"Disallow: /*other%d\n" % n for n in range(40))
+    url = normalize("http://h/" + path)
+    assert Robots.parse(long, "egor").refusing_line(url) == Robots.parse(short, "egor").refusing_line(url)
+
+
+def test_many_wildcard_rules_stay_within_the_steps_allowed():
+    robots = Robots.parse(ALL + b"".join(b"Disallow: /*/s%d*.php\n" % n for n in range(20_000)), "egor")
+    assert robots.allows("http://h/a/s/b.php")
+    assert robots.refusing_line("http://h/a/s777x.php") == "Disallow: /*/s777*.php"
+
+
+def test_rules_made_to_be_slow_close_the_url_and_say_so():
+    body = ALL + b"".join(b"Disallow: /" + b"*a" * n + b"*b*a\n" for n in range(300))
+    assert "over 10,000 steps" in Robots.parse(body, "egor").refusing_line("http://h/" + "a" * 500 + "b")
+
+
+@pytest.mark.parametrize(
+    ("user_agent", "names"),
+    [
+        ("AcmeBot/1.0 (+https://acme.test/bot) libwww/2", "acmebot"),
+        ("Mozilla/5.0 (compatible; MJ12bot/v1.4; http://acme.test/)", "mj"),
+        ("Mozilla/5.0 (X11; Linux) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0 Safari/537.36", ""),
+        ("Mozilla/5.0 (X11) Gecko/20100101 Firefox/130.0 Acme/2 https://acme.test (+me@acme.test)", "acme"),
+        ("", ""),
+    ],
+)
+def test_the_names_in_a_user_agent(user_agent, names):
+    assert crawler_names(user_agent) == names.split()
+
+
+def test_a_ban_on_any_of_our_names_counts_and_a_welcome_lifts_only_the_general_ban():
+    body = ALL + b"Disallow: /\nUser-agent: Acme2Bot\nDisallow: /a\nCrawl-delay: 3\n"
+    both = body + b"User-agent: egor\nAllow: /a\nDisallow: /b"
+    for text, closed in ((body, ["a"]), (both, ["a", "b"])):
+        robots = Robots.parse(text, " ".join(["egor", *crawler_names("Acme2Bot/1")]))
+        assert [path for path in "abc" if not robots.allows("http://h/" + path)] == closed
+        assert robots.crawl_delay == 3
 
 
 @given(st.lists(st.sampled_from([ALL, b"\nDisallow:", b"\nCrawl-delay:", b"\nSitemap:"]) | st.binary()))

@@ -64,7 +64,8 @@ class StoredRobots:
         stored = self._job.stored(*self.answer, Entry()) if self.answer else None
         if stored is None:
             return RobotsLine(self._first, None, recorded) if recorded else None
-        body, agent = stored.load().body, self._job.options.robots_agent
+        body, options = stored.load().body, self._job.options
+        agent = " ".join([options.robots_agent, *options.sent_names])
         if not (text := recorded):
             if (rules := Robots.parse(body, agent)).allows(self._url):
                 return None

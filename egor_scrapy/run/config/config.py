@@ -16,6 +16,7 @@ from egor_scrapy.errors import BadInput, did_you_mean, printable
 from egor_scrapy.job.seeds import split_sources
 from egor_scrapy.planner.recrawl.rates import DAY, Recrawl
 from egor_scrapy.planner.tasks import Limits
+from egor_scrapy.rules.directives import crawler_names
 from egor_scrapy.rules.urls import normalize
 from egor_scrapy.run.config.ordering import read_order, selection_by
 from egor_scrapy.run.config.setting import ReadValue, Sharing
@@ -105,6 +106,12 @@ def default_job(sources: list[str]) -> Path:
     return Path("crawls", name)
 
 
+def _sent_names(settings: BaseSettings) -> tuple[str, ...]:
+    headers = {name.lower(): value for name, value in settings.getdict("DEFAULT_REQUEST_HEADERS").items()}
+    usual = settings["USER_AGENT"] if is_given(settings, "USER_AGENT") else "Egor"
+    return tuple(crawler_names(str(headers.get("user-agent", usual) or "")))
+
+
 class Config:
     """`config[NAME]` is the value of a setting in SETTINGS. Only the process that `plans` has an order."""
 
@@ -115,7 +122,9 @@ class Config:
         self.order = read_order(self._values) if plans else None
         self.host_slots = self._read_slots(settings)  # the delay and concurrency of single hosts
         self.uses_redis = bool(self["REDIS_URL"] or settings["REDIS_HOST"])
+        self.sent_names = _sent_names(settings)
         self.options = self._given_options(settings, spider)
+        self.options["sent_names"] = self.sent_names
         if is_given(settings, "EGOR_SCOPE_RULES"):
             self.options["scope_rules"] = tuple(rule.name for rule in self._values["EGOR_SCOPE_RULES"])
         mode = getattr(spider, "recrawl", None)

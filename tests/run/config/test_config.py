@@ -89,7 +89,7 @@ def test_a_setting_that_may_be_a_projects_own_gets_only_a_warning(caplog, name, 
 
 def test_only_what_is_given_overrides_what_a_job_remembers():
     always = {"skip_mirrors": False, "robots_agent": "egor"}  # they hold for one run
-    always |= {"max_links": 10_000}
+    always |= {"max_links": 10_000, "sent_names": ("egor",)}
     assert configure().options == always
     assert configure(DEPTH_LIMIT="0", include="").options == always | {"depth_limit": None, "include": ()}
     assert configure(depth="0").options == always | {"depth_limit": 0}
