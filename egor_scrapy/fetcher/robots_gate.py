@@ -1,12 +1,12 @@
 """The gate that holds an origin's requests until its robots.txt is known (RFC 9309).
 
-It does no I/O and is told the time: it says which robots.txt to request, and is given the outcome.
+It makes no request and is told the time: it says which robots.txt to request, and is given the outcome.
 """
 
-from collections import OrderedDict
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from egor_scrapy.fetcher.robots_cache import OriginRules, RobotsCache
 from egor_scrapy.fetcher.ticket import Ticket, Verdict
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import Reason, State
@@ -16,7 +16,6 @@ from egor_scrapy.rules.urls import origin_of
 
 _KEPT_SECONDS = 24 * 3600  # 2.4
 _MOST_REDIRECTS = 10  # 2.3.1.2 asks for five at least
-_MOST_ORIGINS, _MOST_BYTES = 100_000, 64 * 2**20
 
 
 class RobotsRequest(NamedTuple):
@@ -33,36 +32,15 @@ class _Load:
     redirects: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class OriginRules:
-    rules: Robots | Verdict  # a Verdict closes the whole origin
-    until: float
-
-    @property
-    def size(self) -> int:
-        return self.rules.size if isinstance(self.rules, Robots) else 0
-
-    def refusal(self, url: str) -> Verdict | None:
-        if isinstance(self.rules, Verdict):
-            return self.rules
-        if self.rules.allows(url):
-            return None
-        return Verdict(State.REFUSED, Reason.ROBOTS, self.rules.refusing_line(url))
-
-
 class RobotsGate:
     def __init__(self, *, agent: str, retry_times: int, put_off_seconds: float) -> None:
         self._agent, self._retry_times, self._put_off_seconds = agent, retry_times, put_off_seconds
-        self._known: OrderedDict[str, OriginRules] = OrderedDict()
-        self._size = 0
+        self._cache = RobotsCache()
         self._loads: dict[str, _Load] = {}
 
     def known(self, url: str, now: float) -> OriginRules | None:
-        known = self._known.get(origin := origin_of(url))
-        if known is None or known.until < now:
-            return None
-        self._known.move_to_end(origin)
-        return known
+        known = self._cache.get(origin_of(url))
+        return None if known is None or known.until < now else known
 
     def hold(self, ticket: Ticket) -> RobotsRequest | None:
         """Keep a ticket until its origin's rules are known. The first of an origin starts their load."""
@@ -95,21 +73,13 @@ class RobotsGate:
             verdict = _closed(visit, redirected=load.redirects > 0)
             seconds = 0.0 if verdict.state is State.REFUSED else 0.9 * self._put_off_seconds
             known = OriginRules(verdict, now + max(seconds, 1.0))
-        self._remember(origin, known)
+        self._cache.put(origin, known)
         return self._loads.pop(origin).waiting
 
     def _is_worth_retrying(self, load: _Load, visit: Visit) -> bool:
         if load.waiting[0].task.guessed and visit.reason in (Reason.CONNECT, Reason.TLS):
             return False  # http is tried instead
         return (visit.retryable or visit.status >= 500) and load.failures < self._retry_times
-
-    def _remember(self, origin: str, known: OriginRules) -> None:
-        if old := self._known.pop(origin, None):
-            self._size -= old.size
-        self._known[origin] = known
-        self._size += known.size
-        while len(self._known) > _MOST_ORIGINS or (self._size > _MOST_BYTES and len(self._known) > 1):
-            self._size -= self._known.popitem(last=False)[1].size
 
 
 def _closed(visit: Visit, *, redirected: bool) -> Verdict:

@@ -1,6 +1,5 @@
 import pytest
 
-from egor_scrapy.fetcher import robots_gate
 from egor_scrapy.fetcher.robots_gate import RobotsGate
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.protocol.messages import Task
@@ -90,9 +89,10 @@ def test_a_reply_to_a_dropped_load_is_ignored_and_the_next_ticket_asks_again(gat
     assert answer(gate, request, 200) == [] and gate.hold(ticket(A))
 
 
-def test_the_least_recently_used_rules_are_evicted(gate, monkeypatch):
-    monkeypatch.setattr(robots_gate, "_MOST_ORIGINS", 2)
-    for name in "abc":
-        answer(gate, gate.hold(ticket(f"http://{name}.test/")), 404)
-        gate.known(A, 0)
-    assert [name for name in "abc" if gate.known(f"http://{name}.test/", 0)] == ["a", "c"]
+def test_rules_are_still_known_after_more_hosts_than_memory_holds(gate):
+    answer(gate, gate.hold(ticket(A)), 200, RULES)
+    many = b"User-agent: *\n" + b"".join(b"Sitemap: /%d%b\n" % (n, b"x" * 100_000) for n in range(4))
+    for number in range(80):
+        answer(gate, gate.hold(ticket(f"http://{number}.test/")), 200, many)
+    assert gate.known(A, DAY - 1).refusal(A + "shut").reason is Reason.ROBOTS
+    assert gate.known(A, DAY + 1) is None

@@ -107,7 +107,7 @@ _ROWS = (
     Setting("EGOR_ALLOWED_NETWORKS", SHARED, v.words, ""),
     Setting("EGOR_NAMESERVERS", OWN_WINS, v.name_servers, ""),
     Setting("DNS_TIMEOUT", OWN_WINS, v.seconds, 10),
-    Setting("DNSCACHE_SIZE", OWN_WINS, v.count_between(1, 10**8), 10_000),
+    Setting("DNSCACHE_SIZE", OWN_WINS, v.count_between(1, 10**8), 50_000),
 
     # Order
     Setting("EGOR_ORDER", PLANNER, v.line_or_class, "breadth",
