@@ -1,10 +1,14 @@
 """Queues by host, and the clock that says whose turn it is. It does no I/O and is told the time.
 
-Invariant: a host with a queue is in the heap, or is parked (on its address or its name), or has all the
+Invariant: a host with a queue is in line, or is parked (on its address or its name), or has all the
 turns that it may have out, in which case the end of one puts it back.
+
+Of the hosts whose pause is over, those that have just replied go first, as their connections are still
+open. In plain rotation, a crawl of more hosts than the pool holds would pay a handshake for each request.
 """
 
 import heapq
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from itertools import count
@@ -14,6 +18,8 @@ from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
 _KEPT_IDLE = 10_000
+_CONNECTED_SECONDS = 15.0  # the life of an idle connection
+_LONGEST_STREAK = 64  # of turns ahead of others; then a host goes to the back, so that none starves
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +46,8 @@ class HostQueue:
     usual_latency: float | None = None
     closed_until: float = -inf  # it kept failing, and is put off
     is_seed_host: bool = False
-    waiting: bool = False  # in the heap, or parked
+    waiting: bool = False  # in line, or parked
+    streak: int = 0
     booked_at: float | None = None  # its time at its address
 
     @property
@@ -73,7 +80,9 @@ class Pacer:
         self.hosts: dict[str, HostQueue] = {}
         self._per_address = max(pacing.per_address, pacing.per_host)
         self._addresses: dict[str, _Address] = {}
-        self._heap: list[tuple[float, int, HostQueue]] = []
+        self._heap: list[tuple[float, int, HostQueue]] = []  # the line: these, until their pause is over,
+        self._ahead: deque[HostQueue] = deque()  # then these,
+        self._behind: deque[HostQueue] = deque()  # or these
         self._order = count()
         self._tidy_at = _KEPT_IDLE
 
@@ -114,12 +123,20 @@ class Pacer:
 
     @property
     def next_time(self) -> float:
+        if self._ahead or self._behind:
+            return -inf
         return self._heap[0][0] if self._heap else inf
 
     def next_ready(self, now: float) -> HostQueue | None:
         """A host whose pause is over. It is parked until `start_turn` or `unpark`."""
         while self._heap and self._heap[0][0] <= now:
             host = heapq.heappop(self._heap)[2]
+            is_connected = now - host.last_reply < _CONNECTED_SECONDS and host.streak < _LONGEST_STREAK
+            goes_ahead = is_connected or host.booked_at is not None  # it has a time at its address to keep
+            host.streak = host.streak + 1 if goes_ahead else 0
+            (self._ahead if goes_ahead else self._behind).append(host)
+        while line := self._ahead or self._behind:
+            host = line.popleft()
             if host.queue and host.start_at <= now:
                 return host
             self.unpark(host)

@@ -28,7 +28,7 @@ def make_client(config: Config, settings: BaseSettings, may_send: Callable[[], b
         verify=config["DOWNLOAD_VERIFY_CERTIFICATES"],
         ca_file=config["EGOR_CA_FILE"] or None,
         bind_address=bind[0] if isinstance(bind, list | tuple) else bind,
-        max_connections=max(min(max(500, 2 * config["CONCURRENT_REQUESTS"]), open_files * 3 // 4), 8),
+        max_connections=max(min(max(1000, 2 * config["CONCURRENT_REQUESTS"]), open_files * 3 // 4), 8),
         may_send=may_send,
     )
 

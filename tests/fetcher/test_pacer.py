@@ -84,3 +84,35 @@ def test_idle_hosts_are_forgotten_but_not_one_that_is_owed_a_pause():
     for number in range(25_000):
         pacer.host(str(number), 100)
     assert len(pacer.hosts) <= 10_000 and pacer.host("owed", 100).ready_at == 500
+
+
+def served_in_turn(pacer, *, each=0.01):
+    """One request at a time, as when the CPU is the limit."""
+    now, names = 0.0, []
+    while now < inf:
+        if (host := pacer.next_ready(now)) and (ticket := pacer.start_turn(host, (), now)):
+            ticket.on_wire, now = True, now + each
+            pacer.end_turn(ticket, now)
+            names.append(host.name)
+        else:
+            now = pacer.next_time
+    return names
+
+
+@pytest.mark.parametrize("delay", [0, 1])
+def test_a_host_is_served_again_before_many_others_have_opened_connections(delay):
+    pacer = Pacer(Pacing(delay=delay))
+    for number in range(1000):
+        queue(pacer, f"host{number}", 3)
+    places = defaultdict(list)
+    for place, name in enumerate(served_in_turn(pacer)):
+        places[name].append(place)
+    assert [len(each) for each in places.values()] == [3] * 1000
+    assert max(b - a for each in places.values() for a, b in pairwise(each)) <= 1 + 110 * delay
+
+
+def test_a_host_with_a_long_queue_does_not_starve_the_others():
+    pacer = Pacer(Pacing(delay=0))
+    queue(pacer, "long", 500)
+    queue(pacer, "short", 1)
+    assert served_in_turn(pacer).index("short") < 70
