@@ -9,6 +9,7 @@ import hashlib
 import os
 import re
 import threading
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -23,6 +24,8 @@ DEPTH_FIELD = "Egor-Depth"
 ROLE_FIELD = "Egor-Role"
 
 _BASE32_PAIRS = list(map("".join, product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)))
+_GZIP = re.compile(rb"(?:[0-9a-f]+\r\n)?\x1f\x8b")  # perhaps as one chunk
+_SMALL_PAYLOAD = 4096  # beside one this small, the headers are worth compressing
 _LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f]+")
 
 
@@ -93,6 +96,8 @@ class _Members(threading.local):
         )
         try:
             self._writer.write_record(record)
+            if len(payload) > _SMALL_PAYLOAD and _GZIP.match(payload):
+                return zlib.compress(self._out.getvalue(), level=0, wbits=31)  # it would shrink no further
             return isal_zlib.compress(self._out.getvalue(), level=2, wbits=31)
         finally:
             self._out.seek(0)

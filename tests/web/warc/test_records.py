@@ -63,3 +63,15 @@ def test_a_record_cut_at_any_byte_or_followed_by_more_is_refused():
     for content in [*(whole[:size] for size in range(len(whole))), whole + b"\r\n"]:
         with pytest.raises(ValueError, match="record"):
             parse_record(content)
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+def test_a_gzipped_body_is_not_compressed_again(chunked):
+    text = b" ".join(b"%d" % (number * number) for number in range(5000))
+    head = b"HTTP/1.1 200 OK\r\nContent-Encoding: gzip\r\n" + b"Transfer-Encoding: chunked\r\n" * chunked
+    capture, body = Capture("http://example.org/", 1e9, 1, "", b""), gzip.compress(text)
+    packed = capture.stored(head + b"\r\n", body, chunked=chunked, truncated="")[0]
+    assert body in packed
+    read = ArchiveIterator(BytesIO(packed), check_digests="raise")
+    assert [record.content_stream().read() for record in read] == [text]
+    assert len(records(HEADS[0], text)) < len(text) * 0.6
