@@ -20,7 +20,7 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.politeness import QuietHours
 from egor_scrapy.run.run import Run
 from egor_scrapy.run.saved_requests import TICKET, load_request
-from egor_scrapy.scrapy_internals import contain_panics
+from egor_scrapy.scrapy_internals import QuickSignals, RequestTasks, contain_panics
 
 logger = logging.getLogger(__name__)
 
@@ -40,6 +40,8 @@ class Scheduler(BaseScheduler):
     def open(self, spider: Spider) -> None:
         self._spider = spider
         contain_panics(spider.crawler.engine.scraper)
+        RequestTasks(spider.crawler).install()
+        QuickSignals(spider.crawler.signals).install()
         self._run.start()
 
     def close(self, reason: str) -> Deferred[None]:

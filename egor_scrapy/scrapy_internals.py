@@ -4,20 +4,33 @@ Each has a test in tests/test_scrapy_internals.py, so that a new release of Scra
 """
 
 import argparse
+import asyncio
+import inspect
+import logging
 import sys
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from functools import partial
+from itertools import count
 from typing import IO, Any
 
-from scrapy import Request, Spider
+from pydispatch import dispatcher
+from pydispatch.robustapply import robustApply
+from scrapy import Request, Spider, signals
 from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand
 from scrapy.core.downloader import Downloader
 from scrapy.core.scraper import Scraper
 from scrapy.crawler import Crawler
 from scrapy.extensions.feedexport import FeedExporter
-from scrapy.http import Response
-from scrapy.utils.defer import deferred_from_coro
+from scrapy.http import Headers, Response
+from scrapy.signalmanager import SignalManager
+from scrapy.utils.asyncgen import as_async_generator
+from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
+from scrapy.utils.log import logformatter_adapter
 from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
+
+logger = logging.getLogger(__name__)
+_ENGINE_LOG = logging.getLogger("scrapy.core.engine")
 
 Send = Callable[[Request], Coroutine[Any, Any, Response]]
 RunCommand = Callable[[ScrapyCommand, list[str], argparse.Namespace], None]
@@ -26,6 +39,12 @@ RunCommand = Callable[[ScrapyCommand, list[str], argparse.Namespace], None]
 def is_panic(error: BaseException) -> bool:
     """A Rust extension's panic is not an Exception. Scrapy lets it through, and then waits for ever."""
     return type(error).__name__ == "PanicException"
+
+
+def is_stray_cancellation(error: BaseException) -> bool:
+    """Whether a component awaited something that was cancelled, while nobody cancelled this task."""
+    task = asyncio.current_task()
+    return isinstance(error, asyncio.CancelledError) and not (task and task.cancelling())
 
 
 def as_exception(error: BaseException) -> Exception:
@@ -43,7 +62,7 @@ def _contained(call: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
         try:
             return await call(*args, **kwargs)
         except BaseException as error:
-            if is_panic(error):
+            if is_panic(error) or is_stray_cancellation(error):
                 raise as_exception(error) from error
             raise
 
@@ -101,6 +120,137 @@ class SlotlessDownloader(Downloader):
             return await self.download(request)
         finally:
             self.active.remove(request)
+
+
+class RequestTasks:
+    """Takes each request through the downloader and the scraper in one task.
+
+    Scrapy's engine spends four tasks, a queue and a dozen Deferreds on that. The components, their order,
+    the signals and the engine's counts stay as they are.
+    """
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._engine: Any = crawler.engine
+        self._scraper: Any = crawler.engine.scraper
+        self._downloader: Any = crawler.engine.downloader
+        self._crawler = crawler
+        self._tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
+
+    def install(self) -> None:
+        """The downloader must be a SlotlessDownloader."""
+        self._engine._start_scheduled_request = self._start_next
+        if self._scraper.concurrent_items == 1:
+            self._scraper.handle_spider_output_async = self._take_output
+
+    def _start_next(self) -> bool:
+        slot = self._engine._slot
+        if (request := slot.scheduler.next_request()) is None:
+            self._crawler.signals.send_catch_log(signals.scheduler_empty)
+            return False
+        slot.add_request(request)
+        self._downloader.active.add(request)
+        self._tasks.add(asyncio.get_running_loop().create_task(self._carry(request, slot)))
+        return True
+
+    async def _carry(self, request: Request, slot: Any) -> None:
+        try:
+            result = await self._download(request)
+            if slot.nextcall._call is None:
+                slot.nextcall.schedule()
+            if isinstance(result, Request):
+                self._engine.crawl(result)
+            else:
+                await self._scrape(result, request)
+        except Exception:
+            logger.exception("Scraper bug processing %s", request)
+        finally:
+            self._tasks.discard(asyncio.current_task())
+            slot.remove_request(request)
+            if slot.nextcall._call is None:
+                slot.nextcall.schedule()
+
+    async def _download(self, request: Request) -> Response | Request | Failure:
+        spider = self._engine.spider
+        try:
+            result: Response | Request = await self._downloader._fetch(request)
+            if isinstance(result, Response):
+                result.request = request = result.request or request
+                if (line := self._engine.logformatter.crawled(request, result, spider)) is not None:
+                    _ENGINE_LOG.log(*logformatter_adapter(line), extra={"spider": spider})
+                self._crawler.signals.send_catch_log(
+                    signals.response_received, response=result, request=request, spider=spider
+                )
+        except Exception:  # noqa: BLE001 - the errback gets it
+            return Failure()  # type: ignore[no-untyped-call]
+        return result
+
+    async def _scrape(self, result: Response | Failure, request: Request) -> None:
+        slot = self._scraper.slot
+        slot.active.add(request)
+        slot.active_size += max(
+            len(result.body) if isinstance(result, Response) else 0, slot.MIN_RESPONSE_SIZE
+        )
+        try:
+            await self._scraper._scrape(result, request)
+        finally:
+            slot.finish_response(result, request)
+            self._scraper._check_if_closing()
+
+    async def _take_output(self, result: Any, request: Request, response: Response | Failure) -> None:
+        outputs = result if isinstance(result, AsyncIterator) else as_async_generator(result)
+        for number in count():
+            if number > 1:
+                await asyncio.sleep(0)  # a callback may yield without end
+            try:
+                output = await anext(outputs)
+            except StopAsyncIteration:
+                return
+            except Exception:  # noqa: BLE001 - Scrapy logs and counts it
+                self._scraper.handle_spider_error(Failure(), request, response)  # type: ignore[no-untyped-call]
+            else:
+                await self._scraper._process_spidermw_output_async(output, response)
+
+
+class QuickSignals:
+    """Most signals that a page sends have no receiver, and Scrapy makes a task for each of an item's."""
+
+    def __init__(self, manager: SignalManager) -> None:
+        self._manager, self._senders = manager, (id(manager.sender), id(dispatcher.Any))
+        self._send, self._send_async = manager.send_catch_log, manager.send_catch_log_async
+
+    def install(self) -> None:
+        vars(self._manager).update(send_catch_log=self._send_if_heard, send_catch_log_async=self._send_inline)
+
+    def _send_if_heard(self, signal: Any, **named: Any) -> list[tuple[Any, Any]]:
+        for sender in self._senders:
+            heard = dispatcher.connections.get(sender, ())
+            if signal in heard or dispatcher.Any in heard or "sender" in named:
+                return self._send(signal, **named)
+        return []
+
+    async def _send_inline(self, signal: Any, **named: Any) -> list[tuple[Any, Any]]:
+        if signal is not signals.item_scraped or "sender" in named:
+            return await self._send_async(signal, **named)
+        sender = self._manager.sender
+        receivers = list(dispatcher.liveReceivers(dispatcher.getAllReceivers(sender, signal)))
+        if any(map(inspect.iscoroutinefunction, receivers)):  # these are to run side by side
+            return await self._send_async(signal, **named)
+        results = []
+        for receiver in receivers:
+            try:
+                result = robustApply(receiver, signal=signal, sender=sender, **named)
+                results.append((receiver, None if result is None else await ensure_awaitable(result)))
+            except Exception as error:
+                logger.exception("Error caught on signal handler: %s", receiver)
+                results.append((receiver, error))
+        return results
+
+
+def response_headers(headers: Mapping[bytes, list[bytes]]) -> Headers:
+    """Scrapy would check and convert each name and value, which are bytes already."""
+    made = Headers()
+    dict.update(made, {name.title(): values.copy() for name, values in headers.items()})
+    return made
 
 
 def wrap_command_runner(

@@ -10,7 +10,9 @@ import scrapy.cmdline
 from scrapy import Request, Spider, signals
 from scrapy.commands.crawl import Command
 from scrapy.crawler import Crawler
+from scrapy.exceptions import DropItem, IgnoreRequest
 from scrapy.extensions.feedexport import FeedExporter
+from scrapy.http import Headers
 from scrapy.settings import Settings
 from scrapy.spiders import CrawlSpider
 from scrapy.utils import log
@@ -136,6 +138,103 @@ def test_our_downloader_goes_through_middlewares_and_handlers_and_past_the_slots
         settings=settings, spider_opened=crawlers.append, request_reached_downloader=in_a_slot.append
     )
     assert (seen, in_a_slot, crawler.stats.get_value("item_scraped_count")) == ([True], [], 1)
+
+
+def take_shortcuts(crawler):
+    internals.RequestTasks(crawler).install()
+    internals.QuickSignals(crawler.signals).install()
+
+
+class Eventful(Spider):
+    name = "eventful"
+
+    async def start(self):
+        for name in ("items", "ignored", "replaced", "raises"):
+            yield Request(f"data:,{name}", errback=lambda failure: [{"text": failure.type.__name__}])
+
+    def parse(self, response):
+        yield {"text": response.text}
+        if response.text == "raises":
+            raise KeyError
+        if response.text == "items":
+            yield from ({"text": "dropped"}, None, {"text": "faulty"}, Request("data:,linked"))
+
+
+class Meddles:
+    def process_request(self, request):
+        if request.url == "data:,ignored":
+            raise IgnoreRequest
+        return Request("data:,other") if request.url == "data:,replaced" else None
+
+    def process_item(self, item):
+        if error := {"dropped": DropItem, "faulty": ValueError}.get(item["text"]):
+            raise error("no")
+        return item
+
+
+def eventful_crawl(caplog, prepare, *, has_async_receiver):
+    events = []
+
+    def note(signal, request=None, response=None, item=None):
+        events.append((names[signal], repr(request), repr(response), repr(item)))
+
+    async def note_later(item):
+        await asyncio.sleep(0.01)
+        events.append(("later", str(item)))
+
+    def fail():
+        raise ZeroDivisionError
+
+    def opened(crawler):
+        prepare(crawler)
+        for signal in names:
+            crawler.signals.connect(note, signal)
+        for receiver in (fail, note_later) if has_async_receiver else (fail,):
+            crawler.signals.connect(receiver, signals.item_scraped)
+
+    names = {
+        getattr(signals, name): name
+        for name in dir(signals)
+        if name.startswith(("item_", "request_", "response_", "spider_error"))
+    }
+    settings = {"DOWNLOADER": internals.SlotlessDownloader, "CONCURRENT_ITEMS": 1}
+    settings |= {"DOWNLOADER_MIDDLEWARES": {Meddles: 1}, "ITEM_PIPELINES": {Meddles: 1}}
+    caplog.clear()
+    with caplog.at_level(logging.DEBUG, "scrapy.core"):
+        stats = crawl(Eventful, settings, spider_opened=opened).stats.get_stats()
+    lines = [r.getMessage()[:28] for r in caplog.records if r.levelname != "INFO" and "scrapy.c" in r.name]
+    errors = [record.exc_info[0].__name__ for record in caplog.records if record.exc_info]
+    counts = {name: n for name, n in stats.items() if name.startswith(("item_", "response_", "spider_"))}
+    return sorted(events), sorted(lines), sorted(errors), counts
+
+
+@pytest.mark.parametrize("has_async_receiver", [False, True])
+def test_the_shortcuts_give_the_same_signals_log_and_stats_as_scrapy(caplog, has_async_receiver):
+    stock = eventful_crawl(caplog, lambda crawler: None, has_async_receiver=has_async_receiver)
+    assert eventful_crawl(caplog, take_shortcuts, has_async_receiver=has_async_receiver) == stock
+    assert stock[3]["item_scraped_count"] == 5
+    assert set(stock[2]) == {"KeyError", "ValueError", "ZeroDivisionError"}
+
+
+def test_with_the_shortcuts_one_task_carries_a_request_to_its_item():
+    tasks = []
+
+    def note(crawler):
+        tasks.append((asyncio.current_task(), len(crawler.engine.scraper.slot.active)))
+
+    settings = {"DOWNLOADER": internals.SlotlessDownloader, "CONCURRENT_ITEMS": 1}
+    crawl(settings=settings, spider_opened=take_shortcuts, response_received=note, item_scraped=note)
+    task = tasks[0][0]
+    assert task is not None
+    assert tasks == [(task, 0), (task, 1)]
+
+
+def test_our_response_headers_are_those_that_scrapy_would_make():
+    given = {b"set-cookie": [b"a=1", b"b=2"], b"x-3d": [b""]}
+    made = internals.response_headers(given)
+    assert dict(made) == dict(Headers(given))
+    made.appendlist("Set-Cookie", "c=3")
+    assert (made["set-cookie"], given[b"set-cookie"]) == (b"c=3", [b"a=1", b"b=2"])
 
 
 def test_the_scrapy_program_runs_its_command_through_our_wrapper_once(monkeypatch, capsys):

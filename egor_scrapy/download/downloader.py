@@ -4,7 +4,6 @@ It sees all that the downloader middlewares return or raise, so here a ticket is
 passed on to the spider, whatever they do.
 """
 
-import asyncio
 import logging
 from contextvars import ContextVar
 from typing import Any
@@ -28,7 +27,7 @@ from egor_scrapy.pipelines.stream import stream_pipeline_of
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import normalize
 from egor_scrapy.run.saved_requests import TICKET, TURN
-from egor_scrapy.scrapy_internals import SlotlessDownloader, as_exception, is_panic
+from egor_scrapy.scrapy_internals import SlotlessDownloader, as_exception, is_panic, is_stray_cancellation
 from egor_scrapy.web.http.messages import DownloadStopped
 
 logger = logging.getLogger(__name__)
@@ -40,12 +39,6 @@ _in_middlewares: ContextVar[Ticket | None] = ContextVar("in_middlewares", defaul
 
 def _no_output(response: Response, **_: Any) -> None:
     """The callback for a reply that the spider has no use for."""
-
-
-def _is_stray_cancellation(error: BaseException) -> bool:
-    """Whether a middleware awaited something that was cancelled, while nobody cancelled this download."""
-    task = asyncio.current_task()
-    return isinstance(error, asyncio.CancelledError) and not (task and task.cancelling())
 
 
 class Downloader(SlotlessDownloader):
@@ -123,7 +116,7 @@ class Downloader(SlotlessDownloader):
             try:
                 result = await self.through_middlewares(self._download_in_turn, request)
             except BaseException as error:
-                if is_panic(error) or _is_stray_cancellation(error):
+                if is_panic(error) or is_stray_cancellation(error):
                     raise as_exception(error) from error
                 raise
             if isinstance(result, Response):

@@ -13,6 +13,7 @@ from egor_scrapy.fetcher.ticket import NotRequested, Ticket, Verdict
 from egor_scrapy.rules.content_types import HTML_TYPES, media_type
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.run.saved_requests import TICKET, cookies_of
+from egor_scrapy.scrapy_internals import response_headers
 from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap, Reply
 from egor_scrapy.web.pages.links import Page
 
@@ -73,17 +74,17 @@ def _response_class(media: str) -> type[Response]:
 
 
 def response_of(request: Request, url: str, reply: Reply) -> Response:
-    headers = reply.headers
-    if b"content-encoding" in headers:  # the body is unpacked
-        headers = {name: values for name, values in headers.items() if name != b"content-encoding"}
-    return _response_class(media_type(headers)[:100])(
+    response = _response_class(media_type(reply.headers)[:100])(
         url,
         status=reply.status,
-        headers=headers,
         body=reply.body,
         request=request,
         ip_address=_address(reply.address) if reply.address else None,
     )
+    response.headers = response_headers(reply.headers)
+    if b"content-encoding" in reply.headers:  # the body is unpacked
+        del response.headers[b"content-encoding"]
+    return response
 
 
 def page_of(ticket: Ticket, response: Response, parser: PageParser) -> Page:
