@@ -32,7 +32,7 @@ class Snapshot:
         self.runs = state.job.manifest.runs
         self.path, self.known, self.journal = path, state.known, state.job.journal
         self.files, self.scope, self.waits = state.job, state.scope, state.waits
-        self.options = state.scope.options
+        self.options, self.parts_left_out = state.scope.options, state.left_out
         self.form = UrlForm(self.options.drop_params)
 
     def find(self, url: str) -> tuple[str, Entry] | None:

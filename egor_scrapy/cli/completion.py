@@ -29,6 +29,7 @@ def run(arguments: argparse.Namespace) -> None:
     # The commands check these themselves, as they take lists or give hints that argparse would not.
     words = {
         "--scope": SCOPES,
+        "--embeds": ("any", "scope"),
         "--types": ("html", "documents", "all"),
         "--order": tuple(ORDERS),
         "--state": tuple(state.label for state in State),

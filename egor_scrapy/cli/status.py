@@ -7,9 +7,8 @@ It counts the URLs in each state, with their reasons, and says whether a crawl i
 
 import argparse
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from egor_scrapy import formatting
 from egor_scrapy.cli.status_fetchers import fetcher_facts, fetcher_lines
@@ -17,6 +16,8 @@ from egor_scrapy.rules.outcomes import State
 
 if TYPE_CHECKING:
     from egor_scrapy.job.store.manifest import Manifest, Stream
+    from egor_scrapy.job.summary import Summary
+    from egor_scrapy.rules.left_out import LeftOut
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -28,26 +29,38 @@ def run(arguments: argparse.Namespace) -> None:
     print(describe(arguments.job, as_json=arguments.json))
 
 
-def _read(path: Path) -> tuple["Manifest", Mapping[tuple[int, int, int], int], list["Stream"], int]:
-    """The manifest, the tally, the streams, and how many lists of seeds are waiting."""
-    from egor_scrapy.job.store.at_rest import manifest_at_rest
+class _JobFacts(NamedTuple):
+    manifest: "Manifest"
+    summary: "Summary"
+    left_out: dict["LeftOut", int]
+    streams: list["Stream"]
+    waiting: int  # lists of seeds
 
-    if manifest := manifest_at_rest(path):
-        return manifest, {row[:3]: row[3] for row in manifest.tally}, manifest.streams, 0
+
+def _read(path: Path) -> _JobFacts:
+    from egor_scrapy.job.store.at_rest import manifest_at_rest
+    from egor_scrapy.job.summary import Summary
+
+    # Only the list can tell which of the refused URLs are embeds.
+    if (manifest := manifest_at_rest(path)) and manifest.options.types != "all":
+        summary = Summary.of({row[:3]: row[3] for row in manifest.tally}, manifest.options.depth_limit)
+        return _JobFacts(manifest, summary, summary.left_out(manifest.left_out, {}), manifest.streams, 0)
+    from egor_scrapy.job.left_out import left_out_of
     from egor_scrapy.job.state import read_job
     from egor_scrapy.job.store import inbox
 
-    job = read_job(path).job
-    return job.manifest, job.known.tally, job.committed_streams(), len(inbox.waiting(path))
+    state = read_job(path)
+    job, options = state.job, state.scope.options
+    summary = Summary.of(job.known.tally, options.depth_limit)
+    left_out = left_out_of(job.known, options, state.left_out)
+    return _JobFacts(job.manifest, summary, left_out, job.committed_streams(), len(inbox.waiting(path)))
 
 
 def describe(path: Path, *, as_json: bool = False) -> str:
     from egor_scrapy.job.store.lock import writer_of
-    from egor_scrapy.job.summary import Summary
 
-    manifest, tally, streams, waiting = _read(path)
+    manifest, summary, left_out, streams, waiting = _read(path)
     options = manifest.options
-    summary = Summary.of(tally, options.depth_limit)
     writer, stored = writer_of(path), sum(s.length for s in streams)
     if as_json:
         facts = {
@@ -58,6 +71,7 @@ def describe(path: Path, *, as_json: bool = False) -> str:
             "known": summary.known,
             **{state.label: summary.count(state) for state in State},
             "reasons": {s.label: {r.label: n for r, n in summary.reasons[s].items() if r} for s in State},
+            "left_out": {row.name: count for row, count in left_out.items()},
             "streams": len(streams),
             "stream_bytes": stored,
             **fetcher_facts(path, writer),
@@ -70,14 +84,17 @@ def describe(path: Path, *, as_json: bool = False) -> str:
     else:
         condition = "stopped, with URLs left to fetch" if summary.to_fetch or waiting else "finished"
     rules = [f"scope {options.scope_in_force}", f"types {options.types}"]
+    rules += [f"embeds {options.embeds_in_force}"] * (options.types == "all")
     rules.append("no depth limit" if options.depth_limit is None else f"depth limit {options.depth_limit}")
     rules += [f"allowed domain {domain}" for domain in options.allowed_domains]
     rules += [f"include {text}" for text in options.include] + [f"exclude {text}" for text in options.exclude]
+    rules += [f"{name} ignored" for name in options.ignored_directives]
     lines = [("job", f"{path}: {condition}"), ("seeds", " ".join(manifest.first_seeds))]
     lines += [("rules", ", ".join(rules)), ("known", f"{summary.known:,}")]
     for state in (State.FETCHED, State.PENDING, State.FAILED, State.REFUSED):
         causes = summary.causes(state)
         lines.append((state.label, f"{summary.count(state):,}" + (f" ({causes})" if causes else "")))
+    lines += [("left out", row.sentence(count)) for row, count in left_out.items()]
     lines.append(("streams", f"{len(streams):,} in {path / 'streams'}, {formatting.size(stored)}"))
     lines += fetcher_lines(path, writer)
     if waiting:

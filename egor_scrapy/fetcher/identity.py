@@ -34,12 +34,14 @@ class Identity:
         login: tuple[str, str] | None,
         login_domain: str,
         seed_logins: Mapping[str, tuple[str, str]],
+        sends_referer: bool = True,
     ) -> None:
         """Secret `headers` and `login` are for `login_domain`, or else for hosts that a seed names."""
         given = {name.title().encode(): str(value).encode() for name, value in headers.items() if value}
         given.setdefault(b"Accept-Encoding", ACCEPT_ENCODING)
         if login:
             given.update([_basic(*login)])
+        self.sends_referer = sends_referer and b"Referer" not in given
         self.public = [(name, value) for name, value in given.items() if not _is_secret(name)]
         self._secret = [(name, value) for name, value in given.items() if _is_secret(name)]
         self._domain = login_domain.lower().removeprefix(".")

@@ -1,6 +1,7 @@
 """The one reading of a page, and all that is learnt from its markup."""
 
 from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.rules.referrer import referrer_policy
 from egor_scrapy.rules.urls import UrlForm, normalize
 from egor_scrapy.web.http.messages import HeaderMap
 from egor_scrapy.web.pages.anchor_text import read_link_text
@@ -21,6 +22,8 @@ class PageParser:
         url = ticket.url if url == ticket.url else normalize(url) or ticket.url
         page = ticket.page = self._reader.read(url, status, headers, body)
         ticket.trapped = self._same_pages.trapped(ticket.url, page)
+        if page.embeds:
+            ticket.visit.referrer_policy = referrer_policy(headers, body)
         if self._link_text is not None:
             ticket.link_text = read_link_text(url, page, self._link_text)
         if self._sketches and page.tree is not None:

@@ -71,6 +71,8 @@ class QueryBuilder:
             extra.append((b"If-None-Match", owner.task.etag.encode("latin-1")))
         if owner.task.modified and owner.url == turn.url:
             extra.append((b"If-Modified-Since", owner.task.modified.encode("latin-1")))
+        if owner.task.referer and owner.url == turn.url == owner.task.url and self._identity.sends_referer:
+            extra.append((b"Referer", owner.task.referer.encode()))
         extra += parts.headers
         kept = (
             self._jars.header(turn.url, turn.sent_at) if self._jars is not None and parts.uses_jar else None

@@ -3,9 +3,13 @@
 from collections import Counter
 from collections.abc import Mapping
 
+from egor_scrapy.job.store.entry import EMBEDDED
+from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.job.summary import Summary
-from egor_scrapy.rules.left_out import LEFT_OUT, NOFOLLOW, LeftOut
+from egor_scrapy.rules.left_out import NOFOLLOW, LeftOut
+from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.scope import Scope
 
 
@@ -25,9 +29,16 @@ def count_nofollow(visit: Visit, scope: Scope) -> None:
         visit.leave_out(NOFOLLOW, sum(not scope.site_refusal(link) for link in visit.nofollow))
 
 
-def left_out_counts(summary: Summary, parts: Mapping[str, int]) -> dict[LeftOut, int]:
-    counts = {
-        row: parts.get(row.name, 0) + sum(each[r] for each in summary.reasons.values() for r in row.reasons)
-        for row in LEFT_OUT
-    }
-    return {row: count for row, count in counts.items() if count}
+def _refused_embeds(known: KnownList) -> Counter[int]:
+    """By reason. It takes a pass over the list."""
+    reasons: Counter[int] = Counter()
+    if any(state == State.REFUSED for state, _, _ in known.tally):
+        for _, rows in known.blocks():
+            refused = (rows["state"] == State.REFUSED) & (rows["flags"] & EMBEDDED != 0)
+            reasons.update(rows["reason"][refused].tolist())
+    return reasons
+
+
+def left_out_of(known: KnownList, options: Options, parts: Mapping[str, int]) -> dict[LeftOut, int]:
+    embeds = _refused_embeds(known) if options.types == "all" else {}
+    return Summary.of(known.tally, options.depth_limit).left_out(parts, embeds)

@@ -2,6 +2,7 @@
 
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.referrer import referrer_policy
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.links import Page, PageReader
 from egor_scrapy.web.pages.sitemaps import Sitemap, parse_sitemap
@@ -55,7 +56,9 @@ class StoredReplyReader:
         if visit.is_sitemap and 200 <= head.status < 300:
             note_listing(visit, parse_sitemap(url, reply.body(), self._form) or Sitemap())
             return Page()
-        page = self._reader.read(url, head.status, head.headers, reply.body(_MAX_BODY))
+        page = self._reader.read(url, head.status, head.headers, body := reply.body(_MAX_BODY))
+        if page.embeds:
+            visit.referrer_policy = referrer_policy(head.headers, body)
         obey_robots(page, self._options)
         note_page(visit, page)
         return page

@@ -101,7 +101,7 @@ class RuleChange:
         # A 304 would keep a page that now says noindex.
         visit.outdated |= self._new_reader.read(now, url, reply).noindex
         if self._new.link_source != "requests" and not current.is_sitemap:
-            visit.embeds = now.embeds
+            visit.embeds, visit.referrer_policy = now.embeds, now.referrer_policy
             if url != default_sitemap_url(url):  # whose Visit has the sitemaps that robots.txt names
                 visit.sitemaps = now.sitemaps
         if self._changed <= {_TYPES, _SITEMAPS}:
@@ -185,6 +185,7 @@ def _reread_page(job: JobWriter, state: JobState, change: RuleChange, entry: Ent
     if visit == current:
         return "same"
     reread = Visit(answer.url, now, kind=Kind.REREAD, requested=False, previous=serial, status=answer.status)
+    reread.type = answer.type
     reread.note_entry(entry)
     reread.repeat_links(visit)
     reread.outdated = visit.outdated

@@ -17,6 +17,7 @@ from egor_scrapy.job.left_out import PartsLeftOut
 from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
@@ -113,7 +114,9 @@ class JobState:
         if not self.scope.options.follows_links:
             return
         link = Entry(_PENDING, 0, 0, 0, 0, entry.depth + 1, 0, entry.visit)
-        if self.scope.options.sitemaps:
+        # Another site's file is fetched for a page's sake, and opens no more of that site than it needs.
+        is_foreign = entry.flags & (EMBEDDED | SEED) == EMBEDDED and not self.scope.has_site_of(visit.url)
+        if self.scope.options.sitemaps and not is_foreign:
             for urls, offer in sitemaps.named_by(visit, entry, self._recent_sitemaps):
                 self._merge_sitemaps(urls, offer)
         if visit.is_sitemap:
@@ -124,12 +127,14 @@ class JobState:
             self._incoming.offer(visit.trapped, link._replace(state=_REFUSED, reason=Reason.TRAP_SAME_PAGES))
         if visit.embeds or visit.redirect:
             hop = link._replace(depth=entry.depth, hops=min(entry.hops + 1, 255))
-            self._incoming.offer(visit.embeds, hop._replace(flags=EMBEDDED))
+            is_page = visit.status < 300 and visit.type in (*HTML_TYPES, "")
+            embedded = 0 if is_foreign and is_page else EMBEDDED
+            self._incoming.offer(visit.embeds, hop._replace(flags=embedded))
             if visit.redirect and entry.flags & SEED and stays_in_domain(visit.url, visit.redirect):
                 self._add_redirected_site(visit.redirect)
                 self._incoming.offer([visit.redirect], hop._replace(flags=SEED))
             elif visit.redirect:
-                self._incoming.offer([visit.redirect], hop._replace(flags=entry.flags & EMBEDDED))
+                self._incoming.offer([visit.redirect], hop._replace(flags=entry.flags & embedded))
 
     def _add_redirected_site(self, url: str) -> None:
         """Bring the site that a seed redirects to into scope."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from egor_scrapy.rules.left_out import LEFT_OUT, LeftOut
 from egor_scrapy.rules.outcomes import Reason, State
 
 
@@ -39,6 +40,15 @@ class Summary:
     def causes(self, state: State) -> str:
         """Such as "12 scope, 3 robots"."""
         return ", ".join(f"{n:,} {reason.label}" for reason, n in self.reasons[state].most_common() if reason)
+
+    def left_out(self, parts: Mapping[str, int], refused_embeds: Mapping[int, int]) -> dict[LeftOut, int]:
+        """The rows that count anything. `parts` are by a row's name, and `refused_embeds` by reason."""
+        urls, counts = sum(self.reasons.values(), Counter[Reason]()), {}
+        for row in LEFT_OUT:
+            by_reason = (refused_embeds.get(r, 0) if row.embedded else urls[r] for r in row.reasons)
+            if count := parts.get(row.name, 0) + sum(by_reason):
+                counts[row] = count
+        return counts
 
     def __str__(self) -> str:
         parts = (State.FETCHED, State.PENDING, State.FAILED, State.REFUSED)

@@ -19,6 +19,7 @@ from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.policy import Policies
 from egor_scrapy.planner.recrawl.rates import Recrawl
+from egor_scrapy.planner.referrers import Referrers
 from egor_scrapy.planner.revisits import RevisitRecorder
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
@@ -78,6 +79,7 @@ class Tasks:
     ) -> None:
         self.state, self.put_off, self.taken_over = state, draws.put_off, taken_over
         self._limits, self._draws, self._policies, self._revisits = limits, draws, policies, revisits
+        self._referrers = Referrers(state.job)
         self.requests = 0  # of pages, in this run
         self._sitemaps = 0  # requests for those, in this run
         self.with_fetchers: set[str] = set()
@@ -189,6 +191,7 @@ class Tasks:
             task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay)
             if entry.flags:
                 task.role = role_of(url, entry, state.scope)
+                task.referer = self._referrers.referer_of(url, entry)
             task.request = state.job.journal.saved_request(url, entry)
             if entry.visit:
                 self._revisits.prepare(task, entry)

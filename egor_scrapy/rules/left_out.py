@@ -18,6 +18,7 @@ class LeftOut:
     remedy: str  # names the setting that lifts it
     _: KW_ONLY
     reasons: tuple[Reason, ...] = ()
+    embedded: bool = False  # of the URLs with those reasons, only refused ones that a page embeds count
     by_reader: bool = False  # reading the stored reply again gives the count afresh
 
     def sentence(self, count: int) -> str:
@@ -36,9 +37,31 @@ TRUNCATED = LeftOut(
     "truncated", "file", "cut short at the limit on size", "For more: -s DOWNLOAD_MAXSIZE=SIZE, in a recrawl",
     reasons=(Reason.TRUNCATED,),
 )  # fmt: skip
+FOREIGN_EMBEDS = LeftOut(
+    "embeds-scope", "embedded file", "refused, for being on another site", "To take such files: --embeds any",
+    reasons=(Reason.SCOPE, Reason.ALLOWED_DOMAINS), embedded=True,
+)  # fmt: skip
+DISALLOWED_EMBEDS = LeftOut(
+    "embeds-robots", "embedded file", "refused by robots.txt",
+    "With the owner's leave: -s ROBOTSTXT_OBEY=false", reasons=(Reason.ROBOTS,), embedded=True,
+)  # fmt: skip
+PRIVATE_EMBEDS = LeftOut(
+    "embeds-address", "embedded file", "refused, for an address that is not public",
+    "To allow a network: -s EGOR_ALLOWED_NETWORKS=NETWORK", reasons=(Reason.ADDRESS,), embedded=True,
+)  # fmt: skip
+_OWN_ROWS = {*FOREIGN_EMBEDS.reasons, *DISALLOWED_EMBEDS.reasons, *PRIVATE_EMBEDS.reasons}
+OTHER_EMBEDS = LeftOut(
+    "embeds-other", "embedded file", "refused by a pattern, a cap or a trap rule",
+    "`egor urls --state refused` lists them, and `egor why` names each one's setting",
+    reasons=tuple(reason for reason in Reason if reason not in _OWN_ROWS), embedded=True,
+)  # fmt: skip
 
 LEFT_OUT = (
     NOFOLLOW,
     NOINDEX,
     TRUNCATED,
+    FOREIGN_EMBEDS,
+    DISALLOWED_EMBEDS,
+    PRIVATE_EMBEDS,
+    OTHER_EMBEDS,
 )

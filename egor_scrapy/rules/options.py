@@ -8,6 +8,7 @@ from egor_scrapy.rules.content_types import Types
 from egor_scrapy.rules.urls import DEFAULT_DROP_PARAMS
 
 SCOPES = ("prefix", "host", "domain", "web")
+EMBEDS = ("any", "scope")
 
 # What chooses a page's links: Egor's reader, a subclass's `links` method, or another spider's Requests.
 LinkSource = Literal["page", "method", "requests"]
@@ -22,6 +23,8 @@ class Options(msgspec.Struct, frozen=True):
     exclude: tuple[str, ...] = ()
     scope_rules: tuple[str, ...] = ()  # their names, which are never imported from here
     types: Types = "documents"
+    # One of EMBEDS, or "" in a new job whose user chose none. The default is for older jobs.
+    embeds: str = "scope"
     depth_limit: int | None = None
     drop_params: tuple[str, ...] = DEFAULT_DROP_PARAMS
     max_url_length: int = 2083
@@ -53,12 +56,20 @@ class Options(msgspec.Struct, frozen=True):
         return self.scope or ("web" if self.allowed_domains else "domain")
 
     @property
+    def embeds_in_force(self) -> str:
+        return self.embeds or ("scope" if self.allowed_domains else "any")
+
+    @property
     def obeys_noindex(self) -> bool:
         return self.obey_meta_robots if self.obey_noindex is None else self.obey_noindex
 
     @property
     def obeys_nofollow(self) -> bool:
         return self.obey_meta_robots if self.obey_nofollow is None else self.obey_nofollow
+
+    @property
+    def ignored_directives(self) -> list[str]:
+        return ["noindex"] * (not self.obeys_noindex) + ["nofollow"] * (not self.obeys_nofollow)
 
     @property
     def host_caps(self) -> tuple[int, int, float]:

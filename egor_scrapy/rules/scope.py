@@ -112,6 +112,8 @@ class Scope:
         if seed:
             return Reason.ALLOWED_DOMAINS if hops and not self._is_allowed(host_of(url)) else Reason.NONE
         if embedded and options.types == "all":  # a chosen page needs it, wherever the site keeps it
+            if options.embeds_in_force == "any":
+                return self._rule_or_trap(url)
             return self._origin_refusal(origin_of(url)) or self._rule_or_trap(url)
         if reason := self.site_refusal(url):
             return reason

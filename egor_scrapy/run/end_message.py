@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from egor_scrapy import formatting
-from egor_scrapy.job.left_out import left_out_counts
+from egor_scrapy.job.left_out import left_out_of
 from egor_scrapy.job.protocol.carrier import FINISHED
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.job.summary import Summary
@@ -37,7 +37,7 @@ def log_ending(planner: Planner, reason: str) -> None:
         "%s after %s, %s and %s.", ending, requests, formatting.size(planner.received), formatting.span(took)
     )
     logger.info("The job has %s.", summary)
-    for row, count in left_out_counts(summary, planner.state.left_out).items():
+    for row, count in left_out_of(job.known, planner.state.scope.options, planner.state.left_out).items():
         logger.info("Left out: %s", row.sentence(count))
     for line in planner.policies.summaries():
         logger.info("%s", line)

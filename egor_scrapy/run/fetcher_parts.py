@@ -63,6 +63,7 @@ def make_query_builder(config: Config, settings: BaseSettings, job: FetcherSetti
         login=(user, password) if user or password else None,
         login_domain=settings["HTTPAUTH_DOMAIN"] or "",
         seed_logins=job.seed_logins,
+        sends_referer=settings.getbool("REFERER_ENABLED"),
     )
     return QueryBuilder(
         identity,

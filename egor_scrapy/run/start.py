@@ -1,6 +1,7 @@
 """The start of a run on the planner's side: read the seeds, open the job, and say what will be done."""
 
 import logging
+import shlex
 import signal
 import threading
 import time
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from scrapy import Spider
 from scrapy.settings import BaseSettings
 
-from egor_scrapy.errors import BadInput, as_fault
+from egor_scrapy.errors import BadInput, as_fault, printable
 from egor_scrapy.job.seeds import SeedReader
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.folder import JobWriter
@@ -61,11 +62,10 @@ def _link_source(spider: Spider) -> LinkSource:
     return "page" if is_stock(owner) else "method"
 
 
-def _options(config: Config, spider: Spider) -> Options:
-    if is_job(config.job):
-        options = read_manifest(config.job).options
-        refuse_if_forgotten(options.scope_rules, given="scope_rules" in config.options)
-        return replace(options, **config.options)
+def _options(config: Config, spider: Spider, before: Options | None) -> Options:
+    if before is not None:
+        refuse_if_forgotten(before.scope_rules, given="scope_rules" in config.options)
+        return replace(before, **config.options)
     if isinstance(spider, JobSpider):
         seeds_may_come = config.uses_redis or config["EGOR_STAY"]
         if is_stock(type(spider)) and not (config.seeds or seeds_may_come or inbox.waiting(config.job)):
@@ -73,16 +73,37 @@ def _options(config: Config, spider: Spider) -> Options:
             raise BadInput(
                 f"{where} are no seeds. Give a URL or a file of URLs: egor crawl URL, or -a seeds=URL."
             )
-        return Options(**config.options)
+        return replace(Options(embeds=""), **config.options)
     # Another project's spider has chosen each of its Requests.
     return replace(Options(scope="web", types="all"), **config.options)
+
+
+def _log_rules(options: Options, before: Options) -> None:
+    """What a user may not expect: rules that the job remembers, and those that this run has replaced."""
+    for flag, old, new in (
+        ("--include", before.include, options.include),
+        ("--exclude", before.exclude, options.exclude),
+        ("--allowed-domains", before.allowed_domains, options.allowed_domains),
+    ):
+        if dropped := [each for each in old if each not in new]:
+            logger.warning(
+                "This run's %s replaces the job's, and drops: %s. To keep any, give it again with the rest.",
+                *(flag, printable(shlex.join(dropped))),
+            )
+    if ignored := options.ignored_directives:
+        logger.info("The job ignores %s, until -s EGOR_OBEY_META_ROBOTS=true.", " and ".join(ignored))
+    if options.types == "all" and not options.embeds and not options.allowed_domains:
+        logger.info(
+            "What pages embed is taken from any public host; --embeds scope keeps to the job's sites."
+        )
 
 
 def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tuple[Planner, Logins]:
     try:
         with interruptible(signal.SIGINT):
             refuse_if_in_use(config.job)
-            resumed, options = is_job(config.job), _options(config, spider)
+            before = read_manifest(config.job).options if is_job(config.job) else None
+            options = _options(config, spider, before)
             options = replace(options, link_source=_link_source(spider))
             reader = SeedReader(UrlForm(options.drop_params), logger.warning)
             if config.seeds:
@@ -101,11 +122,12 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
     limit = "no depth limit" if options.depth_limit is None else f"to depth {options.depth_limit}"
     logger.info(
         "%s job %s (scope %s, %s)",
-        "Resuming" if resumed else "New",
+        "New" if before is None else "Resuming",
         config.job,
         options.scope_in_force,
         limit,
     )
+    _log_rules(options, before or options)
     if not config["EGOR_CONTACT"] and not is_given(settings, "USER_AGENT"):
         logger.warning(
             "Sites cannot tell who is crawling them. "

@@ -15,6 +15,7 @@ from egor_scrapy.analysis.report.top_rows import TopRows
 from egor_scrapy.analysis.report.traffic import Traffic
 from egor_scrapy.analysis.report.url_counts import UrlCounts
 from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.job.left_out import left_out_of
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.lock import writer_of
 from egor_scrapy.job.summary import Summary
@@ -47,6 +48,11 @@ class Findings:
     ranking: Ranking
     copies: Copies
     change_rates: ChangeRates | None  # only if a page has been revisited
+
+    @property
+    def left_out(self) -> list[str]:
+        counts = left_out_of(self.job.known, self.job.options, self.job.parts_left_out)
+        return [row.sentence(count) for row, count in counts.items()]
 
     @property
     def is_partial(self) -> bool:

@@ -100,6 +100,7 @@ def render(findings: Findings) -> str:
         .get_template("report.html")
         .render(
             {name: getattr(findings, name) for name in Findings.__slots__},
+            left_out=findings.left_out,
             progress=findings.traffic.timeline.progress(),
             name=findings.job.path.resolve().name,
             policy=Markup(f"{policy}; base-uri 'none'; form-action 'none'"),

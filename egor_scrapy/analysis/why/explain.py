@@ -9,6 +9,7 @@ from egor_scrapy.analysis.attempts import AttemptRow
 from egor_scrapy.analysis.freshness import forecast
 from egor_scrapy.analysis.lookup import spellings_of
 from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.analysis.why import left_out
 from egor_scrapy.analysis.why.refusals import RobotsLine, StoredRobots, in_words
 from egor_scrapy.job.store.entry import SEED, Entry, is_due
 from egor_scrapy.job.store.visit import Kind, Visit
@@ -24,7 +25,7 @@ _LAST_DATE = 2**35  # a forecast may lie beyond what a date can hold
 class Step(NamedTuple):
     url: str
     depth: int
-    via: str  # seed, link, redirect, embed, sitemap, listed or request; "unknown" if no visit shows it
+    via: str  # seed, link, redirect, embed, sitemap, listed, request, nofollow, or else "unknown"
 
 
 def _via(parent: Visit, key: str, entry: Entry) -> str:
@@ -69,6 +70,7 @@ class Explanation:
     attempts: list[AttemptRow] = field(default_factory=list)
     next: str = ""  # what will become of it, in words
     due: str | None = None  # if that has a time
+    left_out: list[str] = field(default_factory=list)  # parts of a fetched page, in words
 
 
 def explain(job: Snapshot, typed: str) -> Explanation:
@@ -88,15 +90,27 @@ def _unknown(job: Snapshot, url: str) -> Explanation:
         found.reason, found.rule = reason.label, in_words(reason, url, job.options)
         found.next = "a link to it would be refused"
         return found
+    held_back = left_out.HeldBackLinks(job, url)
     for serial, visit in job.journal.visits():
         robots.note(serial, visit)
+        held_back.note(serial, visit)
     if line := robots.refusing_line():
         found.reason, found.rule, found.robots = Reason.ROBOTS.label, str(line), line
         found.next = "it would be refused, even as a seed"
         return found
     unsure = ["robots.txt, which has not been read"] * (not robots.answer) + list(job.options.scope_rules)
-    found.next = "a link to it would be followed" + (f", if {' and '.join(unsure)}, let it" if unsure else "")
-    found.next += f". To fetch it anyway: {formatting.command('crawl', url, '--job', job.path)}"
+    condition = f", if {' and '.join(unsure)}, let it" if unsure else ""
+    as_seed = formatting.command("crawl", url, "--job", job.path)
+    if held_back.shallowest:
+        found.reason, found.rule = "nofollow", held_back.rule()
+        found.path = path_to(job, *held_back.shallowest)
+        found.path.append(Step(url, held_back.shallowest[1].depth + 1, "nofollow"))
+        found.next = f"to follow such links: {left_out.follow_all(job)}. To fetch it as a seed: {as_seed}"
+    else:
+        found.rule = left_out.may_lie_behind_nofollow(job) or None
+        found.next = f"a link to it would be followed{condition}. To fetch it anyway: {as_seed}"
+        if found.rule:
+            found.next += f". To follow those links: {left_out.follow_all(job)}"
     return found
 
 
@@ -118,13 +132,17 @@ def _known(job: Snapshot, key: str, entry: Entry) -> Explanation:
         found.robots = robots.refusing_line(next(details, None) or "")
         found.rule = str(found.robots or "robots.txt disallows it")
     elif state is State.REFUSED:
-        found.rule = in_words(reason, url, job.options, last.detail)
+        found.rule = left_out.foreign_embed_rule(job, entry, reason)
+        found.rule = found.rule or in_words(reason, url, job.options, last.detail)
     elif reason is Reason.DEPTH_LIMIT:
         found.rule = f"its depth is {entry.depth}, and the job's limit is {limit}"
     elif reason is Reason.NOINDEX:
-        found.rule = "it asks robots not to keep it, so its body is not stored"
+        found.rule = (
+            "it asks robots not to keep it, so its body is not stored. EGOR_OBEY_NOINDEX=false stores it"
+        )
     elif reason is Reason.TRUNCATED:
         found.rule = "it is cut short, as it was larger than DOWNLOAD_MAXSIZE"
+    found.left_out = left_out.parts_left_out(job, entry)
     found.next, due = _next(job, key, entry, reason)
     found.due = formatting.iso_time(min(due, _LAST_DATE)) if due else None
     return found

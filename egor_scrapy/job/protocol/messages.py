@@ -31,6 +31,7 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     etag: str = ""  # these two, in Latin-1, make the request conditional
     modified: str = ""
     role: Role = Role.PAGE
+    referer: str = ""  # for a file that a page embeds
 
 
 class Report(msgspec.Struct, omit_defaults=True, gc=False):

@@ -18,9 +18,17 @@ _PIECE = 1 << 18
 
 _SAVE_AS = "Save it as CSV or plain text, and name that file."
 _UNPACK = "Unpack it first; of packed files only gzip is read."
+_LINKS_OF = "It is no list of seeds. `egor links` prints the links in a WARC file: give it those."
+_IN_WACZ = "It is no list of seeds. Unzip it: `egor links` prints the links in the WARC files under archive/."
 _NOT_TEXT = [
     (re.compile(magic, re.DOTALL), kind, remedy)
     for magic, kind, remedy in [
+        (rb"\s*WARC/\d\.\d+\r?\n", "a WARC file", _LINKS_OF),
+        (
+            rb"PK\x03\x04.*(?:archive/[ -~]{1,200}\.warc|pages/pages\.jsonl|indexes/index\.)",
+            "a WACZ file",
+            _IN_WACZ,
+        ),
         (rb"PK\x03\x04.*(?:\[Content_Types\]|xl/|mimetype)", "a spreadsheet or an office document", _SAVE_AS),
         (rb"\xd0\xcf\x11\xe0", "a spreadsheet or an office document", _SAVE_AS),
         (rb'\s*(?:\{\s*"|\[\s*\{|\[ *")', "JSON", "Take its URLs out, one on each line, as `jq -r` does."),

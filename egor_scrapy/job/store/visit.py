@@ -58,6 +58,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     redirect: str = ""
     links: tuple[str, ...] = ()
     embeds: tuple[str, ...] = ()
+    referrer_policy: str = ""  # for its embeds, if stricter than the default: see rules/referrer.py
     trapped: tuple[str, ...] = ()  # links into a family of pages that are all the same
     nofollow: tuple[str, ...] = ()  # links that nofollow held back
     left_out: dict[str, int] | None = None  # parts of the page that were dropped or cut: see `leave_out`
@@ -152,7 +153,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     def repeat_links(self, old: "Visit") -> None:
         self.redirect, self.own_links = old.redirect, old.own_links
         self.links, self.embeds, self.trapped = old.links, old.embeds, old.trapped
-        self.nofollow, self.left_out = old.nofollow, old.left_out
+        self.nofollow, self.left_out, self.referrer_policy = old.nofollow, old.left_out, old.referrer_policy
         self.requests, self.hints = old.requests, old.hints
         self.sitemaps = tuple(sorted({*self.sitemaps, *old.sitemaps}))
         self.flags |= old.flags & SITEMAP

@@ -41,7 +41,7 @@ _IGNORED = {
     "DNSCACHE_ENABLED DNS_RESOLVER TWISTED_DNS_RESOLVER": "it has its own resolver; see EGOR_NAMESERVERS",
     "HTTPPROXY_AUTH_ENCODING": "a proxy's login is sent as its URL spells it",
     "REDIRECT_ENABLED METAREFRESH_*": "it follows redirects as links, up to REDIRECT_MAX_TIMES in a row",
-    "REFERER_ENABLED REFERRER_*": "it sends a Referer only if a Request has that header",
+    "REFERRER_*": "it sends a Referer only for embedded files, or if a Request has that header",
     "RETRY_EXCEPTIONS RETRY_HTTP_CODES RETRY_GIVE_UP_LOG_LEVEL": "it retries transient failures",
     "ROBOTSTXT_PARSER": "it reads robots.txt by RFC 9309",
     "COOKIES_DEBUG DEPTH_STATS_VERBOSE DOWNLOADER_STATS LOGSTATS_INTERVAL": "it has its own log and counts",
@@ -51,7 +51,6 @@ _OFF_ALREADY = (
     "AUTOTHROTTLE_ENABLED",
     "DOWNLOAD_DELAY_JITTER",
     "RANDOMIZE_DOWNLOAD_DELAY",
-    "REFERER_ENABLED",
 )
 _INSTEAD = {pattern: instead for patterns, instead in _IGNORED.items() for pattern in patterns.split()}
 

@@ -3,7 +3,7 @@
 Defaults, checks, flags, what a job remembers and what fetchers get over Redis all follow from this table.
 """
 
-from egor_scrapy.rules.options import SCOPES
+from egor_scrapy.rules.options import EMBEDS, SCOPES
 from egor_scrapy.run.config import values as v
 from egor_scrapy.run.config.scope_rules import load_scope_rules
 from egor_scrapy.run.config.setting import Flag, Setting, Sharing
@@ -26,6 +26,8 @@ _ROWS = (
             flag=Flag("--allowed-domains LIST", "only these domains and their subdomains")),
     Setting("types", JOB, v.one_of(["html", "documents", "all"]), option="types",
             flag=Flag("--types TYPES", "html, documents (the default), or all that a replay needs")),
+    Setting("EGOR_EMBEDS", JOB, v.one_of(EMBEDS), option="embeds",
+            flag=Flag("--embeds WHERE", "with --types all: from any public host (any), or in scope (scope)")),
     Setting("include", JOB, v.patterns, option="include",
             flag=Flag("--include REGEX", "only URLs that match", repeatable=True)),
     Setting("exclude", JOB, v.patterns, option="exclude",
@@ -91,6 +93,7 @@ _ROWS = (
     Setting("DOWNLOAD_MAXSIZE", SHARED, v.size, 32 * 2**20),
     Setting("EGOR_MAX_LINKS", SHARED, v.count, 10_000, option="max_links"),
     Setting("COOKIES_ENABLED", SHARED, v.switch, True),
+    Setting("REFERER_ENABLED", SHARED),
     Setting("DEFAULT_REQUEST_HEADERS", SHARED, secret=True),
     Setting("HTTPAUTH_USER", SHARED, secret=True),
     Setting("HTTPAUTH_PASS", SHARED, secret=True),

@@ -197,8 +197,14 @@ def test_a_host_needs_no_scheme(host):
 def test_what_cannot_be_read_is_refused_with_the_remedy():
     with zipfile.ZipFile("book.xlsx", "w") as book:
         book.writestr("xl/workbook.xml", "")
+    warc = b"WARC/1.1\r\nWARC-Type: response\r\nWARC-Target-URI: https://example.org/\r\n\r\n"
+    with zipfile.ZipFile("site.wacz", "w") as wacz:
+        wacz.writestr("archive/data.warc.gz", gzip.compress(warc))
     for source, remedy in [
         (".", "is a folder"),
+        (saved(warc, "stream.data"), "stream.data is a WARC file"),
+        (saved(gzip.compress(warc) * 2, "a.warc.gz"), "is a WARC file.*egor links"),
+        ("site.wacz", "is a WACZ file"),
         (saved(f'["{A}", "{A}"]', "list.json"), "is JSON"),
         ("book.xlsx", "Save it as CSV"),
         (saved(bytes(range(256)), "binary"), "not a text file"),
