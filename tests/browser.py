@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser")
 _FLAGS = (
     "--headless",
     "--remote-debugging-pipe",
@@ -19,14 +20,12 @@ _FLAGS = (
     "--disable-dev-shm-usage",
     "--disable-extensions",
     "--no-first-run",
-    # It must reach nothing by itself, and can look up no name.
+    # It must reach nothing by itself.
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-domain-reliability",
     "--disable-sync",
     "--no-pings",
-    "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
 )
 _KEY_CODES = {"Tab": 9, "Enter": 13}
 _SECONDS = 120
@@ -35,13 +34,18 @@ _SECONDS = 120
 class Browser:
     """One tab. `events` has what the page has done since it was opened."""
 
-    def __init__(self, folder: Path) -> None:
-        if not (program := shutil.which("chromium") or shutil.which("chromium-browser")):
+    def __init__(self, folder: Path, *, loopback: bool = False, proxy: str = "") -> None:
+        if not (program := next(filter(None, map(shutil.which, _PROGRAMS)), None)):
             (pytest.fail if os.environ.get("CI") else pytest.skip)(
                 "chromium is not installed. On Debian: sudo apt install chromium"
             )
         as_root = ["--no-sandbox"] if os.geteuid() == 0 else []  # it refuses to start otherwise
-        self._command = [program, *_FLAGS, *as_root, f"--user-data-dir={folder / 'profile'}", "about:blank"]
+        names = "--host-resolver-rules=MAP * ~NOTFOUND" + ", EXCLUDE 127.*" * loopback
+        way = (
+            [f"--proxy-server={proxy}", "--proxy-bypass-list=<-loopback>"] if proxy else ["--no-proxy-server"]
+        )
+        profile = f"--user-data-dir={folder / 'profile'}"
+        self._command = [program, *_FLAGS, *as_root, names, *way, profile, "about:blank"]
         self._log = folder / "chromium.log"
         self._ids, self._session, self._unread = count(1), {}, b""
         self.events: list[dict] = []
@@ -90,12 +94,12 @@ class Browser:
     def heard(self, method: str) -> list[dict]:
         return [event["params"] for event in self.events if event.get("method") == method]
 
-    def open(self, path: Path, *, width: int = 1280, height: int = 900, scheme: str = "light") -> None:
+    def open(self, page: Path | str, *, width: int = 1280, height: int = 900, scheme: str = "light") -> None:
         size = {"width": width, "height": height, "deviceScaleFactor": 1, "mobile": width < 600}
         self.call("Emulation.setDeviceMetricsOverride", **size)
         self.call("Emulation.setEmulatedMedia", features=[{"name": "prefers-color-scheme", "value": scheme}])
         self.events = []
-        self.call("Page.navigate", url=path.as_uri())
+        self.call("Page.navigate", url=page if isinstance(page, str) else page.as_uri())
         while not self.heard("Page.loadEventFired"):
             self.events.append(self._next())
 

@@ -13,6 +13,7 @@ import argparse
 from contextlib import closing
 from pathlib import Path
 
+from egor_scrapy import formatting
 from egor_scrapy.cli import flags
 from egor_scrapy.cli.main import say, unwind_on_sigterm
 from egor_scrapy.errors import BadInput
@@ -78,6 +79,7 @@ def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None
     from egor_scrapy.analysis.export.cdxj import write_cdxj
     from egor_scrapy.analysis.export.output import opened
     from egor_scrapy.analysis.export.wacz import write_wacz
+    from egor_scrapy.job.store.manifest import read_manifest
 
     if kind == "wacz" and output:
         write_wacz(arguments.job, output)
@@ -86,6 +88,9 @@ def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None
             write_cdxj(arguments.job, out)
     if output:
         say(f"Wrote {output}")
+    if kind == "wacz" and read_manifest(arguments.job).options.types != "all":
+        crawl = formatting.command("crawl", "--job", arguments.job, "--types", "all")
+        say(f"Warning: its pages will replay with no images or styles. To fetch those: {crawl}")
 
 
 def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) -> None:

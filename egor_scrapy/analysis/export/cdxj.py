@@ -2,13 +2,16 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+import string
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from operator import itemgetter
 from pathlib import Path
 from typing import BinaryIO
+from urllib.parse import quote
 
 from egor_scrapy import files, progress
+from egor_scrapy.analysis.export.body_query import body_query
 from egor_scrapy.analysis.export.surt import surt
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.linesort import sorted_lines
@@ -17,6 +20,8 @@ from egor_scrapy.rules.content_types import media_type
 from egor_scrapy.web.warc.http_block import StoredReply, split_reply
 from egor_scrapy.web.warc.read import Record
 from egor_scrapy.web.warc.stream import stream_records
+
+_IN_QUERY = string.punctuation.replace("#", "")
 
 
 @dataclass(slots=True)
@@ -27,6 +32,7 @@ class IndexedRecord:
     offset: int
     length: int
     method: str = "GET"
+    body_query: str = ""  # the request's body, as replay tools put it in a key
 
 
 def committed_streams(job: Path) -> list[Stream]:
@@ -48,6 +54,8 @@ def indexed_records(job: Path, streams: Sequence[Stream]) -> Iterator[IndexedRec
             if pending:
                 if record.kind == "request":
                     pending.method = record.block.partition(b" ")[0].decode("latin-1")
+                    if pending.method in ("POST", "PUT"):
+                        pending.body_query = body_query(record.block)
                 yield pending
                 pending = None
             if record.kind in ("response", "revisit"):
@@ -56,11 +64,12 @@ def indexed_records(job: Path, streams: Sequence[Stream]) -> Iterator[IndexedRec
             yield pending
 
 
-def index_line(indexed: IndexedRecord) -> bytes:
+def index_line(indexed: IndexedRecord, key_of: Callable[[str], str] = surt) -> bytes:
     record, reply = indexed.record, indexed.reply
     url = asked = record.url
     if indexed.method != "GET":  # pywb's convention, which keeps it from answering a GET
         asked += f"{'&' if '?' in url else '?'}__wb_method={indexed.method}"
+        asked += f"&{quote(indexed.body_query, _IN_QUERY)}" if indexed.body_query else ""
     media = media_type(reply.head.headers) if reply else ""
     fields = {
         "url": url,
@@ -71,10 +80,11 @@ def index_line(indexed: IndexedRecord) -> bytes:
         "offset": str(indexed.offset),
         "filename": indexed.filename,
         "method": "" if indexed.method == "GET" else indexed.method,
+        "requestBody": indexed.body_query,
     }
     timestamp = re.sub(r"\D", "", record.fields["warc-date"])[:14]
     stated = {name: value for name, value in fields.items() if value}
-    return f"{surt(asked)} {timestamp} {json.dumps(stated)}\n".encode()
+    return f"{key_of(asked)} {timestamp} {json.dumps(stated)}\n".encode()
 
 
 def write_cdxj(job: Path, out: BinaryIO) -> None:

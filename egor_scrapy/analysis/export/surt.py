@@ -51,6 +51,15 @@ def _path(path: str) -> str:
     return _without(_PATH_SESSIONS, "/" + inner).removesuffix("/") or "/"
 
 
+def viewer_surt(url: str) -> str:
+    """The key by which ReplayWeb.page chooses a block of the index. It leaves far more as it is."""
+    authority, _, rest = url.lower().partition("://")[2].partition("/")
+    port = authority.rpartition("]")[2].partition(":")[2]
+    path, _, query = rest.partition("?")
+    site = ",".join(reversed(_WWW.sub("", authority.removesuffix(f":{port}")).split(".")))
+    return f"{site}{':' * bool(port)}{port})/{path}{'?' * bool(query)}{'&'.join(sorted(query.split('&')))}"
+
+
 def surt(url: str) -> str:
     """The key of a URL in normal form."""
     _, _, authority, rest = url.split("/", 3)

@@ -9,18 +9,20 @@ import json
 import sqlite3
 import tempfile
 import time
+import zipfile
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from functools import partial
+from contextlib import ExitStack, closing
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
 from typing import IO
-from zipfile import ZipFile, ZipInfo
 
 from selectolax.lexbor import LexborHTMLParser
 
+from egor_scrapy import progress
 from egor_scrapy.analysis.export.cdxj import IndexedRecord, committed_streams, index_line, indexed_records
 from egor_scrapy.analysis.export.output import drafted
+from egor_scrapy.analysis.export.surt import viewer_surt
 from egor_scrapy.errors import BadInput
 from egor_scrapy.formatting import iso_time
 from egor_scrapy.job.store.linesort import sorted_lines
@@ -91,6 +93,18 @@ def _listing_pages(found: Iterable[IndexedRecord], pages: IO[bytes]) -> Iterator
             yield indexed
 
 
+def _index_lines(found: Iterable[IndexedRecord]) -> Iterator[bytes]:
+    """Where the index has several blocks, a reply whose key ReplayWeb.page spells otherwise is under both."""
+    others = []
+    for count, indexed in enumerate(found, 1):
+        yield (line := index_line(indexed))
+        if (other := index_line(indexed, viewer_surt)) != line:
+            others.append(other)
+        if count > _BLOCK_LINES:
+            yield from others
+            others.clear()
+
+
 def _index_blocks(lines: Iterator[bytes], summary: IO[bytes]) -> Iterator[bytes]:
     """A gzip member for each block of lines. `summary` gets each one's first key and place."""
     summary.write(b"!meta 0 " + _json_line({"format": "cdxj-gzip-1.0", "filename": "index.cdx.gz"}))
@@ -103,24 +117,16 @@ def _index_blocks(lines: Iterator[bytes], summary: IO[bytes]) -> Iterator[bytes]
         yield packed
 
 
-def _from_start(file: IO[bytes]) -> Iterator[bytes]:
-    file.seek(0)
-    return iter(partial(file.read, _PIECE), b"")
-
-
-def _committed(path: Path, length: int) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        for at in range(0, length, _PIECE):
-            yield file.read(min(_PIECE, length - at))
-
-
-def _add(archive: ZipFile, path: str, pieces: Iterable[bytes], *, large: bool = True) -> dict[str, object]:
-    """Returns the member's entry in datapackage.json."""
-    digest, info = hashlib.sha256(), ZipInfo(path, time.localtime()[:6])
+def _add(archive: zipfile.ZipFile, path: str, file: IO[bytes], size: int) -> dict[str, object]:
+    """Add the first `size` bytes of a file. Returns the member's entry in datapackage.json."""
+    digest, info = hashlib.sha256(), zipfile.ZipInfo(path, time.localtime()[:6])
     info.external_attr = 0o100644 << 16
-    with archive.open(info, "w", force_zip64=large) as member:
-        for piece in pieces:
-            digest.update(piece)
+    file.seek(0)
+    # Where the central directory shows no extra field, ReplayWeb.page takes the local header to have none.
+    # So that gets a ZIP64 field at just the size at which zipfile puts one in the directory.
+    with archive.open(info, "w", force_zip64=size > zipfile.ZIP64_LIMIT) as member:
+        for at in progress.track(range(0, size, _PIECE), f"Packing {path}", size, int):
+            digest.update(piece := file.read(min(_PIECE, size - at)))
             member.write(piece)
     # A name is in lower case, and "file" keeps validators from reading a member as a table.
     name = path.rpartition("/")[2].lower()
@@ -128,20 +134,19 @@ def _add(archive: ZipFile, path: str, pieces: Iterable[bytes], *, large: bool = 
     return {"name": name, "path": path, "type": "file", **stated}
 
 
-def _fill(archive: ZipFile, job: Path, folder: Path) -> None:
+def _fill(archive: zipfile.ZipFile, job: Path, folder: Path) -> None:
     if not (streams := committed_streams(job)):
         raise BadInput(f"{job} has fetched nothing yet, so there is nothing to replay. Crawl it first.")
-    with tempfile.TemporaryFile(dir=folder) as pages, tempfile.TemporaryFile(dir=folder) as summary:
+    with ExitStack() as opened:
+        index, summary, pages = (opened.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(3))
         # Indexing comes first, as it checks each record.
-        lines = sorted_lines(map(index_line, _listing_pages(indexed_records(job, streams), pages)), folder)
-        resources = [
-            _add(archive, "indexes/index.cdx.gz", _index_blocks(lines, summary)),
-            _add(archive, "indexes/index.idx", _from_start(summary)),
-            _add(archive, "pages/pages.jsonl", _from_start(pages)),
-        ]
+        lines = sorted_lines(_index_lines(_listing_pages(indexed_records(job, streams), pages)), folder)
+        index.writelines(_index_blocks(lines, summary))
+        parts = {"indexes/index.cdx.gz": index, "indexes/index.idx": summary, "pages/pages.jsonl": pages}
+        resources = [_add(archive, path, file, file.tell()) for path, file in parts.items()]
     for stream in streams:
-        pieces = _committed(job / "streams" / stream.name, stream.length)
-        resources.append(_add(archive, f"archive/{stream.name}", pieces))
+        with (job / "streams" / stream.name).open("rb") as file:
+            resources.append(_add(archive, f"archive/{stream.name}", file, stream.length))
     package = {
         "profile": "data-package",
         "wacz_version": "1.1.1",
@@ -151,12 +156,12 @@ def _fill(archive: ZipFile, job: Path, folder: Path) -> None:
         "resources": resources,
     }
     text = json.dumps(package, indent=2).encode()
-    _add(archive, "datapackage.json", [text], large=False)
+    _add(archive, "datapackage.json", BytesIO(text), len(text))
     digest = _json_line({"path": "datapackage.json", "hash": _hash(text)})
-    _add(archive, "datapackage-digest.json", [digest], large=False)
+    _add(archive, "datapackage-digest.json", BytesIO(digest), len(digest))
 
 
 def write_wacz(job: Path, out: Path) -> None:
     """Pack what the job has committed. `out` is replaced only once the new file is whole."""
-    with drafted(out) as draft, ZipFile(draft, "w") as archive:
+    with drafted(out) as draft, zipfile.ZipFile(draft, "w") as archive:
         _fill(archive, job, draft.parent)

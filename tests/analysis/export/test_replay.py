@@ -11,6 +11,8 @@ from types import SimpleNamespace
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
+from egor_scrapy.analysis.export import wacz
+from egor_scrapy.analysis.export.body_query import body_query
 from egor_scrapy.analysis.export.cdxj import write_cdxj
 from egor_scrapy.analysis.export.surt import surt
 from egor_scrapy.analysis.export.wacz import write_wacz
@@ -22,6 +24,7 @@ from egor_scrapy.web.warc.write import Capture
 from tests.commands import egor, scrapy_crawl
 from tests.replay import COLLECTIONS, pywb, tool
 from tests.server import Answer, Web, page, site
+from tests.viewer import replay_web_page
 
 ODD = "/Caf%C3%A9%20x?b=2&A=1"
 ROUTES = {
@@ -173,6 +176,63 @@ def test_keys_are_those_of_pywb():
     )
     theirs = tool("python", "-c", script, input="\n".join(urls)).splitlines()
     assert [(url, key, surt(url)) for url, key in zip(urls, theirs, strict=True) if key != surt(url)] == []
+
+
+def test_the_bodies_of_posts_go_into_keys_as_in_pywb():
+    parts = b'--x\r\nContent-Disposition: form-data; name="a b"\r\n\r\n1&2\r\n--x--\r\n'
+    cases = [
+        ("application/x-www-form-urlencoded", b"q=tide+tables&page=%32"),
+        ("application/x-www-form-urlencoded", b"q=\xff"),
+        ("application/json; charset=utf-8", '{"q": "é #", "v": {"q": [1, 2.0, 2.5, true, null]}}'.encode()),
+        ("application/json", b"{not"),
+        ("application/json", b'{"long": "%b"}' % (b"x" * 5000)),
+        ("text/plain", b'{"a": 1}'),
+        ("text/plain", b"words"),
+        ("multipart/form-data; boundary=x", parts),
+        ("application/octet-stream", b"\0\1\2"),
+    ]
+    script = f"""import io, pywb.warcserver.inputrequest as r
+for kind, body in {cases}:
+    print(r.MethodQueryCanonicalizer("POST", kind, len(body), io.BytesIO(body)).query or "")"""
+    head = b"POST / HTTP/1.1\r\nContent-Type: %b\r\n\r\n"
+    ours = [body_query(head % kind.encode() + body) for kind, body in cases]
+    assert ours == tool("python", "-c", script).splitlines()
+
+
+@pytest.mark.parametrize("limit", [zipfile.ZIP64_LIMIT, 3000, 1000, 100])
+def test_a_member_has_an_extra_field_in_the_directory_if_it_has_one_in_its_header(
+    crawled, tmp_path, monkeypatch, limit
+):
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", limit)
+    write_wacz(crawled.job, tmp_path / "a.wacz")
+    data = (tmp_path / "a.wacz").read_bytes()
+    with zipfile.ZipFile(tmp_path / "a.wacz") as archive:
+        assert archive.testzip() is None
+        for info in archive.infolist():
+            in_header = int.from_bytes(data[info.header_offset + 28 :][:2], "little")
+            assert bool(in_header) == (info.file_size > limit) and (info.extra or not in_header)
+
+
+def test_replay_web_page_opens_a_wacz_with_and_without_zip64_and_across_blocks(
+    crawled, tmp_path, monkeypatch
+):
+    write_wacz(crawled.job, tmp_path / "plain.wacz")
+    monkeypatch.setattr(zipfile, "ZIP64_LIMIT", 1000)
+    monkeypatch.setattr(wacz, "_BLOCK_LINES", 1)
+    with closing(JobWriter(tmp_path / "job")) as job:
+        for path in ["a/", *(f"a-{n}" for n in range(9))]:
+            capture = Capture(url := f"http://a.example/{path}", 1e9, 0, "", b"GET / HTTP/1.1\r\n\r\n")
+            head, body = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n", f"<p>at {path}".encode()
+            job.record(Visit(url, 1e9), capture.stored(head, body, chunked=False, truncated="")[0])
+        job.commit()
+    write_wacz(job.path, tmp_path / "large.wacz")
+    with replay_web_page(tmp_path) as show:
+        assert show("plain.wacz", crawled.url("/gzip")).text == "was packed"
+        assert show("large.wacz", "http://a.example/a/").text == "at a/"
+
+
+def test_a_wacz_of_a_job_without_all_types_comes_with_a_warning(crawled, tmp_path):
+    assert "--types all" in egor("export", crawled.job, "-o", tmp_path / "a.wacz").stderr
 
 
 def test_the_makers_of_wacz_find_it_valid(crawled, tmp_path):
