@@ -38,6 +38,7 @@ class AttemptRow(NamedTuple):
         when = datetime.fromtimestamp(visit.time, UTC).isoformat(timespec="milliseconds")
         detail = visit.detail
         if visit.retry_after:
+            detail = detail or f"status {visit.status}"
             detail += f", with a Retry-After of {formatting.span(visit.retry_after)}"
         return cls(
             when.replace("+00:00", "Z"),

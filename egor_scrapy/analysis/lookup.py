@@ -58,7 +58,8 @@ def _why_not(job: Snapshot, url: str, entry: Entry) -> str:
     if entry.state == State.PENDING:
         return f"it has not been fetched yet{cause}"
     if entry.state == State.FAILED:
-        return f"fetching it failed{cause}. The next crawl tries again"
+        again = ". The next crawl tries again" * (entry.reason != Reason.UNCONFIRMED)
+        return f"fetching it failed{cause}{again}"
     if entry.state == State.REFUSED:
         return f"it was refused{cause}"
     if entry.visit and job.journal.get(entry.visit).is_sitemap and 200 <= entry.status < 300:

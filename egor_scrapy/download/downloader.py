@@ -19,13 +19,20 @@ from egor_scrapy.download.callbacks import keeps_redirect, marking_errback, will
 from egor_scrapy.download.handler import HttpHandler
 from egor_scrapy.download.translate import RequestRefused, failure_of, headers_of, parts_of, ticket_of
 from egor_scrapy.extensions.run import run_of
+from egor_scrapy.fetcher.respelling import Respelling
 from egor_scrapy.fetcher.sitemaps import read_sitemap
 from egor_scrapy.fetcher.ticket import NotRequested, Ticket
-from egor_scrapy.fetcher.visit import note_error, note_reply, note_robots_redirect, rebuilt_reply
+from egor_scrapy.fetcher.visit import (
+    note_error,
+    note_if_unconfirmed,
+    note_reply,
+    note_robots_redirect,
+    rebuilt_reply,
+)
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.pipelines.stream import stream_pipeline_of
 from egor_scrapy.rules.outcomes import Reason
-from egor_scrapy.rules.urls import normalize
+from egor_scrapy.rules.urls import as_written, normalize
 from egor_scrapy.run.saved_requests import TICKET, TURN
 from egor_scrapy.scrapy_internals import SlotlessDownloader, as_exception, is_panic, is_stray_cancellation
 from egor_scrapy.web.http.messages import DownloadStopped
@@ -70,8 +77,11 @@ class Downloader(SlotlessDownloader):
         visit = ticket.visit
         visit.requested = False
         _in_middlewares.set(ticket)
+        respelling = Respelling(ticket, self._form)
         try:
             response = await self._until_response(ticket, request)
+            while url := self._other_spelling(respelling, ticket, request, response):
+                response = await self._until_response(ticket, request.replace(url=url))
         except Exception as error:
             self._fail(ticket, request, error)
             if request.errback is not None or visit.reason is Reason.INTERNAL_ERROR:
@@ -87,6 +97,7 @@ class Downloader(SlotlessDownloader):
                 ticket, rebuilt_reply(response.status, headers_of(response), response.body, address=address)
             )
             visit.size = received  # this one was made here
+        respelling.note_outcome()
         response.request = request
         if self._settles_here(ticket, response):
             request.callback = _no_output
@@ -97,6 +108,14 @@ class Downloader(SlotlessDownloader):
         ):
             request.callback, request.errback = _no_output, None
         return response
+
+    def _other_spelling(
+        self, respelling: Respelling, ticket: Ticket, request: Request, response: Response
+    ) -> str | None:
+        status = response.status
+        if not 300 <= status < 400 or keeps_redirect(request, self.crawler.spider, status):
+            return None
+        return respelling.next_url(request.method, status, headers_of(response, ticket.reply))
 
     def _settles_here(self, ticket: Ticket, response: Response) -> bool:
         """A robots.txt, a sitemap or a feed reaches no spider, and so makes no item."""
@@ -126,11 +145,12 @@ class Downloader(SlotlessDownloader):
         raise IgnoreRequest(f"the middlewares replaced the request {_MOST_REPLACEMENTS} times over")
 
     def _fail(self, ticket: Ticket, request: Request, error: Exception) -> None:
-        note_error(ticket.visit, failure_of(error))
+        note_error(ticket.visit, failure := failure_of(error))
+        is_unconfirmed = note_if_unconfirmed(ticket.visit, request.method, failure)
         is_interrupted = isinstance(error, NotRequested) and (
             self._fetcher.stopped or not error.verdict.reason
         )
-        if is_interrupted or isinstance(error, DownloadStopped):
+        if is_interrupted or (isinstance(error, DownloadStopped) and not is_unconfirmed):
             self._fetcher.abandon(ticket)
             request.errback = None
             return
@@ -152,6 +172,7 @@ class Downloader(SlotlessDownloader):
             turn = await self._fetcher.wait_for_turn(url, depth, behind=_in_middlewares.get())
         except NotRequested as error:
             raise RequestRefused(error.verdict) from None
+        turn.url = as_written(request.url) or url
         try:
             return await self._send(request, turn, ticket or turn)
         finally:

@@ -58,7 +58,11 @@ def failure_of(error: BaseException) -> BaseException:
     """What Scrapy's exceptions mean to the fetcher."""
     if isinstance(error, exceptions.IgnoreRequest) and not isinstance(error, NotRequested):
         return NotRequested(Verdict(State.REFUSED, Reason.IGNORED, str(error)))
-    return DownloadFailed(_FAILURES[type(error)], str(error)) if type(error) in _FAILURES else error
+    if type(error) not in _FAILURES:
+        return error
+    failure = DownloadFailed(_FAILURES[type(error)], str(error))
+    failure.was_sent = failure.reason not in (Reason.DNS, Reason.CONNECT)
+    return failure
 
 
 def headers_of(response: Response, reply: Reply | None = None) -> HeaderMap:

@@ -16,6 +16,7 @@ from egor_scrapy.fetcher.robots_gate import RobotsGate, RobotsRequest
 from egor_scrapy.fetcher.ticket import NotRequested, Ticket, Verdict
 from egor_scrapy.job.protocol.messages import Batch, Report, Role, Task
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.address_waits import AddressWaits
 from egor_scrapy.rules.addresses import AddressGuard
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
@@ -27,6 +28,7 @@ from egor_scrapy.web.http.dns import Resolver
 from egor_scrapy.web.http.messages import DownloadFailed
 
 _NOT_PUBLIC = "{} is not a public address, and no seed names this host; see EGOR_ALLOWED_NETWORKS"
+_ADDRESS_WAITS = "hosts at its address ask for a pause of {:.0f} s, which is over EGOR_MAX_WAIT"
 _INTERRUPTED = Verdict(State.PENDING, Reason.NONE, "the fetcher is stopping, or its lease is over")
 
 
@@ -74,6 +76,7 @@ class Fetcher:
         self.stopped = False
         self._settings, self._events, self._robots = settings, events, robots
         self._resolver, self._guard, self._proxies = resolver, guard, proxies
+        self._address_waits = AddressWaits()
         self._lookups: set[asyncio.Task[None]] = set()
         self._awaited: set[Ticket] = set()  # by callers of `wait_for_turn`
         self._robots_origins: dict[Ticket, str] = {}
@@ -92,6 +95,8 @@ class Fetcher:
             host.is_seed_host = task.is_seed_host
             if task.role is Role.SITEMAP:
                 ticket.visit.mark_sitemap()
+            if task.address_waits:
+                self._address_waits.hold(task.address_waits, now)
             if task.wait:
                 host.wait = host.wait.updated(until=now + task.wait)
             if 0 < task.crawl_delay <= self._settings.max_wait and self._robots and not host.crawl_delays:
@@ -196,10 +201,21 @@ class Fetcher:
             lookup.add_done_callback(self._lookups.discard)
             return None
         if allowed := self._guard.allowed(addresses, is_seed_host=host.is_seed_host):
-            return allowed
+            return None if self._waits_for_address(host, allowed) else allowed
         self._clear(host, Verdict(State.REFUSED, Reason.ADDRESS, _NOT_PUBLIC.format(addresses[0])))
         self.pacer.unpark(host)
         return None
+
+    def _waits_for_address(self, host: HostQueue, addresses: tuple[str, ...]) -> bool:
+        until = self._address_waits.until(addresses)
+        if (wait := until - self.clock.monotonic()) <= 0:
+            return False
+        if wait > self._settings.max_wait:
+            self._clear(host, Verdict(State.PENDING, Reason.HOST_ASKED_TO_WAIT, _ADDRESS_WAITS.format(wait)))
+        else:
+            host.wait, host.booked_at = host.wait.updated(until=until), None
+        self.pacer.unpark(host)
+        return True
 
     async def _look_up(self, host: HostQueue) -> None:
         try:
@@ -257,6 +273,8 @@ class Fetcher:
             visit.time = self.clock.time()
             visit.seconds = max(visit.time - ticket.sent_at, 0.0)
             host.wait = host.wait.updated(until=now + pause_after(host, ticket))
+            if visit.is_rate_limited:
+                self._address_waits.note_refusal(visit.address, host.name, visit.retry_after, now)
             if host.failures >= self._settings.max_failures > 0:
                 host.failures, host.closed_until = 0, now + 0.9 * self._settings.put_off_seconds
         self.pacer.end_turn(ticket, now)

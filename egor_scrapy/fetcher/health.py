@@ -11,7 +11,7 @@ def pause_after(host: HostQueue, ticket: Ticket) -> float:
     reply, visit = ticket.reply, ticket.visit
     pause = 0.0
     if reply is not None:
-        if reply.status in politeness.ASKS_TO_WAIT and (values := reply.headers.get(b"retry-after")):
+        if politeness.heeds_retry_after(reply.status) and (values := reply.headers.get(b"retry-after")):
             date = reply.headers.get(b"date", [None])[0]
             pause = visit.retry_after = politeness.retry_after(values[0], date=date, now=visit.time)
         if ticket.kind is Kind.PAGE:  # robots.txt is a plain file, and no measure of a page

@@ -1,13 +1,15 @@
 """Which proxy, if any, a URL goes through."""
 
 import urllib.request
+from contextlib import suppress
 from functools import lru_cache
+from ipaddress import ip_address, ip_network
 
-from egor_scrapy.rules.urls import origin_of
+from egor_scrapy.rules.urls import host_of, origin_of
 
 
 class Proxies:
-    """A proxy that was named is used for everything. Else http_proxy, https_proxy and no_proxy count."""
+    """A proxy that was named is used for everything. Else the environment counts, as it does for curl."""
 
     def __init__(self, proxy: str = "", *, use_environment: bool = True) -> None:
         self._named = proxy or None
@@ -19,7 +21,17 @@ class Proxies:
 
     def _from_environment(self, origin: str) -> str | None:
         scheme, _, authority = origin[:-1].partition("://")
-        proxy = self._environment.get(scheme)
-        if not proxy or urllib.request.proxy_bypass_environment(authority, self._environment):  # type: ignore[attr-defined]
+        proxy = self._environment.get(scheme) or self._environment.get("all")
+        if not proxy or self._is_in_exempt_network(host_of(origin)):
+            return None
+        if urllib.request.proxy_bypass_environment(authority, self._environment):  # type: ignore[attr-defined]
             return None
         return proxy if "://" in proxy else f"http://{proxy}"
+
+    def _is_in_exempt_network(self, host: str) -> bool:
+        """Only a host that is written as an address can be: a name is the proxy's to look up."""
+        for entry in self._environment.get("no", "").split(","):
+            with suppress(ValueError):
+                if ip_address(host) in ip_network(entry.strip().strip("[]"), strict=False):
+                    return True
+        return False

@@ -7,8 +7,8 @@ from egor_scrapy.rules.content_types import media_type
 from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import normalize
-from egor_scrapy.web.http.compression import decode
-from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap, Query, Reply
+from egor_scrapy.web.http.compression import decode_reply
+from egor_scrapy.web.http.messages import IDEMPOTENT, DownloadFailed, HeaderMap, Query, Reply
 
 _PERMANENT = (Reason.CERTIFICATE, Reason.INTERNAL_ERROR, Reason.TRUNCATED)
 
@@ -41,6 +41,15 @@ def note_error(visit: Visit, error: BaseException) -> None:
     visit.detail = printable(detail[:300])
 
 
+def note_if_unconfirmed(visit: Visit, method: str, error: BaseException) -> bool:
+    """RFC 9110 9.2.2: a request that is not idempotent, and may have arrived, is never sent again."""
+    if method in IDEMPOTENT or not (isinstance(error, DownloadFailed) and error.was_sent):
+        return False
+    visit.reason, visit.retryable = Reason.UNCONFIRMED, False
+    visit.detail += f". The server may have acted on the {printable(method)}, so it is not sent again"
+    return True
+
+
 def rebuilt_reply(
     status: int, headers: HeaderMap, payload: bytes, *, address: str = "", query: Query | None = None
 ) -> Reply:
@@ -53,7 +62,7 @@ def rebuilt_reply(
     if query is not None and query.wants_body and not query.wants_body(status, headers):
         body, skipped = b"", True
     elif query is not None:
-        body, cut = decode(payload, headers, query.max_size)
+        body, cut = decode_reply(status, headers, payload, query.max_size)
     headers = {n: v for n, v in headers.items() if n not in (b"content-encoding", b"transfer-encoding")}
     headers[b"content-length"] = [b"%d" % len(body)]
     lines = [name.title() + b": " + b" ".join(v.splitlines()) for name, each in headers.items() for v in each]

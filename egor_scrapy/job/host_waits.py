@@ -3,10 +3,14 @@
 from collections.abc import Iterable, Mapping
 
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.address_waits import AddressWaits
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
 _MOST = 20_000
+_ADDRESS = "@"  # before an address that is saved among the hosts
+_ADDRESSES_TOLD = 50  # a fetcher learns of any others from their own replies
+_LONGEST_FOR_ANOTHER = 60.0  # or any site could put any other off, by redirecting to it
 
 
 class HostWaits:
@@ -14,8 +18,16 @@ class HostWaits:
 
     def __init__(self, saved: Mapping[str, HostWait]) -> None:
         self.by_host = dict(saved)
+        self._addresses = AddressWaits()
+        self._addresses.hold({key[1:]: wait.until for key, wait in saved.items() if key[0] == _ADDRESS}, 0.0)
 
     def note(self, visit: Visit) -> None:
+        if visit.is_rate_limited:
+            refusal = visit.address, host_of(visit.url), visit.retry_after, visit.time
+            if until := self._addresses.note_refusal(*refusal):
+                self._pause(_ADDRESS + visit.address, until)
+        elif visit.retry_after and visit.redirect:
+            self._pause(host_of(visit.redirect), visit.time + min(visit.retry_after, _LONGEST_FOR_ANOTHER))
         if not (visit.requested and (visit.pause or visit.crawl_delay or self.by_host)):
             return
         old = self.by_host.get(host := host_of(visit.url), NO_WAIT)
@@ -25,6 +37,13 @@ class HostWaits:
         self.by_host[host] = old.updated(until=visit.time + visit.pause, crawl_delay=visit.crawl_delay)
         if len(self.by_host) > _MOST * 1.25:
             self.by_host = dict(sorted(self.by_host.items(), key=lambda item: item[1].until)[-_MOST:])
+
+    def _pause(self, key: str, until: float) -> None:
+        self.by_host[key] = self.by_host.get(key, NO_WAIT).updated(until=until)
+
+    def owed_by_address(self, now: float) -> dict[str, float]:
+        """The seconds left for the addresses that were paused last."""
+        return dict([*self._addresses.seconds_left(now).items()][-_ADDRESSES_TOLD:])
 
     def assume_asked(self, hosts: Iterable[str], now: float) -> None:
         """For hosts that may have had a request with no Visit. One whose wait is not over has had none."""

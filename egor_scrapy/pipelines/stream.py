@@ -65,7 +65,11 @@ class StreamPipeline:
             ticket.records = capture.unstored(visit.reason.label, reply.status, outlinks)
         else:
             ticket.records, visit.digest = capture.stored(
-                reply.head, reply.payload, chunked=reply.chunked, truncated=reply.truncated
+                reply.head,
+                reply.payload,
+                chunked=reply.chunked,
+                truncated=reply.truncated,
+                is_whole=reply.payload_is_whole,
             )
 
 

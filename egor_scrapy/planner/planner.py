@@ -150,7 +150,9 @@ class Planner:
             if lost and visit.flags & SEED and len(self.lost_seeds) < _SEED_WARNINGS:
                 self.lost_seeds.append(visit)
         self.policies.on_visit(serial, visit)
-        if visit.pause > 2 * _COMMIT_SECONDS and (visit.kind is Kind.ROBOTS or visit.retryable):
+        if visit.pause > 2 * _COMMIT_SECONDS and (
+            visit.kind is Kind.ROBOTS or visit.retryable or visit.retry_after
+        ):
             self._commit_at = now  # a kill must not make us forget what the host has just asked for
 
     def _check_seed(self, visit: Visit) -> None:

@@ -10,18 +10,20 @@ from contextlib import suppress
 from egor_scrapy import files
 from egor_scrapy.job.bodies import locate_body
 from egor_scrapy.job.protocol.messages import Task
+from egor_scrapy.job.reading import StoredReplyReader
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Change, Visit
-from egor_scrapy.rules.keys import is_request_key
+from egor_scrapy.rules.keys import is_request_key, url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.web.warc.http_block import split_http, split_reply
 from egor_scrapy.web.warc.read import Record
-from egor_scrapy.web.warc.revisits import first_record, links_note, revisit_of
+from egor_scrapy.web.warc.revisits import first_record, links_note, noindex_note, revisit_of
 
 _LEAST_BODY = 256  # under this, a revisit record saves nothing
 _LONGEST_VALIDATOR = 1024
 _GONE = (404, 410)
+_ROBOTS_TAG = b"x-robots-tag"
 _NO_VALIDATORS = ("", "")
 
 
@@ -109,7 +111,30 @@ class RevisitRecorder:
         if entry.reread > visit.previous:
             visit.sitemaps = named
             visit.repeat_links(self._journal.get(entry.reread))
+        if self._obey_new_tags(visit, record, stored):
+            visit.reason, visit.change = Reason.NOINDEX, Change.CHANGED
+            visit.digest, visit.fingerprint, visit.original, visit.validators = "", "", 0, None
+            return noindex_note(record, visit.status, visit.links) + rest
         return revisit_of(record, stored, not_modified=True) + rest
+
+    def _obey_new_tags(self, visit: Visit, record: Record, stored: Record) -> bool:
+        """RFC 9111 3.2: a 304's X-Robots-Tag replaces the stored one. Returns whether noindex now holds."""
+        tags = new.head.headers.get(_ROBOTS_TAG) if (new := split_reply(record.block)) else None
+        if not tags or visit.is_sitemap or not (reply := split_reply(stored.block)):
+            return False
+        if tags == reply.head.headers.get(_ROBOTS_TAG) and not visit.nofollow:
+            return False
+        reply.head.headers[_ROBOTS_TAG] = tags
+        reading = Visit(visit.url, visit.time)
+        page = StoredReplyReader(self._job.manifest.options).read(reading, url_of(visit.url), reply)
+        if not visit.own_links:
+            visit.links = tuple(link for link in reading.links if link not in visit.trapped)
+            visit.nofollow, visit.redirect = reading.nofollow, reading.redirect
+        elif page.nofollow:
+            visit.links, visit.nofollow = (), tuple(sorted({*visit.links, *visit.nofollow}))
+        if page.nofollow:
+            visit.trapped, visit.requests = (), None
+        return page.noindex
 
     def _stored_once(self, visit: Visit, old: Visit | None, records: bytes) -> bytes:
         if old and old.digest == visit.digest:

@@ -185,10 +185,12 @@ class Tasks:
         wait, crawl_delay = state.waits.owed(
             host, now=time.time(), taken_over=self.taken_over, delay=self._limits.delay_of(host)
         )
+        address_waits = state.waits.owed_by_address(time.time()) or None
         for url, entry in entries.items():
             guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED
             last = self._failures.get(url, 0) >= self._limits.retry_times
             task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay)
+            task.address_waits, address_waits = address_waits, None
             if entry.flags:
                 task.role = role_of(url, entry, state.scope)
                 task.referer = self._referrers.referer_of(url, entry)

@@ -44,6 +44,7 @@ class Reason(_Labelled):
     BAD_REPLY = 27  # not HTTP
     PROXY = 28
     INTERNAL_ERROR = 29  # a callback, middleware or pipeline raised
+    UNCONFIRMED = 30  # a POST that left and got no whole reply. Unlike other failures, it is not due again
 
     # Refused from the URL alone.
     SCOPE = 40

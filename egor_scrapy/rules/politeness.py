@@ -12,6 +12,11 @@ _NEVER_SLOW = 0.3  # seconds to the first byte
 _LONGEST_SLOWDOWN = 30.0
 
 
+def heeds_retry_after(status: int) -> bool:
+    """RFC 9110 10.2.3: with a redirect, it is the least wait before the redirected request."""
+    return status in ASKS_TO_WAIT or (300 <= status < 400 and status != 304)
+
+
 def is_retryable(status: int) -> bool:
     """Whether another try may get a better answer."""
     return status in (408, 429) or (500 <= status < 600 and status not in (501, 505))

@@ -42,6 +42,14 @@ _PATH_PARAM = re.compile(r";([^;/=]*)=[^;/]*")
 
 
 def normalize(url: str, base: str | None = None) -> str | None:
+    """As `as_written`, with each escape in its one spelling."""
+    href = as_written(url, base)
+    if href and "%" in href:
+        href = _ESCAPE.sub(_normal_escape, href)
+    return href if href and len(href) <= MAX_URL_LENGTH else None
+
+
+def as_written(url: str, base: str | None = None) -> str | None:
     """`url` in WHATWG form, less fragment and credentials; None unless it is http or https."""
     try:
         # The Python binding has no cheaper way to parse, and nothing resolves against about:blank.
@@ -54,9 +62,7 @@ def normalize(url: str, base: str | None = None) -> str | None:
     if "@" in href:
         scheme, _, authority, rest = href.split("/", 3)
         href = f"{scheme}//{authority.rpartition('@')[2]}/{rest}"
-    if "%" in href:
-        href = _ESCAPE.sub(_normal_escape, href)
-    return href if len(href) <= MAX_URL_LENGTH else None
+    return href
 
 
 def origin_of(url: str) -> str:

@@ -18,10 +18,13 @@ from egor_scrapy.run.config.config import Config
 from egor_scrapy.web.http.client import Client
 from egor_scrapy.web.http.cookies import CookieJars
 from egor_scrapy.web.http.dns import Resolver
+from egor_scrapy.web.http.messages import Router
 from egor_scrapy.web.pages.repeats import RepeatDetector
 
 
-def make_client(config: Config, settings: BaseSettings, may_send: Callable[[], bool]) -> Client:
+def make_client(
+    config: Config, settings: BaseSettings, may_send: Callable[[], bool], route_issuer: Router
+) -> Client:
     open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     bind = settings["DOWNLOAD_BIND_ADDRESS"]
     return Client(
@@ -30,6 +33,7 @@ def make_client(config: Config, settings: BaseSettings, may_send: Callable[[], b
         bind_address=bind[0] if isinstance(bind, list | tuple) else bind,
         max_connections=max(min(max(1000, 2 * config["CONCURRENT_REQUESTS"]), open_files * 3 // 4), 8),
         may_send=may_send,
+        route_issuer=route_issuer,
     )
 
 

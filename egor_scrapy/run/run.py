@@ -7,12 +7,14 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 
 from egor_scrapy.fetcher.fetcher import Fetcher
+from egor_scrapy.fetcher.issuer_route import issuer_route
 from egor_scrapy.fetcher.outbox import Outbox
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.sitemaps import note_named
@@ -50,16 +52,19 @@ class Run:
         settings, remote = crawler.settings, relay.remote_carrier(crawler)
         # What a bad setting can stop is made before the job is opened.
         self.may_send: Callable[[], bool] = remote.may_send if remote else lambda: True
-        self.client = fetcher_parts.make_client(config, settings, self.may_send)
         self._resolver = fetcher_parts.make_resolver(config)
+        guard = AddressGuard(config["EGOR_ALLOWED_NETWORKS"])
+        proxies = Proxies(config["EGOR_PROXY"], use_environment=settings.getbool("HTTPPROXY_ENABLED"))
+        route = partial(issuer_route, self._resolver, guard, proxies)
+        self.client = fetcher_parts.make_client(config, settings, self.may_send, route)
         self.robots = fetcher_parts.make_robots_gate(config)
         self.fetcher = Fetcher(
             fetcher_parts.politeness_settings(config),
             self,
             robots=self.robots,
             resolver=self._resolver,
-            guard=AddressGuard(config["EGOR_ALLOWED_NETWORKS"]),
-            proxies=Proxies(config["EGOR_PROXY"], use_environment=settings.getbool("HTTPPROXY_ENABLED")),
+            guard=guard,
+            proxies=proxies,
         )
         self.planner: Planner | None = None  # None in a fetcher that works for another process
         self.carrier: Carrier

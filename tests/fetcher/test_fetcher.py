@@ -56,7 +56,7 @@ class Rig:
         self.sent.append((ticket.url, self.now - START))
         self.now += TAKES
         status, headers, body = self.replies.get(ticket.url, (200, {}, b""))
-        note_reply(ticket, rebuilt_reply(status, headers, body))
+        note_reply(ticket, rebuilt_reply(status, headers, body, address=min(ticket.addresses)))
         note_robots_redirect(ticket, headers)
         self.fetcher.end_turn(ticket)
         self.fetcher.settle(ticket, body)
@@ -123,6 +123,38 @@ def test_rules_are_read_again_after_a_day():
 def test_retry_after_pauses_the_host():
     rig = Rig({A + "1": (429, {b"retry-after": [b"30"]}, b"")}, obeys=False).take(A + "1", A + "2").run()
     assert rig.sent[1] == (A + "2", 30.25) and rig.visits[0].pause == rig.visits[0].retry_after == 30
+
+
+def test_retry_after_counts_on_a_redirect():
+    rig = Rig({A + "1": (302, {b"retry-after": [b"30"]}, b"")}, obeys=False).take(A + "1", A + "2").run()
+    assert rig.sent[1] == (A + "2", 30.25)
+
+
+def at_one_address(refusing, seconds):
+    async def lookup(name):
+        return ["192.0.2.9"], 10**6
+
+    async def main():
+        urls = [f"http://h{n}.test/" for n in range(6)]
+        replies = dict.fromkeys(urls[:refusing], (429, {b"retry-after": [b"%d" % seconds]}, b""))
+        rig = Rig(replies, lookup=lookup, obeys=False).take(*urls, B)
+        while rig.run().fetcher.unsettled:
+            await asyncio.sleep(0)
+        return rig
+
+    return asyncio.run(main())
+
+
+def test_a_429_from_three_hosts_of_an_address_holds_for_all_of_them():
+    assert max(at for _, at in at_one_address(2, 30).sent) < 5
+    assert [at > 30 for _, at in at_one_address(3, 30).sent] == [False] * 4 + [True] * 3
+    reasons = [reason for _, reason in at_one_address(3, 3600).fates.values()]
+    assert (reasons.count(Reason.HOST_ASKED_TO_WAIT), reasons.count(Reason.NONE)) == (3, 1)
+
+
+def test_a_task_tells_of_an_address_that_is_paused():
+    rig = Rig(obeys=False).take(A, B, address_waits={"192.0.2.1": 30}).run()
+    assert rig.sent == [(B, 0), (A, 30)]
 
 
 def test_a_host_that_keeps_failing_is_put_off():

@@ -30,3 +30,18 @@ def test_after_a_kill_a_host_that_may_have_been_asked_is_owed_a_whole_delay():
     waits.assume_asked(waits.by_host, 1100)
     owed = [waits.owed(host, now=1100, taken_over=1100, delay=8)[0] for host in (HOST, "b.test", "c.test")]
     assert owed == [900, 100, 8]
+
+
+def test_an_address_that_three_hosts_have_paused_is_saved():
+    waits = HostWaits({})
+    for host, seconds in (("a", 900), ("a", 900), ("b", 500), ("c", 700)):
+        assert not waits.owed_by_address(100)
+        waits.note(Visit(f"http://{host}.test/", 100, status=429, retry_after=seconds, address="192.0.2.1"))
+    again = HostWaits(waits.by_host)
+    assert (again.owed_by_address(200), again.owed_by_address(600)) == ({"192.0.2.1": 400}, {})
+
+
+def test_a_redirect_pauses_another_host_for_a_minute_at_most():
+    waits = HostWaits({})
+    waits.note(Visit("http://a.test/", 100, status=302, retry_after=3600, redirect="http://b.test/"))
+    assert waits.owed("b.test", now=110, taken_over=0, delay=1) == (50, 0)

@@ -165,6 +165,8 @@ def _next(job: Snapshot, key: str, entry: Entry, reason: Reason) -> tuple[str, f
                 hold.until,
             )
         return words, now
+    if reason is Reason.UNCONFIRMED:
+        return "it is not sent again, as the server may have acted on it", None
     if entry.state == State.REFUSED:
         final = reason in (Reason.DROPPED, Reason.NO_HTTPS)
         return "it is not asked for again" if final else "it is judged again when that rule changes", None

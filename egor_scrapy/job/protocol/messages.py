@@ -32,6 +32,7 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     modified: str = ""
     role: Role = Role.PAGE
     referer: str = ""  # for a file that a page embeds
+    address_waits: dict[str, float] | None = None  # seconds owed to addresses, of which its own may be one
 
 
 class Report(msgspec.Struct, omit_defaults=True, gc=False):

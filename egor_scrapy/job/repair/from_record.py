@@ -12,7 +12,7 @@ from egor_scrapy.rules.urls import origin_of
 from egor_scrapy.web.warc.http_block import split_reply
 from egor_scrapy.web.warc.read import Record, note_lines
 from egor_scrapy.web.warc.revisits import NOT_MODIFIED
-from egor_scrapy.web.warc.write import DEPTH_FIELD, ROLE_FIELD
+from egor_scrapy.web.warc.write import BODY_CUT_FIELD, DEPTH_FIELD, ROLE_FIELD
 
 
 class VisitFromRecord:
@@ -48,7 +48,7 @@ class VisitFromRecord:
         visit.digest, visit.set_cookie = record.fields["warc-payload-digest"], b"set-cookie" in head.headers
         if visit.state is State.FETCHED:
             self._reader.read(visit, visit.url, reply)
-            if "warc-truncated" in record.fields:
+            if "warc-truncated" in record.fields or BODY_CUT_FIELD.lower() in record.fields:
                 visit.reason = Reason.TRUNCATED
 
 

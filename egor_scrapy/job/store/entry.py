@@ -59,6 +59,7 @@ Depths = NDArray[np.uint32]
 # Only a fetcher can tell whether these refusals still hold, and it can without asking for the page.
 _JUDGED_EACH_RUN = (int(Reason.ROBOTS), int(Reason.ADDRESS), int(Reason.IGNORED))
 _DUE_FOR = (*_JUDGED_EACH_RUN, int(Reason.DUE_AGAIN))
+_UNCONFIRMED = int(Reason.UNCONFIRMED)
 _UNFETCHED = (int(State.PENDING), int(State.FAILED))
 
 
@@ -70,7 +71,7 @@ def sitemap_rows(rows: Rows) -> NDArray[np.bool_]:
 
 def is_due(state: int, reason: int) -> bool:
     """Egor's merge rule: a URL is due until it has been fetched without error, or if a recrawl wants it."""
-    return state in _UNFETCHED or reason in _DUE_FOR
+    return (state in _UNFETCHED and reason != _UNCONFIRMED) or reason in _DUE_FOR
 
 
 _DUE_STATES = np.isin(np.arange(256), _UNFETCHED)
@@ -79,7 +80,7 @@ _DUE_REASONS = np.isin(np.arange(256), _DUE_FOR)
 
 def due_depths(rows: Rows) -> Depths:
     """Each row's depth if it is due, and NOT_DUE if not."""
-    due = _DUE_STATES[rows["state"]] | _DUE_REASONS[rows["reason"]]
+    due = (_DUE_STATES[rows["state"]] & (rows["reason"] != _UNCONFIRMED)) | _DUE_REASONS[rows["reason"]]
     return np.where(due, rows["depth"], np.uint32(NOT_DUE))
 
 

@@ -126,6 +126,11 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         counts = (self.left_out or {}) | {what.name: count}
         self.left_out = {name: n for name, n in counts.items() if n} or None
 
+    @property
+    def is_rate_limited(self) -> bool:
+        """Whether a known address said 429, and for how long."""
+        return self.status == 429 and bool(self.retry_after and self.address)
+
     def mark_sitemap(self) -> None:
         self.flags |= SITEMAP
 

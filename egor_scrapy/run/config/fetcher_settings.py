@@ -28,7 +28,7 @@ def apply_shared_settings(shared: Mapping[str, Any], settings: Settings) -> None
     if own & _IDENTITY:
         own |= _IDENTITY
     proxies = urllib.request.getproxies_environment() if settings.getbool("HTTPPROXY_ENABLED") else {}
-    if "http" in proxies or "https" in proxies:
+    if proxies.keys() & {"http", "https", "all"}:
         own.add("EGOR_PROXY")
     values = settings.copy_to_dict()
     for name in _SENT:

@@ -7,20 +7,23 @@ stream, and connects only to addresses that the caller has judged.
 
 import asyncio
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from egor_scrapy.rules.outcomes import Reason
-from egor_scrapy.web.http.compression import decode
+from egor_scrapy.web.http.compression import decode_reply
 from egor_scrapy.web.http.connect import Dialer, FetchState
 from egor_scrapy.web.http.connection import BytesInFlight, Connection
-from egor_scrapy.web.http.messages import DownloadFailed, DownloadStopped, Query, Reply
+from egor_scrapy.web.http.messages import IDEMPOTENT, DownloadFailed, DownloadStopped, Query, Reply, Router
 from egor_scrapy.web.http.pool import Pool, Route
 from egor_scrapy.web.http.proxy import proxy_of
 from egor_scrapy.web.http.reader import ReplyReader
 from egor_scrapy.web.http.request import request_head, split_url
 from egor_scrapy.web.http.response import Head
-from egor_scrapy.web.http.tls import TrustStore
+from egor_scrapy.web.http.tls import TrustStore, UnknownIssuer
 
-_IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})  # RFC 9110 9.2.2
+if TYPE_CHECKING:
+    from egor_scrapy.web.http.issuers import IssuerFinder
+
 _NO_DEADLINE = 365 * 86400.0
 
 
@@ -35,14 +38,18 @@ class Client:
         idle_seconds: float = 15.0,
         max_bytes_in_flight: int = 128 * 2**20,
         may_send: Callable[[], bool] = lambda: True,
+        route_issuer: Router | None = None,
     ) -> None:
-        """`may_send` is asked at the last moment before each request.
+        """`may_send` is asked at the last moment before each request. With `route_issuer`, an intermediate
+        certificate that a server has left out is fetched.
 
         Raises BadInput if `ca_file` or `bind_address` cannot be used.
         """
         in_flight = BytesInFlight(max_bytes_in_flight, allowance=max_bytes_in_flight // (2 * max_connections))
         self._pool = Pool(max_connections, idle_seconds)
-        trust = TrustStore(verify=verify, ca_file=ca_file)
+        self._route_issuer = route_issuer
+        self._issuers: IssuerFinder | None = None
+        trust = self._trust = TrustStore(verify=verify, ca_file=ca_file)
         self._dialer = Dialer(trust, in_flight, bind_address, self._pool.close_idle)
         self._running: dict[asyncio.Timeout, FetchState] = {}
         self._closed = False
@@ -59,11 +66,14 @@ class Client:
         try:
             async with timeout:
                 return await self._fetch(query, attempt)
-        except DownloadFailed:
+        except DownloadFailed as failure:
+            failure.was_sent = attempt.sent
             raise
         except Exception as error:
             if timeout.expired():
-                raise _overdue(attempt, seconds) from None
+                overdue = _overdue(attempt, seconds)
+                overdue.was_sent = attempt.sent
+                raise overdue from None
             raise DownloadFailed(Reason.INTERNAL_ERROR, f"{type(error).__name__}: {error}") from error
         finally:
             del self._running[timeout]
@@ -94,6 +104,9 @@ class Client:
         request = (forwarder.authorize(asked) if forwarder else asked) + query.body
         try:
             connection, reader, head = await self._send(request, (origin, proxy), query, attempt)
+        except UnknownIssuer as failure:
+            await self._fetch_issuers((origin, proxy), query, attempt, failure)
+            connection, reader, head = await self._send(request, (origin, proxy), query, attempt)
         except DownloadFailed as failure:
             if forwarder and failure.reason is Reason.BAD_REPLY:
                 raise forwarder.failure(failure.detail) from None
@@ -101,7 +114,7 @@ class Client:
         if forwarder and head.status == 407:
             raise forwarder.refusal(head.status)
         payload = reader.payload()
-        body, cut = decode(payload, head.headers, query.max_size)
+        body, cut = decode_reply(head.status, head.headers, payload, query.max_size, was_cut=reader.truncated)
         return Reply(
             request_head=asked,
             head=head.raw,
@@ -113,8 +126,37 @@ class Client:
             address=connection.address,
             latency=connection.latency,
             truncated="length" if cut or reader.truncated else "",
+            payload_is_whole=not reader.truncated,
             skipped=reader.skipped,
         )
+
+    async def _fetch_issuers(
+        self, route: Route, query: Query, attempt: FetchState, failure: UnknownIssuer
+    ) -> None:
+        """Raises `failure` unless they complete the server's chain."""
+        if self._route_issuer is None:
+            raise failure
+        if self._issuers is None:
+            from egor_scrapy.web.http.issuers import IssuerFinder  # slow to import, and seldom needed
+
+            roots = self._trust.context.get_ca_certs(binary_form=True)
+            self._issuers = IssuerFinder(roots, self.fetch, self._route_issuer)
+        await self._pool.reserve()
+        try:
+            leaf = await self._dialer.certificate_of(*route, query.addresses, attempt)
+        finally:
+            self._pool.release()
+        attempt.awaits(Reason.TIMEOUT, "no intermediate certificate")
+        try:
+            issuers = await self._issuers.missing_from(leaf, query)
+        except DownloadStopped:
+            raise
+        except DownloadFailed as cause:
+            detail = f"{failure.detail}, whose certificate could not be fetched: {cause.detail}"
+            raise DownloadFailed(Reason.CERTIFICATE, detail) from None
+        if not issuers:
+            raise failure
+        self._trust.add_issuers(route[0].host, issuers)
 
     async def _send(
         self, request: bytes, route: Route, query: Query, attempt: FetchState
@@ -124,10 +166,10 @@ class Client:
         connection = self._pool.take(route, ("",) if proxy else query.addresses)
         if connection is not None:
             try:
-                return connection, reader, await self._exchange(connection, route, request, reader)
+                return connection, reader, await self._exchange(connection, route, request, reader, attempt)
             except DownloadFailed:
                 # RFC 9112 9.3.1: the server may have closed the idle connection as the request left.
-                if reader.started or query.method not in _IDEMPOTENT:
+                if reader.started or query.method not in IDEMPOTENT:
                     raise
         attempt.awaits(Reason.TIMEOUT, "all connections are in use: none came free")
         await self._pool.reserve()
@@ -137,14 +179,15 @@ class Client:
             self._pool.release()
             raise
         attempt.awaits(Reason.TIMEOUT, "no whole reply")
-        return connection, reader, await self._exchange(connection, route, request, reader)
+        return connection, reader, await self._exchange(connection, route, request, reader, attempt)
 
     async def _exchange(
-        self, connection: Connection, route: Route, request: bytes, reader: ReplyReader
+        self, connection: Connection, route: Route, request: bytes, reader: ReplyReader, attempt: FetchState
     ) -> Head:
         try:
             if not self._may_send():
                 raise DownloadStopped()
+            attempt.sent = True
             head = await connection.exchange(request, reader)
         except BaseException:
             self._pool.discard(connection)

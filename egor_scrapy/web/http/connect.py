@@ -31,6 +31,7 @@ class FetchState:
     missing: str = "no whole reply"
     reader: ReplyReader | None = None
     aborted: bool = False
+    sent: bool = False
 
     def awaits(self, reason: Reason, missing: str) -> None:
         self.reason, self.missing = reason, missing
@@ -56,6 +57,27 @@ class Dialer:
     async def dial(
         self, origin: Origin, proxy: Proxy | None, addresses: Sequence[str], attempt: FetchState
     ) -> Connection:
+        return await self._dial(origin, proxy, addresses, attempt, checks=True)
+
+    async def certificate_of(
+        self, origin: Origin, proxy: Proxy | None, addresses: Sequence[str], attempt: FetchState
+    ) -> bytes:
+        """In DER, and unchecked. A handshake that fails does not show it."""
+        connection = await self._dial(origin, proxy, addresses, attempt, checks=False)
+        try:
+            return connection.tls.getpeercert(binary_form=True) or b""
+        finally:
+            connection.close()
+
+    async def _dial(
+        self,
+        origin: Origin,
+        proxy: Proxy | None,
+        addresses: Sequence[str],
+        attempt: FetchState,
+        *,
+        checks: bool,
+    ) -> Connection:
         if proxy is None:
             attempt.awaits(Reason.CONNECT, f"no connection to {origin.endpoint}")
             connection = await self._connect_to_any(addresses, origin, attempt)
@@ -72,7 +94,10 @@ class Dialer:
                 await self._open_tunnel(connection, origin, proxy, attempt)
             if origin.secure:
                 attempt.awaits(Reason.CONNECT, f"no TLS handshake with {origin.endpoint}")
-                await connection.start_tls(self._trust.context, origin.host, attempt.seconds_left())
+                context = self._trust.context_for(origin.host) if checks else self._trust.unchecked_context
+                await connection.start_tls(context, origin.host, attempt.seconds_left())
+                if checks:
+                    self._trust.check_name(origin.host, connection.tls)
         except BaseException:
             connection.close()
             raise

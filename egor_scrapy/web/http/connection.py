@@ -98,6 +98,10 @@ class Connection(asyncio.Protocol):
             raise handshake_failure(error, host) from None
         self._transport = transport
 
+    @property
+    def tls(self) -> ssl.SSLObject:
+        return cast(ssl.SSLObject, self._transport.get_extra_info("ssl_object"))
+
     async def exchange(self, request: bytes, reader: ReplyReader) -> Head:
         """Send `request`, and feed `reader` until it is done."""
         self._answered = asyncio.get_running_loop().create_future()

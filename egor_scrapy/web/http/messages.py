@@ -1,12 +1,14 @@
 """What goes into the HTTP client and what comes out."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from egor_scrapy.rules.outcomes import Reason
 
 HeaderMap = dict[bytes, list[bytes]]  # names in lower case, values in the order sent
+
+IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})  # RFC 9110 9.2.2
 
 
 @dataclass(slots=True)
@@ -34,8 +36,13 @@ class Reply:
     chunked: bool
     address: str  # of the peer; empty through a proxy
     latency: float  # seconds from sending the request to the end of the head
-    truncated: Literal["", "length"] = ""
+    truncated: Literal["", "length"] = ""  # the body was cut
     skipped: bool = False  # `wants_body` said no, so payload and body are empty
+    payload_is_whole: bool = False  # with `truncated`: the limit was only passed in unpacking
+
+
+# The judged addresses, and the proxy, for a URL that a query turns out to need. Raises DownloadFailed.
+Router = Callable[[str, Query], Awaitable[tuple[Sequence[str], str | None]]]
 
 
 class DownloadFailed(Exception):
@@ -43,6 +50,7 @@ class DownloadFailed(Exception):
         super().__init__(detail)
         self.reason = reason
         self.detail = detail
+        self.was_sent = False  # the request left, so the server may have acted on it
 
 
 class DownloadStopped(DownloadFailed):

@@ -6,7 +6,14 @@ from isal import isal_zlib
 
 from egor_scrapy.web.warc.http_block import split_http
 from egor_scrapy.web.warc.read import Record, parse_record
-from egor_scrapy.web.warc.write import DEPTH_FIELD, ROLE_FIELD, fields_block, member, record_id
+from egor_scrapy.web.warc.write import (
+    DEPTH_FIELD,
+    ROLE_FIELD,
+    fields_block,
+    member,
+    record_id,
+    unstored_block,
+)
 
 IDENTICAL = "http://netpreserve.org/warc/1.1/revisit/identical-payload-digest"
 NOT_MODIFIED = "http://netpreserve.org/warc/1.1/revisit/server-not-modified"
@@ -33,6 +40,12 @@ def revisit_of(reply: Record, original: Record, *, not_modified: bool) -> bytes:
     # 6.7.3 allows an empty block. Given the head of a 304, pywb would replay that and not the page.
     head = b"" if not_modified else split_http(reply.block)[0]
     return member("revisit", fields, head)
+
+
+def noindex_note(reply: Record, status: int, links: Sequence[str]) -> bytes:
+    """A note to store instead of a 304 that says noindex, with the same id."""
+    fields = [(name, value) for name in _KEPT if (value := reply.fields.get(name.lower()))]
+    return member("metadata", fields, payload=unstored_block("noindex", status, links))
 
 
 def links_note(reply: Record, links: Sequence[str], embeds: Sequence[str]) -> bytes:

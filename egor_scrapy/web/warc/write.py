@@ -22,6 +22,7 @@ from warcio.warcwriter import WARCWriter
 
 DEPTH_FIELD = "Egor-Depth"
 ROLE_FIELD = "Egor-Role"
+BODY_CUT_FIELD = "Egor-Body-Cut"  # the payload is whole, but unpacks to more than the crawl would read
 
 _BASE32_PAIRS = list(map("".join, product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)))
 _GZIP = re.compile(rb"(?:[0-9a-f]+\r\n)?\x1f\x8b")  # perhaps as one chunk
@@ -70,6 +71,12 @@ def _date(time: float) -> str:
 def fields_block(pairs: Iterable[tuple[str, str]]) -> bytes:
     lines = (f"{name}: {_LINE_BREAKS.sub(' ', value)}\r\n" for name, value in pairs)
     return "".join(lines).encode(errors="replace")
+
+
+def unstored_block(why: str, status: int, outlinks: Iterable[str]) -> bytes:
+    return fields_block(
+        [("not-stored", why), ("status", str(status)), *(("outlink", url) for url in outlinks)]
+    )
 
 
 class _Members(threading.local):
@@ -123,21 +130,24 @@ class Capture:
     request: bytes
     role: str = ""  # why it was fetched, unless as a page: "robots", "aside" or "sitemap"
 
-    def stored(self, head: bytes, payload: bytes, *, chunked: bool, truncated: str) -> tuple[bytes, str]:
+    def stored(
+        self, head: bytes, payload: bytes, *, chunked: bool, truncated: str, is_whole: bool = False
+    ) -> tuple[bytes, str]:
         """The records, and the payload's digest."""
         if chunked:
             # The head still says "chunked", so the payload goes back into one chunk.
             payload = (b"%x\r\n%b\r\n" % (len(payload), payload) if payload else b"") + b"0\r\n\r\n"
         fields = [("WARC-Payload-Digest", payload_digest := digest(payload))]
-        if truncated:
+        if truncated and is_whole:
+            fields.append((BODY_CUT_FIELD, truncated))
+        elif truncated:  # WARC/1.1 5.13
             fields.append(("WARC-Truncated", truncated))
         records = self._pair("response", fields, head, payload)
         return records, payload_digest
 
     def unstored(self, why: str, status: int, outlinks: Iterable[str]) -> bytes:
         """The records for a reply whose body is not kept: a note of why, with its links."""
-        lines = [("not-stored", why), ("status", str(status)), *(("outlink", url) for url in outlinks)]
-        return self._pair("metadata", [], b"", fields_block(lines))
+        return self._pair("metadata", [], b"", unstored_block(why, status, outlinks))
 
     def _pair(self, kind: str, fields: list[tuple[str, str]], head: bytes, payload: bytes) -> bytes:
         shared = [("WARC-Date", _date(self.time)), ("WARC-Target-URI", self.url)]

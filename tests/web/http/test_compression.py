@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from egor_scrapy.web.http.compression import decode, zstd
+from egor_scrapy.web.http.compression import decode, decode_reply, zstd
+from egor_scrapy.web.http.messages import DownloadFailed
 
 PAGE = b"<html>" + random.Random(0).randbytes(6000).hex(" ", 3).encode()
 PACKERS = {
@@ -43,6 +44,24 @@ def test_a_stream_cut_short_gives_its_start(label, pack):
     page = PAGE * 20 + random.Random(1).randbytes(50_000)
     body, cut = decoded(pack(page)[:-100], label)
     assert (page.startswith(body), len(body) > len(PAGE), cut) == (True, True, False)
+
+
+@each_packer
+@pytest.mark.parametrize("kept", [30, 3000, -20])
+def test_a_page_whose_stream_is_cut_short_is_a_failure(label, pack, kept):
+    headers, payload = {b"content-encoding": [label]}, pack(PAGE)[:kept]
+    with pytest.raises(DownloadFailed, match="cut short"):
+        decode_reply(200, headers, payload, 0)
+    as_stored = decode(payload, headers, 0)
+    assert decode_reply(404, headers, payload, 0) == as_stored
+    assert decode_reply(200, headers, payload, 0, was_cut=True) == as_stored
+
+
+@each_packer
+def test_junk_a_wrong_label_and_the_limit_are_no_failure(label, pack):
+    for payload in (pack(PAGE) + b"\n<!-- cached -->", PAGE, b"", b"%PDF-1.4\n\0\1" * 99, pack(PAGE * 9)):
+        headers = {b"content-encoding": [label]}
+        assert decode_reply(200, headers, payload, 50_000) == decode(payload, headers, 50_000)
 
 
 @each_packer

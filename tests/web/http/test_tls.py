@@ -33,6 +33,17 @@ def test_the_environment_can_name_the_trusted_authorities(serve, fetch, authorit
     assert fetch(serve(always(), tls=authority.context("site.test")).query()).body == b"hello"
 
 
+def test_a_wildcard_covers_one_label_with_an_underscore(serve, fetch, authority):
+    good = serve(always(), tls=authority.context("*.site.test"))
+    stranger = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    trustme.CA().issue_cert("*.site.test").configure_cert(stranger)
+    queries = [good.query(host=host) for host in ("a_b.site.test", "a_b.c.site.test", "a_b.other.test")]
+    queries.append(serve(always(), tls=stranger).query(host="a_b.site.test"))
+    reply, *refused = fetch(*queries, ca_file=authority.file)
+    assert (reply.body, len(good.requests)) == (b"hello", 1)
+    assert [failure.reason for failure in refused] == [Reason.CERTIFICATE] * 3
+
+
 def self_signed(folder):
     ca, context = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     (folder / "self.pem").write_bytes(ca.private_key_pem.bytes() + ca.cert_pem.bytes())
