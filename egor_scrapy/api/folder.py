@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from egor_scrapy.analysis.qa import results as qa_results
 from egor_scrapy.analysis.search import INDEX_NAME, SHADOW_INDEX_NAME
 from egor_scrapy.errors import BadInput, as_fault, printable
 from egor_scrapy.job.seeds import address as typed
@@ -26,6 +27,7 @@ _FILES = (
     SHADOW_INDEX_NAME,
     f"{body_index.NAME}*",
     fetcher_stats.NAME,
+    qa_results.NAME,
     "watch/subscriptions.json",  # they count from places in the journal
     SPARE,
     NAME,

@@ -18,7 +18,7 @@ from egor_scrapy.version import VERSION
 # Each has a file of its name, whose docstring is its help: a summary, a blank line, and examples.
 GROUPS = {
     "Crawl": ("demo", "crawl", "add", "fetcher"),
-    "See what happened": ("status", "urls", "why", "log", "broken", "report"),
+    "See what happened": ("status", "urls", "why", "log", "broken", "qa", "report"),
     "Use the pages": ("export", "search", "cat", "duplicates", "mirrors"),
     "Keep them fresh": ("recrawl", "changes", "watch"),
     "Study the links": ("rank", "graph", "compare"),

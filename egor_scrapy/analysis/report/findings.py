@@ -6,6 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from egor_scrapy.analysis.broken import BrokenUrl, broken_links
+from egor_scrapy.analysis.qa.results import Verdict, read_verdict
 from egor_scrapy.analysis.report.change_rates import ChangeRates
 from egor_scrapy.analysis.report.conclusion import Conclusion, conclude
 from egor_scrapy.analysis.report.copies import Copies
@@ -48,6 +49,7 @@ class Findings:
     ranking: Ranking
     copies: Copies
     change_rates: ChangeRates | None  # only if a page has been revisited
+    verdict: Verdict | None  # only if `egor qa` has been run
 
     @property
     def left_out(self) -> list[str]:
@@ -86,4 +88,5 @@ def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
             job, url_counts, threshold, most_pages=bounds.compared_pages, most_bytes=bounds.compared_bytes
         ),
         ChangeRates(job, url_counts, bounds.history_bytes) if traffic.revisits else None,
+        read_verdict(path),
     )

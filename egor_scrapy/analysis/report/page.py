@@ -76,6 +76,7 @@ def _environment() -> Environment:
     environment.filters.update(
         clip=_clip,
         whole=_whole,
+        jpeg=lambda data: Markup(f"data:image/jpeg;base64,{b64encode(data).decode()}"),
         number="{:,}".format,
         counted=formatting.counted,
         size=formatting.size,
@@ -95,6 +96,7 @@ def _environment() -> Environment:
 def render(findings: Findings) -> str:
     style, script = _template("report.css"), _template("report.js")
     policy = f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}"
+    policy += "; img-src data:" if findings.verdict else ""
     return (
         _environment()
         .get_template("report.html")

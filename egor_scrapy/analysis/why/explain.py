@@ -11,7 +11,7 @@ from egor_scrapy.analysis.lookup import spellings_of
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why import left_out
 from egor_scrapy.analysis.why.refusals import RobotsLine, StoredRobots, in_words
-from egor_scrapy.job.store.entry import SEED, Entry, is_due
+from egor_scrapy.job.store.entry import EMBEDDED, SEED, Entry, is_due
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import shown_reason
 from egor_scrapy.job.url_row import as_row
@@ -31,7 +31,7 @@ class Step(NamedTuple):
 def _via(parent: Visit, key: str, entry: Entry) -> str:
     if key == parent.redirect:
         return "redirect"
-    if key in parent.embeds:
+    if key in parent.embeds or (entry.flags & EMBEDDED and key not in parent.links):  # as `egor qa` adds
         return "embed"
     if entry.is_sitemap and key not in parent.links:
         return "sitemap"

@@ -20,6 +20,7 @@ from egor_scrapy.job.state import OVERLAY_URLS, JobState
 from egor_scrapy.job.store.body_index import index_files
 from egor_scrapy.job.store.entry import SEED, Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.inbox import holds_embeds
 from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, REPAIRED, SPARE, Manifest, Rereading, read_manifest
@@ -116,7 +117,7 @@ class _Rebuild:
         result.urls_lost = None
         if self._old:
             result.urls_lost = max(sum(count for *_, count in self._old.tally) - result.urls, 0)
-        for block in self._blocks(self._seed_lists):
+        for block in self._blocks(path for path in self._seed_lists if not holds_embeds(path)):
             self._seed(dict(zip(block.urls, to_entries(block.rows), strict=True)))
         job.await_merge()
         job.amend(streams=streams.streams)

@@ -7,6 +7,7 @@ from pathlib import Path
 from egor_scrapy import progress
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.entry import to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.listfile import Block, ListFile
 from egor_scrapy.rules.scope import site_marks
@@ -29,6 +30,15 @@ def _take(job: JobWriter, state: JobState, seeds: ListFile) -> None:
         state.bound_overlay()
 
 
+def _take_embeds(job: JobWriter, state: JobState, embeds: ListFile) -> None:
+    for urls, rows in embeds:
+        known = job.known.find(urls)
+        for url, offer in zip(urls, to_entries(rows), strict=True):
+            is_held = offer.parent < job.journal.next_serial  # a repair may have dropped visits since
+            state.merge_one(url, offer if is_held else offer._replace(parent=0), known.get(url))
+        state.bound_overlay()
+
+
 def save(job: JobWriter, state: JobState, *, last: bool = False, **changes: object) -> None:
     """Make a checkpoint."""
     state.merge()
@@ -41,6 +51,9 @@ def take_inbox(job: JobWriter, state: JobState) -> bool:
     paths: list[Path] = inbox.waiting(job.path)
     shown = list(job.manifest.first_seeds)
     for number, path in enumerate(paths, 1):
+        if inbox.holds_embeds(path):
+            _take_embeds(job, state, ListFile(path))
+            continue
         _take(job, state, seeds := ListFile(path))
         if number % 50 == 0:
             save(job, state)  # merges the new lists, each of which holds a file open

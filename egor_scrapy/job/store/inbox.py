@@ -1,4 +1,4 @@
-"""The inbox: seeds on their way into a job, as list files. Any process may put one there."""
+"""The inbox: seeds and embeds on their way into a job, as list files. Any process may put one there."""
 
 import os
 import shutil
@@ -11,12 +11,13 @@ from pathlib import Path
 import numpy as np
 
 from egor_scrapy import files, progress
-from egor_scrapy.job.store.entry import COLUMNS, GUESSED_HTTPS, SEED
+from egor_scrapy.job.store.entry import COLUMNS, GUESSED_HTTPS, SEED, Entry, to_rows
 from egor_scrapy.job.store.listfile import ListFile, ListWriter
 from egor_scrapy.job.store.merge import merge_files
 
 _SORTED_AT_ONCE = 400_000
 _MERGED_AT_ONCE = 64
+_EMBEDS = "-embeds.list"
 
 
 def _write_sorted(seeds: dict[str, bool], path: Path) -> ListFile:
@@ -46,10 +47,27 @@ def post(job: Path, seeds: Iterable[tuple[str, bool]]) -> int:
             chunk.update(islice(seeds, _SORTED_AT_ONCE))
         while len(parts) > 1:
             parts = [*parts[_MERGED_AT_ONCE:], merge_files(parts[:_MERGED_AT_ONCE], next(paths))]
-        parts[0].path.replace(inbox / f"{time.time_ns()}-{os.getpid()}.list")
-    for folder in (inbox, job, job.resolve().parent):  # each may be new
-        files.sync_folder(folder)
+        _deliver(job, parts[0].path, ".list")
     return parts[0].count
+
+
+def post_embeds(job: Path, offers: dict[str, Entry]) -> None:
+    """Files that the job's pages need. Unlike seeds, they bring nothing into scope."""
+    (inbox := job / "inbox").mkdir(exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=f"sorting-{os.getpid()}-", dir=inbox) as scratch:
+        with ListWriter(path := Path(scratch, "embeds")) as writer:
+            writer.add(urls := sorted(offers), to_rows(map(offers.__getitem__, urls)))
+        _deliver(job, path, _EMBEDS)
+
+
+def _deliver(job: Path, path: Path, suffix: str) -> None:
+    path.replace(job / "inbox" / f"{time.time_ns()}-{os.getpid()}{suffix}")
+    for folder in (job / "inbox", job, job.resolve().parent):  # each may be new
+        files.sync_folder(folder)
+
+
+def holds_embeds(path: Path) -> bool:
+    return path.name.endswith(_EMBEDS)
 
 
 def waiting(job: Path) -> list[Path]:

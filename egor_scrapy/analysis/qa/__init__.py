@@ -1,0 +1,1 @@
+"""Proof of replay: stored pages are opened in the browser, which is answered from the job alone."""
