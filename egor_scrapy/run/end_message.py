@@ -6,11 +6,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from egor_scrapy import formatting
-from egor_scrapy.job.left_out import left_out_of
+from egor_scrapy.job.left_out import left_out_of, missed_by_nofollow
 from egor_scrapy.job.protocol.carrier import FINISHED
+from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.planner import Planner
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.left_out import NOFOLLOW
 from egor_scrapy.rules.outcomes import Reason, State
 
@@ -37,8 +39,7 @@ def log_ending(planner: Planner, reason: str) -> None:
         "%s after %s, %s and %s.", ending, requests, formatting.size(planner.received), formatting.span(took)
     )
     logger.info("The job has %s.", summary)
-    for row, count in left_out_of(job.known, planner.state.scope.options, planner.state.left_out).items():
-        logger.info("Left out: %s", row.sentence(count))
+    _log_left_out(planner.state)
     for line in planner.policies.summaries():
         logger.info("%s", line)
     for origin, visit in islice(put_off.items(), _SHOWN):
@@ -61,6 +62,17 @@ def log_ending(planner: Planner, reason: str) -> None:
     for number, (command, text) in enumerate(steps):
         width = min(max(len(command) for command, _ in steps), 60)
         logger.info("%s %-*s  # %s", "     " if number else "Next:", width, command, text)
+
+
+def _log_left_out(state: JobState) -> None:
+    for row, count in left_out_of(state.known, state.scope.options, state.left_out).items():
+        logger.info("Left out: %s", row.sentence(count))
+        if row is NOFOLLOW and (missed := missed_by_nofollow(state.job, state.scope, count)) is not None:
+            if missed:
+                urls = formatting.counted(len(missed), "URL")
+                logger.info("          That keeps out %s, such as %s", urls, url_of(min(missed, key=len)))
+            else:
+                logger.info("          That keeps no URL out: each is known by another link, or refused.")
 
 
 def _seed_outcome(visit: Visit) -> str:

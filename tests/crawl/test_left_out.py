@@ -31,6 +31,7 @@ def test_nofollow_and_noindex_are_counted_and_explained(sites, job):
     serve(sites)
     sites.crawl(job)
     assert "3 links held back by nofollow. To follow such links: -s EGOR_OBEY_NOFOLLOW=false" in sites.log
+    assert f"That keeps out 2 URLs, such as {sites.at('a', '/edit')}" in sites.log
     assert "1 page not stored, for saying noindex" in sites.log
     held = why(job, sites.at("a", "/repo"))
     assert held["reason"] == "nofollow" and "EGOR_OBEY_NOFOLLOW=false" in held["next"]
@@ -58,7 +59,7 @@ def test_each_half_is_remembered_until_the_whole_switch_is_given(sites, job):
     assert sites.read(job).stored("a", "/private")
 
     said = scrapy_crawl(job, None, EGOR_OBEY_META_ROBOTS=True).stderr
-    assert "The job ignores" not in said
+    assert "The job ignores" not in said and "That keeps no URL out" in said
     assert left_out(job) == {"nofollow": 4}
 
 
