@@ -41,7 +41,8 @@ def test_a_flag_takes_the_same_kind_of_value_and_has_the_same_short_form_in_ever
     for name, parser in PARSERS.items():
         for action in parser._actions:
             flags = action.option_strings[: 1 if isinstance(action, BooleanOptionalAction) else 2]
-            if flags and (name, flags) != ("links", ["-a"]):  # as the original Egor had it
+            # `links` has -a as the original Egor had it, and was released with --embeds as a switch.
+            if flags and not (name == "links" and flags in (["-a"], ["--embeds"])):
                 takes[flags[-1]].add(
                     action.nargs != 0 and (action.metavar or "value").replace("WARC", "FILE")
                 )

@@ -18,8 +18,8 @@ _PIECE = 1 << 18
 
 _SAVE_AS = "Save it as CSV or plain text, and name that file."
 _UNPACK = "Unpack it first; of packed files only gzip is read."
-_LINKS_OF = "It is no list of seeds. `egor links` prints the links in a WARC file: give it those."
-_IN_WACZ = "It is no list of seeds. Unzip it: `egor links` prints the links in the WARC files under archive/."
+_LINKS_OF = "To crawl the links in it, print them with `egor links`, and give that list."
+_IN_WACZ = "To crawl the links in it, unzip it, and give the list that `egor links archive/*` prints."
 _NOT_TEXT = [
     (re.compile(magic, re.DOTALL), kind, remedy)
     for magic, kind, remedy in [

@@ -25,7 +25,13 @@ def test_every_flag_is_in_its_row():
 
 
 def test_the_defaults_are_the_codes():
-    options, wrong = Options(scope=Options().scope_in_force), []
+    new, wrong = Options(embeds=""), []
+    options = Options(
+        scope=new.scope_in_force,
+        embeds=new.embeds_in_force,
+        obey_noindex=new.obeys_noindex,
+        obey_nofollow=new.obeys_nofollow,
+    )
     for name, _, default in ROWS:
         if name in SETTINGS:
             read = SETTINGS[name].read
