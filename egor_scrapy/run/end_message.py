@@ -89,12 +89,12 @@ def _why_so_little(planner: Planner, summary: Summary) -> str:
     if planner.outcomes[State.FETCHED]:
         if fetched > 1 or deeper or planner.lost_seeds or planner.state.scope.options.depth_limit == 0:
             return ""
+        if planner.state.left_out[NOFOLLOW.name]:
+            return "Only one page was fetched, as nofollow held its links back."
         if refused:
             return f"Only one URL was fetched, as the others were refused: {refused}."
         if summary.known > 1:
             return ""
-        if planner.state.left_out[NOFOLLOW.name]:
-            return "Only one page was fetched, as nofollow held its links back."
         return "Only one page was fetched: it has no links. Egor runs no JavaScript, and obeys nofollow."
     if not summary.known:
         return "Nothing was fetched: the job has no seeds."

@@ -90,8 +90,12 @@ def test_a_304_repeats_the_links_of_the_present_rules(tmp_path):
 def test_a_new_version_of_the_reader_reads_the_pages_again_once(tmp_path, monkeypatch, caplog):
     web = ReadingWeb(tmp_path, {"": text('<x-link href="a">', "b")})
     web.run()
-    hrefs = links_module._hrefs
-    monkeypatch.setattr(links_module, "_hrefs", lambda tree: (["a", *hrefs(tree)[0]], []))
+    read = links_module.PageReader.read
+
+    def read_more(reader, url, status, headers, body):
+        return read(reader, url, status, headers, body.replace(b"<x-link", b"<a"))
+
+    monkeypatch.setattr(links_module.PageReader, "read", read_more)
     assert web.run() == []
     monkeypatch.setattr(reading, "READER_VERSION", reading.READER_VERSION + 1)
     with caplog.at_level(logging.INFO):
@@ -213,3 +217,13 @@ def test_a_change_of_types_brings_the_images_and_readers_trace_them(tmp_path):
         scrapy_crawl(job, None, recrawl="all")
     assert web.pages().count(image) == 2
     assert "embed" in egor("why", job, image).stdout
+
+
+def test_reading_again_notes_what_nofollow_held_back_in_a_job_that_had_not(tmp_path, monkeypatch):
+    web = ReadingWeb(tmp_path, {"": text('<meta name="robots" content="nofollow">', "a", "b")})
+    with monkeypatch.context() as patch:
+        patch.setattr(reading, "obey_robots", lambda page, options: page.links.clear())
+        web.run()
+    assert not read_job(tmp_path).left_out
+    monkeypatch.setattr(reading, "READER_VERSION", reading.READER_VERSION + 1)
+    assert web.run() == [] and read_job(tmp_path).left_out == {"nofollow": 2}

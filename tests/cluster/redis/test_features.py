@@ -67,3 +67,16 @@ def test_an_order_by_text_a_budget_sitemaps_mirrors_and_revisits(tmp_path):
     assert sorted(record.url for record in stored if record.type == "response") == sorted(pages)
     assert {record.url for record in stored if record.type == "revisit"} == pages
     assert json.loads(egor("status", job, "--json").stdout)["requests"] >= 3 * len(pages)
+
+
+def test_fetchers_get_the_halves_of_meta_robots_and_an_embeds_referer(tmp_path):
+    def answer(hit):
+        text = f'<meta name="robots" content="none"><img src="{web.url(1, "/i.png")}">'
+        return Answer(page("/held", text=text)) if hit.path == "/" else Answer("", 404)
+
+    with Web(2, answer) as web, Redis(tmp_path) as redis, redis.fetcher():
+        flags = ["--redis", redis.url, "--delay", 0, "--types", "all", "-s", "EGOR_OBEY_NOINDEX=false"]
+        flags += ["-s", f"EGOR_ALLOWED_NETWORKS={web.host(1)}"]
+        said = egor("crawl", web.url(0), "--job", tmp_path / "job", *flags).stderr
+    assert web.pages() == [web.url(0), web.url(1, "/i.png")] and web.hits[-1].headers["referer"] == web.url(0)
+    assert "1 link held back by nofollow" in said and "not stored" not in said
