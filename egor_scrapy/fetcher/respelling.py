@@ -34,6 +34,7 @@ class Respelling:
         if self._is_endless:
             return None
         asked.append(url)
+        self._ticket.visit.status = 0  # if the next request fails, this reply is not the URL's answer
         return url
 
     def note_outcome(self) -> None:
