@@ -10,7 +10,7 @@ from egor_scrapy.fetcher.robots_cache import OriginRules, RobotsCache
 from egor_scrapy.fetcher.ticket import Ticket, Verdict
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.politeness import backoff
+from egor_scrapy.rules.politeness import backoff, redirect_pause
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import origin_of
 
@@ -59,7 +59,7 @@ class RobotsGate:
             return []
         if visit.redirect and load.redirects < _MOST_REDIRECTS:
             load.redirects += 1
-            return RobotsRequest(origin, visit.redirect, load.waiting[0])
+            return RobotsRequest(origin, visit.redirect, load.waiting[0], redirect_pause(visit.retry_after))
         if 200 <= visit.status < 300:
             known = OriginRules(Robots.parse(body, self._agent), now + _KEPT_SECONDS)
         elif (300 <= visit.status < 500 and visit.status != 429) or visit.reason is Reason.IGNORED:

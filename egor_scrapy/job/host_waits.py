@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.address_waits import AddressWaits
+from egor_scrapy.rules.politeness import redirect_pause
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
 _MOST = 20_000
 _ADDRESS = "@"  # before an address that is saved among the hosts
 _ADDRESSES_TOLD = 50  # a fetcher learns of any others from their own replies
-_LONGEST_FOR_ANOTHER = 60.0  # or any site could put any other off, by redirecting to it
 
 
 class HostWaits:
@@ -27,7 +27,7 @@ class HostWaits:
             if until := self._addresses.note_refusal(*refusal):
                 self._pause(_ADDRESS + visit.address, until)
         elif visit.retry_after and visit.redirect:
-            self._pause(host_of(visit.redirect), visit.time + min(visit.retry_after, _LONGEST_FOR_ANOTHER))
+            self._pause(host_of(visit.redirect), visit.time + redirect_pause(visit.retry_after))
         if not (visit.requested and (visit.pause or visit.crawl_delay or self.by_host)):
             return
         old = self.by_host.get(host := host_of(visit.url), NO_WAIT)

@@ -17,6 +17,11 @@ def heeds_retry_after(status: int) -> bool:
     return status in ASKS_TO_WAIT or (300 <= status < 400 and status != 304)
 
 
+def redirect_pause(retry_after: float) -> float:
+    """For the host that a redirect leads to. With no limit, any site could put any other off."""
+    return min(retry_after, _LONGEST_BACKOFF)
+
+
 def is_retryable(status: int) -> bool:
     """Whether another try may get a better answer."""
     return status in (408, 429) or (500 <= status < 600 and status not in (501, 505))

@@ -130,6 +130,11 @@ def test_retry_after_counts_on_a_redirect():
     assert rig.sent[1] == (A + "2", 30.25)
 
 
+def test_retry_after_counts_where_robots_txt_redirects_to_another_host():
+    moved = 302, {b"retry-after": [b"30"], b"location": [B.encode() + b"rules"]}, b""
+    assert Rig({A + "robots.txt": moved}).take(A + "1").run().sent[1] == (B + "rules", 30.25)
+
+
 def at_one_address(refusing, seconds):
     async def lookup(name):
         return ["192.0.2.9"], 10**6
