@@ -39,9 +39,9 @@ class Scheduler(BaseScheduler):
 
     def open(self, spider: Spider) -> None:
         self._spider = spider
-        contain_panics(spider.crawler.engine.scraper)
         RequestTasks(spider.crawler).install()
         QuickSignals(spider.crawler.signals).install()
+        contain_panics(spider.crawler.engine.scraper)
         self._run.start()
 
     def close(self, reason: str) -> Deferred[None]:

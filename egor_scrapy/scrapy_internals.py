@@ -26,6 +26,7 @@ from scrapy.signalmanager import SignalManager
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 from scrapy.utils.log import logformatter_adapter
+from scrapy.utils.spider import iterate_spider_output
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
@@ -106,6 +107,12 @@ class SlotlessDownloader(Downloader):
         return self.middleware.download_async(send, request)
 
     def through_handler(self, request: Request) -> Coroutine[Any, Any, Response]:
+        """Scrapy would parse the whole URL for its scheme."""
+        scheme = request.url.partition(":")[0]
+        if (
+            handler := self.handlers._handlers.get(scheme)
+        ) and scheme not in self.handlers._old_style_handlers:
+            return handler.download_request(request)
         return self.handlers.download_request_async(request)
 
     def needs_backout(self) -> bool:
@@ -122,11 +129,29 @@ class SlotlessDownloader(Downloader):
             self.active.remove(request)
 
 
+def _call_soon_once(call: Any) -> None:
+    call._call = call._call or asyncio.get_running_loop().call_soon(call)
+
+
+class _Recovered(list[AsyncIterator[Any]]):
+    """The output that middlewares give in place of an exception."""
+
+    extend: Any = list.append
+
+
+async def _then(outputs: AsyncIterator[Any], recovered: _Recovered) -> AsyncIterator[Any]:
+    async for output in outputs:
+        yield output
+    for each in recovered:
+        async for output in each:
+            yield output
+
+
 class RequestTasks:
     """Takes each request through the downloader and the scraper in one task.
 
-    Scrapy's engine spends four tasks, a queue and a dozen Deferreds on that. The components, their order,
-    the signals and the engine's counts stay as they are.
+    Scrapy spends four tasks, a queue, and a dozen each of Deferreds and generators on that. The components,
+    their order, the signals and the engine's counts stay as they are.
     """
 
     def __init__(self, crawler: Crawler) -> None:
@@ -134,11 +159,15 @@ class RequestTasks:
         self._scraper: Any = crawler.engine.scraper
         self._downloader: Any = crawler.engine.downloader
         self._crawler = crawler
+        self._checks_generators = crawler.settings.getbool("WARN_ON_GENERATOR_RETURN_VALUE")
         self._tasks: set[asyncio.Task[None]] = set()  # the loop holds them only weakly
 
     def install(self) -> None:
-        """The downloader must be a SlotlessDownloader."""
+        """The downloader must be a SlotlessDownloader. Call `contain_panics` after this."""
         self._engine._start_scheduled_request = self._start_next
+        self._scrapy_call_spider = self._scraper.call_spider_async
+        self._scraper.call_spider_async = self._call_spider
+        self._scraper.spidermw._process_callback_output = self._through_middlewares
         if self._scraper.concurrent_items == 1:
             self._scraper.handle_spider_output_async = self._take_output
 
@@ -155,8 +184,7 @@ class RequestTasks:
     async def _carry(self, request: Request, slot: Any) -> None:
         try:
             result = await self._download(request)
-            if slot.nextcall._call is None:
-                slot.nextcall.schedule()
+            _call_soon_once(slot.nextcall)
             if isinstance(result, Request):
                 self._engine.crawl(result)
             else:
@@ -166,8 +194,7 @@ class RequestTasks:
         finally:
             self._tasks.discard(asyncio.current_task())
             slot.remove_request(request)
-            if slot.nextcall._call is None:
-                slot.nextcall.schedule()
+            _call_soon_once(slot.nextcall)
 
     async def _download(self, request: Request) -> Response | Request | Failure:
         spider = self._engine.spider
@@ -195,6 +222,27 @@ class RequestTasks:
         finally:
             slot.finish_response(result, request)
             self._scraper._check_if_closing()
+
+    async def _call_spider(self, result: Response | Failure, request: Request) -> Any:
+        """With no pause for other I/O first: the download has just made one."""
+        spider = self._engine.spider
+        if not isinstance(result, Response) or self._checks_generators:
+            return await self._scrapy_call_spider(result, request)
+        request = result.request = result.request or request
+        output = (request.callback or spider._parse)(result, **request.cb_kwargs)
+        return () if output is None else await ensure_awaitable(iterate_spider_output(output))
+
+    async def _through_middlewares(self, response: Response, result: Any) -> AsyncIterator[Any]:
+        manager, recovered = self._scraper.spidermw, _Recovered()
+        result = manager._evaluate_iterable(response, result, 0, recovered)
+        for number, method in enumerate(manager.methods["process_spider_output"], 1):
+            if method is not None:
+                more = (
+                    {"spider": self._engine.spider} if method in manager._mw_methods_requiring_spider else {}
+                )
+                result = method(response=response, result=result, **more)
+                result = manager._evaluate_iterable(response, result, number, recovered)
+        return _then(result, recovered)
 
     async def _take_output(self, result: Any, request: Request, response: Response | Failure) -> None:
         outputs = result if isinstance(result, AsyncIterator) else as_async_generator(result)

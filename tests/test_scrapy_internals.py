@@ -149,13 +149,15 @@ class Eventful(Spider):
     name = "eventful"
 
     async def start(self):
-        for name in ("items", "ignored", "replaced", "raises"):
+        for name in ("items", "ignored", "replaced", "raises", "recovers"):
             yield Request(f"data:,{name}", errback=lambda failure: [{"text": failure.type.__name__}])
 
     def parse(self, response):
         yield {"text": response.text}
         if response.text == "raises":
             raise KeyError
+        if response.text == "recovers":
+            raise IndexError
         if response.text == "items":
             yield from ({"text": "dropped"}, None, {"text": "faulty"}, Request("data:,linked"))
 
@@ -165,6 +167,9 @@ class Meddles:
         if request.url == "data:,ignored":
             raise IgnoreRequest
         return Request("data:,other") if request.url == "data:,replaced" else None
+
+    def process_spider_exception(self, response, exception):
+        return [{"text": "recovered"}] if isinstance(exception, IndexError) else None
 
     def process_item(self, item):
         if error := {"dropped": DropItem, "faulty": ValueError}.get(item["text"]):
@@ -199,6 +204,7 @@ def eventful_crawl(caplog, prepare, *, has_async_receiver):
     }
     settings = {"DOWNLOADER": internals.SlotlessDownloader, "CONCURRENT_ITEMS": 1}
     settings |= {"DOWNLOADER_MIDDLEWARES": {Meddles: 1}, "ITEM_PIPELINES": {Meddles: 1}}
+    settings |= {"SPIDER_MIDDLEWARES": {Meddles: 750}, "WARN_ON_GENERATOR_RETURN_VALUE": False}
     caplog.clear()
     with caplog.at_level(logging.DEBUG, "scrapy.core"):
         stats = crawl(Eventful, settings, spider_opened=opened).stats.get_stats()
@@ -212,7 +218,7 @@ def eventful_crawl(caplog, prepare, *, has_async_receiver):
 def test_the_shortcuts_give_the_same_signals_log_and_stats_as_scrapy(caplog, has_async_receiver):
     stock = eventful_crawl(caplog, lambda crawler: None, has_async_receiver=has_async_receiver)
     assert eventful_crawl(caplog, take_shortcuts, has_async_receiver=has_async_receiver) == stock
-    assert stock[3]["item_scraped_count"] == 5
+    assert stock[3]["item_scraped_count"] == 7
     assert set(stock[2]) == {"KeyError", "ValueError", "ZeroDivisionError"}
 
 

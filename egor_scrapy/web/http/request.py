@@ -55,6 +55,7 @@ def _to_ascii(authority: str) -> str:
     return host.encode("idna").decode() + colon + port
 
 
+@lru_cache(maxsize=64)  # most are the same in every request
 def header_line(name: bytes, value: bytes) -> bytes:
     if not _TOKEN.fullmatch(name):
         raise DownloadFailed(Reason.INTERNAL_ERROR, "a header of the request has an invalid name")

@@ -45,6 +45,8 @@ def tokens(headers: HeaderMap, name: bytes) -> list[bytes]:
     values = headers.get(name)
     if not values:
         return []
+    if len(values) == 1 and b"," not in values[0]:
+        return [values[0].strip().lower()]
     return [word.strip() for word in b",".join(values).lower().split(b",")]
 
 

@@ -35,14 +35,11 @@ class _Writer(WARCWriter):  # type: ignore[misc]
         """Each record comes with the digests that it should have."""
 
 
-class _RawHead(StatusAndHeaders):  # type: ignore[misc]
+class _RawHead:
     """An HTTP head that warcio writes as it was sent or received."""
 
     def __init__(self, raw: bytes) -> None:
         self.headers_buff = raw
-
-    def __bool__(self) -> bool:
-        return True
 
     def compute_headers_buffer(self, header_filter: object = None) -> None:
         pass
