@@ -7,6 +7,7 @@ import sys
 
 NAMES = (
     "speed",
+    "generated",
     "polite",
     "scale",
     "growth",

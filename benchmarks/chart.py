@@ -1,15 +1,15 @@
-"""The README's chart: pages a second, as bars."""
+"""The README's chart: pages for each second of CPU, as bars."""
 
 from collections.abc import Mapping
 from pathlib import Path
 
 _PATH = Path(__file__).resolve().parent.parent / "docs" / "speed.svg"
-_WIDTH, _LEFT, _LONGEST, _ROW = 640, 150, 420, 26
+_WIDTH, _LEFT, _LONGEST, _ROW = 640, 170, 400, 26
 
 
 def write_chart(rates: Mapping[str, Mapping[str, float]]) -> Path:
     most = max(rate for group in rates.values() for rate in group.values())
-    title = "Pages a second on one core (30 KB pages, 76 links each)"
+    title = "Real pages over TLS, for each second of CPU"
     parts, y = [f'<text x="16" y="28" font-size="16" font-weight="bold">{title}</text>'], 36
     for label, group in rates.items():
         y += _ROW

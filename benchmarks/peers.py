@@ -28,11 +28,24 @@ _BROAD_CRAWL = {
 }
 
 
-def stock_scrapy(web: Web, *, seconds: float = 30) -> float:
+def stock_command(*words: str) -> list[str]:
     spider = Path(__file__).resolve().with_name("stock_spider.py")
     settings = [f"--set={name}={value}" for name, value in _BROAD_CRAWL.items()]
-    command = [sys.executable, "-m", "scrapy", "runspider", str(spider), "-a", f"seeds={SEEDS}", *settings]
-    return pages_per_second(web, command, seconds=seconds)
+    return [
+        sys.executable,
+        "-m",
+        "scrapy",
+        "runspider",
+        str(spider),
+        "-a",
+        f"seeds={SEEDS}",
+        *settings,
+        *words,
+    ]
+
+
+def stock_scrapy(web: Web, *, seconds: float = 30) -> float:
+    return pages_per_second(web, stock_command(), seconds=seconds)
 
 
 def wget_warc(web: Web, *, seconds: float = 30) -> float | None:

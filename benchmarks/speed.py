@@ -1,34 +1,94 @@
-"""Pages a second on one core, beside stock Scrapy and wget, with no latency and with 50 ms."""
+"""CPU for each real page over TLS, beside wget, wget2 and stock Scrapy. It draws the README's chart."""
 
+import os
+import resource
+import subprocess
+import sys
+from pathlib import Path
 from statistics import median
 
-from benchmarks import egor, peers
+from benchmarks import egor, peers, real_web
 from benchmarks.chart import write_chart
-from benchmarks.web import Web
+from benchmarks.real_web import HOSTS, RealWeb, Served
+from benchmarks.web import cores
 
-_PEER_SECONDS = 20
-_WITH_REACTOR = ("-s", "TWISTED_REACTOR_ENABLED=1")
+_EGOR, _WGET, _WGET2, _SCRAPY = "Egor", "wget --warc-file", "wget2, no WARC", "Scrapy, no storage"
+_LABELS = {"docs": "Three documentation sites", "broad": "640 hosts of three pages"}
+_TURNS = 3
 
 
-def _egor(web: Web, *words: str) -> float:
-    command = egor.crawl(peers.SEEDS, "--job", "job", *words)
-    return peers.pages_per_second(web, command, seconds=120)
+def _command(crawler: str, authority: Path, delay: float) -> list[str]:
+    wget = (
+        f"--no-config --quiet --recursive --tries=1 --input-file={peers.SEEDS} --ca-certificate={authority}"
+    )
+    if crawler == _WGET:
+        own = "--level=inf --follow-tags=a --compression=gzip --delete-after --warc-file=crawl"
+        return f"wget {wget} {own}".split()
+    if crawler == _WGET2:
+        own = "--level=0 --ignore-tags=img,link,script,form,object --no-ocsp --no-ocsp-stapling"
+        return f"wget2 {wget} {own}".split()
+    if crawler == _SCRAPY:
+        return peers.stock_command("-a", "own_hosts=1")
+    own = f"--job job --scope host -s EGOR_CA_FILE={authority} -s EGOR_ALLOWED_NETWORKS=127.0.0.0/8"
+    return egor.command("crawl", peers.SEEDS, "--delay", delay, *own.split())
+
+
+def _crawl(web: RealWeb, crawler: str, hosts: str, *, delay: float = 0) -> tuple[float, Served]:
+    """The CPU seconds of one crawl, in all its threads and in the kernel."""
+    with egor.scratch() as folder:
+        egor.write_seeds(folder, (f"https://{host}/index.html" for host in HOSTS[hosts]))
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        done = subprocess.run(  # wget exits with 8 after any broken link, so the pages are counted instead
+            _command(crawler, web.authority, delay),
+            cwd=folder,
+            env={
+                "PATH": os.environ["PATH"],
+                "HOME": str(folder),
+                "PYTHONPATH": str(Path(__file__).parents[1]),
+            },
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            timeout=300,
+            check=False,
+            preexec_fn=lambda: os.sched_setaffinity(0, {cores()[1]}),
+        )
+        seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
+    if not (served := web.take_served()).pages:
+        sys.exit(f"{crawler} fetched no page:\n{done.stderr.decode(errors='replace')[-2000:]}")
+    return seconds, served
+
+
+def _compare(web: RealWeb) -> dict[str, dict[str, float]]:
+    crawlers = (_EGOR, _WGET, _WGET2, _SCRAPY)
+    runs: dict[tuple[str, str], list[tuple[float, Served]]] = {}
+    for turn in range(_TURNS):
+        for hosts in HOSTS:
+            for crawler in crawlers if turn == 0 else crawlers[:-1]:
+                runs.setdefault((hosts, crawler), []).append(_crawl(web, crawler, hosts))
+    start_up = {crawler: median(seconds for seconds, _ in runs["empty", crawler]) for crawler in crawlers}
+    print("Start-up: " + "; ".join(f"{crawler} {seconds:.2f} s" for crawler, seconds in start_up.items()))
+    rates: dict[str, dict[str, float]] = {}
+    for hosts, label in _LABELS.items():
+        print(label)
+        group = rates[label] = {}
+        for crawler in crawlers:
+            costs = [(seconds - start_up[crawler]) / served.pages for seconds, served in runs[hosts, crawler]]
+            group[crawler], served = 1 / median(costs), runs[hosts, crawler][-1][1]
+            print(
+                f"  {crawler}: {1000 * median(costs):.2f} ms a page ({1000 * min(costs):.2f} to "
+                f"{1000 * max(costs):.2f}), {served.pages} pages, {served.handshakes} handshakes; "
+                f"Egor is {group[_EGOR] / group[crawler]:.2f} times as fast"
+            )
+    return rates
 
 
 def main() -> None:
-    rates = {}
-    for label, latency in (("no latency", 0.0), ("50 ms latency", 0.05)):
-        with Web(hosts=100, pages=60, latency=latency) as web:
-            ours = [_egor(web)]
-            stock = peers.stock_scrapy(web, seconds=_PEER_SECONDS)
-            ours.append(_egor(web))
-            wget = peers.wget_warc(web, seconds=_PEER_SECONDS)
-            ours.append(_egor(web))
-            rate = median(ours)
-            print(f"{label}: Egor {rate:.0f} pages a second (runs: {', '.join(f'{r:.0f}' for r in ours)})")
-            print(f"  stock Scrapy {stock:.0f}: Egor is {rate / stock:.1f} times as fast")
-            print(f"  wget {wget:.0f}: Egor is {rate / wget:.2f} times as fast" if wget else "  no wget here")
-            if not latency:
-                print(f"  Egor with a Twisted reactor: {_egor(web, *_WITH_REACTOR):.0f}")
-        rates[label] = {"Egor": rate, "wget --warc-file": wget or 0.0, "stock Scrapy": stock}
+    real_web.enter_namespaces()
+    resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))  # for nginx, which holds every connection
+    with egor.scratch() as folder:
+        real_web.write_sites(folder)
+        with real_web.serving(folder) as web:
+            rates = _compare(web)
+            served = _crawl(web, _EGOR, "broad", delay=1)[1]
+    print(f"At a delay of 1 s, Egor made {served.handshakes} handshakes with {len(HOSTS['broad'])} hosts")
     print(f"The chart is in {write_chart(rates)}")
