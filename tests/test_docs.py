@@ -74,7 +74,7 @@ def examples_in(text, name):
 def answer(hit):
     if hit.site == 1:
         return Answer(status=403)
-    if hit.path in ("/missing", "/robots.txt", "/sitemap.xml"):
+    if hit.path in ("/missing", "/robots.txt") or "sitemap" in hit.path:
         return Answer("Not found", 404)
     text = "<title>Birds</title><h1>Birds of the estuary</h1><p>Curlews are wading birds, feeding on the mud."
     return Answer(page("/", "/about", "/docs/", "/docs/a", "/news/", "/missing", text=text))

@@ -17,7 +17,14 @@ from scrapy.utils.misc import load_object
 from egor_scrapy.download import other_handlers
 from egor_scrapy.download.callbacks import keeps_redirect, marking_errback, will_retry
 from egor_scrapy.download.handler import HttpHandler
-from egor_scrapy.download.translate import RequestRefused, failure_of, headers_of, parts_of, ticket_of
+from egor_scrapy.download.translate import (
+    RequestRefused,
+    failure_of,
+    headers_of,
+    page_of,
+    parts_of,
+    ticket_of,
+)
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.respelling import Respelling
 from egor_scrapy.fetcher.sitemaps import read_sitemap
@@ -31,6 +38,7 @@ from egor_scrapy.fetcher.visit import (
 )
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.pipelines.stream import stream_pipeline_of
+from egor_scrapy.rules.content_types import is_pdf, media_type
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import as_written, normalize
 from egor_scrapy.run.saved_requests import TICKET, TURN
@@ -53,7 +61,7 @@ class Downloader(SlotlessDownloader):
         super().__init__(crawler)
         run = run_of(crawler)
         self._fetcher, self._queries, self._may_send = run.fetcher, run.queries, run.may_send
-        self._form, self._types = run.form, run.options.types
+        self._form, self._types, self._parser = run.form, run.options.types, run.parser
         handlers = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
         paths = [handlers[scheme] for scheme in ("http", "https") if handlers[scheme] is not None]
         self._has_other_handlers = any(load_object(path) is not HttpHandler for path in paths)
@@ -82,6 +90,8 @@ class Downloader(SlotlessDownloader):
             response = await self._until_response(ticket, request)
             while url := self._other_spelling(respelling, ticket, request, response):
                 response = await self._until_response(ticket, request.replace(url=url))
+            if is_pdf("", response.body):  # the type may yet say otherwise
+                await self._read_pdf(ticket, response)
         except Exception as error:
             self._fail(ticket, request, error)
             if request.errback is not None or visit.reason is Reason.INTERNAL_ERROR:
@@ -116,6 +126,12 @@ class Downloader(SlotlessDownloader):
         if not 300 <= status < 400 or keeps_redirect(request, self.crawler.spider, status):
             return None
         return respelling.next_url(request.method, status, headers_of(response, ticket.reply))
+
+    async def _read_pdf(self, ticket: Ticket, response: Response) -> None:
+        media = media_type(headers_of(response, ticket.reply))
+        if ticket.kind is Kind.PAGE and 200 <= response.status < 300 and is_pdf(media, response.body):
+            page = ticket.page or page_of(ticket, response, self._parser)
+            await self._parser.add_pdf_links(page, ticket.url, response.body, lambda: self._fetcher.stopped)
 
     def _settles_here(self, ticket: Ticket, response: Response) -> bool:
         """A robots.txt, a sitemap or a feed reaches no spider, and so makes no item."""

@@ -1,9 +1,12 @@
 """The one reading of a page, and all that is learnt from its markup."""
 
+import asyncio
+from collections.abc import Callable
+
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.rules.referrer import referrer_policy
 from egor_scrapy.rules.urls import UrlForm, normalize
-from egor_scrapy.web.http.messages import HeaderMap
+from egor_scrapy.web.http.messages import DownloadStopped, HeaderMap
 from egor_scrapy.web.pages.anchor_text import read_link_text
 from egor_scrapy.web.pages.links import Page, PageReader
 from egor_scrapy.web.pages.repeats import RepeatDetector
@@ -17,6 +20,7 @@ class PageParser:
         """`link_text` is the job's form of URLs, if the order needs anchor text."""
         self._reader, self._same_pages, self._link_text = reader, same_pages, link_text
         self._sketches = sketches
+        self._pdf_turn = asyncio.Lock()
 
     def parse(self, ticket: Ticket, url: str, status: int, headers: HeaderMap, body: bytes) -> Page:
         url = ticket.url if url == ticket.url else normalize(url) or ticket.url
@@ -31,3 +35,14 @@ class PageParser:
         # Even a small page's tree takes a megabyte, and a hundred pages may be on their way to the spider.
         page.drop_markup()
         return page
+
+    async def add_pdf_links(self, page: Page, url: str, body: bytes, is_stopped: Callable[[], bool]) -> None:
+        """Other hosts are served meanwhile. A crawl that stops does not wait for a queue of PDFs."""
+        has_waited = self._pdf_turn.locked()
+        async with self._pdf_turn:
+            if has_waited and is_stopped():
+                raise DownloadStopped
+            await asyncio.to_thread(self._reader.read_pdf, page, url, body)
+
+    def close(self) -> None:
+        self._reader.close()

@@ -8,7 +8,7 @@ from egor_scrapy.fetcher.identity import Header, Identity, holds_secrets, withou
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.protocol.messages import Role
 from egor_scrapy.job.store.visit import Kind
-from egor_scrapy.rules.content_types import Types, wants_reply
+from egor_scrapy.rules.content_types import Types, Wanted, wants_head
 from egor_scrapy.rules.robots import ROBOTS_MAX_BYTES
 from egor_scrapy.web.http.cookies import CookieJars
 from egor_scrapy.web.http.messages import HeaderMap, Query, Reply
@@ -28,8 +28,8 @@ class RequestParts:
     proxy: str | None = None  # "" for none
 
 
-def _wants_body(url: str, types: Types, status: int, headers: HeaderMap) -> bool:
-    return not 200 <= status < 300 or wants_reply(url, headers, types)
+def _wants_body(url: str, types: Types, status: int, headers: HeaderMap) -> Wanted:
+    return not 200 <= status < 300 or wants_head(url, headers, types)
 
 
 class QueryBuilder:
@@ -42,7 +42,7 @@ class QueryBuilder:
     def build(self, turn: Ticket, owner: Ticket, parts: RequestParts) -> Query:
         """`owner` is the ticket that the reply is for. It is `turn`, unless its own turn has passed."""
         max_size = self._max_size if parts.max_size is None else parts.max_size
-        wants: Callable[[int, HeaderMap], bool] | None = None
+        wants: Callable[[int, HeaderMap], Wanted] | None = None
         if owner.kind is Kind.ROBOTS:
             max_size = ROBOTS_MAX_BYTES + 1024  # whatever the limit for pages (RFC 9309 2.5)
         elif owner.task.role is Role.SITEMAP:

@@ -4,13 +4,22 @@ import logging
 
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.protocol.messages import Role
+from egor_scrapy.job.reading import note_listing
+from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.content_types import Types, wants_reply
 from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import UrlForm, origin_of
 from egor_scrapy.web.http.messages import HeaderMap
-from egor_scrapy.web.pages.sitemaps import MAX_URLS, Sitemap, default_sitemap_url, parse_sitemap
+from egor_scrapy.web.pages.sitemaps import (
+    MAX_URLS,
+    Sitemap,
+    default_sitemap_url,
+    is_usual_place,
+    other_sitemap_urls,
+    parse_sitemap,
+)
 
 logger = logging.getLogger(__name__)
 
@@ -28,10 +37,14 @@ def read_sitemap(ticket: Ticket, headers: HeaderMap, body: bytes, form: UrlForm,
     may_be_page = ticket.task.role is not Role.SITEMAP
     if 200 <= status < 300:
         if (listing := _listing(ticket, body, form)) is not None:
-            _note_listing(ticket, listing)
+            note_listing(visit, listing)
+            if listing.cut or visit.reason is Reason.TRUNCATED:
+                logger.warning(
+                    "%s is over %s URLs or 50 MB. Only its start is read.", ticket.url, f"{MAX_URLS:,}"
+                )
         elif not may_be_page:
             visit.note_not_sitemap()
-        elif wants_reply(ticket.url, headers, types):
+        elif wants_reply(ticket.url, headers, types, body):
             return False
         elif ticket.task.role is Role.SEED:
             visit.state, visit.reason, visit.detail = State.REFUSED, Reason.CONTENT_TYPE, visit.type
@@ -40,11 +53,22 @@ def read_sitemap(ticket: Ticket, headers: HeaderMap, body: bytes, form: UrlForm,
         return False
     elif 300 <= status < 400 and (location := headers.get(b"location")):
         visit.redirect = form.url(header_url(location[-1]), ticket.url) or ""
-    elif 400 <= status < 500 and not visit.retryable and ticket.url == default_sitemap_url(ticket.url):
+    elif 400 <= status < 500 and not visit.retryable and is_usual_place(ticket.url):
         # It was only a guess, and many servers say 403 of what they do not have.
         visit.state, visit.reason, visit.detail = State.FETCHED, Reason.NONE, ""
+    if ticket.url == default_sitemap_url(ticket.url) and _is_missing(visit):
+        visit.sitemaps += tuple(other_sitemap_urls(ticket.url))
     visit.mark_sitemap()
     return True
+
+
+def _is_missing(visit: Visit) -> bool:
+    """Whether /sitemap.xml gave no sitemap, and robots.txt names none."""
+    if visit.state is not State.FETCHED or any(
+        url != origin_of(url) + "robots.txt" for url in visit.sitemaps
+    ):
+        return False
+    return visit.status >= 400 or visit.not_sitemap or visit.redirect == origin_of(visit.url)
 
 
 def _listing(ticket: Ticket, body: bytes, form: UrlForm) -> Sitemap | None:
@@ -52,12 +76,3 @@ def _listing(ticket: Ticket, body: bytes, form: UrlForm) -> Sitemap | None:
         named = form.links(ticket.url, Robots.parse(body, "egor").sitemaps)
         return Sitemap(sitemaps=dict.fromkeys(named, (0.0, 0.0)))
     return parse_sitemap(ticket.url, body, form, strict=ticket.task.role is not Role.SITEMAP)
-
-
-def _note_listing(ticket: Ticket, listing: Sitemap) -> None:
-    visit = ticket.visit
-    visit.links = tuple(sorted(listing.pages))
-    visit.sitemaps = tuple(sorted({*visit.sitemaps, *listing.sitemaps}))
-    visit.hints = {url: hint for url, hint in listing.pages.items() if any(hint)} or None
-    if listing.cut or visit.reason is Reason.TRUNCATED:
-        logger.warning("%s is over %s URLs or 50 MB. Only its start is read.", ticket.url, f"{MAX_URLS:,}")

@@ -3,11 +3,11 @@
 from egor_scrapy.errors import printable
 from egor_scrapy.fetcher.ticket import NotRequested, Ticket
 from egor_scrapy.job.store.visit import Visit
-from egor_scrapy.rules.content_types import media_type
+from egor_scrapy.rules.content_types import START_BYTES, media_type
 from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import normalize
-from egor_scrapy.web.http.compression import decode_reply
+from egor_scrapy.web.http.compression import decode, decode_reply
 from egor_scrapy.web.http.messages import IDEMPOTENT, DownloadFailed, HeaderMap, Query, Reply
 
 _PERMANENT = (Reason.CERTIFICATE, Reason.INTERNAL_ERROR, Reason.TRUNCATED)
@@ -59,7 +59,8 @@ def rebuilt_reply(
     be. With none it is from a cache or a middleware, and is taken to be unpacked.
     """
     body, cut, skipped = payload, False, False
-    if query is not None and query.wants_body and not query.wants_body(status, headers):
+    wanted = query.wants_body(status, headers) if query is not None and query.wants_body else True
+    if not (wanted(decode(payload, headers, START_BYTES)[0]) if callable(wanted) else wanted):
         body, skipped = b"", True
     elif query is not None:
         body, cut = decode_reply(status, headers, payload, query.max_size)

@@ -1,6 +1,8 @@
 """How a job reads a reply. The fetcher, a repair and a rereading all go through here, so they agree."""
 
+from egor_scrapy.errors import printable
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.left_out import CUT_LINKS, CUT_SITEMAPS, UNREAD_PDFS
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.referrer import referrer_policy
 from egor_scrapy.rules.urls import UrlForm
@@ -10,12 +12,12 @@ from egor_scrapy.web.warc.http_block import StoredReply
 
 # Raise this when the same reply and options give other links, embeds or feeds than they did.
 # Each job then has its stored pages read again by its next run.
-READER_VERSION = 1
+READER_VERSION = 2
 
 _MAX_BODY = 32 * 2**20
 
 
-def page_reader(options: Options) -> PageReader:
+def page_reader(options: Options, *, pdfs: bool = True) -> PageReader:
     """It leaves meta robots and rel=nofollow to `obey_robots`."""
     return PageReader(
         UrlForm(options.drop_params),
@@ -24,6 +26,7 @@ def page_reader(options: Options) -> PageReader:
         max_links=options.max_links,
         obey=False,
         feeds=options.sitemaps,
+        pdfs=pdfs,
     )
 
 
@@ -36,6 +39,11 @@ def note_page(visit: Visit, page: Page) -> None:
     visit.links, visit.embeds, visit.redirect = tuple(page.links), tuple(page.embeds), page.redirect or ""
     visit.sitemaps += page.feeds
     visit.nofollow = tuple(page.held_back)
+    if page.cut:
+        visit.leave_out(CUT_LINKS)
+    if page.unread:
+        visit.leave_out(UNREAD_PDFS)
+        visit.detail = printable(f"its links were not read: {page.unread}")
 
 
 def note_listing(visit: Visit, listing: Sitemap) -> None:
@@ -43,6 +51,8 @@ def note_listing(visit: Visit, listing: Sitemap) -> None:
     visit.links = tuple(sorted(listing.pages))
     visit.sitemaps = tuple(sorted({*visit.sitemaps, *listing.sitemaps}))
     visit.hints = {url: hint for url, hint in listing.pages.items() if any(hint)} or None
+    if listing.cut:
+        visit.leave_out(CUT_SITEMAPS)
 
 
 class StoredReplyReader:

@@ -24,7 +24,7 @@ from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import Rereading
 from egor_scrapy.job.store.visit import Kind, Visit
-from egor_scrapy.rules.content_types import HTML_TYPES
+from egor_scrapy.rules.content_types import LINKING_TYPES
 from egor_scrapy.rules.directives import product_token
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.left_out import LEFT_OUT
@@ -36,7 +36,6 @@ from egor_scrapy.web.warc.http_block import StoredReply
 logger = logging.getLogger(__name__)
 
 _GROUP_VISITS, _CHECKPOINT_VISITS = 200, 20_000
-_LINKING_TYPES = (*HTML_TYPES, "text/css", "")
 _TYPES, _SITEMAPS = "the types", "sitemaps"
 _META_ROBOTS, _AGENT = "meta robots", "the robots agent"
 _DROP_PARAMS, _MAX_LINKS, _VERSION = "the dropped parameters", "the most links of a page", "Egor's reader"
@@ -78,14 +77,14 @@ class RuleChange:
         """Whether its stored reply may now be read in another way."""
         if answer.is_sitemap or answer.status >= 300:
             return answer.status < 400 and bool(self._changed & {_DROP_PARAMS, _VERSION})
-        return answer.type in _LINKING_TYPES or bool(self._changed & {_META_ROBOTS, _AGENT, _VERSION})
+        return answer.type in LINKING_TYPES or bool(self._changed & {_META_ROBOTS, _AGENT, _VERSION})
 
     def needs_body(self, answer: Visit) -> bool:
         """Whether a page that said noindex may now be stored, or lead to more."""
         old, new, changed = self._old, self._new, self._changed
         if _AGENT in changed or not new.obeys_noindex:
             return True
-        return answer.type in _LINKING_TYPES and (
+        return answer.type in LINKING_TYPES and (
             _VERSION in changed
             or old.obeys_nofollow > new.obeys_nofollow
             or (_TYPES in changed and new.types == "all")

@@ -19,6 +19,7 @@ from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.fetcher.visit import note_error
 from egor_scrapy.formatting import iso_time
 from egor_scrapy.items import PageItem
+from egor_scrapy.job.reading import note_page
 from egor_scrapy.middlewares.own_items import OwnItems
 from egor_scrapy.pipelines.stream import UNSTORED, stream_pipeline_of
 from egor_scrapy.rules.outcomes import Reason, State
@@ -141,8 +142,7 @@ class OutputMiddleware:
         visit, spider = ticket.visit, self._crawler.spider
         links: Iterable[Any] = ()
         if isinstance(spider, EgorSpider):
-            visit.embeds = tuple(page.embeds)
-            visit.sitemaps += page.feeds
+            note_page(visit, page)  # what follows is where the spider's own code may differ
             links = spider.links(response) if 200 <= visit.status < 300 else ()
             if links is not page.links:
                 links = sorted(self._form.links(ticket.url, map(_address, links or ())))
@@ -150,14 +150,14 @@ class OutputMiddleware:
                 links, visit.trapped = [link for link in links if link not in trapped], tuple(sorted(trapped))
         yielded = {} if page.nofollow else ticket.yielded
         visit.links = tuple(sorted({*links, *yielded}) if yielded else links)
-        held_back = page.held_back if isinstance(spider, EgorSpider) else []
-        if held_back or page.nofollow:
-            visit.nofollow = tuple(sorted({*held_back, *ticket.yielded}.difference(visit.links)))
+        if visit.nofollow or page.nofollow:
+            visit.nofollow = tuple(sorted({*visit.nofollow, *ticket.yielded}.difference(visit.links)))
         if ticket.link_text is not None:
             anchors, visit.gist = ticket.link_text
             visit.anchors = tuple(anchors.get(link, "") for link in visit.links)
         visit.requests = _saved(yielded)
         if page.redirect and response.request and keeps_redirect(response.request, spider, visit.status):
+            visit.redirect = ""
             return
         visit.redirect = page.redirect or ""
         if page.redirect and ticket.task.request:

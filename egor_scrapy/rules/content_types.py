@@ -1,10 +1,13 @@
-"""Which kinds of reply a job stores, judged by Content-Type or, before asking, by the URL."""
+"""Which kinds of reply a job stores, judged by Content-Type, file name or first bytes."""
 
 import re
+from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 Types = Literal["html", "documents", "all"]
 HeaderMap = dict[bytes, list[bytes]]  # names in lower case, values in the order sent
+Wanted = bool | Callable[[bytes], bool]  # whether a body is, or a test of its first bytes that tells
 
 
 def _words(text: str, prefix: str = "") -> frozenset[str]:
@@ -26,10 +29,20 @@ _DOCUMENT_FAMILIES = (
     "application/vnd.sun.xml.",
 )
 # What servers send when they do not know, or want a download. Office files are zip archives.
-_VAGUE_TYPES = {"binary/octet-stream"} | _words(
+VAGUE_TYPES = {"binary/octet-stream"} | _words(
     "octet-stream x-octet-stream binary download x-download force-download zip x-zip-compressed",
     "application/",
 )
+SCRIPT_TYPES = frozenset(
+    f"{top}/{name}"
+    for top in ("text", "application")
+    for name in ("javascript", "x-javascript", "ecmascript")
+)
+MANIFEST_TYPES = (
+    VAGUE_TYPES | {"", "text/plain"} | _words("manifest+json json x-web-app-manifest+json", "application/")
+)
+PDF_TYPES = _words("application/pdf application/x-pdf application/acrobat text/pdf")
+LINKING_TYPES = HTML_TYPES | PDF_TYPES | SCRIPT_TYPES | MANIFEST_TYPES | {"text/css"}  # that may lead on
 _NO_TYPES = _words("unknown/unknown application/unknown */*")  # WHATWG MIME Sniffing 7
 
 _HTML_EXTENSIONS = _words("html htm xhtml xht shtml")
@@ -52,6 +65,18 @@ _PAGE_ABOUT_A_FILE = re.compile(
 )
 _FILE_IN_QUERY = re.compile(r"(?:^|&)(?:view|action|page|title|do|preview|dl)=")
 _MEDIA_TYPE = re.compile(rb"""(?:^|,)[\s"']*([\w!#$&^.+*-]+/[\w!#$&^.+*-]+)""")
+_FILE_NAME = re.compile(rb"""filename\*?\s*+=\s*+(?:"([^"]*+)|([^;]*+))""", re.I)  # RFC 6266 4.1
+
+START_BYTES = 2048  # of a body: enough to tell its kind
+_HTML_START = re.compile(
+    rb"(?:\xef\xbb\xbf|)\s*+(?:<\?xml[^>]*+>\s*+|)<(?:!doctype\s+html|html|head|body)\b", re.I
+)
+# PostScript, RTF, the old office formats, and a zip archive whose first member is an office document's.
+_DOCUMENT_START = re.compile(
+    rb"%!PS|\{\\rtf|\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1|PK\x03\x04.{26}(?:mimetypeapplication/vnd\.(?:oasis|sun)"
+    rb"|\[Content_Types\]\.xml|_rels/|docProps/|word/|xl/|ppt/)",
+    re.S,
+)
 _QUOTED_PARAMETER = re.compile(rb'="[^"]*"')
 
 
@@ -74,13 +99,39 @@ def _wants_type(media: str, types: Types) -> bool:
     return types == "documents" and (media in _DOCUMENT_TYPES or media.startswith(_DOCUMENT_FAMILIES))
 
 
-def wants_reply(url: str, headers: HeaderMap, types: Types) -> bool:
-    """Whether to read the body. Where the type says nothing, the URL's extension decides."""
+def wants_head(url: str, headers: HeaderMap, types: Types) -> Wanted:
+    """Whether to read the body. Where its type says nothing, its name decides, or else its start."""
     media = media_type(headers)
     if _wants_type(media, types):
         return True
-    wanted = _HTML_EXTENSIONS if types == "html" else _DOCUMENT_EXTENSIONS
-    return media in _VAGUE_TYPES and _extension(url.partition("?")[0]) in wanted
+    if media not in VAGUE_TYPES:
+        return False
+    given = _FILE_NAME.findall(b";".join(headers.get(b"content-disposition", ())))
+    names = [(quoted or bare).decode("latin-1").strip(" '") for quoted, bare in given]
+    extensions = {_extension(name) for name in names} - {""} or {_extension(url.partition("?")[0])}
+    if extensions & (_HTML_EXTENSIONS if types == "html" else _DOCUMENT_EXTENSIONS):
+        return True
+    return False if extensions & _SKIPPED_EXTENSIONS else partial(_wants_start, types)
+
+
+def wants_reply(url: str, headers: HeaderMap, types: Types, body: bytes = b"") -> bool:
+    """As `wants_head`, for a body that is at hand."""
+    wanted = wants_head(url, headers, types)
+    return wanted if isinstance(wanted, bool) else wanted(body)
+
+
+def _wants_start(types: Types, start: bytes) -> bool:
+    if _HTML_START.match(start, 0, START_BYTES):
+        return True
+    return types == "documents" and bool(is_pdf("", start) or _DOCUMENT_START.match(start))
+
+
+def is_pdf(media: str, body: bytes) -> bool:
+    """Its mark counts under any type. Readers also allow rubbish before it, as some scripts send."""
+    if body.startswith(b"%PDF-"):
+        return True
+    may_be = not media or media in PDF_TYPES or media in VAGUE_TYPES
+    return may_be and body.find(b"%PDF-", 0, 1024) >= 0 and not body.startswith(b"PK")
 
 
 def skips_extension(url: str, types: Types) -> bool:

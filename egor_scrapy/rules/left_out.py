@@ -37,6 +37,18 @@ TRUNCATED = LeftOut(
     "truncated", "file", "cut short at the limit on size", "For more: -s DOWNLOAD_MAXSIZE=SIZE, in a recrawl",
     reasons=(Reason.TRUNCATED,),
 )  # fmt: skip
+CUT_LINKS = LeftOut(
+    "links-cut", "page", "with more links than are taken from one", "For more: -s EGOR_MAX_LINKS=NUMBER",
+    by_reader=True,
+)  # fmt: skip
+CUT_SITEMAPS = LeftOut(
+    "sitemap-cut", "sitemap", "read only as far as 50,000 entries or 50 MB", "Give the rest as seeds",
+    by_reader=True,
+)  # fmt: skip
+UNREAD_PDFS = LeftOut(
+    "pdf-unread", "PDF", "damaged, locked or too large to give links",
+    "`egor why` names the cause for each", by_reader=True,
+)  # fmt: skip
 FOREIGN_EMBEDS = LeftOut(
     "embeds-scope", "embedded file", "refused, for being on another site", "To take such files: --embeds any",
     reasons=(Reason.SCOPE, Reason.ALLOWED_DOMAINS), embedded=True,
@@ -60,6 +72,9 @@ LEFT_OUT = (
     NOFOLLOW,
     NOINDEX,
     TRUNCATED,
+    CUT_LINKS,
+    CUT_SITEMAPS,
+    UNREAD_PDFS,
     FOREIGN_EMBEDS,
     DISALLOWED_EMBEDS,
     PRIVATE_EMBEDS,

@@ -81,7 +81,7 @@ def make_query_builder(config: Config, settings: BaseSettings, job: FetcherSetti
 def make_parser(job: FetcherSettings) -> PageParser:
     options = job.options
     return PageParser(
-        page_reader(options),
+        page_reader(options, pdfs=False),
         RepeatDetector(options.max_same_pages),
         UrlForm(options.drop_params) if job.wants_text else None,
         sketches=options.skip_mirrors,

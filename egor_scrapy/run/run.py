@@ -153,6 +153,7 @@ class Run:
         self._watcher.cancel()
         self.fetcher.stop()
         self.outbox.flush()
+        self.parser.close()
         await self.client.close()
         await self._resolver.close()
         self._stats.publish(self._crawler.stats)

@@ -15,6 +15,7 @@ from tests.server import Answer, page
 
 FEED_LINK = '<link rel="alternate" type="application/atom+xml" href="/feed">'
 USUAL = "/sitemap.xml"
+GUESSES = ["/sitemap-index.xml", USUAL, "/sitemap_index.xml", "/wp-sitemap.xml"]
 
 
 def xml(text, **options):
@@ -69,11 +70,11 @@ def web(tmp_path_factory):
         ("rules", ["/", "/a", USUAL], ["/", "/a"]),
         ("robots", ["/", "/a", "/i", "/p.gz", USUAL], ["/", "/a"]),
         ("usual is closed", ["/", "/a", "/s"], ["/", "/a"]),
-        ("linked feed", ["/", "/a", "/feed", USUAL], ["/", "/a"]),
+        ("linked feed", ["/", "/a", "/feed", *GUESSES], ["/", "/a"]),
         ("seed", ["/a", "/feed"], ["/a"]),
         ("moved", ["/", "/a", "/s.gz", USUAL], ["/", "/a"]),
-        ("to home", ["/", USUAL], ["/"]),
-        ("html", ["/", USUAL], ["/"]),
+        ("to home", ["/", *GUESSES], ["/"]),
+        ("html", ["/", *GUESSES], ["/"]),
         ("really a page", ["/", "/a", USUAL], ["/", "/a"]),
         ("outside", [], []),
     ],

@@ -40,6 +40,27 @@ def test_which_replies_are_wanted(path, media, wanted_by):
     assert wanting == wanted_by.split()
 
 
+@pytest.mark.parametrize(
+    ("path", "disposition", "start", "wanted_by"),
+    [
+        ("/get.php", b'attachment; filename="a; b.PDF"', b"", "documents"),
+        ("/get", b"attachment; filename*=UTF-8''%c3%a9.docx; size=9", b"", "documents"),
+        ("/a.pdf", b"attachment; filename=a.exe", b"%PDF-", ""),
+        ("/get", b"inline", b"\r\n%PDF-1.7", "documents"),
+        ("/get", b"", b"{\\rtf1", "documents"),
+        ("/get", b"", b"PK\3\4" + bytes(26) + b"[Content_Types].xml", "documents"),
+        ("/get", b"", b"PK\3\4" + bytes(26) + b"a.pdf%PDF-", ""),
+        ("/get", b"", b" <!DOCTYPE html>", "html documents"),
+    ],
+)
+def test_a_download_is_told_by_its_name_or_else_its_start(path, disposition, start, wanted_by):
+    headers = {b"content-type": [b"application/octet-stream"], b"content-disposition": [disposition]}
+    wanting = [
+        types for types in ("html", "documents") if wants_reply("http://h" + path, headers, types, start)
+    ]
+    assert wanting == wanted_by.split()
+
+
 @pytest.mark.parametrize("path", ["/a.exe", "/b.JPG", "/c.gif?v=1", "/dist/x-1.0.tar.gz", "/media/a.mp4"])
 def test_an_unmistakable_file_is_not_asked_for(path):
     assert skips_extension("http://h" + path, "documents")

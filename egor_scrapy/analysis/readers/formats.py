@@ -6,12 +6,11 @@ from egor_scrapy.analysis.readers.content import Content, Unreadable
 from egor_scrapy.analysis.readers.converters import convert
 from egor_scrapy.analysis.readers.office import read_office
 from egor_scrapy.analysis.readers.pdf import read_pdf
-from egor_scrapy.rules.content_types import HTML_TYPES
+from egor_scrapy.rules.content_types import HTML_TYPES, is_pdf
 from egor_scrapy.web.pages.encoding import decode_text
 from egor_scrapy.web.pages.html import looks_like_html
 
 _MAGIC = {
-    b"%PDF-": "pdf",
     b"%!PS": "ps",
     b"\xc5\xd0\xd3\xc6": "ps",
     b"{\\rtf": "rtf",
@@ -30,6 +29,8 @@ def format_of(body: bytes, media: str) -> str:
     """One of html, text, pdf, ps, rtf, zip, compound and broken, or "" for what holds no text."""
     if kind := next((kind for magic, kind in _MAGIC.items() if body.startswith(magic)), ""):
         return kind
+    if is_pdf(media, body):
+        return "pdf"
     if media in HTML_TYPES:
         return "html"
     if _TEXT_TYPE.match(media):

@@ -1,12 +1,12 @@
 """PDF, through PDFium. A scan with no text layer has no text."""
 
-import ctypes
 import threading
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Any
 
 from egor_scrapy.analysis.readers.content import Content, Link, import_extra
+from egor_scrapy.web.documents.pdf_links import links_on_page
 
 _PDFIUM = threading.Lock()  # it may not be entered by two threads, even for different documents
 
@@ -25,12 +25,7 @@ def read_pdf(body: bytes) -> Content:
 
 
 def _links(raw: Any, pdf: Any, page: Any, text: Any) -> Iterator[Link]:
-    place, link, box = ctypes.c_int(0), raw.FPDF_LINK(), raw.FS_RECTF()
-    while raw.FPDFLink_Enumerate(page, place, ctypes.byref(link)):
-        action = raw.FPDFLink_GetAction(link)
-        if action and (size := raw.FPDFAction_GetURIPath(pdf, action, None, 0)):
-            url = ctypes.create_string_buffer(size)
-            raw.FPDFAction_GetURIPath(pdf, action, url, size)
-            raw.FPDFLink_GetAnnotRect(link, box)
-            words = text.get_text_bounded(box.left, box.bottom, box.right, box.top)
-            yield Link(url.value.decode(errors="replace"), words)
+    box = raw.FS_RECTF()
+    for target, link in links_on_page(raw, pdf, page):
+        raw.FPDFLink_GetAnnotRect(link, box)
+        yield Link(target, text.get_text_bounded(box.left, box.bottom, box.right, box.top))

@@ -16,7 +16,7 @@ class PageTextReader:
     def __init__(self, job: JobFiles) -> None:
         self._job = job
         self._form = UrlForm(job.manifest.options.drop_params)
-        self._reader = PageReader(self._form, agent="egor", max_links=0, obey=False)
+        self._reader = PageReader(self._form, agent="egor", max_links=0, obey=False, pdfs=False)
 
     def link_text(self, visit: Visit) -> LinkText:
         if visit.anchors is not None and not visit.not_modified:

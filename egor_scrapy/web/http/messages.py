@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from egor_scrapy.rules.content_types import Wanted
 from egor_scrapy.rules.outcomes import Reason
 
 HeaderMap = dict[bytes, list[bytes]]  # names in lower case, values in the order sent
@@ -21,7 +22,7 @@ class Query:
     method: str = "GET"
     body: bytes = b""
     proxy: str | None = None
-    wants_body: Callable[[int, HeaderMap], bool] | None = None  # asked with the status and headers
+    wants_body: Callable[[int, HeaderMap], Wanted] | None = None  # asked with the status and headers
     has_secrets: bool = False  # among its headers, which must then not be recorded as they are
 
 

@@ -4,12 +4,15 @@ import sys
 from collections.abc import Callable
 from io import BytesIO
 
+from egor_scrapy.rules.content_types import START_BYTES, Wanted
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.web.http.chunks import ChunkReader, NotChunked
+from egor_scrapy.web.http.compression import decode
 from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap
 from egor_scrapy.web.http.response import Head, HeadReader
 
 MAX_INTERIM_REPLIES = 32
+_PACKED_START = 256 << 10  # zstd gives nothing before a whole block has come
 
 
 class ReplyReader:
@@ -19,11 +22,12 @@ class ReplyReader:
         self,
         method: str = "GET",
         max_size: int = 0,
-        wants_body: Callable[[int, HeaderMap], bool] | None = None,
+        wants_body: Callable[[int, HeaderMap], Wanted] | None = None,
     ) -> None:
         self._method = method
         self._max_size = max_size or sys.maxsize
         self._wants_body = wants_body
+        self._wants_start: Callable[[bytes], bool] | None = None
         self._heads = HeadReader()
         self._interim_replies = 0
         self._chunks: ChunkReader | None = None
@@ -66,6 +70,7 @@ class ReplyReader:
             self._feed_chunks(self.head, self._chunks, data)
         if self.size > self._max_size:
             self._cut()
+        self._judge_start()
 
     def end(self) -> None:
         if self.head is None:
@@ -79,6 +84,7 @@ class ReplyReader:
                 Reason.CONNECTION_LOST, f"the connection closed after {self.size} of {self._length} bytes"
             )
         self.done = True
+        self._judge_start()
 
     def not_http_failure(self) -> DownloadFailed | None:
         """A failure if all that has come so far is something other than HTTP."""
@@ -99,9 +105,23 @@ class ReplyReader:
             self._chunks = ChunkReader()
         else:
             self._length = head.stated_length()
-        if self._wants_body is not None and not self._wants_body(head.status, head.headers):
+        wanted = self._wants_body is None or self._wants_body(head.status, head.headers)
+        if callable(wanted):
+            self._wants_start = wanted
+        elif not wanted:
             self.done = self.skipped = True
             self.reusable = arrived == self._length and head.keeps_alive()
+
+    def _judge_start(self) -> None:
+        if self._wants_start is None or self.head is None:
+            return
+        if self.done or self.size >= (
+            _PACKED_START if b"content-encoding" in self.head.headers else START_BYTES
+        ):
+            wants, self._wants_start = self._wants_start, None
+            if not wants(decode(self.payload(), self.head.headers, START_BYTES)[0]):
+                self._payload, self.truncated = BytesIO(), False
+                self.done = self.skipped = True
 
     def _feed_plain(self, head: Head, data: bytes) -> None:
         if self._length is None:

@@ -25,6 +25,7 @@ _SHORT_TAG = 400
 _LINK_NAMES = b"a|area|base|frame|link|meta|noscript|template|plaintext"
 _EMBED_NAMES = b"img|image|use|source|video|audio|track|embed|object|input"
 _EMBED_ATTRIBUTES = b"style|background|src|poster|data-"  # how their names begin
+_FRAME_SOURCES = ("src", "data-src", "data-lazy-src")
 _RAW_NAMES = b"|".join(RAW_TEXT_NAMES)
 # 13.2.5.15 to 13.2.5.31: after "<!--", a script may hold "<script>" and "</script>" in pairs.
 _SCRIPT_TEXT = (
@@ -124,8 +125,8 @@ def scan(html: bytes, *, xhtml: bool = False, embeds: bool = False) -> Markup:
             if name in ("a", "area"):
                 if target := attributes.get("href", attributes.get("xlink:href", "")):
                     (markup.nofollow_hrefs if "nofollow" in rel_of(attributes) else hrefs).append(target)
-            elif name in ("iframe", "frame") and (target := attributes.get("src", "")):
-                hrefs.append(target)
+            elif name in ("iframe", "frame"):
+                hrefs += filter(None, map(attributes.get, _FRAME_SOURCES))
             if embeds and name[0] != "/":
                 markup.tags.append(Tag(name, attributes, text, in_noscript))
     markup.cut = any(token[0] or token[1] for token in islice(tokens, 2))

@@ -19,6 +19,9 @@ from egor_scrapy.web.pages.encoding import to_utf8
 
 MAX_URLS, MAX_BYTES = 50_000, 50 * 2**20  # the protocol's limits for one file
 _EXEMPT, _EXEMPT_PER_PAGE = 1000, 10  # requests for sitemaps that no budget counts
+# Where WordPress, its plug-ins and site generators put their index, if not at /sitemap.xml.
+_OTHER_NAMES = ("sitemap_index.xml", "sitemap-index.xml", "wp-sitemap.xml")
+_MAX_OF_ENTRY = 1000  # URLs
 _MAX_TOKENS = 40 * MAX_URLS
 _MAX_URL_BYTES = 16 * 2**20  # of all that one file lists: a long base makes every short reference long
 
@@ -34,18 +37,21 @@ _CHANGES_A_DAY = {
 _ENTRIES = (b"url", b"sitemap", b"item", b"entry")
 _DATES = (b"lastmod", b"updated", b"modified", b"pubdate", b"published", b"date")  # the best first
 _FOREIGN = (b"image", b"video", b"source", b"content")  # a loc or link inside these is not the entry's
-_NAMES = b"|".join((*_ENTRIES, *_DATES, *_FOREIGN, b"loc", b"link", b"guid", b"changefreq"))
+_NAMES = b"|".join(
+    (*_ENTRIES, *_DATES, *_FOREIGN, b"loc", b"link", b"guid", b"id", b"channel", b"changefreq")
+)
 _PREFIX = rb"(?:([\w.-]{1,40}+):)?+"
 _ENTITY = rb"""<!ENTITY\s[^"'<>]*+(?:"[^"]*+"|'[^']*+')"""  # its value may hold markup
 _ROOT = re.compile(rb"<!--.*?(?:-->|\Z)|" + _ENTITY + b"|<" + _PREFIX + rb"([a-z]++)", re.I | re.S)
-_ROOTS = (b"urlset", b"sitemapindex", b"rss", b"rdf", b"feed", b"channel", *_ENTRIES)
+_ROOTS = (b"urlset", b"sitemapindex", b"rss", b"rdf", b"feed", b"channel", b"loc", *_ENTRIES)
 _NOISE = (b"br", b"b")  # in the warnings that PHP prints before a document
 _TOKEN = re.compile(
     rb"<(?:!--.*?(?:-->|\Z)|!\[CDATA\[.*?(?:\]\]>|\Z)|(/?)%s(%s)(?=[\s/>])([^<>]*+)>)" % (_PREFIX, _NAMES),
     re.I | re.S,
 )
 _BASE = re.compile(rb"""[^<>]*?\sxml:base\s*+=\s*+["']([^"'<>]*+)["']""")
-_TEXT = re.compile(rb"\s*+(?:<!--[^<>]*+>\s*+)*+(?:<!\[CDATA\[(.*?)\]\]>|([^<]*+)<)", re.S)
+_PIECE = re.compile(rb"<!\[CDATA\[(.*?)\]\]>|<!--.*?-->|([^<]++)", re.S)  # of an element's text
+_ALTERNATE = (b"alternate", b"http://www.iana.org/assignments/relation/alternate")  # RFC 4287 4.2.7.2
 _ATTRIBUTE = re.compile(rb"""\s([\w:]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s"']++))""")
 _REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});")
 _OTHER_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)[\w.-]+;")
@@ -61,8 +67,32 @@ class Sitemap:
     cut: bool = False  # it is over a limit, and only its start was read
 
 
+@dataclass(slots=True)
+class _Listing:
+    """One entry of a sitemap or feed. A reference comes with the base that it is relative to."""
+
+    kind: bytes  # the element's name
+    base: str
+    own: list[tuple[str, str]] = field(default_factory=list)
+    alternates: list[tuple[str, str]] = field(default_factory=list)  # translations
+    names: list[tuple[str, str]] = field(default_factory=list)  # ids and the like, for want of a link
+    values: dict[bytes, str] = field(default_factory=dict)
+
+    def references(self) -> list[tuple[str, str]]:
+        return self.own + self.alternates or self.names[:1]
+
+
 def default_sitemap_url(url: str) -> str:
     return origin_of(url) + "sitemap.xml"
+
+
+def other_sitemap_urls(url: str) -> list[str]:
+    return sorted(origin_of(url) + name for name in _OTHER_NAMES)
+
+
+def is_usual_place(url: str) -> bool:
+    """Whether a sitemap may be asked for there without anything naming it."""
+    return url == default_sitemap_url(url) or url in other_sitemap_urls(url)
 
 
 def is_exempt_from_budget(earlier: int, *, pages: int) -> bool:
@@ -79,25 +109,29 @@ def parse_sitemap(url: str, body: bytes, form: UrlForm, *, strict: bool = False)
         (tag for tag in _ROOT.finditer(body, 0, 2**18) if tag[2] and tag[2].lower() not in _NOISE), None
     )
     if root and root[2].lower() in _ROOTS:
-        entries = _xml_entries(body, root)
+        entries = _xml_entries(body, root, url, form)
     elif root or (strict and not _begins_with_urls(body)):
         return None
     else:
         lines = body[: body.rfind(b"\n") + 1] if sitemap.cut else body
-        entries = ((b"url", line.decode().strip(), {}) for line in _lines(lines) if _ABSOLUTE.fullmatch(line))
-    size, base = 0, url
-    if root and (given := _BASE.match(body, root.end(), root.end() + MAX_URL_LENGTH)):
-        base = form.url(_unescaped(given[1]), url) or url  # RFC 4287 2
-    for number, (kind, href, values) in enumerate(entries):
+        urls = (line.decode().strip() for line in _lines(lines) if _ABSOLUTE.fullmatch(line))
+        entries = (_Listing(b"url", url, [(href, url)]) for href in urls)
+    size = 0
+    for number, entry in enumerate(entries):
         if number == MAX_URLS or size > _MAX_URL_BYTES:
             sitemap.cut = True
             break
-        if href and len(href) <= MAX_URL_LENGTH and (target := form.url(href, base)) and target != url:
-            size += len(target)
-            modified = next(filter(None, (_time(values[name]) for name in _DATES if name in values)), 0.0)
-            rate = _CHANGES_A_DAY.get(values.get(b"changefreq", "").lower(), 0.0)
-            listed = sitemap.sitemaps if kind == b"sitemap" else sitemap.pages
-            listed[target] = max(listed.get(target, (0.0, 0.0)), (modified, rate))
+        values = entry.values
+        modified = next(filter(None, (_time(values[name]) for name in _DATES if name in values)), 0.0)
+        rate = _CHANGES_A_DAY.get(values.get(b"changefreq", "").lower(), 0.0)
+        listed = sitemap.sitemaps if entry.kind == b"sitemap" else sitemap.pages
+        for place, (href, base) in enumerate(entry.references()):
+            if len(href) <= MAX_URL_LENGTH and (target := form.url(href, base)) and target != url:
+                size += 0 if target in listed else len(target)
+                # A translation has dates of its own, in its own entry.
+                listed[target] = max(
+                    listed.get(target, (0.0, 0.0)), (0.0, 0.0) if place else (modified, rate)
+                )
     return sitemap if root or sitemap.pages else None
 
 
@@ -115,55 +149,89 @@ def _begins_with_urls(body: bytes) -> bool:
     return all(map(_ABSOLUTE.fullmatch, islice(filter(bytes.strip, _lines(body)), 20)))
 
 
-def _xml_entries(body: bytes, root: re.Match[bytes]) -> Iterator[tuple[bytes, str, dict[bytes, str]]]:
-    """Each entry's element name, URL and other values. The next entry, or the end, closes one too."""
-    kind, inside = b"", b""
-    values: dict[bytes, str] = {}
+def _xml_entries(body: bytes, root: re.Match[bytes], url: str, form: UrlForm) -> Iterator[_Listing]:
+    """The next entry, or the end, closes an entry too. A loc that is in none stands for one."""
+    base = _base(body[root.end() : root.end() + MAX_URL_LENGTH], url, form)
+    loose = b"sitemap" if root[2].lower() == b"sitemapindex" else b"url"
+    entry, inside = None, b""
     for tag in islice(_TOKEN.finditer(body, root.start()), _MAX_TOKENS):
         closes, prefix, name, attributes = tag.groups()
         if name is None:
             continue
         name, own = name.lower(), prefix in (None, root[1])
-        if name in _ENTRIES and own and not (name == b"url" and kind in (b"item", b"entry")):
-            if kind:
-                yield kind, _target(kind, values), values
-            kind, inside, values = b"" if closes else name, b"", {}
+        in_feed = entry is not None and entry.kind in (b"item", b"entry")
+        if (
+            name in _ENTRIES
+            and (own or not entry or name == entry.kind == b"entry")
+            and not (name == b"url" and in_feed)
+        ):
+            if entry:
+                yield entry
+            entry, inside = None if closes else _Listing(name, _base(attributes, base, form)), b""
+            if entry and attributes and (about := _attributes(attributes).get(b"rdf:about")):
+                entry.names.append((_unescaped(about), entry.base))
         elif inside:
             inside = b"" if closes and name == inside else inside
-        elif closes or not kind:
+        elif closes:
             continue
         elif name in _FOREIGN:
             inside = b"" if attributes.endswith(b"/") else name
-        elif (own or name in _DATES) and (value := _value(name, attributes, body, tag.end())):
-            values.setdefault(name, value)
-    if kind:
-        yield kind, _target(kind, values), values
+        elif entry and (own or name != b"loc"):
+            _add(entry, name, attributes, _text(body, tag.end()), form, own=own)
+        elif name == b"channel" and tag.start() != root.start():
+            base = _base(attributes, base, form)
+        elif name == b"loc" and own and (href := _text(body, tag.end())):
+            yield _Listing(loose, base, [(href, base)])
+    if entry:
+        if not body[-200:].rstrip().lower().endswith(root[2].lower() + b">"):
+            entry.names.clear()  # the file was cut, perhaps before the entry's link
+        yield entry
 
 
-def _target(kind: bytes, values: dict[bytes, str]) -> str:
-    if kind in (b"url", b"sitemap"):
-        return values.get(b"loc", "")
-    guid = values.get(b"guid", "")
-    return values.get(b"link") or (guid if guid.startswith(("http://", "https://")) else "")
+def _add(entry: _Listing, name: bytes, attributes: bytes, text: str, form: UrlForm, *, own: bool) -> None:
+    """Take in one element of an entry. It is `own` if it has the prefix of the root, or none."""
+    given = _attributes(attributes) if attributes else {}
+    in_feed = entry.kind in (b"item", b"entry")
+    text = "" if attributes.endswith(b"/") else text
+    if name in (b"guid", b"id"):
+        if in_feed and text.startswith(("http://", "https://")) and given.get(b"ispermalink") != b"false":
+            entry.names.append((text, entry.base))
+    elif name in (b"loc", b"link"):
+        is_main = own and in_feed == (name == b"link")
+        href = _unescaped(given[b"href"]).strip() if b"href" in given else text if is_main else ""
+        references = entry.own if is_main else entry.names if in_feed else entry.alternates
+        rel = given.get(b"rel", b"alternate" if is_main or in_feed else b"")
+        if href and rel.lower() in _ALTERNATE and len(references) < _MAX_OF_ENTRY:
+            references.append((href, _base(attributes, entry.base, form)))
+    elif text:
+        entry.values.setdefault(name, text)
 
 
-def _value(name: bytes, attributes: bytes, body: bytes, start: int) -> str:
-    if attributes and name in (b"link", b"guid"):
-        given = {key.lower(): b"".join(rest) for key, *rest in _ATTRIBUTE.findall(attributes[:20_000])}
-        # RFC 4287 4.2.7.2: a link with no rel is the entry's own page.
-        if given.get(b"rel", b"alternate").lower() != b"alternate" or given.get(b"ispermalink") == b"false":
+def _attributes(raw: bytes) -> dict[bytes, bytes]:
+    return {key.lower(): b"".join(rest) for key, *rest in _ATTRIBUTE.findall(raw[:20_000])}
+
+
+def _base(attributes: bytes, outer: str, form: UrlForm) -> str:
+    """XML Base 4.2: each xml:base is relative to that of the element around it."""
+    given = _BASE.match(attributes) if attributes else None
+    return (given and form.url(_unescaped(given[1]), outer)) or outer
+
+
+def _text(body: bytes, at: int) -> str:
+    """Plain text and CDATA sections, joined. What no tag follows was cut off: half a URL is another."""
+    end, pieces = at + 2 * MAX_URL_LENGTH, list[str]()
+    while (piece := _PIECE.match(body, at, end)) and len(pieces) < 20:
+        if piece[2] and _OTHER_ENTITY.search(piece[2].decode(errors="replace")):
             return ""
-        if b"href" in given:
-            return _unescaped(given[b"href"])
-    # Text that no tag follows was cut off, and half a URL is another URL.
-    if not (text := _TEXT.match(body, start, start + 2 * MAX_URL_LENGTH)):
-        return ""
-    return text[1].decode().strip() if text[2] is None else _unescaped(text[2])
+        pieces.append(_unescaped(piece[2]) if piece[2] else (piece[1] or b"").decode())
+        at = piece.end()
+    is_whole = body.startswith(b"<", at) and not body.startswith(b"<!", at)
+    return "".join(pieces).strip() if is_whole else ""
 
 
 def _unescaped(raw: bytes) -> str:
     """A bare "&" stays. Text with an entity that only a DTD could define is dropped."""
-    text = raw.decode(errors="replace").strip()
+    text = raw.decode(errors="replace")
     if "&" not in text:
         return text
     return "" if _OTHER_ENTITY.search(text) else _REFERENCE.sub(lambda found: unescape(found[0]), text)

@@ -4,6 +4,7 @@ from hypothesis import strategies as st
 
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.links import PageReader
+from tests.documents import pdf
 
 URL = "http://h/d/page"
 LINK = '<a href="/x">x</a>'
@@ -34,6 +35,15 @@ LINK_CASES = [
     ('<a href=/no rel="external NoFollow"></a><a href=/a rel=nofollower>', "/a"),
     ('<meta http-equiv=refresh content="5;url=/later">', "/later"),
     (LINK + "<meta", "/x"),
+    (
+        '<link rel="Next" href=/a><link rel=prev href=/b><link rel=canonical href=/c><link rel=next>',
+        "/a /b /c",
+    ),
+    ("<link rel=alternate hreflang=de href=/a><link rel=alternate type=application/pdf href=/b>", "/a /b"),
+    ('<link rel="alternate stylesheet" href=/no><link rel=alternate type=application/json href=/no>', ""),
+    ('<link rel="next nofollow" href=/no><link rel=alternate type=application/rss+xml href=/no>', ""),
+    ('<noscript><meta http-equiv=refresh content="0;url=/plain"></noscript>', "/plain"),
+    ('<iframe src="about:blank" data-src="/late"></iframe>', "/late"),
 ]
 WILD = {
     "nested": "<div>" * 20_000,
@@ -92,6 +102,38 @@ def test_a_long_and_sloppy_page_still_has_a_tree(row):
 )
 def test_the_type_decides_how_a_body_is_read(body, content_type, paths):
     assert read(body, content_type=content_type).links == urls(paths)
+
+
+def test_a_refresh_after_a_noscript_is_still_a_redirect():
+    refresh = '<meta http-equiv=refresh content="0;url=/%s">'
+    assert read(f"<noscript>{refresh % 'a'}</noscript>").redirect is None
+    assert read(f"<noscript>{refresh % 'a'}</noscript>{refresh % 'b'}").redirect == "http://h/b"
+
+
+def test_a_link_header_counts_as_a_link_element():
+    value = (
+        b'</a,1>; rel="next", </no>; rel=preload, </no>; rel=alternate; type="application/json", <b>;REL=prev'
+    )
+    assert read(content_type=b"text/plain", headers={b"link": value}).links == urls("/a,1 /d/b")
+
+
+def test_a_pdf_gives_its_links_whatever_it_is_served_as():
+    reader = PageReader(UrlForm(), agent="egor")
+    remote = pdf("").replace(b"/URI /URI (http://example.org/)", b"/GoToR /D [0 /Fit] /F (two.pdf)")
+    for body, media, links in [
+        (pdf("", link="../a?utm_x=1#b"), b"application/pdf", ["http://h/a"]),
+        (pdf("", link="www.example.org/a"), b"text/html", ["http://www.example.org/a"]),
+        (pdf("", link="mailto:a@example.org"), b"application/octet-stream", []),
+        (remote, b"application/pdf", ["http://h/d/two.pdf"]),
+    ]:
+        page = reader.read(URL, 200, {b"content-type": [media]}, body)
+        assert (page.links, page.unread) == (links, "")
+
+
+def test_a_page_is_marked_as_cut_only_if_it_loses_a_link():
+    body = "<a href=/a><a href=/b><a href=/a#1><a href=./../b><a href=page>"
+    assert [read(body, max_links=most).cut for most in (1, 2, 3)] == [True, False, False]
+    assert read(body + "<a rel=nofollow href=/c>", max_links=2).cut
 
 
 def test_what_one_page_has_resolved_does_not_mislead_another():
@@ -187,6 +229,44 @@ def test_the_header_counts_for_any_type():
             b"text/css",
             "/b /d/a)",
         ),
+        (
+            '<img src="data:," data-src=/a data-lazy-srcset="/b 1x, /c 2x" data-zoom=/e.jpg>',
+            b"text/html",
+            "/a /b /c /e.jpg",
+        ),
+        (
+            '<div data-bg="/a.png" data-bg-image="url(/b)" data-src="/no" data-url="/no.png">',
+            b"text/html",
+            "/a.png /b",
+        ),
+        (
+            '<img data-src="{{x}}" data-lazy=true data-title="My cat.jpg" data-srcset="/{w}.jpg">',
+            b"text/html",
+            "",
+        ),
+        ("<meta property=og:image content=/a><meta property=og:image:width content=9>", b"text/html", "/a"),
+        ("""a{b:image-set("/a" type("image/avif"), url(/b) 2x, '/c' 3x);c:"/no"}""", b"text/css", "/a /b /c"),
+        ("""a{b:-webkit-image-set(url("/a") 1x,url(/b;c) 2x)}""", b"text/css", "/a /b;c"),
+        (
+            '<script type=importmap>{"imports":{"a":"/a","lib/":"/l/"},"scopes":{"/":{"a":"/b"}}}</script>'
+            '<script type=module>import "a"; import x from "lib/c"; import("./e")</script>'
+            '<script type=text/template>import "/no"</script><link rel=modulepreload href=/f>',
+            b"text/html",
+            "/a /b /d/e /f /l/c",
+        ),
+        (
+            '// import "/no"\n/* import("/no") */x=/"/;'
+            'import{a}from"./a";export*from\'/b\';import(`/c`);import"bare";'
+            'import("/no"+x);import(`/${no}`);Array.from("/no");x.import("/no");new URL("e",import.meta.url)',
+            b"text/javascript",
+            "/b /c /d/a /d/e",
+        ),
+        (
+            '{"icons":[{"src":"a"},7],"shortcuts":[{"url":"/no","icons":[{"src":"/b"}]}]}',
+            b"application/json",
+            "/b /d/a",
+        ),
+        ('{"icons":' + "[" * 5000, b"application/manifest+json", ""),
     ],
 )
 def test_embeds_are_found_only_when_asked_for(body, content_type, paths):

@@ -34,6 +34,14 @@ LISTS_A_AND_B = {
     "cut inside a URL": f"{BOTH[:-9]}<url><loc>{SITE}/cu",
     "comments": f"<!-- <html> --><urlset><!-- {urlset('/no')} -->{BOTH[8:]}",
     "a prefix": BOTH.replace("<", "<sm:").replace("<sm:/", "</sm:"),
+    "CDATA amid text": urlset(f"{SITE}<![CDATA[/]]>a", f"<![CDATA[{SITE}]]><!-- c --><![CDATA[/b]]>"),
+    "a translation": f'<urlset><url><x:link rel="alternate" hreflang="de" href="{B}"/><loc>{A}</loc></url>',
+    "no entries": f"<urlset><loc>{A}</loc><loc>{B}</loc></urlset>",
+    "nested bases": '<feed xml:base="/x/y/"><entry xml:base="../"><link href="../a"/></entry>'
+    '<entry xml:base="/no/"><link xml:base="/" href="b"/></entry></feed>',
+    "a base on the channel": '<rss xml:base="/no/"><channel xml:base="/"><item><link>a</link></item>'
+    '</channel><item><atom:link rel="self" href="/no"/><atom:link href="b"/></item></rss>',
+    "entries with only a name": f'<rss><item rdf:about="{A}"></item><atom:entry><atom:id>{B}</atom:id></rss>',
     "images and alternates": "<urlset><url><image:image><image:loc>/no</image:loc></image:image>"
     f'<image xmlns="x"><loc>/no</loc></image><xhtml:link href="/no"/><loc>{A}</loc></url>{BOTH[8:]}',
     "entities": '<!DOCTYPE urlset [<!ENTITY x SYSTEM "file:///etc/passwd"><!ENTITY y "&x;&x;">]>'

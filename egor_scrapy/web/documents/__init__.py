@@ -1,0 +1,1 @@
+"""Reading documents whose parsers may crash or run away."""
