@@ -20,13 +20,15 @@ from typing import IO
 from selectolax.lexbor import LexborHTMLParser
 
 from egor_scrapy import progress
-from egor_scrapy.analysis.export.cdxj import IndexedRecord, committed_streams, index_line, indexed_records
+from egor_scrapy.analysis.export.cdxj import index_line
 from egor_scrapy.analysis.export.output import drafted
+from egor_scrapy.analysis.export.records import IndexedRecord, committed_streams, indexed_records
+from egor_scrapy.analysis.export.spellings import with_spellings
 from egor_scrapy.analysis.export.surt import viewer_surt
 from egor_scrapy.errors import BadInput
 from egor_scrapy.formatting import iso_time
 from egor_scrapy.job.store.linesort import sorted_lines
-from egor_scrapy.rules.content_types import HTML_TYPES, media_type
+from egor_scrapy.rules.content_types import HTML_TYPES, PDF_TYPES, START_BYTES, is_pdf, media_type
 from egor_scrapy.version import VERSION
 from egor_scrapy.web.pages.encoding import decode_text
 from egor_scrapy.web.warc.read import Record
@@ -77,7 +79,7 @@ def _page(indexed: IndexedRecord, titles: sqlite3.Connection) -> bytes:
     if media in HTML_TYPES:
         body = reply.body() if record.kind == "response" else b""
         title = _shared_title(record, _title(body, reply.head.headers[b"content-type"][-1]), titles)
-    elif media not in ("application/pdf", "text/plain"):
+    elif media != "text/plain" and media not in PDF_TYPES and not is_pdf(media, reply.body(START_BYTES)):
         return b""
     name = record.fields["warc-record-id"].strip("<>").rpartition(":")[2]
     moment = record.fields["warc-date"][:19] + "Z"
@@ -140,7 +142,8 @@ def _fill(archive: zipfile.ZipFile, job: Path, folder: Path) -> None:
     with ExitStack() as opened:
         index, summary, pages = (opened.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(3))
         # Indexing comes first, as it checks each record.
-        lines = sorted_lines(_index_lines(_listing_pages(indexed_records(job, streams), pages)), folder)
+        found = _listing_pages(indexed_records(job, streams), pages)
+        lines = sorted_lines(_index_lines(with_spellings(job, found)), folder)
         index.writelines(_index_blocks(lines, summary))
         parts = {"indexes/index.cdx.gz": index, "indexes/index.idx": summary, "pages/pages.jsonl": pages}
         resources = [_add(archive, path, file, file.tell()) for path, file in parts.items()]

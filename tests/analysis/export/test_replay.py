@@ -22,6 +22,7 @@ from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.urls import normalize
 from egor_scrapy.web.warc.write import Capture
 from tests.commands import egor, scrapy_crawl
+from tests.documents import pdf
 from tests.replay import COLLECTIONS, pywb, tool
 from tests.server import Answer, Web, page, site
 from tests.viewer import replay_web_page
@@ -257,3 +258,39 @@ def test_pywb_replays_from_the_index_and_from_the_wacz(crawled, tmp_path):
             status, location, _ = get(at + crawled.url("/moved"))
             assert status == 302 and location.endswith(crawled.url("/target"))
             assert get(at + crawled.url("/hidden"))[0] == 404
+
+
+def test_links_resolve_in_replay_as_the_pages_spell_them(tmp_path):
+    spelt = {
+        "/a?id=1&fbclid=x&utm_source=y": "page a",
+        "/b;jsessionid=A1B2?q=1": "page b",
+        "/caf%c3%a9%7e": "page c",
+        "/copy?gclid=1": "page d",
+        "/i.svg?_ga=2": "an image",
+    }
+    long = "page d " * 900
+    routes = {
+        "/": page(*list(spelt)[:4], "/d", "/go", "/get", text='<img src="/i.svg?_ga=2">'),
+        "/a?id=1": "page a",
+        "/b?q=1": "page b",
+        "/caf%C3%A9~": "page c",
+        "/d": long,
+        "/copy": Answer(long, wait=0.3),  # stored as a revisit
+        "/i.svg": Answer("an image", type="image/svg+xml"),
+        "/go": Answer(status=302, headers={"Location": "/e;jsessionid=C3"}),
+        "/e": "page e",
+        "/get": Answer(pdf("Report"), type="application/octet-stream"),
+    }
+    with Web(1, site(routes)) as web:
+        scrapy_crawl(job := tmp_path / "job", web.url(0), types="all")
+    spelt["/e;jsessionid=C3"] = "page e"
+    indexed = {json.loads(line.split(b" ", 2)[2])["url"] for line in index_of(job)}
+    assert indexed == {web.url(0, path) for path in (*routes, *spelt, "/robots.txt")}
+    with pywb(job, tmp_path) as get:
+        for collection in COLLECTIONS:
+            for path, text in spelt.items():
+                status, _, body = get(f"/{collection}/2999mp_/{web.url(0, path)}")
+                assert status == 200 and text in body, (collection, path)
+    with zipfile.ZipFile(tmp_path / "a.wacz") as archive:
+        pages = archive.read("pages/pages.jsonl")
+    assert b'/get"' in pages and b"fbclid" not in pages
