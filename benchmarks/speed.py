@@ -15,6 +15,7 @@ from benchmarks.web import cores
 _EGOR, _WGET, _WGET2, _SCRAPY = "Egor", "wget --warc-file", "wget2, no WARC", "Scrapy, no storage"
 _LABELS = {"docs": "Three documentation sites", "broad": "640 hosts of three pages"}
 _TURNS = 3
+_SCRAPY_HOSTS = 160  # and it has one turn, or it would take longer than all the rest
 
 
 def _command(crawler: str, authority: Path, delay: float) -> list[str]:
@@ -36,7 +37,8 @@ def _command(crawler: str, authority: Path, delay: float) -> list[str]:
 def _crawl(web: RealWeb, crawler: str, hosts: str, *, delay: float = 0) -> tuple[float, Served]:
     """The CPU seconds of one crawl, in all its threads and in the kernel."""
     with egor.scratch() as folder:
-        egor.write_seeds(folder, (f"https://{host}/index.html" for host in HOSTS[hosts]))
+        names = HOSTS[hosts][:_SCRAPY_HOSTS] if crawler == _SCRAPY else HOSTS[hosts]
+        egor.write_seeds(folder, (f"https://{name}/index.html" for name in names))
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         done = subprocess.run(  # wget exits with 8 after any broken link, so the pages are counted instead
             _command(crawler, web.authority, delay),
@@ -48,7 +50,7 @@ def _crawl(web: RealWeb, crawler: str, hosts: str, *, delay: float = 0) -> tuple
             },
             stdin=subprocess.DEVNULL,
             capture_output=True,
-            timeout=300,
+            timeout=600,
             check=False,
             preexec_fn=lambda: os.sched_setaffinity(0, {cores()[1]}),
         )

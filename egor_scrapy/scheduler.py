@@ -40,7 +40,7 @@ class Scheduler(BaseScheduler):
     def open(self, spider: Spider) -> None:
         self._spider = spider
         RequestTasks(spider.crawler).install()
-        QuickSignals(spider.crawler.signals).install()
+        QuickSignals(spider.crawler).install()
         contain_panics(spider.crawler.engine.scraper)
         self._run.start()
 

@@ -5,7 +5,6 @@ Each has a test in tests/test_scrapy_internals.py, so that a new release of Scra
 
 import argparse
 import asyncio
-import inspect
 import logging
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
@@ -14,15 +13,14 @@ from itertools import count
 from typing import IO, Any
 
 from pydispatch import dispatcher
-from pydispatch.robustapply import robustApply
 from scrapy import Request, Spider, signals
 from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand
 from scrapy.core.downloader import Downloader
 from scrapy.core.scraper import Scraper
 from scrapy.crawler import Crawler
+from scrapy.extensions.corestats import CoreStats
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Headers, Response
-from scrapy.signalmanager import SignalManager
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 from scrapy.utils.log import logformatter_adapter
@@ -245,7 +243,7 @@ class RequestTasks:
         return _then(result, recovered)
 
     async def _take_output(self, result: Any, request: Request, response: Response | Failure) -> None:
-        outputs = result if isinstance(result, AsyncIterator) else as_async_generator(result)
+        outputs = result if hasattr(result, "__anext__") else as_async_generator(result)
         for number in count():
             if number > 1:
                 await asyncio.sleep(0)  # a callback may yield without end
@@ -260,38 +258,35 @@ class RequestTasks:
 
 
 class QuickSignals:
-    """Most signals that a page sends have no receiver, and Scrapy makes a task for each of an item's."""
+    """A page sends six signals. Mostly none has a receiver but two counters, which are then kept here."""
 
-    def __init__(self, manager: SignalManager) -> None:
-        self._manager, self._senders = manager, (id(manager.sender), id(dispatcher.Any))
-        self._send, self._send_async = manager.send_catch_log, manager.send_catch_log_async
+    def __init__(self, crawler: Crawler) -> None:
+        self._manager, self._core_stats = crawler.signals, crawler.get_extension(CoreStats)
+        self._senders = id(self._manager.sender), id(dispatcher.Any)
+        self._send, self._send_async = self._manager.send_catch_log, self._manager.send_catch_log_async
+        self._count, self._counters = crawler.stats.inc_value, dict[object, str]()
 
     def install(self) -> None:
-        vars(self._manager).update(send_catch_log=self._send_if_heard, send_catch_log_async=self._send_inline)
+        if type(self._core_stats) is CoreStats:
+            for name in ("response_received", "item_scraped"):
+                self._manager.disconnect(getattr(self._core_stats, name), signal := getattr(signals, name))
+                self._counters[signal] = f"{name}_count"
+        vars(self._manager).update(send_catch_log=self._quick, send_catch_log_async=self._quick_async)
 
-    def _send_if_heard(self, signal: Any, **named: Any) -> list[tuple[Any, Any]]:
+    def _quick(self, signal: object, **named: Any) -> list[tuple[Any, Any]]:
+        return self._send(signal, **named) if self._note(signal) or "sender" in named else []
+
+    async def _quick_async(self, signal: object, **named: Any) -> list[tuple[Any, Any]]:
+        return await self._send_async(signal, **named) if self._note(signal) or "sender" in named else []
+
+    def _note(self, signal: object) -> bool:
+        """Count it, and return whether it has a receiver."""
+        if signal in self._counters:
+            self._count(self._counters[signal])
         for sender in self._senders:
-            heard = dispatcher.connections.get(sender, ())
-            if signal in heard or dispatcher.Any in heard or "sender" in named:
-                return self._send(signal, **named)
-        return []
-
-    async def _send_inline(self, signal: Any, **named: Any) -> list[tuple[Any, Any]]:
-        if signal is not signals.item_scraped or "sender" in named:
-            return await self._send_async(signal, **named)
-        sender = self._manager.sender
-        receivers = list(dispatcher.liveReceivers(dispatcher.getAllReceivers(sender, signal)))
-        if any(map(inspect.iscoroutinefunction, receivers)):  # these are to run side by side
-            return await self._send_async(signal, **named)
-        results = []
-        for receiver in receivers:
-            try:
-                result = robustApply(receiver, signal=signal, sender=sender, **named)
-                results.append((receiver, None if result is None else await ensure_awaitable(result)))
-            except Exception as error:
-                logger.exception("Error caught on signal handler: %s", receiver)
-                results.append((receiver, error))
-        return results
+            if (heard := dispatcher.connections.get(sender)) and (signal in heard or dispatcher.Any in heard):
+                return True
+        return False
 
 
 def response_headers(headers: Mapping[bytes, list[bytes]]) -> Headers:

@@ -142,7 +142,7 @@ def test_our_downloader_goes_through_middlewares_and_handlers_and_past_the_slots
 
 def take_shortcuts(crawler):
     internals.RequestTasks(crawler).install()
-    internals.QuickSignals(crawler.signals).install()
+    internals.QuickSignals(crawler).install()
 
 
 class Eventful(Spider):
@@ -177,7 +177,7 @@ class Meddles:
         return item
 
 
-def eventful_crawl(caplog, prepare, *, has_async_receiver):
+def eventful_crawl(caplog, prepare):
     events = []
 
     def note(signal, request=None, response=None, item=None):
@@ -194,7 +194,7 @@ def eventful_crawl(caplog, prepare, *, has_async_receiver):
         prepare(crawler)
         for signal in names:
             crawler.signals.connect(note, signal)
-        for receiver in (fail, note_later) if has_async_receiver else (fail,):
+        for receiver in (fail, note_later):
             crawler.signals.connect(receiver, signals.item_scraped)
 
     names = {
@@ -214,25 +214,42 @@ def eventful_crawl(caplog, prepare, *, has_async_receiver):
     return sorted(events), sorted(lines), sorted(errors), counts
 
 
-@pytest.mark.parametrize("has_async_receiver", [False, True])
-def test_the_shortcuts_give_the_same_signals_log_and_stats_as_scrapy(caplog, has_async_receiver):
-    stock = eventful_crawl(caplog, lambda crawler: None, has_async_receiver=has_async_receiver)
-    assert eventful_crawl(caplog, take_shortcuts, has_async_receiver=has_async_receiver) == stock
+def test_the_shortcuts_give_the_same_signals_log_and_stats_as_scrapy(caplog):
+    stock = eventful_crawl(caplog, lambda crawler: None)
+    assert eventful_crawl(caplog, take_shortcuts) == stock
     assert stock[3]["item_scraped_count"] == 7
     assert set(stock[2]) == {"KeyError", "ValueError", "ZeroDivisionError"}
+
+
+def test_signals_that_nothing_else_receives_are_counted_and_not_sent(monkeypatch):
+    sent, send = [], scrapy.utils.signal.getAllReceivers
+    monkeypatch.setattr(
+        scrapy.utils.signal,
+        "getAllReceivers",
+        lambda sender, signal: sent.append(signal) or send(sender, signal),
+    )
+    settings = {"DOWNLOADER": internals.SlotlessDownloader}
+    stats = crawl(settings=settings, spider_opened=take_shortcuts).stats.get_stats()
+    assert (stats["response_received_count"], stats["item_scraped_count"]) == (1, 1)
+    assert signals.spider_closed in sent
+    assert signals.item_scraped not in sent
 
 
 def test_with_the_shortcuts_one_task_carries_a_request_to_its_item():
     tasks = []
 
-    def note(crawler):
-        tasks.append((asyncio.current_task(), len(crawler.engine.scraper.slot.active)))
+    class Notes:
+        def process_request(self, request):
+            tasks.append(asyncio.current_task())
+
+        def process_item(self, item):
+            tasks.append(asyncio.current_task())
+            return item
 
     settings = {"DOWNLOADER": internals.SlotlessDownloader, "CONCURRENT_ITEMS": 1}
-    crawl(settings=settings, spider_opened=take_shortcuts, response_received=note, item_scraped=note)
-    task = tasks[0][0]
-    assert task is not None
-    assert tasks == [(task, 0), (task, 1)]
+    settings |= {"DOWNLOADER_MIDDLEWARES": {Notes: 1}, "ITEM_PIPELINES": {Notes: 1}}
+    crawl(settings=settings, spider_opened=take_shortcuts)
+    assert tasks == [tasks[0]] * 2
 
 
 def test_our_response_headers_are_those_that_scrapy_would_make():

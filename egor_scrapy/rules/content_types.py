@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal
 
 Types = Literal["html", "documents", "all"]
@@ -85,12 +85,20 @@ def media_type(headers: HeaderMap) -> str:
     values = headers.get(b"content-type")
     if not values:
         return ""
+    value = b",".join(values)
+    return (_remembered_type if len(value) < 200 else _parse_type)(value)
+
+
+def _parse_type(value: bytes) -> str:
     # WHATWG Fetch, "extract a MIME type": of several, the last that parses counts.
-    for found in reversed(_MEDIA_TYPE.findall(_QUOTED_PARAMETER.sub(b"", b",".join(values)))):
+    for found in reversed(_MEDIA_TYPE.findall(_QUOTED_PARAMETER.sub(b"", value))):
         media: str = found.decode().lower()
         if media not in _NO_TYPES:
             return media
     return ""
+
+
+_remembered_type = lru_cache(maxsize=256)(_parse_type)  # each reply is asked about four times
 
 
 def _wants_type(media: str, types: Types) -> bool:
