@@ -10,6 +10,7 @@ NAMES = (
     "generated",
     "polite",
     "scale",
+    "planner",
     "growth",
     "merge",
     "workers",

@@ -5,33 +5,46 @@ crawl and for any reader alike. Invariant, once `merge` has run to the end: the 
 URL are in the list, no deeper than that URL's present depth allows.
 """
 
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Sequence, Set
+from itertools import chain, compress
 from pathlib import Path
 
+import numpy as np
 from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from egor_scrapy.job import sitemaps
 from egor_scrapy.job.host_waits import HostWaits
 from egor_scrapy.job.incoming import Incoming, RecentLinks
 from egor_scrapy.job.left_out import PartsLeftOut
-from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry
+from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry, Rows, to_entries
 from egor_scrapy.job.store.folder import JobFiles
+from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.scope import URL_REFUSALS, Rules, Scope, site_marks
+from egor_scrapy.rules.scope import URL_REFUSALS, NewSites, Rules, Scope, site_marks
 from egor_scrapy.rules.urls import host_of
 
 OVERLAY_URLS = 100_000
-_INCOMING_URLS = 150_000
+_INCOMING_URLS = 150_000  # in memory
+_KNOWN_TO_INCOMING = 8  # a batch may cost a pass over the list, so it grows with the list
 _MARK = Entry(State.FETCHED)
 _PENDING, _REFUSED = int(State.PENDING), int(State.REFUSED)
 
 
 def stays_in_domain(url: str, redirect: str) -> bool:
     return registered_domain(host_of(url)) == registered_domain(host_of(redirect))
+
+
+def _may_change(offers: Rows, olds: Rows) -> NDArray[np.bool_]:
+    """True wherever `merge_one` would change the old entry."""
+    closer = (offers["depth"] < olds["depth"]) | (offers["hops"] < olds["hops"])
+    gains = offers["flags"] & ~olds["flags"] != 0
+    changes: NDArray[np.bool_] = closer | gains | (olds["reason"] == Reason.TRAP_SAME_PAGES)
+    return changes
 
 
 class JobState:
@@ -42,9 +55,9 @@ class JobState:
         self.left_out = PartsLeftOut(job.manifest.left_out)
         # The entries of URLs that are out to be fetched, kept current, so that a Visit needs no lookup.
         self.out: dict[str, Entry] = {}
-        self._incoming = Incoming()
+        self._incoming = Incoming(job.list_folder)
         self._shallower: dict[int, dict[str, Entry]] = {}  # visited URLs whose depth has fallen, by depth
-        self._scope_grew = False
+        self._new_sites = NewSites()
         self._recent_sitemaps = RecentLinks()
         self.replay(job.journal.first)
 
@@ -103,8 +116,11 @@ class JobState:
             self._count_left_out(visit, page)
             self.put(visit.url, page._replace(reread=serial), page)
             self._offer_links(visit, page._replace(visit=serial))
-        if len(self._incoming) > _INCOMING_URLS:
-            self.merge()
+        if (held := self._incoming.held) > _INCOMING_URLS:
+            if (held + self._incoming.spooled) * _KNOWN_TO_INCOMING > self.known.tally.total():
+                self.merge()
+            else:
+                self._incoming.spool_largest()
 
     def _count_left_out(self, visit: Visit, old: Entry) -> None:
         before = self.job.journal.last_reading(old) if self.left_out else 0
@@ -147,7 +163,7 @@ class JobState:
                 sites.put(mark, _MARK, None)
             if widens:
                 self.scope.marks_changed()
-                self._scope_grew = True
+                self._new_sites.add(new, self.scope.options)
             self.bound_overlay()
 
     def _follow_cookie_loop(self, visit: Visit, entry: Entry) -> None:
@@ -178,24 +194,64 @@ class JobState:
     @property
     def least_unmerged(self) -> int:
         """No merge can make anything due that is shallower than this."""
-        return 0 if self._scope_grew else min([self._incoming.least_depth, *self._shallower])
+        return 0 if self._new_sites else min([self._incoming.least_depth, *self._shallower])
 
     def merge(self, max_depth: int = NOT_DUE - 1) -> None:
         """Merge what is incoming down to a depth. Shallowest first, so that each URL's depth falls once."""
         while (depth := self.least_unmerged) <= max_depth:
-            if self._scope_grew:
-                self._judge_again({Reason.SCOPE}, self.scope.has_site_of)
-            offers = self._incoming.take(depth)
-            urls = sorted(offers)
-            for at in range(0, len(urls), 20_000):
-                known = self.known.find(part := urls[at : at + 20_000])
-                for url in part:
-                    self.merge_one(url, offers[url], known.get(url))
-                self.bound_overlay()
-            for url, entry in sorted(self._shallower.pop(depth, {}).items(), key=lambda item: item[1].visit):
-                if (now := self.known.get(url) or entry).depth == depth and now.visit:
-                    serial = self.job.journal.last_reading(now) or now.visit
-                    self._offer_links(self.job.journal.get(serial), now._replace(visit=serial))
+            if sites := self._new_sites:
+                self._new_sites = NewSites()
+                self._judge_again(
+                    {Reason.SCOPE}, lambda url: sites.may_hold(url) and self.scope.has_site_of(url)
+                )
+            groups = self._incoming.take(depth)
+            self._offer_shallower(depth)
+            for first in groups:
+                self._add_new(self._merge_known(chain([first], groups), depth))
+                self._offer_shallower(depth)
+
+    def _merge_known(self, groups: Iterator[Block], depth: int) -> Iterator[Block]:
+        """Yields the other URLs, which are new, as judged. It stops early if many depths have fallen."""
+        for urls, offers in groups:
+            found, olds = self.known.rows_of(urls)
+            places = (found & _may_change(offers, olds)).nonzero()[0]
+            pairs = zip(to_entries(offers.take(places)), to_entries(olds.take(places)), strict=True)
+            for at, (offer, old) in zip(places.tolist(), pairs, strict=True):
+                self.merge_one(urls[at], offer, old)
+            self.bound_overlay()
+            yield self._judged_new(list(compress(urls, (~found).tolist())), offers.compress(~found))
+            if len(self._shallower.get(depth, ())) > OVERLAY_URLS:
+                return
+
+    def _judged_new(self, urls: list[str], rows: Rows) -> Block:
+        """As `merge_one` would put them."""
+        ways = list(zip(rows["flags"].tolist(), rows["hops"].tolist(), strict=True))
+        entries = {way: Entry(flags=way[0], hops=way[1]) for way in set(ways)}
+        reasons = np.array(list(map(self.refusal, urls, map(entries.__getitem__, ways))), np.uint8)
+        rows["state"][reasons > 0], rows["reason"][reasons > 0] = _REFUSED, reasons[reasons > 0]
+        return Block(urls, rows)
+
+    def _add_new(self, groups: Iterator[Block]) -> None:
+        """Many go straight to a file, which costs far less than the way through the overlay."""
+        new: list[Block] = []
+        for group in filter(lambda group: group.urls, groups):
+            new.append(group)
+            if sum(len(urls) for urls, _ in new) > OVERLAY_URLS // 4:
+                self.known.add_new(chain(new, groups), self.job.new_list_path())
+                return
+        for urls, rows in new:
+            for url, entry in zip(urls, to_entries(rows), strict=True):
+                self.known.put(url, entry, None)
+        self.bound_overlay()
+
+    def _offer_shallower(self, depth: int) -> None:
+        """Count the links of visited URLs again, whose depth has fallen to this."""
+        for url, entry in sorted(self._shallower.pop(depth, {}).items(), key=lambda item: item[1].visit):
+            if (now := self.known.get(url) or entry).depth == depth and now.visit:
+                serial = self.job.journal.last_reading(now) or now.visit
+                self._offer_links(self.job.journal.get(serial), now._replace(visit=serial))
+                if self._incoming.held > _INCOMING_URLS:
+                    self._incoming.spool_largest()
 
     def merge_one(self, url: str, offer: Entry, old: Entry | None) -> None:
         if old is None:
@@ -265,7 +321,6 @@ class JobState:
         self._judge_again(reasons)
 
     def _judge_again(self, reasons: Set[int], where: Callable[[str], bool] | None = None) -> None:
-        self._scope_grew = False
         for refused in self.known.refusals(reasons, where):
             for url, old in refused.items():
                 if (new := self.judged(url, old)) != old:
@@ -278,7 +333,7 @@ class JobState:
 
 
 def read_job(path: Path, *, shadow: bool = False) -> JobState:
-    """A job as last committed, with every link merged in, in memory. Nothing is written."""
+    """A job as last committed, with every link merged in. Nothing is written to the job."""
     state = JobState(JobFiles(path, shadow=shadow))
     state.merge()
     return state

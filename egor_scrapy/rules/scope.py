@@ -19,6 +19,7 @@ from egor_scrapy.rules.urls import host_of, origin_of
 Rules = tuple[Callable[[str], bool], ...]  # the user's own: a URL must pass each
 
 MAX_SITEMAP_HOPS = 8  # indexes and redirects in a row
+_MOST_NEW_SITES = 50_000  # past this, any site may be new
 
 _NAMED, _HOST, _DOMAIN, _PREFIX = "n ", "h ", "d ", "p "
 
@@ -54,6 +55,33 @@ def site_marks(urls: Iterable[str], *, named: bool) -> set[str]:
 def _prefix_marks(url: str) -> Iterator[str]:
     mark = _prefix_mark(_folder(url))
     return (mark[: slash.end()] for slash in re.finditer("/", mark))
+
+
+class NewSites:
+    """The hosts and domains that new marks have brought into scope. It is false if there are none."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+
+    def __bool__(self) -> bool:
+        return bool(self._names)
+
+    def add(self, marks: Iterable[str], options: Options) -> None:
+        kinds = {"web": (), "domain": (_DOMAIN,), "host": (_HOST,)}.get(
+            options.scope_in_force, (_HOST, _PREFIX)
+        )
+        if len(self._names) <= _MOST_NEW_SITES:
+            self._names.update(
+                host_of(f"//{mark[2:]}") if mark.startswith(_PREFIX) else mark[2:]
+                for mark in marks
+                if mark.startswith(kinds)
+            )
+
+    def may_hold(self, url: str) -> bool:
+        name = host_of(url)
+        while name and name not in self._names:
+            name = name.partition(".")[2]
+        return bool(name) or len(self._names) > _MOST_NEW_SITES
 
 
 class Scope:

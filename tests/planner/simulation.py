@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from egor_scrapy.job import state
 from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.repair.verify import verify
-from egor_scrapy.job.store import body_index, inbox, listfile
+from egor_scrapy.job.store import body_index, inbox, listfile, policy_state, spool
 from egor_scrapy.job.store.entry import Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
@@ -29,15 +29,21 @@ from egor_scrapy.web.warc.write import Capture
 def shrink(monkeypatch) -> None:
     """Sizes at which a few dozen URLs fill blocks, spill, and merge in the background; and no syncs."""
     monkeypatch.setattr(listfile, "BLOCK_URLS", 8)
+    monkeypatch.setattr(listfile, "_MANY", 12)
+    monkeypatch.setattr(listfile, "_BLOCKS_AT_ONCE", 3)
     monkeypatch.setattr(state, "OVERLAY_URLS", 12)
     monkeypatch.setattr(state, "_INCOMING_URLS", 25)
+    monkeypatch.setattr(state, "_KNOWN_TO_INCOMING", 1)
+    monkeypatch.setattr(spool, "_CHUNK_URLS", 3)
+    monkeypatch.setattr(spool, "_CHUNKS_A_GROUP", 2)
     monkeypatch.setattr(planner, "OVERLAY_URLS", 20)
     monkeypatch.setattr(planner, "_JOURNAL_VISITS", 15)
     monkeypatch.setattr(tasks, "_REFUSALS_AT_ONCE", 3)
     monkeypatch.setattr(breadth_first, "time", SimpleNamespace(thread_time=lambda: 0.0))
     monkeypatch.setattr(os, "fsync", lambda fd: None)
-    unsynced = "PRAGMA synchronous = OFF;" + body_index._SET_UP.replace("= NORMAL", "= OFF")
-    monkeypatch.setattr(body_index, "_SET_UP", unsynced)
+    for module in (body_index, policy_state):
+        unsynced = "PRAGMA synchronous = OFF;" + module._SET_UP.replace("= NORMAL", "= OFF")
+        monkeypatch.setattr(module, "_SET_UP", unsynced)
 
 
 @dataclass

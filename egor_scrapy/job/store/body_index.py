@@ -2,6 +2,9 @@
 
 It is only a hint, keyed by a short hash: whoever uses an answer checks it against the record. It may be
 lost, stale or behind the journal, from which it catches up. A fault in it never stops a crawl.
+
+A row that is put into a large table dirties a page of its own. So rows wait in memory until a checkpoint,
+and then in the table `recent`, until there are enough of them to share the pages of `bodies`.
 """
 
 import logging
@@ -22,9 +25,14 @@ _SET_UP = f"""
     PRAGMA journal_mode = WAL;
     PRAGMA synchronous = NORMAL;
     CREATE TABLE IF NOT EXISTS bodies (key INTEGER PRIMARY KEY, serial INTEGER);
+    CREATE TABLE IF NOT EXISTS recent (key INTEGER PRIMARY KEY, serial INTEGER);
     CREATE TABLE IF NOT EXISTS progress (version INTEGER PRIMARY KEY, next_serial INTEGER);
     INSERT OR IGNORE INTO progress VALUES ({_VERSION}, 1);
 """
+_FIND = """SELECT coalesce(
+    (SELECT serial FROM recent WHERE key = :key), (SELECT serial FROM bodies WHERE key = :key), 0
+)"""
+_ROWS_A_PAGE = 16  # of `recent`, for each page of the file, when they move on
 
 
 def _key(visit: Visit) -> int:
@@ -40,6 +48,7 @@ class BodyIndex:
         self._job, self._journal = job, journal
         self._db: sqlite3.Connection | None = None
         self._is_off = False
+        self._unsaved: dict[int, int] = {}
 
     def _opened(self) -> sqlite3.Connection:
         if self._db is None:
@@ -63,11 +72,13 @@ class BodyIndex:
         if self._is_off:
             return 0
         try:
-            db, key, serial = self._opened(), _key(visit), self._journal.next_serial
-            verb = "REPLACE" if instead else "INSERT OR IGNORE"
-            if db.execute(f"{verb} INTO bodies VALUES (?, ?)", (key, serial)).rowcount:
-                return 0
-            return int(db.execute("SELECT serial FROM bodies WHERE key = ?", [key]).fetchone()[0])
+            db, key = self._opened(), _key(visit)
+            if not instead and (
+                found := self._unsaved.get(key) or db.execute(_FIND, {"key": key}).fetchone()[0]
+            ):
+                return int(found)
+            self._unsaved[key] = self._journal.next_serial
+            return 0
         except sqlite3.Error as error:
             self._give_up(error)
             return 0
@@ -76,10 +87,19 @@ class BodyIndex:
         """Call when every Visit is committed."""
         if self._db is not None:
             try:
-                self._db.execute("UPDATE progress SET next_serial = ?", [self._journal.next_serial])
-                self._db.commit()
+                self._write(self._db)
             except sqlite3.Error as error:
                 self._give_up(error)
+
+    def _write(self, db: sqlite3.Connection) -> None:
+        db.executemany("REPLACE INTO recent VALUES (?, ?)", sorted(self._unsaved.items()))
+        self._unsaved.clear()
+        (pages,) = db.execute("PRAGMA page_count").fetchone()
+        if db.execute("SELECT count(*) FROM recent").fetchone()[0] > _ROWS_A_PAGE * pages:
+            db.execute("REPLACE INTO bodies SELECT * FROM recent")
+            db.execute("DELETE FROM recent")
+        db.execute("UPDATE progress SET next_serial = ?", [self._journal.next_serial])
+        db.commit()
 
     def _give_up(self, error: sqlite3.Error) -> None:
         logger.warning("%s: %s. For the rest of this run, copies are stored whole.", self._job / NAME, error)

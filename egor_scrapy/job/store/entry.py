@@ -1,7 +1,9 @@
 """What the known list holds about one URL, as a tuple and as packed columns."""
 
+import struct
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import repeat, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -52,6 +54,7 @@ class Entry(NamedTuple):
 # A list file names its columns, so one can be added here: older files give it zeros.
 _TYPES = ("u1", "u1", "u1", "u1", "<u2", "<u4", "<u8", "<u8", "u1", "<u8")
 COLUMNS = np.dtype(list(zip(Entry._fields, _TYPES, strict=True)))
+_ROW = struct.Struct("<" + "".join({1: "B", 2: "H", 4: "I", 8: "Q"}[int(kind[-1])] for kind in _TYPES))
 
 Rows = NDArray[np.void]
 Depths = NDArray[np.uint32]
@@ -84,12 +87,21 @@ def due_depths(rows: Rows) -> Depths:
     return np.where(due, rows["depth"], np.uint32(NOT_DUE))
 
 
+def pack_entries(entries: Iterable[Entry]) -> bytearray:
+    """Row by row, as `COLUMNS` lays them out."""
+    return bytearray().join(starmap(_ROW.pack, entries))
+
+
+def unpack_entries(data: bytes) -> Iterator[Entry]:
+    return map(tuple.__new__, repeat(Entry), _ROW.iter_unpack(data))  # `Entry._make` takes twice as long
+
+
 def to_rows(entries: Iterable[Entry]) -> Rows:
-    return np.array(list(entries), COLUMNS)
+    return np.frombuffer(pack_entries(entries), COLUMNS)
 
 
 def to_entries(rows: Rows) -> list[Entry]:
-    return list(map(Entry._make, rows.tolist()))
+    return list(unpack_entries(rows.tobytes()))
 
 
 class Tally(Counter[tuple[int, int, int]]):

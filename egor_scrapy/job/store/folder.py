@@ -1,10 +1,14 @@
 """A job's folder as one state: the manifest, its lists, and the journal on top of them."""
 
+import shutil
+import tempfile
 import threading
 import time
+import weakref
 from collections.abc import Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -42,6 +46,8 @@ _QUICK_MERGE = 200_000  # URLs that merge in a moment
 
 class JobFiles:
     """A job as last committed. Any number of these may be open while a crawl writes."""
+
+    _lists_made = 0
 
     def __init__(self, path: Path, *, shadow: bool = False) -> None:
         """With `shadow`, the list and the journal are as the last completed run left them."""
@@ -82,6 +88,20 @@ class JobFiles:
             if visit.length and (end := visit.offset + visit.length) > streams[visit.stream].length:
                 streams[visit.stream] = replace(streams[visit.stream], length=end)
         return streams
+
+    @cached_property
+    def _scratch(self) -> Path:
+        folder = tempfile.mkdtemp(prefix="egor-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        return Path(folder)
+
+    def list_folder(self) -> Path:
+        """Where new lists go. A reader writes nothing to the job, so its own are temporary."""
+        return self._scratch
+
+    def new_list_path(self) -> Path:
+        self._lists_made += 1
+        return self.list_folder() / f"{self._lists_made:08d}.list"
 
     def spill(self) -> None:
         """Free the memory of the overlay, which a reader cannot."""
@@ -204,9 +224,8 @@ class JobWriter(JobFiles):
                 self._stream.sync()
             self.journal.sync()
 
-    def new_list_path(self) -> Path:
-        self._lists_made += 1
-        return self.path / "known" / f"{self._lists_made:08d}.list"
+    def list_folder(self) -> Path:
+        return self.path / "known"
 
     def spill(self) -> None:
         """The new file counts from the next checkpoint on."""

@@ -3,6 +3,9 @@
 An entry is the count of leading bytes shared with the previous string, then the rest as a Pascal
 string: a byte count and UTF-8 bytes. Counts are varints: seven bits a byte, low bits first, and the
 top bit set on all but the last byte.
+
+Every 16th string is a restart: it is given whole, as if it shared nothing. The strings of a list have no
+zero byte, so one marks a restart, and a search can go straight to the run of entries that follows it.
 """
 
 from collections.abc import Sequence
@@ -12,6 +15,8 @@ from numpy.typing import NDArray
 
 Counts = NDArray[np.int64]
 
+RUN = 16
+
 
 def _shared_counts(strings: list[bytes], lengths: Counts) -> Counts:
     grid = np.array(strings, f"S{lengths.max() + 1}").view(np.uint8).reshape(len(strings), -1)
@@ -20,6 +25,7 @@ def _shared_counts(strings: list[bytes], lengths: Counts) -> Counts:
     shared = np.zeros_like(lengths)
     # Rows are padded with zero bytes, which must not count as shared.
     shared[1:] = np.minimum(differs.argmax(axis=1), np.minimum(lengths[1:], lengths[:-1]))
+    shared[::RUN] = 0
     return shared
 
 
@@ -44,7 +50,7 @@ def encode(strings: Sequence[str]) -> bytes:
     return bytes(laid[kept])
 
 
-def _read_varint(data: bytes, at: int) -> tuple[int, int]:
+def read_varint(data: bytes, at: int) -> tuple[int, int]:
     number = shift = 0
     while data[at] > 127:
         number |= (data[at] & 127) << shift
@@ -60,8 +66,8 @@ def decode(data: bytes) -> list[str]:
         while at < end:
             shared, length = data[at], data[at + 1]
             if shared | length > 127:
-                shared, at = _read_varint(data, at)
-                length, start = _read_varint(data, at)
+                shared, at = read_varint(data, at)
+                length, start = read_varint(data, at)
             else:
                 start = at + 2
             at = start + length

@@ -12,14 +12,17 @@ from itertools import compress, groupby
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from egor_scrapy import progress
 from egor_scrapy.job.store.due import DueInFile, DueInOverlay
-from egor_scrapy.job.store.entry import NOT_DUE, Entry, Tally, is_due, to_entries, to_rows
+from egor_scrapy.job.store.entry import COLUMNS, NOT_DUE, Entry, Rows, Tally, is_due, to_entries, to_rows
 from egor_scrapy.job.store.listfile import Block, ListFile, ListWriter
+from egor_scrapy.job.store.listindex import BlockInfo
 from egor_scrapy.job.store.merge import combine, merged
 from egor_scrapy.rules.keys import is_request_key, request_key_range, url_of
 from egor_scrapy.rules.outcomes import State
+from egor_scrapy.rules.urls import origin_of
 
 
 class KnownList:
@@ -47,6 +50,18 @@ class KnownList:
                 urls = [url for url in urls if url not in found]
             found.update(layer.file.find(urls))
         return found
+
+    def rows_of(self, urls: list[str]) -> tuple[NDArray[np.bool_], Rows]:
+        """For many sorted URLs, with no object for each: whether it is known, and if so its row."""
+        found = np.fromiter(map(self.overlay.__contains__, urls), bool, len(urls))
+        rows = np.zeros(len(urls), COLUMNS)
+        rows[found] = to_rows(map(self.overlay.__getitem__, compress(urls, found.tolist())))
+        for layer in reversed(self._stack):
+            left = (~found).nonzero()[0]
+            for places, there in layer.file.search(list(compress(urls, (~found).tolist()))):
+                found[left[places]] = True
+                rows.put(left[places], there)
+        return found, rows
 
     def requests_for(self, url: str) -> dict[str, Entry]:
         """The entry of a URL, and those of a spider's saved Requests for it."""
@@ -90,15 +105,24 @@ class KnownList:
     def refusals(
         self, reasons: Collection[int], where: Callable[[str], object] | None = None
     ) -> Iterator[dict[str, Entry]]:
-        """Each URL refused for one of `reasons`, at least once, in groups. The list may change meanwhile."""
+        """Each URL refused for one of `reasons`, at least once, in groups. The list may change meanwhile.
+
+        `where` chooses among origins.
+        """
         if not any(state == State.REFUSED and reason in reasons for state, reason, _ in self.tally):
             return
 
+        def may_hold(info: BlockInfo) -> bool:
+            origin = origin_of(info.first)
+            return bool(info.refused and (not where or not info.last.startswith(origin) or where(origin)))
+
         def current(urls: Iterable[str]) -> dict[str, Entry]:
-            found = self.find(list(filter(where, urls))).items()
+            if where:
+                urls = (url for origin, some in groupby(urls, origin_of) if where(origin) for url in some)
+            found = self.find(list(urls)).items()
             return {url: e for url, e in found if e.state == State.REFUSED and e.reason in reasons}
 
-        blocks = (file.read(n) for file in self.files for n, info in enumerate(file.blocks) if info.refused)
+        blocks = (file.read(n) for file in self.files for n, info in enumerate(file.blocks) if may_hold(info))
         yield current(sorted(url for url, entry in self.overlay.items() if entry.reason in reasons))
         for urls, rows in blocks:
             yield current(compress(urls, np.isin(rows["reason"], list(reasons)).tolist()))
@@ -165,6 +189,15 @@ class KnownList:
         if (file := ListFile(path)).count:
             self._stack.append(DueInFile(file))
             self.least_new_due = 0
+
+    def add_new(self, blocks: Iterable[Block], path: Path) -> None:
+        """Write sorted URLs, none of which is known, straight to a file at `path`."""
+        with ListWriter(path) as writer:
+            for urls, rows in blocks:
+                writer.add(urls, rows)
+                self.tally.count_rows(rows)
+        self._stack.append(DueInFile(file := ListFile(path)))
+        self.least_new_due = min([self.least_new_due, *(info.due_depth for info in file.blocks)])
 
     def replace_files(self, old: Sequence[ListFile], new: ListFile) -> None:
         start = self.files.index(old[0])

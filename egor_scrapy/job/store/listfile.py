@@ -11,7 +11,6 @@ Numbers are little-endian. The index holds each block's CRC-32, so every byte is
 import os
 import weakref
 from bisect import bisect_left, bisect_right
-from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -23,13 +22,18 @@ import numpy as np
 from egor_scrapy import files
 from egor_scrapy.errors import NewerFormat
 from egor_scrapy.job.store import frontcoding
+from egor_scrapy.job.store.block_cache import BlockCache
 from egor_scrapy.job.store.entry import COLUMNS, Entry, Rows, due_depths, to_entries
 from egor_scrapy.job.store.listindex import MAGIC, TRAILER, VERSION, BlockInfo, Index, read_index
+from egor_scrapy.job.store.search import Places, Runs, has_restarts, search_many
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import URL_FORM_VERSION
 
 BLOCK_URLS = 1024
-_CACHED_BLOCKS = 32
+_MANY = 100  # URLs to look for, from which it pays to search side by side
+_LONG = 400  # a URL this long would slow the search for all beside it
+_BLOCKS_AT_ONCE = 12  # more would take memory that the allocator gives back after each use
+_BYTES_A_URL = 100  # in a decoded block, beside its letters
 
 
 class Block(NamedTuple):
@@ -37,7 +41,19 @@ class Block(NamedTuple):
     rows: Rows
 
 
+class _Coded(NamedTuple):
+    columns: bytes
+    urls: bytes
+
+
 _OUR_COLUMNS = [(name, COLUMNS[name].str) for name in Entry._fields]
+# For each byte of a row: the width of its column, where in the row that starts, and its place within it.
+_SIZES = np.array([COLUMNS[name].itemsize for name in Entry._fields])
+_WIDTHS, _STARTS = np.repeat(_SIZES, _SIZES), np.repeat(_SIZES.cumsum() - _SIZES, _SIZES)
+_WITHIN = np.arange(COLUMNS.itemsize) - _STARTS
+
+_decoded = BlockCache[Block](36 * 2**20)
+_searched = BlockCache[tuple[bytes, Runs]](4 * 2**20)
 
 
 def decode_block(data: bytes, count: int, columns: list[tuple[str, str]] = _OUR_COLUMNS) -> Block:
@@ -135,7 +151,7 @@ class ListFile:
         self.columns, self.blocks, self.notes = index.columns, index.blocks, index.notes
         self.count = sum(info.count for info in self.blocks)
         self.lasts = [info.last for info in self.blocks]
-        self._cache: OrderedDict[int, Block] = OrderedDict()
+        self._key = object()  # in the caches, which must not keep the file open
 
     def packed(self, number: int) -> bytes:
         info = self.blocks[number]
@@ -149,11 +165,10 @@ class ListFile:
         return decode_block(files.decompress(self.packed(number)), self.blocks[number].count, self.columns)
 
     def cached(self, number: int) -> Block:
-        """Any thread may call this: no step counts on a block still being in the cache."""
-        kept = self._cache.pop(number, None)
-        block = self._cache[number] = kept or self.read(number)
-        if len(self._cache) > _CACHED_BLOCKS:
-            self._cache.popitem(last=False)
+        """Any thread may call this."""
+        if (block := _decoded.get(key := (self._key, number))) is None:
+            block = self.read(number)
+            _decoded.put(key, block, sum(map(len, block.urls)) + _BYTES_A_URL * len(block.urls))
         return block
 
     def __iter__(self) -> Iterator[Block]:
@@ -161,17 +176,78 @@ class ListFile:
 
     def find(self, urls: Sequence[str]) -> dict[str, Entry]:
         """The entries of those of `urls`, which are sorted, that are here."""
-        found: dict[str, Entry] = {}
+        return {
+            urls[at]: entry
+            for places, rows in self.search(urls)
+            for at, entry in zip(places.tolist(), to_entries(rows), strict=True)
+        }
+
+    def search(self, urls: Sequence[str]) -> Iterator[tuple[Places, Rows]]:
+        """The same, in groups of places in `urls` and their rows."""
+        many: list[tuple[_Coded, range]] = []
+        for number, span in self._spans(urls):
+            if block := _decoded.get((self._key, number)):
+                yield _search_decoded(block, urls, span)
+            elif len(urls) < _MANY and (kept := self._runs(number)):
+                yield _search_runs(*kept, urls, span)
+            elif max(map(len, urls[span.start : span.stop])) < _LONG and (coded := self._coded(number)):
+                many.append((coded, span))
+                if len(many) == _BLOCKS_AT_ONCE:
+                    yield _search_coded(many, urls)
+                    many = []
+            elif len(span) < _MANY and (kept := self._runs(number)):
+                yield _search_runs(*kept, urls, span)
+            else:
+                yield _search_decoded(self.cached(number), urls, span)
+        if many:
+            yield _search_coded(many, urls)
+
+    def _spans(self, urls: Sequence[str]) -> Iterator[tuple[int, range]]:
+        """Each block that may hold some of them, with their places."""
         at = number = 0
         while at < len(urls) and (number := bisect_left(self.lasts, urls[at], number)) < len(self.blocks):
             info = self.blocks[number]
             start, at = bisect_left(urls, info.first, at), bisect_right(urls, info.last, at)
             if start < at:
-                here, rows = self.cached(number)
-                wanted = urls[start:at]
-                if len(wanted) > 64:
-                    wanted = list(set(wanted).intersection(here))
-                places = {url: place for url in wanted if here[place := bisect_left(here, url)] == url}
-                if places:
-                    found.update(zip(places, to_entries(rows[list(places.values())]), strict=True))
-        return found
+                yield number, range(start, at)
+
+    def _coded(self, number: int) -> _Coded | None:
+        """None if the block can only be searched by decoding it."""
+        info = self.blocks[number]
+        if info.first[:1] != info.last[:1] or self.columns != _OUR_COLUMNS:
+            return None
+        data, size = files.decompress(self.packed(number)), info.count * COLUMNS.itemsize
+        return _Coded(data[:size], urls) if has_restarts(urls := data[size:], info.count) else None
+
+    def _runs(self, number: int) -> tuple[bytes, Runs] | None:
+        if not (kept := _searched.get(key := (self._key, number))) and (coded := self._coded(number)):
+            _searched.put(key, kept := (coded.columns, Runs(coded.urls)), 2 * sum(map(len, coded)))
+        return kept
+
+
+def _search_decoded(block: Block, urls: Sequence[str], span: range) -> tuple[Places, Rows]:
+    here = block.urls
+    places = {at: place for at in span if here[place := bisect_left(here, urls[at])] == urls[at]}
+    return np.fromiter(places, np.intp), block.rows.take(np.fromiter(places.values(), np.intp))
+
+
+def _search_runs(columns: bytes, runs: Runs, urls: Sequence[str], span: range) -> tuple[Places, Rows]:
+    places = np.array([runs.place(urls[at]) for at in span], np.intp)
+    found = (places >= 0).nonzero()[0]
+    return found + span.start, _rows_at([columns], np.zeros_like(found), places[found])
+
+
+def _search_coded(blocks: list[tuple[_Coded, range]], urls: Sequence[str]) -> tuple[Places, Rows]:
+    asked = [at for _, span in blocks for at in span]
+    wanted = list(map(str.encode, map(urls.__getitem__, asked)))
+    found, numbers, places = search_many([coded.urls for coded, _ in blocks], wanted)
+    return np.array(asked)[found], _rows_at([coded.columns for coded, _ in blocks], numbers, places)
+
+
+def _rows_at(columns: list[bytes], numbers: Places, places: Places) -> Rows:
+    """Given the columns of some blocks: the rows at these places of the blocks with these numbers."""
+    sizes = np.array([0, *map(len, columns)])
+    starts, counts = sizes.cumsum()[numbers, None], sizes[numbers + 1, None] // COLUMNS.itemsize
+    at = starts + counts * _STARTS + places[:, None] * _WIDTHS + _WITHIN
+    rows: Rows = np.frombuffer(b"".join(columns), np.uint8).take(at).view(COLUMNS).ravel()
+    return rows

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from egor_scrapy.job.store import frontcoding, listfile
+from egor_scrapy.job.store.block_cache import BlockCache
 from egor_scrapy.job.store.entry import Entry, Tally, is_due, to_entries, to_rows
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.listfile import ListFile, ListWriter
@@ -151,3 +152,28 @@ def test_the_known_list_is_a_dict_whatever_is_spilled_or_merged(tmp_path, number
     tally = Tally()
     tally.count_rows(to_rows(model.values()))
     assert dict(known.tally) == dict(tally)
+
+
+@pytest.mark.parametrize("restarts", [True, False], ids=["with restarts", "as version 1 jobs have them"])
+@pytest.mark.parametrize("number", range(6))
+def test_a_search_finds_what_decoding_finds(tmp_path, monkeypatch, number, restarts):
+    rng, starts = random.Random(number), ["h a", "p a"] if number == 5 else ["http://a/", "https://a/"]
+    monkeypatch.setattr(listfile, "BLOCK_URLS", rng.choice([17, 32, 100]))
+    pieces = ["a", "b", "/", "é", "x" * 130 if number % 2 else "x" * 70]
+    urls = sorted({rng.choice(starts) + "".join(rng.choices(pieces, k=rng.randrange(6))) for _ in range(900)})
+    model = {url: Entry(*(rng.randrange(250) for _ in Entry._fields)) for url in urls[::2]}
+    with monkeypatch.context() as patch:
+        patch.setattr(frontcoding, "RUN", frontcoding.RUN if restarts else 10**6)
+        file = written(tmp_path / "list", model)
+    if restarts and number < 5 and not number % 2:
+        monkeypatch.delattr(frontcoding, "decode")
+    for wanted in [*([url] for url in urls[::7]), sorted(rng.sample(urls, 40)), urls[::3], urls]:
+        assert file.find(wanted) == {url: model[url] for url in wanted if url in model}
+
+
+def test_the_cache_of_blocks_evicts_the_least_recently_used_to_stay_within_its_size():
+    cache = BlockCache(10)
+    for key in "abc":
+        cache.put(key, key.upper(), 4)
+        cache.get("a")
+    assert [cache.get(key) for key in "abc"] == ["A", None, "C"]
