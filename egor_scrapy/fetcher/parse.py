@@ -9,23 +9,24 @@ from egor_scrapy.rules.urls import UrlForm, normalize
 from egor_scrapy.web.http.messages import DownloadStopped, HeaderMap
 from egor_scrapy.web.pages.anchor_text import read_link_text
 from egor_scrapy.web.pages.links import Page, PageReader
-from egor_scrapy.web.pages.repeats import RepeatDetector
+from egor_scrapy.web.pages.marks import PageMarker
 from egor_scrapy.web.pages.sketch import sketch_of
 
 
 class PageParser:
     def __init__(
-        self, reader: PageReader, same_pages: RepeatDetector, link_text: UrlForm | None, *, sketches: bool
+        self, reader: PageReader, marker: PageMarker | None, link_text: UrlForm | None, *, sketches: bool
     ) -> None:
         """`link_text` is the job's form of URLs, if the order needs anchor text."""
-        self._reader, self._same_pages, self._link_text = reader, same_pages, link_text
+        self._reader, self._marker, self._link_text = reader, marker, link_text
         self._sketches = sketches
         self._pdf_turn = asyncio.Lock()
 
     def parse(self, ticket: Ticket, url: str, status: int, headers: HeaderMap, body: bytes) -> Page:
         url = ticket.url if url == ticket.url else normalize(url) or ticket.url
         page = ticket.page = self._reader.read(url, status, headers, body)
-        ticket.trapped = self._same_pages.trapped(ticket.url, page)
+        if self._marker and 200 <= status < 300 and body:
+            ticket.visit.marks = self._marker.marks(ticket.url, ticket.visit.type, body)
         if page.embeds:
             ticket.visit.referrer_policy = referrer_policy(headers, body)
         if self._link_text is not None:

@@ -1,7 +1,6 @@
 """A Ticket follows one request from its host's queue to its Visit."""
 
 import asyncio
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from egor_scrapy.job.protocol.messages import Task
@@ -47,7 +46,6 @@ class Ticket:
     sent_at: float = 0.0  # in seconds since 1970
     reply: Reply | None = None
     page: Page | None = None
-    trapped: Sequence[str] = ()  # those of its links that lead into a family of pages all the same
     link_text: LinkText | None = None  # only if the order needs text
     records: bytes = b""
     yielded: dict[str, str] = field(default_factory=dict)  # the spider's Requests: JSON, or "" for a link

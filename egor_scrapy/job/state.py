@@ -309,6 +309,8 @@ class JobState:
         changed = {
             Reason.CONTENT_TYPE: options.types != old.types,
             Reason.TRAP_SAME_PAGES: options.max_same_pages != old.max_same_pages,
+            Reason.TRAP_PARAMETER: options.max_same_pages != old.max_same_pages,
+            Reason.DOMAIN_CAP: options.domain_max_pages != old.domain_max_pages,
             Reason.HOST_CAP: options.host_caps != old.host_caps,
             Reason.COLLECTION_CAP: bool(old.max_collection) and not options.max_collection,
             Reason.SCOPE_RULE: True,  # their code may have changed

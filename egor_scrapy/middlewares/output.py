@@ -146,8 +146,6 @@ class OutputMiddleware:
             links = spider.links(response) if 200 <= visit.status < 300 else ()
             if links is not page.links:
                 links = sorted(self._form.links(ticket.url, map(_address, links or ())))
-            if ticket.trapped and (trapped := set(ticket.trapped).intersection(links)):
-                links, visit.trapped = [link for link in links if link not in trapped], tuple(sorted(trapped))
         yielded = {} if page.nofollow else ticket.yielded
         visit.links = tuple(sorted({*links, *yielded}) if yielded else links)
         if visit.nofollow or page.nofollow:

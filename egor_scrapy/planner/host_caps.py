@@ -1,7 +1,9 @@
-"""Caps on what a job takes from each host, counted over all of its runs.
+"""Caps on what a job takes from each host and each registered domain, counted over all of its runs.
 
 A job with no caps counts too, so that a cap which is set later needs no pass over the journal.
 """
+
+from collections.abc import Callable
 
 import msgspec
 
@@ -9,6 +11,7 @@ from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.policy import NO_LIMIT, Policy
+from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import host_of
@@ -22,20 +25,21 @@ class _Usage(msgspec.Struct, array_like=True, gc=False):
     seconds: float = 0.0
 
 
-class HostCaps(Policy):
-    refusal = Reason.HOST_CAP
-
-    def __init__(self, job: JobWriter, options: Options) -> None:
-        self._pages, self._size, self._seconds = options.host_caps
-        self._has_caps = any(options.host_caps)
-        self._usage = job.policy_state.table("host usage", _Usage)
+class _Caps(Policy):
+    def __init__(
+        self, job: JobWriter, table: str, caps: tuple[int, int, float], group: Callable[[str], str]
+    ) -> None:
+        """Hosts share the caps if `group` gives them the same name."""
+        self._pages, self._size, self._seconds = caps
+        self._has_caps, self._group = any(caps), group
+        self._usage = job.policy_state.table(table, _Usage)
         self._out: dict[str, int] = {}  # how many of a host's URLs are being fetched
         self.tables, self.replay_from = (self._usage,), self._usage.next_serial
 
     def replay(self, serial: int, visit: Visit) -> None:
         if visit.kind is not Kind.PAGE or visit.previous:  # a revisit takes no new page
             return
-        usage = self._usage.get(host := host_of(visit.url)) or _Usage()
+        usage = self._usage.get(host := self._group(host_of(visit.url))) or _Usage()
         free = visit.is_sitemap and is_exempt_from_budget(usage.sitemaps, pages=usage.pages)
         usage.sitemaps += free
         usage.pages += visit.requested and not free
@@ -49,6 +53,7 @@ class HostCaps(Policy):
     def room(self, host: str) -> int | None:
         if not self._has_caps:
             return NO_LIMIT
+        host = self._group(host)
         usage, out = self._usage.get(host) or _Usage(), self._out.get(host, 0)
         if (
             0 < self._pages <= usage.pages
@@ -62,12 +67,26 @@ class HostCaps(Policy):
 
     def on_hand_out(self, url: str) -> None:
         if self._has_caps:
-            host = host_of(url)
+            host = self._group(host_of(url))
             self._out[host] = self._out.get(host, 0) + 1
 
     def on_visit(self, serial: int, visit: Visit) -> None:
         if self._has_caps and visit.kind is Kind.PAGE:
-            host = host_of(visit.url)
+            host = self._group(host_of(visit.url))
             if out := self._out.pop(host) - 1:
                 self._out[host] = out
         self.replay(serial, visit)
+
+
+class HostCaps(_Caps):
+    refusal = Reason.HOST_CAP
+
+    def __init__(self, job: JobWriter, options: Options) -> None:
+        super().__init__(job, "host usage", options.host_caps, str)
+
+
+class DomainCap(_Caps):
+    refusal = Reason.DOMAIN_CAP
+
+    def __init__(self, job: JobWriter, options: Options) -> None:
+        super().__init__(job, "domain usage", (options.domain_max_pages, 0, 0.0), registered_domain)

@@ -22,7 +22,7 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.breadth_first import BreadthFirst
 from egor_scrapy.planner.draw_filter import DrawFilter
-from egor_scrapy.planner.host_caps import HostCaps
+from egor_scrapy.planner.host_caps import DomainCap, HostCaps
 from egor_scrapy.planner.mirrors.skipper import MirrorSkipper
 from egor_scrapy.planner.policy import Policies, Policy
 from egor_scrapy.planner.recrawl.recrawler import Recrawler
@@ -30,6 +30,7 @@ from egor_scrapy.planner.recrawl.watch import WatchedOnly
 from egor_scrapy.planner.revisits import RevisitRecorder
 from egor_scrapy.planner.takeover import Takeover
 from egor_scrapy.planner.tasks import Limits, Tasks
+from egor_scrapy.planner.traps.cutter import TrapCutter
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of, normalize, origin_of
@@ -101,6 +102,10 @@ class Planner:
         caps, journal = HostCaps(self.job, options), self.job.journal
         if any(options.host_caps) or journal.next_serial - (caps.replay_from or 1) <= 2 * _JOURNAL_VISITS:
             yield caps
+        if options.domain_max_pages:
+            yield DomainCap(self.job, options)
+        if options.judges_yield:
+            yield TrapCutter(self.job, self.state)
         if options.max_collection:  # after all others that refuse, as it keeps a place for what it admits
             from egor_scrapy.planner.recrawl.collection_cap import CollectionCap
 

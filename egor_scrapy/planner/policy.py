@@ -49,6 +49,10 @@ class Policy:
         """How many more of a host's URLs may be out now. None if the host gets no more, nor any retry."""
         return NO_LIMIT
 
+    def favours(self, host: str) -> bool:
+        """Whether a host should go before others at its address."""
+        return False
+
     def on_hand_out(self, url: str) -> None:
         """A Task for the URL goes to a fetcher. One `on_visit` follows for it, unless the run ends first."""
 
@@ -101,6 +105,9 @@ class Policies:
                 return None
             least = min(least, room)
         return least
+
+    def favours(self, host: str) -> bool:
+        return any(policy.favours(host) for policy in self.all)
 
     def on_hand_out(self, url: str) -> None:
         for policy in self.all:

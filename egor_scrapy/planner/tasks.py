@@ -181,7 +181,7 @@ class Tasks:
 
     def _hand_out(self, origin: str, entries: dict[str, Entry]) -> None:
         host, state = host_of(origin), self.state
-        named = state.scope.names(host)
+        named, favoured = state.scope.names(host), self._policies.favours(host)
         wait, crawl_delay = state.waits.owed(
             host, now=time.time(), taken_over=self.taken_over, delay=self._limits.delay_of(host)
         )
@@ -189,7 +189,7 @@ class Tasks:
         for url, entry in entries.items():
             guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED
             last = self._failures.get(url, 0) >= self._limits.retry_times
-            task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay)
+            task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay, favoured=favoured)
             task.address_waits, address_waits = address_waits, None
             if entry.flags:
                 task.role = role_of(url, entry, state.scope)

@@ -35,6 +35,7 @@ class Options(msgspec.Struct, frozen=True):
     host_max_pages: int = 0
     host_max_bytes: int = 0
     host_max_seconds: float = 0.0
+    domain_max_pages: int = 0
     max_collection: int = 0  # pages held at once
     sitemaps: bool = False  # and feeds
     obey_meta_robots: bool = True
@@ -70,6 +71,11 @@ class Options(msgspec.Struct, frozen=True):
     @property
     def ignored_directives(self) -> list[str]:
         return ["noindex"] * (not self.obeys_noindex) + ["nofollow"] * (not self.obeys_nofollow)
+
+    @property
+    def judges_yield(self) -> bool:
+        """Whether traps are told by their pages. Another spider's Requests are its own affair."""
+        return bool(self.max_same_pages) and self.follows_links and self.link_source != "requests"
 
     @property
     def host_caps(self) -> tuple[int, int, float]:

@@ -58,6 +58,8 @@ class Reason(_Labelled):
     TRAP_REDIRECTS = 48
     TRAP_SAME_PAGES = 49
     HOST_CAP = 50
+    DOMAIN_CAP = 51
+    TRAP_PARAMETER = 52  # it differs from a page of the job only in a parameter that changes nothing
     COLLECTION_CAP = 55  # the collection is full of more important pages
     MIRROR = 56  # with --skip-mirrors: its original has the same page
     SCOPE_RULE = 59  # by a function of the user's, which only a crawl can call

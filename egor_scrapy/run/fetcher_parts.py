@@ -19,7 +19,7 @@ from egor_scrapy.web.http.client import Client
 from egor_scrapy.web.http.cookies import CookieJars
 from egor_scrapy.web.http.dns import Resolver
 from egor_scrapy.web.http.messages import Router
-from egor_scrapy.web.pages.repeats import RepeatDetector
+from egor_scrapy.web.pages.marks import PageMarker
 
 
 def make_client(
@@ -82,7 +82,7 @@ def make_parser(job: FetcherSettings) -> PageParser:
     options = job.options
     return PageParser(
         page_reader(options, pdfs=False),
-        RepeatDetector(options.max_same_pages),
+        PageMarker() if options.judges_yield else None,
         UrlForm(options.drop_params) if job.wants_text else None,
         sketches=options.skip_mirrors,
     )

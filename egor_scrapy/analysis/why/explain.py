@@ -11,6 +11,7 @@ from egor_scrapy.analysis.lookup import spellings_of
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why import left_out
 from egor_scrapy.analysis.why.refusals import RobotsLine, StoredRobots, in_words
+from egor_scrapy.analysis.why.traps import trap_evidence
 from egor_scrapy.job.store.entry import EMBEDDED, SEED, Entry, is_due
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import shown_reason
@@ -133,7 +134,9 @@ def _known(job: Snapshot, key: str, entry: Entry) -> Explanation:
         found.rule = str(found.robots or "robots.txt disallows it")
     elif state is State.REFUSED:
         found.rule = left_out.foreign_embed_rule(job, entry, reason)
-        found.rule = found.rule or in_words(reason, url, job.options, last.detail)
+        found.rule = found.rule or in_words(reason, url, job.options, last.detail) + trap_evidence(
+            job, url, entry
+        )
     elif reason is Reason.DEPTH_LIMIT:
         found.rule = f"its depth is {entry.depth}, and the job's limit is {limit}"
     elif reason is Reason.NOINDEX:

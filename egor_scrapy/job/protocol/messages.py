@@ -31,6 +31,7 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     etag: str = ""  # these two, in Latin-1, make the request conditional
     modified: str = ""
     role: Role = Role.PAGE
+    favoured: bool = False  # its host is giving fruitful pages, and goes first at a shared address
     referer: str = ""  # for a file that a page embeds
     address_waits: dict[str, float] | None = None  # seconds owed to addresses, of which its own may be one
 

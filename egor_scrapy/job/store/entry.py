@@ -14,6 +14,7 @@ from egor_scrapy.rules.outcomes import Reason, State
 SEED = 1  # given by the user, or where such a URL redirected to within its registered domain
 GUESSED_HTTPS = 2  # a seed that was typed with no scheme
 EMBEDDED = 4  # a page needs it for replay, or such a URL redirects to it
+PROBE = 32  # taken from a barren family, to see whether anything lies below it
 SITEMAP = 64  # named as a sitemap or feed; in a Visit, fetched as one and so not a page
 NAMED = 128  # in a bare list: a seed that the user gave, and not a redirect
 

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import msgspec
 
-from egor_scrapy.job.store.entry import SITEMAP, Entry
+from egor_scrapy.job.store.entry import PROBE, SITEMAP, Entry
 from egor_scrapy.rules.left_out import LeftOut
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import is_answer, is_retryable
@@ -53,13 +53,14 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     set_cookie: bool = False
     not_sitemap: bool = False  # see `lacks_sitemap`
     sketch: bytes = b""  # of the text, only with --skip-mirrors: see web/pages/sketch.py
+    marks: bytes = b""  # of what it says, to tell traps by: see web/pages/marks.py
 
     # Where it leads. Links are one deeper than the page; the redirect and embeds are not.
     redirect: str = ""
     links: tuple[str, ...] = ()
     embeds: tuple[str, ...] = ()
     referrer_policy: str = ""  # for its embeds, if stricter than the default: see rules/referrer.py
-    trapped: tuple[str, ...] = ()  # links into a family of pages that are all the same
+    trapped: tuple[str, ...] = ()  # only in format 1: links into a family of pages that are all the same
     nofollow: tuple[str, ...] = ()  # links that nofollow held back
     left_out: dict[str, int] | None = None  # parts of the page that were dropped or cut: see `leave_out`
     sitemaps: tuple[str, ...] = ()  # and feeds
@@ -81,6 +82,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     depth: int = 0
     hops: int = 0
     flags: int = 0
+    parent: int = 0  # only where traps are judged by it
     stream: int = 0  # position in the manifest's list
     offset: int = 0
     length: int = 0  # 0 if there are no records
@@ -140,6 +142,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     def note_entry(self, entry: Entry) -> None:
         """Copy the URL's place in the list. Whether it was fetched as a sitemap is for the Visit to say."""
         self.depth, self.hops = entry.depth, entry.hops
+        self.parent = entry.parent if self.marks or self.redirect or entry.flags & PROBE else 0
         self.flags = entry.flags & ~SITEMAP | self.flags & SITEMAP
 
     def note_status(self, status: int) -> None:

@@ -37,6 +37,7 @@ _ROWS = (
     Setting("EGOR_SITEMAPS", JOB, v.switch, option="sitemaps",
             flag=Flag("--sitemaps", "also find pages in sitemaps and feeds")),
     Setting("EGOR_DROP_PARAMS", JOB, v.drop_params, option="drop_params"),
+    Setting("EGOR_DOMAIN_MAX_PAGES", JOB, v.count, option="domain_max_pages"),
     Setting("EGOR_HOST_MAX_PAGES", JOB, v.count, option="host_max_pages",
             flag=Flag("--host-max-pages N", "most requests to each host, over all runs")),
     Setting("EGOR_HOST_MAX_BYTES", JOB, v.size, option="host_max_bytes"),

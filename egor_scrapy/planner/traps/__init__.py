@@ -1,0 +1,1 @@
+"""Traps that only the pages show, judged by what each family of URLs brings."""
