@@ -92,7 +92,7 @@ class Fetcher:
         tickets, now = [self._ticket(task, Kind.PAGE) for task in batch], self.clock.monotonic()
         for ticket in tickets:
             host, task = self.pacer.host(ticket.host, now), ticket.task
-            host.is_seed_host = task.is_seed_host
+            host.is_seed_host, host.is_favoured = task.is_seed_host, task.favoured
             if task.role is Role.SITEMAP:
                 ticket.visit.mark_sitemap()
             if task.address_waits:

@@ -48,7 +48,9 @@ class HostQueue:
     is_seed_host: bool = False
     waiting: bool = False  # in line, or parked
     streak: int = 0
+    is_favoured: bool = False  # it is giving fruitful pages
     booked_at: float | None = None  # its time at its address
+    may_book_at: float = -inf
 
     @property
     def ready_at(self) -> float:
@@ -64,13 +66,14 @@ class HostQueue:
 
     @property
     def start_at(self) -> float:
-        return self.ready_at if self.booked_at is None else max(self.ready_at, self.booked_at)
+        return max(self.ready_at, self.may_book_at if self.booked_at is None else self.booked_at)
 
 
 @dataclass(slots=True, eq=False)
 class _Address:
     turns: int = 0
     next_start: float = -inf
+    next_booking: float = -inf  # for a host that is not favoured
     parked: list[HostQueue] = field(default_factory=list)
 
 
@@ -145,20 +148,27 @@ class Pacer:
     def start_turn(self, host: HostQueue, addresses: tuple[str, ...], now: float) -> Ticket | None:
         """The host's next request, unless it must wait for other hosts at its address.
 
-        An address takes `per_address` requests at once, and as many in each delay.
+        An address takes `per_address` requests at once, and as many in each delay. Only a favoured host
+        may book a time far ahead, so that it never waits behind hundreds that have yet to be asked.
         """
         if addresses:
             if (address := self._addresses.get(key := min(addresses))) is None:
                 address = self._addresses[key] = _Address()
             if host.booked_at is None:
                 start = max(now, address.next_start)
-                address.next_start = start + min(self.pacing.delay, host.delay) / self._per_address
+                gap = min(self.pacing.delay, host.delay) / self._per_address
+                if gap and start > now + self._per_address * gap and not host.is_favoured:
+                    host.may_book_at = max(address.next_booking, start - self._per_address * gap / 2)
+                    address.next_booking = host.may_book_at + gap
+                    self.unpark(host)
+                    return None
+                address.next_start = start + gap
                 host.booked_at = start
                 if start > now:
                     self.unpark(host)
                     return None
             if address.turns >= max(self._per_address, host.concurrency):
-                address.parked.append(host)
+                address.parked.insert(0 if host.is_favoured else len(address.parked), host)
                 return None
             address.turns += 1
         ticket = host.queue.pop(0)

@@ -22,7 +22,7 @@ from egor_scrapy.web.pages.marks import is_whole, signature
 
 # Times the limit, for a URL that a fruitful page named: one of its own family, or of another.
 _KIN_PATIENCE, _INDEX_PATIENCE = 3, 10
-PROBES = 14  # of a barren branch
+PROBES, _PROBED_LEVELS = 16, 6  # of a barren branch
 _HALVING = 12  # barren samples, after which half as many are taken
 _TRIES = 2  # pages of each new family in a barren branch, up to twice the limit
 _COPIES = 16  # of a page, as in a manual's translations and versions
@@ -43,6 +43,7 @@ class _Unproven(msgspec.Struct, array_like=True, gc=False):
     parent: int
     counted_in: list[str]
     branch: str  # of what it names
+    level: int  # in that branch
 
 
 class Barren(NamedTuple):
@@ -101,8 +102,8 @@ class Yields:
             if not (visit.flags & EMBEDDED and "?" in visit.url):  # a captcha is new each time
                 self._credit_ancestors(visit.parent)
         elif above or fruitful is False:
-            branch = above.branch if above else branch_of(family)
-            self._unproven.put(str(serial), _Unproven(visit.parent, counted_in, branch))
+            branch, level = (above.branch, above.level + 1) if above else (branch_of(family), 0)
+            self._unproven.put(str(serial), _Unproven(visit.parent, counted_in, branch, level))
         return fruitful
 
     def _is_fruitful(self, serial: int, visit: Visit, family: str) -> bool | None:
@@ -116,12 +117,14 @@ class Yields:
             return is_new
         page = f"{site} {signature(visit.marks).hex()}"
         copies = self._copies.get(page) or 0
-        if fruitful := is_new or (0 < copies < _COPIES and not self._repeats_parent(visit)):
+        if fruitful := is_new or (0 < copies < _COPIES and not self._is_in_a_loop(visit)):
             self._copies.put(page, copies + 1)
         return fruitful
 
-    def _repeats_parent(self, visit: Visit) -> bool:
+    def _is_in_a_loop(self, visit: Visit) -> bool:
         """A copy of a whole tree is a real part of a site. A page that leads to copies of itself is not."""
+        if self._unproven.get(str(visit.parent)):
+            return True
         return signature(self._parent(visit.parent).marks) == signature(visit.marks)
 
     def _parent(self, serial: int) -> Visit:
@@ -156,6 +159,6 @@ class Yields:
 
     def branch_to_probe(self, entry: Entry) -> str:
         """The branch of a URL, if that has not had all its probes."""
-        if not (above := self._unproven.get(str(entry.parent))):
+        if not (above := self._unproven.get(str(entry.parent))) or above.level >= _PROBED_LEVELS:
             return ""
         return above.branch if (self.families.get(above.branch) or Yield()).probes < PROBES else ""

@@ -45,6 +45,7 @@ _STAMP = re.compile(
     rb"-(?:[0-9a-f]{4}-){3}[0-9a-f]{12}|[-/:](?<=[0-9].)[0-9][-/:0-9t]*+|\.(?<=[0-9].)[0-9]{2}\.20\d\d"
 )
 _IN_A_NUMBER = re.compile(rb"[.,](?<=[0-9].)(?=[0-9])")
+_IN_A_LIST = re.compile(rb", (?=[^,<]{1,24}[,<])")  # as in a heading that names the filters
 _DIGITS = re.compile(rb"[0-9]+")
 _CONSONANTS = bytes.maketrans(b"bcdfghjklmnpqrstvwxz", b"-" * 20)
 
@@ -72,7 +73,7 @@ def text_and_sources(markup: bytes) -> tuple[list[bytes], list[bytes]]:
 
     markup = _CODE.sub(keep_prose, markup.lower())
     sources = [_VARYING_PARAMETER.sub(b"", source) for source in set(_SOURCE.findall(markup))]
-    return words_of(b" < ".join([*_TAG.split(markup), *prose])), sources
+    return words_of(_IN_A_LIST.sub(b" < ", b" < ".join([*_TAG.split(markup), *prose, b""]))), sources
 
 
 def varying_words(words: list[bytes], url: str) -> tuple[set[bytes], set[bytes]]:
