@@ -78,6 +78,20 @@ def test_every_request_gets_its_turn_within_the_limits_of_host_and_address(delay
         assert most_at_once([s for name in spans if name[0] == address for s in spans[name]]) <= per_address
 
 
+@pytest.mark.parametrize("delay", [0, 1])
+def test_a_favoured_host_goes_before_the_others_at_its_address_and_none_is_left_out(delay):
+    pacer = Pacer(Pacing(delay))
+    for number in range(300):
+        queue(pacer, f"new{number}", 1)
+    queue(pacer, "giving", 10)
+    pacer.hosts["giving"].is_favoured = True
+    spans = play(pacer, address=lambda name: "shared")
+    starts = sorted(start for each in spans.values() for start, _ in each)
+    assert len(starts) == 310 and starts.index(spans["giving"][-1][0]) < 130
+    assert all(later - earlier >= delay / 4 for earlier, later in pairwise(starts))
+    assert starts[-1] <= 310 / 4
+
+
 def test_idle_hosts_are_forgotten_but_not_one_that_is_owed_a_pause():
     pacer = Pacer(Pacing())
     pacer.host("owed", 0).wait = HostWait(500)

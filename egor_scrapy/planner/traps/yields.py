@@ -24,7 +24,7 @@ from egor_scrapy.web.pages.marks import is_whole, signature
 _KIN_PATIENCE, _INDEX_PATIENCE = 3, 10
 PROBES, _PROBED_LEVELS = 16, 6  # of a barren branch
 _HALVING = 12  # barren samples, after which half as many are taken
-_TRIES = 2  # pages of each new family in a barren branch, up to twice the limit
+_TRIES = 2  # pages of each new family in a barren branch, up to half the limit more
 _COPIES = 16  # of a page, as in a manual's translations and versions
 _NAMES = re.compile(r"(?:/(?!N(?:[/.]|$))[^/]+)+")
 
@@ -153,7 +153,8 @@ class Yields:
         excess, name, counts = own.barren_run - limit, family, own
         if above and (not own.fruitful or own.barren_run >= _HALVING):
             branch = self.families.get(above.branch) or Yield()
-            if (over := branch.barren_run - self._limit * (2 if own.pages < _TRIES else 1)) > excess:
+            grace = self._limit // 2 if own.pages < _TRIES else 0
+            if (over := branch.barren_run - self._limit - grace) > excess:
                 excess, name, counts = over, above.branch, branch
         return Barren(name, counts, 2 << min(excess // _HALVING, 30)) if excess > 0 else None
 
