@@ -75,6 +75,7 @@ class _Address:
     next_start: float = -inf
     next_booking: float = -inf  # for a host that is not favoured
     parked: list[HostQueue] = field(default_factory=list)
+    favoured: list[HostQueue] = field(default_factory=list)  # parked too, and first to go on
 
 
 class Pacer:
@@ -168,7 +169,7 @@ class Pacer:
                     self.unpark(host)
                     return None
             if address.turns >= max(self._per_address, host.concurrency):
-                address.parked.insert(0 if host.is_favoured else len(address.parked), host)
+                (address.favoured if host.is_favoured else address.parked).append(host)
                 return None
             address.turns += 1
         ticket = host.queue.pop(0)
@@ -188,8 +189,12 @@ class Pacer:
         if ticket.addresses:
             address = self._addresses[min(ticket.addresses)]
             address.turns -= 1
-            for _ in range(min(len(address.parked), 1) if address.turns else len(address.parked)):
-                self.unpark(address.parked.pop(0))
+            parked = len(address.favoured) + len(address.parked)
+            for _ in range(min(parked, 1) if address.turns else parked):
+                if address.favoured:
+                    self._ahead.append(address.favoured.pop(0))
+                else:
+                    self.unpark(address.parked.pop(0))
         self.offer(host)
 
     def set_crawl_delay(self, host: HostQueue, origin: str, seconds: float) -> None:
