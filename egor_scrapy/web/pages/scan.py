@@ -26,6 +26,7 @@ _LINK_NAMES = b"a|area|base|frame|link|meta|noscript|template|plaintext"
 _EMBED_NAMES = b"img|image|use|source|video|audio|track|embed|object|input"
 _EMBED_ATTRIBUTES = b"style|background|src|poster|data-"  # how their names begin
 _FRAME_SOURCES = ("src", "data-src", "data-lazy-src")
+_COMMON_NAMES = b"code|td|p|li|tr|div|th|em|var|dd|dt|span|ul|h[1-6]|pre|dl|table|strong|br|b|i"
 _RAW_NAMES = b"|".join(RAW_TEXT_NAMES)
 # 13.2.5.15 to 13.2.5.31: after "<!--", a script may hold "<script>" and "</script>" in pairs.
 _SCRIPT_TEXT = (
@@ -64,18 +65,21 @@ def _tokens(xhtml: bool, embeds: bool) -> re.Pattern[bytes]:
     names = b"|".join([_LINK_NAMES, _RAW_NAMES, *[_EMBED_NAMES] * embeds])
     harmless = b"(?!(?i:%s))" % _EMBED_ATTRIBUTES if embeds else b""
     plain = rb'%s[a-z-]++="[^"]*+"' % harmless
-    # Each choice begins just after a "<". The commonest come first, spelt so that they take few steps.
+    attributes = _repeated(b" " + plain, rb"[\s/]*+" + harmless + ATTRIBUTE)
+    other_tag = rb"(?!(?i:%s|/template|/noscript)[\s/>])/?[a-zA-Z][^\s/>]*+%s[\s/]*+>" % (names, attributes)
+    no_tag = rb"(?![a-zA-Z]|/[a-zA-Z])(?:%s|[!?/][^>]*+|<+(?=<)|)" % COMMENT
+    # Each choice begins just after a "<". The first three add nothing to the last, but take fewer steps.
     choices = (
-        rb"/(?:span>|a>|(?!template|noscript)[a-z]++>)",
+        rb"/(?:span>|a>|(?!template|noscript)[a-z0-9]++>)",
         rb'span class="[^"]*+">',
-        rb'(?:code|div|p|li|td|tr|em|dt|dd|ul|br)(?:>| class="[^"]*+">)',
-        rb"(?!a )(?!(?i:%s|/template|/noscript)[\s/>])/?[a-zA-Z][^\s/>]*+%s[\s/]*+>"
-        % (names, _repeated(b" " + plain, rb"[\s/]*+" + harmless + ATTRIBUTE)),
-        rb"(?![a-zA-Z]|/[a-zA-Z])(?:%s|[!?/][^>]*+|)" % COMMENT,
+        rb'(?:%s%s)(?:>| class="[^"]*+">|%s ?+/?+>)'
+        % (_COMMON_NAMES, b"|img" * (not embeds), _repeated(b" " + plain)),
+        rb"(?!a )(?:%s|%s)" % (no_tag, other_tag),
     )
     skipped = rb"[^<]*+<(?:(?:%s|(?!))[^<]*+<?+)*+" % b"|".join(choices)
     others = _repeated(rb' (?!href=|rel="[^"]*?(?:&|(?i:nofollow)))' + plain)
-    link = rb'a%s href="([^"#\0]*+)(?<!&)[^"\0]*+"%s>' % (others, others)
+    before = rb'(?: href=| class="[^"]*+" href=|%s href=)' % others
+    link = rb'a%s"([^"#\0]*+)(?<!&)[^"\0]*+"(?:>| title="[^"]*+">|%s>)' % (before, others)
     # In SVG and in XML, <title/> is closed. In HTML it would hide the rest of the page.
     is_open = rb"(?<!/>)" if xhtml else rb"(?!(?<=/>)(?(title)|(?!)))"
     name = rb"(?P<raw>(?i:(?P<script>script)|(?P<title>title|style)|%s))(?=[\s/>])" % _RAW_NAMES
@@ -99,18 +103,20 @@ def scan(html: bytes, *, xhtml: bool = False, embeds: bool = False) -> Markup:
         tokens = (found.groups(b"") for found in pattern.finditer(html))
     markup = Markup()
     hrefs, templates, in_noscript, work = markup.hrefs, 0, False, 0
-    for href, raw_name, _, _, _, raw_attributes, text in islice(tokens, _MAX_TAGS):
-        if not raw_name:
-            if href and not templates:
-                target = href.decode("utf-8", "replace")
+    for token in islice(tokens, _MAX_TAGS):
+        if not token[1]:
+            if token[0] and not templates:
+                target = token[0].decode("utf-8", "replace")
                 hrefs.append(_unescaped(target) if "&" in target else target)
             continue
+        _, raw_name, _, _, _, raw_attributes, text = token
         name = raw_name.lower().decode("utf-8", "replace")
         if name in ("script", "style", "title") and not embeds:
             continue
         attributes = (_remembered if len(raw_attributes) < _SHORT_TAG else _attributes)(raw_attributes)
         if (work := work + len(attributes)) > _MAX_ALL_ATTRIBUTES:
-            break
+            markup.cut = True
+            return markup
         if name == "plaintext":
             return markup
         if name == "template":

@@ -50,6 +50,7 @@ _TOKEN = re.compile(
     re.I | re.S,
 )
 _BASE = re.compile(rb"""[^<>]*?\sxml:base\s*+=\s*+["']([^"'<>]*+)["']""")
+_PLAIN_TEXT = re.compile(rb"[^<]*+(?=<[^!])")
 _PIECE = re.compile(rb"<!\[CDATA\[(.*?)\]\]>|<!--.*?-->|([^<]++)", re.S)  # of an element's text
 _ALTERNATE = (b"alternate", b"http://www.iana.org/assignments/relation/alternate")  # RFC 4287 4.2.7.2
 _ATTRIBUTE = re.compile(rb"""\s([\w:]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s"']++))""")
@@ -126,12 +127,13 @@ def parse_sitemap(url: str, body: bytes, form: UrlForm, *, strict: bool = False)
         rate = _CHANGES_A_DAY.get(values.get(b"changefreq", "").lower(), 0.0)
         listed = sitemap.sitemaps if entry.kind == b"sitemap" else sitemap.pages
         for place, (href, base) in enumerate(entry.references()):
+            if place and href in listed:
+                continue  # each translation of a page names all the others
+            size += len(base)
             if len(href) <= MAX_URL_LENGTH and (target := form.url(href, base)) and target != url:
-                size += 0 if target in listed else len(target)
-                # A translation has dates of its own, in its own entry.
-                listed[target] = max(
-                    listed.get(target, (0.0, 0.0)), (0.0, 0.0) if place else (modified, rate)
-                )
+                size += max(len(target) - len(base), 0)
+                hint = (0.0, 0.0) if place else (modified, rate)  # a translation has its own entry
+                listed[target] = max(listed.get(target, (0.0, 0.0)), hint)
     return sitemap if root or sitemap.pages else None
 
 
@@ -153,7 +155,7 @@ def _xml_entries(body: bytes, root: re.Match[bytes], url: str, form: UrlForm) ->
     """The next entry, or the end, closes an entry too. A loc that is in none stands for one."""
     base = _base(body[root.end() : root.end() + MAX_URL_LENGTH], url, form)
     loose = b"sitemap" if root[2].lower() == b"sitemapindex" else b"url"
-    entry, inside = None, b""
+    entry, inside, has_channel = None, b"", root[2].lower() == b"channel"
     for tag in islice(_TOKEN.finditer(body, root.start()), _MAX_TOKENS):
         closes, prefix, name, attributes = tag.groups()
         if name is None:
@@ -178,8 +180,8 @@ def _xml_entries(body: bytes, root: re.Match[bytes], url: str, form: UrlForm) ->
             inside = b"" if attributes.endswith(b"/") else name
         elif entry and (own or name != b"loc"):
             _add(entry, name, attributes, _text(body, tag.end()), form, own=own)
-        elif name == b"channel" and tag.start() != root.start():
-            base = _base(attributes, base, form)
+        elif name == b"channel" and not has_channel:
+            base, has_channel = _base(attributes, base, form), True
         elif name == b"loc" and own and (href := _text(body, tag.end())):
             yield _Listing(loose, base, [(href, base)])
     if entry:
@@ -194,7 +196,12 @@ def _add(entry: _Listing, name: bytes, attributes: bytes, text: str, form: UrlFo
     in_feed = entry.kind in (b"item", b"entry")
     text = "" if attributes.endswith(b"/") else text
     if name in (b"guid", b"id"):
-        if in_feed and text.startswith(("http://", "https://")) and given.get(b"ispermalink") != b"false":
+        if (
+            in_feed
+            and len(entry.names) < _MAX_OF_ENTRY
+            and text.startswith(("http://", "https://"))
+            and given.get(b"ispermalink") != b"false"
+        ):
             entry.names.append((text, entry.base))
     elif name in (b"loc", b"link"):
         is_main = own and in_feed == (name == b"link")
@@ -220,6 +227,8 @@ def _base(attributes: bytes, outer: str, form: UrlForm) -> str:
 def _text(body: bytes, at: int) -> str:
     """Plain text and CDATA sections, joined. What no tag follows was cut off: half a URL is another."""
     end, pieces = at + 2 * MAX_URL_LENGTH, list[str]()
+    if plain := _PLAIN_TEXT.match(body, at, end):
+        return _unescaped(plain[0]).strip()
     while (piece := _PIECE.match(body, at, end)) and len(pieces) < 20:
         if piece[2] and _OTHER_ENTITY.search(piece[2].decode(errors="replace")):
             return ""
