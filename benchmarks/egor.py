@@ -22,6 +22,7 @@ class Cost:
     began: float  # time.monotonic(), as the server counts too
     seconds: float
     peak_mb: float
+    cpu: float  # seconds
 
 
 def command(*words: object) -> list[str]:
@@ -69,11 +70,12 @@ def started(words: list[str], *, one_core: bool = True) -> Iterator[subprocess.P
 
 
 def run(words: list[str]) -> Cost:
-    began, peak_kb = time.monotonic(), 0
+    began, peak_kb, cpu = time.monotonic(), 0, os.times()
     with started(words) as process:
         # Not ru_maxrss, which starts from the size of the process that forked.
         while process.poll() is None and time.monotonic() - began < _LONGEST_RUN:
             status = Path(f"/proc/{process.pid}/status").read_text()
             peak_kb = max(peak_kb, int(status.partition("VmHWM:")[2].partition("kB")[0] or 0))
             time.sleep(0.02)
-    return Cost(began, time.monotonic() - began, peak_kb * 1024 / 1e6)
+    used = sum(os.times()[2:4]) - sum(cpu[2:4])  # of children that have ended
+    return Cost(began, time.monotonic() - began, peak_kb * 1024 / 1e6, used)

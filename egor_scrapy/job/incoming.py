@@ -72,8 +72,10 @@ class Incoming:
             if offer.flags & EMBEDDED:
                 self._embedded.setdefault(offer.depth, set()).add(url)
 
-    def spool_largest(self) -> None:
-        """Move the offers of the depth that has most to disk."""
+    def bound(self, most: int) -> None:
+        """If more than so many are in memory, move those of the depth that has most to disk."""
+        if self.held <= most:
+            return
         depth = max(self._by_depth, key=lambda depth: len(self._by_depth[depth]))
         if depth not in self._spools:
             self._spools[depth] = Spool(self._folder())
@@ -81,6 +83,8 @@ class Incoming:
 
     def take(self, depth: int) -> Iterator[Block]:
         """Sorted, in groups. What is offered meanwhile is not among them."""
+        if depth not in self._by_depth and depth not in self._spools:
+            return iter(())
         urls, rows = held = self._take_held(depth)
         if spool := self._spools.pop(depth, None):
             spool.add(held)

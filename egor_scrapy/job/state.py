@@ -5,19 +5,16 @@ crawl and for any reader alike. Invariant, once `merge` has run to the end: the 
 URL are in the list, no deeper than that URL's present depth allows.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence, Set
-from itertools import chain, compress
+from collections.abc import Callable, Iterable, Sequence, Set
 from pathlib import Path
 
-import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from egor_scrapy.job import sitemaps
+from egor_scrapy.job import bulk_merge, sitemaps
 from egor_scrapy.job.host_waits import HostWaits
 from egor_scrapy.job.incoming import Incoming, RecentLinks
 from egor_scrapy.job.left_out import PartsLeftOut
-from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry, Rows, to_entries
+from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.visit import Kind, Visit
@@ -39,14 +36,6 @@ def stays_in_domain(url: str, redirect: str) -> bool:
     return registered_domain(host_of(url)) == registered_domain(host_of(redirect))
 
 
-def _may_change(offers: Rows, olds: Rows) -> NDArray[np.bool_]:
-    """True wherever `merge_one` would change the old entry."""
-    closer = (offers["depth"] < olds["depth"]) | (offers["hops"] < olds["hops"])
-    gains = offers["flags"] & ~olds["flags"] != 0
-    changes: NDArray[np.bool_] = closer | gains | (olds["reason"] == Reason.TRAP_SAME_PAGES)
-    return changes
-
-
 class JobState:
     def __init__(self, job: JobFiles) -> None:
         self.job, self.known = job, job.known
@@ -56,7 +45,8 @@ class JobState:
         # The entries of URLs that are out to be fetched, kept current, so that a Visit needs no lookup.
         self.out: dict[str, Entry] = {}
         self._incoming = Incoming(job.list_folder)
-        self._shallower: dict[int, dict[str, Entry]] = {}  # visited URLs whose depth has fallen, by depth
+        # Visited URLs whose depth has fallen, each behind its serial, so that the journal is read in order.
+        self._shallower = Incoming(job.list_folder)
         self._new_sites = NewSites()
         self._recent_sitemaps = RecentLinks()
         self.replay(job.journal.first)
@@ -120,7 +110,7 @@ class JobState:
             if (held + self._incoming.spooled) * _KNOWN_TO_INCOMING > self.known.tally.total():
                 self.merge()
             else:
-                self._incoming.spool_largest()
+                self._incoming.bound(_INCOMING_URLS)
 
     def _count_left_out(self, visit: Visit, old: Entry) -> None:
         before = self.job.journal.last_reading(old) if self.left_out else 0
@@ -194,7 +184,7 @@ class JobState:
     @property
     def least_unmerged(self) -> int:
         """No merge can make anything due that is shallower than this."""
-        return 0 if self._new_sites else min([self._incoming.least_depth, *self._shallower])
+        return 0 if self._new_sites else min(self._incoming.least_depth, self._shallower.least_depth)
 
     def merge(self, max_depth: int = NOT_DUE - 1) -> None:
         """Merge what is incoming down to a depth. Shallowest first, so that each URL's depth falls once."""
@@ -204,54 +194,26 @@ class JobState:
                 self._judge_again(
                     {Reason.SCOPE}, lambda url: sites.may_hold(url) and self.scope.has_site_of(url)
                 )
-            groups = self._incoming.take(depth)
-            self._offer_shallower(depth)
-            for first in groups:
-                self._add_new(self._merge_known(chain([first], groups), depth))
-                self._offer_shallower(depth)
-
-    def _merge_known(self, groups: Iterator[Block], depth: int) -> Iterator[Block]:
-        """Yields the other URLs, which are new, as judged. It stops early if many depths have fallen."""
-        for urls, offers in groups:
-            found, olds = self.known.rows_of(urls)
-            places = (found & _may_change(offers, olds)).nonzero()[0]
-            pairs = zip(to_entries(offers.take(places)), to_entries(olds.take(places)), strict=True)
-            for at, (offer, old) in zip(places.tolist(), pairs, strict=True):
-                self.merge_one(urls[at], offer, old)
+            bulk_merge.add_new(self.job, map(self._merge_known, self._incoming.take(depth)))
             self.bound_overlay()
-            yield self._judged_new(list(compress(urls, (~found).tolist())), offers.compress(~found))
-            if len(self._shallower.get(depth, ())) > OVERLAY_URLS:
-                return
+            for keys, _ in self._shallower.take(depth):
+                for key in keys:
+                    self._offer_links_again(key.partition(" ")[2], depth)
 
-    def _judged_new(self, urls: list[str], rows: Rows) -> Block:
-        """As `merge_one` would put them."""
-        ways = list(zip(rows["flags"].tolist(), rows["hops"].tolist(), strict=True))
-        entries = {way: Entry(flags=way[0], hops=way[1]) for way in set(ways)}
-        reasons = np.array(list(map(self.refusal, urls, map(entries.__getitem__, ways))), np.uint8)
-        rows["state"][reasons > 0], rows["reason"][reasons > 0] = _REFUSED, reasons[reasons > 0]
-        return Block(urls, rows)
-
-    def _add_new(self, groups: Iterator[Block]) -> None:
-        """Many go straight to a file, which costs far less than the way through the overlay."""
-        new: list[Block] = []
-        for group in filter(lambda group: group.urls, groups):
-            new.append(group)
-            if sum(len(urls) for urls, _ in new) > OVERLAY_URLS // 4:
-                self.known.add_new(chain(new, groups), self.job.new_list_path())
-                return
-        for urls, rows in new:
-            for url, entry in zip(urls, to_entries(rows), strict=True):
-                self.known.put(url, entry, None)
+    def _merge_known(self, offers: Block) -> Block:
+        """Returns the other URLs, which are new, as `merge_one` would put them."""
+        changes, new = bulk_merge.changes_and_new(self.job, offers)
+        for url, offer, old in changes:
+            self.merge_one(url, offer, old)
         self.bound_overlay()
+        bulk_merge.judge_new(new, self.refusal)
+        return new
 
-    def _offer_shallower(self, depth: int) -> None:
-        """Count the links of visited URLs again, whose depth has fallen to this."""
-        for url, entry in sorted(self._shallower.pop(depth, {}).items(), key=lambda item: item[1].visit):
-            if (now := self.known.get(url) or entry).depth == depth and now.visit:
-                serial = self.job.journal.last_reading(now) or now.visit
-                self._offer_links(self.job.journal.get(serial), now._replace(visit=serial))
-                if self._incoming.held > _INCOMING_URLS:
-                    self._incoming.spool_largest()
+    def _offer_links_again(self, url: str, depth: int) -> None:
+        if (now := self.known.get(url)) and now.depth == depth and now.visit:
+            serial = self.job.journal.last_reading(now) or now.visit
+            self._offer_links(self.job.journal.get(serial), now._replace(visit=serial))
+            self._incoming.bound(_INCOMING_URLS)
 
     def merge_one(self, url: str, offer: Entry, old: Entry | None) -> None:
         if old is None:
@@ -273,7 +235,8 @@ class JobState:
             entry = self.judged(url, entry)
         self.put(url, entry, old)
         if entry.visit:
-            self._shallower.setdefault(entry.depth, {})[url] = entry
+            self._shallower.offer([f"{entry.visit:016x} {url}"], Entry(depth=entry.depth))
+            self._shallower.bound(_INCOMING_URLS)
         if entry.is_sitemap:
             self._refetch_if_in_wrong_role(url, entry)
 

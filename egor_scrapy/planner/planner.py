@@ -23,6 +23,7 @@ from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.breadth_first import BreadthFirst
 from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.host_caps import DomainCap, HostCaps
+from egor_scrapy.planner.memory import refuse_if_too_large
 from egor_scrapy.planner.mirrors.skipper import MirrorSkipper
 from egor_scrapy.planner.policy import Policies, Policy
 from egor_scrapy.planner.recrawl.recrawler import Recrawler
@@ -55,6 +56,7 @@ class Planner:
         self.received = 0  # bytes
         self.began = now
         self.lost_seeds: list[Visit] = []  # the first few that failed, were refused or are gone
+        refuse_if_too_large(job, options, limits)
         self.state = JobState(job)
         kind: RunKind = "watch" if limits.watched else "recrawl" if limits.recrawl.mode else "crawl"
         self._runs = Runs(job, self.state, kind)

@@ -1,12 +1,15 @@
 import random
+from contextlib import closing
 
 import pytest
 
+from egor_scrapy.job import bulk_merge
 from egor_scrapy.job.incoming import Incoming
 from egor_scrapy.job.seeds.intake import merge_inbox
-from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry
-from egor_scrapy.job.store.listfile import ListFile
+from egor_scrapy.job.state import JobState, read_job
+from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry, to_rows
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.listfile import Block, ListFile
 from egor_scrapy.job.store.spool import Spool
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
@@ -31,7 +34,7 @@ def test_offers_come_back_the_same_and_in_order_whenever_they_are_spooled(tmp_pa
         held.offer(urls, offer)
         spooled.offer(urls, offer)
         if rng.random() < 0.3:
-            spooled.spool_largest()
+            spooled.bound(0)
     assert spooled.spooled and not list(tmp_path.iterdir())
     for depth in range(2):
         assert spooled.least_depth == depth
@@ -88,3 +91,22 @@ def test_a_new_site_frees_its_refusals_and_reads_no_block_of_another_site(
     monkeypatch.setattr(ListFile, "read", lambda self, n: blocks.append(self.blocks[n]) or read(self, n))
     assert crawl(tmp_path, graph).requests.keys() == {seed, *ours[:freed]}
     assert blocks and not any(info.first in others and info.last in others for info in blocks)
+
+
+def test_a_merge_by_rows_passes_over_nothing_that_merging_one_would_change(tmp_path):
+    rng, flags = random.Random(0), [0, 0, 0, *(1 << bit for bit in range(8))]
+    with closing(JobWriter(tmp_path)) as job:
+        state, changed = JobState(job), 0
+        for number in range(1500):
+            url, reason = f"http://a/{number}", rng.choice(list(Reason))
+            old = Entry(rng.choice(list(State)), reason, rng.choice(flags), rng.randrange(2), depth=1)
+            offer = Entry(
+                flags=rng.choice([0, 0, SEED, EMBEDDED]), hops=rng.randrange(3), depth=rng.randrange(4)
+            )
+            job.known.put(url, old, None)
+            changes, _ = bulk_merge.changes_and_new(job, Block([url], to_rows([offer])))
+            state.merge_one(url, offer, old)
+            if job.known.get(url) != old:
+                changed += 1
+                assert changes == [(url, offer, old)]
+    assert 300 < changed < 1200

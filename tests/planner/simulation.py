@@ -11,7 +11,7 @@ from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
 
-from egor_scrapy.job import state
+from egor_scrapy.job import bulk_merge, state
 from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.repair.verify import verify
 from egor_scrapy.job.store import body_index, inbox, listfile, policy_state, spool
@@ -34,6 +34,7 @@ def shrink(monkeypatch) -> None:
     monkeypatch.setattr(state, "OVERLAY_URLS", 12)
     monkeypatch.setattr(state, "_INCOMING_URLS", 25)
     monkeypatch.setattr(state, "_KNOWN_TO_INCOMING", 1)
+    monkeypatch.setattr(bulk_merge, "_MANY_NEW", 3)
     monkeypatch.setattr(spool, "_CHUNK_URLS", 3)
     monkeypatch.setattr(spool, "_CHUNKS_A_GROUP", 2)
     monkeypatch.setattr(planner, "OVERLAY_URLS", 20)
