@@ -40,6 +40,7 @@ _OURS: dict[str, dict[str, int | str]] = {
     "DOWNLOADER_MIDDLEWARES": {
         _ROBOTS: 100,
         _META_ROBOTS: 110,
+        "egor_scrapy.middlewares.render.RenderMiddleware": 120,
     },
     "SPIDER_MIDDLEWARES": {
         _OUTPUT: 10,

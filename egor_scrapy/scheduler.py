@@ -87,6 +87,15 @@ class Scheduler(BaseScheduler):
         meta = {TICKET: ticket, "depth": ticket.task.depth, "verbatim_url": True}
         if ticket.task.request:
             return load_request(ticket.task.request, self._spider, meta)
+        if file := ticket.task.file:
+            return Request(
+                ticket.url,
+                method=file.method,
+                headers=file.headers,
+                body=file.body,
+                meta=meta,
+                dont_filter=True,
+            )
         return Request(ticket.url, meta=meta, dont_filter=True)
 
     def _keeps_quiet(self) -> bool:

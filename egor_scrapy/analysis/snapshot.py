@@ -80,7 +80,11 @@ class Snapshot:
 
     def _read_answers(self) -> Iterator[tuple[int, Visit, Entry]]:
         visits = self.journal.visits()
-        answers = ((serial, visit) for serial, visit in visits if visit.is_answer and not visit.is_sitemap)
+        answers = (
+            (serial, visit)
+            for serial, visit in visits
+            if visit.is_answer and not (visit.is_sitemap or visit.for_script)
+        )
         while group := list(islice(answers, _LOOKUPS)):
             entries = self.known.find(sorted({visit.url for _, visit in group}))
             yield from (

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from egor_scrapy.analysis.document import Document
-from egor_scrapy.job.bodies import BodyLocation, locate_body
+from egor_scrapy.job.bodies import BodyLocation, locate_content
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.keys import url_of
@@ -39,7 +39,7 @@ class StoredPage(NamedTuple):
 
 def stored_page(job: JobFiles, serial: int, visit: Visit, depth: int) -> StoredPage | None:
     """Returns None unless the visit stored the body of a 2xx reply."""
-    if not (200 <= visit.status < 300 and (location := locate_body(job, visit))):
+    if not (200 <= visit.status < 300 and (location := locate_content(job, visit))):
         return None
     truncated = visit.reason is Reason.TRUNCATED
     return StoredPage(url_of(visit.url), depth, visit.time, serial, visit.digest, truncated, location)

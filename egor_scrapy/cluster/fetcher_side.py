@@ -12,6 +12,7 @@ from egor_scrapy.job.incoming import RecentLinks
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.carrier import GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.rendering import Need, OnSupply, Supply
 from egor_scrapy.job.store.visit import Kind
 
 STOPPED = "stopped_by_planner"
@@ -33,6 +34,7 @@ class RemoteCarrier(ABC):
         self.fault: EgorError | None = None
         self._outbound = outbound
         self._recent = RecentLinks()
+        self._needs: dict[int, OnSupply] = {}
 
     @property
     @abstractmethod
@@ -58,6 +60,16 @@ class RemoteCarrier(ABC):
             if report.visit.kind is Kind.PAGE:
                 report.fresh = tuple(self._recent.fresh(report.visit.links, report.visit.depth + 1))
         self._transmit(wire.Results(reports, self._outbound.take_items()))
+
+    def ask(self, need: Need, on_supply: OnSupply) -> None:
+        if need.request is not None:
+            self._needs[need.id] = on_supply
+        self._transmit(wire.Results(needs=[need]))
+
+    def _take_supplies(self, supplies: list[Supply]) -> None:
+        for supply in supplies:
+            if on_supply := self._needs.pop(supply.id, None):
+                on_supply(supply)
 
     def _heartbeat_results(self, *, closed: str = "") -> wire.Results:
         return wire.Results([], self._outbound.take_items(), self._outbound.take_stats(), closed)
@@ -91,6 +103,7 @@ class PipeCarrier(RemoteCarrier):
         work = wire.decode_work(message)
         if work.tasks:
             self._on_batch(work.tasks)
+        self._take_supplies(work.supplies)
         if work.stop:
             self._stop()
 

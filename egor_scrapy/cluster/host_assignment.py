@@ -130,7 +130,9 @@ class Dispatcher:
         for name, host in sorted(self._to_place.items(), key=lambda item: item[1].fetcher not in self._load):
             fetcher = self._place(host)
             if host.out and fetcher != host.fetcher:
-                continue  # it moves when those are back
+                if not any(task.render for task in host.out.values()):
+                    continue  # it moves when those are back
+                fetcher = host.fetcher  # a page that is out may be waiting for one of these
             if fetcher != host.fetcher:
                 owed = host.wait.ready_at(last_reply=host.last_reply, delay=self._delay_of(name)) - now
                 for task in host.held:

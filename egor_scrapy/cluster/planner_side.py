@@ -3,6 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from functools import partial
 
 from egor_scrapy.cluster.host_assignment import Dispatcher
 from egor_scrapy.cluster.planner_thread import DirectCarrier
@@ -10,6 +11,7 @@ from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.carrier import FAULT, GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.rendering import Need, OnSupply, Supply
 
 
 class PlannerSide(ABC):
@@ -39,6 +41,9 @@ class PlannerSide(ABC):
 
     def send(self, reports: list[Report]) -> None:
         self._direct.send(reports)
+
+    def ask(self, need: Need, on_supply: OnSupply) -> None:
+        self._direct.ask(need, on_supply)
 
     def start(
         self, on_batch: Callable[[Batch], None], on_change: Callable[[], None], give_up: GiveUp
@@ -71,6 +76,14 @@ class PlannerSide(ABC):
         if reports := [report for report in results.reports if accept(fetcher, report, now)]:
             self._direct.send(reports)
             self._hand_out()
+        self._take_needs(fetcher, results.needs)
+
+    def _take_needs(self, fetcher: str, needs: list[Need]) -> None:
+        for need in needs:
+            self.ask(need, partial(self._supply, fetcher))
+
+    def _supply(self, fetcher: str, supply: Supply) -> None:
+        self._transmit(fetcher, wire.Work(supplies=[supply]))
 
     def _end(self, why: str) -> None:
         self._ended = self._ended or why

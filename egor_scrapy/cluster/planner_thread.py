@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 from egor_scrapy.errors import EgorError, as_fault
 from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.rendering import Need, OnSupply, Supply
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.progress import ProgressTracker
 
@@ -59,6 +60,12 @@ class DirectCarrier:
         if self.ended == FINISHED:
             self.ended = None
         self._queue.put(reports)
+
+    def ask(self, need: Need, on_supply: OnSupply) -> None:
+        def pass_back(supply: Supply) -> None:
+            self._loop.call_soon_threadsafe(on_supply, supply)
+
+        self._queue.put(partial(self.planner.ask, need, pass_back))
 
     async def call(self, function: Callable[[], _Result]) -> _Result:
         """Run a function in the planner's thread, after all that was sent. Raises the planner's fault."""

@@ -17,7 +17,7 @@ from egor_scrapy.cluster.planner_side import PlannerSide
 from egor_scrapy.cluster.planner_thread import HIGH_BACKLOG, DirectCarrier
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol import wire
-from egor_scrapy.job.protocol.carrier import GiveUp
+from egor_scrapy.job.protocol.carrier import FAULT, GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import Reason, State
@@ -125,6 +125,8 @@ class WorkerPool(PlannerSide):
         self._take_results(name, results)
         if results.closed:
             worker.sent_last = True
+            if results.closed == FAULT:
+                self._fail(EgorError(f"Fetcher {name} cannot go on, for the reason that it gives."))
             self._end(results.closed)  # a spider that closes one fetcher means to close the crawl
         self._apply_backpressure()
 

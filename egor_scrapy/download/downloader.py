@@ -62,6 +62,7 @@ class Downloader(SlotlessDownloader):
         run = run_of(crawler)
         self._fetcher, self._queries, self._may_send = run.fetcher, run.queries, run.may_send
         self._form, self._types, self._parser = run.form, run.options.types, run.parser
+        self._renderer = run.renderer
         handlers = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
         paths = [handlers[scheme] for scheme in ("http", "https") if handlers[scheme] is not None]
         self._has_other_handlers = any(load_object(path) is not HttpHandler for path in paths)
@@ -73,7 +74,7 @@ class Downloader(SlotlessDownloader):
 
     @property
     def waiting(self) -> int:
-        return self._fetcher.awaited
+        return self._fetcher.awaited + (self._renderer.busy if self._renderer else 0)
 
     async def download(self, request: Request) -> Response | Request:
         if ticket := ticket_of(request):
@@ -134,9 +135,13 @@ class Downloader(SlotlessDownloader):
             await self._parser.add_pdf_links(page, ticket.url, response.body, lambda: self._fetcher.stopped)
 
     def _settles_here(self, ticket: Ticket, response: Response) -> bool:
-        """A robots.txt, a sitemap or a feed reaches no spider, and so makes no item."""
+        """A robots.txt, a sitemap, a feed or a script's file reaches no spider, and so makes no item."""
         if ticket.kind is Kind.ROBOTS:
             note_robots_redirect(ticket, headers_of(response, ticket.reply))
+        elif ticket.visit.for_script and self._renderer:
+            self._renderer.read_file(
+                ticket, response.status, headers_of(response, ticket.reply), response.body
+            )
         elif not ticket.task.role or not read_sitemap(
             ticket, headers_of(response, ticket.reply), response.body, self._form, self._types
         ):

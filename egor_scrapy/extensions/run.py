@@ -33,7 +33,7 @@ class RunExtension:
         return cls(crawler, run)
 
     def _report_fault(self) -> None:
-        self._report(self.run.carrier.fault)
+        self._report(self.run.fault)
 
     def _report_feed_fault(self) -> None:
         feeds = self._crawler.get_extension(StrictFeedExporter)

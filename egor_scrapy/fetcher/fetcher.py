@@ -18,7 +18,7 @@ from egor_scrapy.job.protocol.messages import Batch, Report, Role, Task
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.address_waits import AddressWaits
 from egor_scrapy.rules.addresses import AddressGuard
-from egor_scrapy.rules.keys import url_of
+from egor_scrapy.rules.keys import request_url
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import crawl_delay
 from egor_scrapy.rules.robots import Robots
@@ -82,7 +82,7 @@ class Fetcher:
         self._robots_origins: dict[Ticket, str] = {}
 
     def _ticket(self, task: Task, kind: Kind) -> Ticket:
-        url = url_of(task.url)
+        url = request_url(task.url)
         self.unsettled += 1
         return Ticket(task, url, host_of(url), Visit(task.url, 0.0, kind=kind, depth=task.depth))
 
@@ -95,6 +95,8 @@ class Fetcher:
             host.is_seed_host, host.is_favoured = task.is_seed_host, task.favoured
             if task.role is Role.SITEMAP:
                 ticket.visit.mark_sitemap()
+            elif task.role is Role.FILE:
+                ticket.visit.mark_for_script()
             if task.address_waits:
                 self._address_waits.hold(task.address_waits, now)
             if task.wait:
@@ -132,7 +134,7 @@ class Fetcher:
             if verdict := known.refusal(ticket.url):
                 return verdict
             ticket.cleared_until = known.until
-        self.pacer.add(host, ticket, first=ticket.turn is not None)
+        self.pacer.add(host, ticket, first=ticket.turn is not None or ticket.task.file is not None)
         return None
 
     def _request_robots(self, request: RobotsRequest) -> None:
@@ -305,8 +307,13 @@ class Fetcher:
         if visit.requested:
             visit.pause = host.pause if host.pause > self._settings.pacing.delay else 0.0
             visit.crawl_delay = host.wait.crawl_delay
-        self._events.on_report(Report(visit, ticket.records), hurry=not host.queue)
-        ticket.reply = ticket.page = ticket.request = None  # they and the ticket refer to each other
+        self._events.on_report(
+            Report(visit, ticket.records, additions=ticket.additions),
+            hurry=not host.queue or ticket.task.file is not None,
+        )
+        ticket.reply = ticket.page = ticket.request = ticket.rendering = (
+            None  # they and the ticket refer to each other
+        )
         ticket.records = b""
 
     def abandon(self, ticket: Ticket) -> bool:

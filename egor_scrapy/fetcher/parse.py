@@ -4,12 +4,15 @@ import asyncio
 from collections.abc import Callable
 
 from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.rules.keys import url_of
+from egor_scrapy.rules.left_out import SHELLS
 from egor_scrapy.rules.referrer import referrer_policy
 from egor_scrapy.rules.urls import UrlForm, normalize
 from egor_scrapy.web.http.messages import DownloadStopped, HeaderMap
 from egor_scrapy.web.pages.anchor_text import read_link_text
 from egor_scrapy.web.pages.links import Page, PageReader
 from egor_scrapy.web.pages.marks import PageMarker
+from egor_scrapy.web.pages.shells import is_shell
 from egor_scrapy.web.pages.sketch import sketch_of
 
 
@@ -25,8 +28,13 @@ class PageParser:
     def parse(self, ticket: Ticket, url: str, status: int, headers: HeaderMap, body: bytes) -> Page:
         url = ticket.url if url == ticket.url else normalize(url) or ticket.url
         page = ticket.page = self._reader.read(url, status, headers, body)
+        if ticket.rendering is not None and ticket.additions is not None:
+            ticket.additions.links = ticket.rendering.complete(page, ticket.task.url)
+            ticket.additions.blocks, ticket.additions.static_words = ticket.rendering.added_text(page)
+        elif not ticket.task.render and status == 200 and is_shell(page.html, len(page.links)):
+            ticket.visit.leave_out(SHELLS, 1)
         if self._marker and 200 <= status < 300 and body:
-            ticket.visit.marks = self._marker.marks(ticket.url, ticket.visit.type, body)
+            ticket.visit.marks = self._marker.marks(url_of(ticket.task.url), ticket.visit.type, body)
         if page.embeds:
             ticket.visit.referrer_policy = referrer_policy(headers, body)
         if self._link_text is not None:

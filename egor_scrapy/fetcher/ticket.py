@@ -2,13 +2,18 @@
 
 import asyncio
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from egor_scrapy.job.protocol.messages import Task
+from egor_scrapy.job.protocol.rendering import Additions
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.web.http.messages import Query, Reply
 from egor_scrapy.web.pages.anchor_text import LinkText
 from egor_scrapy.web.pages.links import Page
+
+if TYPE_CHECKING:
+    from egor_scrapy.web.pages.rendered import Rendering
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +54,8 @@ class Ticket:
     link_text: LinkText | None = None  # only if the order needs text
     records: bytes = b""
     yielded: dict[str, str] = field(default_factory=dict)  # the spider's Requests: JSON, or "" for a link
+    rendering: "Rendering | None" = None
+    additions: Additions | None = None
     settled: bool = False
 
     @property

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable, Iterator
 
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.entry import Entry, to_entries
+from egor_scrapy.job.store.entry import FOR_SCRIPT, Entry, to_entries
 from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.rules.keys import is_request_key
 from egor_scrapy.rules.outcomes import Reason, State
@@ -26,7 +26,7 @@ def _is_safe_to_repeat(state: JobState, url: str, entry: Entry) -> bool:
 
 
 def _mark(state: JobState, url: str, entry: Entry) -> bool:
-    if entry.state not in (State.FETCHED, State.FAILED) or url in state.out:
+    if entry.state not in (State.FETCHED, State.FAILED) or url in state.out or entry.flags & FOR_SCRIPT:
         return False
     if not (in_scope(state, url, entry) and _is_safe_to_repeat(state, url, entry)):
         return False

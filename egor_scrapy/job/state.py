@@ -14,7 +14,8 @@ from egor_scrapy.job import bulk_merge, sitemaps
 from egor_scrapy.job.host_waits import HostWaits
 from egor_scrapy.job.incoming import Incoming, RecentLinks
 from egor_scrapy.job.left_out import PartsLeftOut
-from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry
+from egor_scrapy.job.script_files import is_unread_page
+from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, NOT_DUE, SEED, Entry
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.visit import Kind, Visit
@@ -98,6 +99,8 @@ class JobState:
                 )
             self.put(visit.url, entry, old)
             self._offer_links(visit, entry, fresh)
+            if visit.for_script:
+                self._read_if_linked(visit.url, entry)
             if visit.redirect:
                 self._follow_cookie_loop(visit, entry)
             if entry.is_sitemap:
@@ -120,6 +123,9 @@ class JobState:
         if not self.scope.options.follows_links:
             return
         link = Entry(_PENDING, 0, 0, 0, 0, entry.depth + 1, 0, entry.visit)
+        if visit.for_script:
+            self._incoming.offer(visit.embeds, link._replace(flags=EMBEDDED, hops=1, depth=entry.depth))
+            return
         # Another site's file is fetched for a page's sake, and opens no more of that site than it needs.
         is_foreign = entry.flags & (EMBEDDED | SEED) == EMBEDDED and not self.scope.has_site_of(visit.url)
         if self.scope.options.sitemaps and not is_foreign:
@@ -220,6 +226,11 @@ class JobState:
             judged = self.judged(url, offer)
             self.known.put(url, offer if judged.state == _PENDING and offer.state else judged, None)
             return
+        if old.flags & FOR_SCRIPT:  # until now it had no place among the pages
+            entry = old._replace(flags=offer.flags, hops=offer.hops, depth=offer.depth, parent=offer.parent)
+            self.put(url, entry := entry if old.state == State.FETCHED else self.judged(url, entry), old)
+            self._read_if_linked(url, entry)
+            return
         untrapped = old.reason == Reason.TRAP_SAME_PAGES and offer.state == _PENDING
         gained = offer.flags & ~old.flags & (SEED | EMBEDDED)
         seeded = gained & SEED
@@ -239,6 +250,13 @@ class JobState:
             self._shallower.bound(_INCOMING_URLS)
         if entry.is_sitemap:
             self._refetch_if_in_wrong_role(url, entry)
+
+    def _read_if_linked(self, url: str, entry: Entry) -> None:
+        """The entry keeps its Visit, so that the stored reply is read, with no second request."""
+        if is_unread_page(url, entry, self.job.journal, self.scope.options.types) and not self.refusal(
+            url, entry
+        ):
+            self.put(url, self.judged(url, entry), entry)
 
     def _merge_sitemaps(self, urls: Sequence[str], offer: Entry) -> None:
         known = self.known.find(urls := sorted(urls)) if urls else {}

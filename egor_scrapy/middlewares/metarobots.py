@@ -33,6 +33,6 @@ class MetaRobotsMiddleware:
 
     def process_response(self, request: Request, response: Response) -> Response:
         ticket: Ticket | None = request.meta.get(TICKET)
-        if ticket is not None and ticket.kind is Kind.PAGE:
+        if ticket is not None and ticket.kind is Kind.PAGE and not ticket.visit.for_script:
             obey_robots(page_of(ticket, response, self._parser), self._options)
         return response

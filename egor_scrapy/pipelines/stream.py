@@ -12,6 +12,7 @@ from scrapy.crawler import Crawler
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.rules.keys import is_route_key
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.run.items import PageItems
 from egor_scrapy.web.warc.write import Capture
@@ -58,8 +59,12 @@ class StreamPipeline:
         reply, visit = ticket.reply, ticket.visit
         assert reply is not None
         role = visit.kind.name.lower() if visit.kind is not Kind.PAGE else "sitemap" * visit.is_sitemap
+        role, sent = ("script", ticket.task.file) if visit.for_script else (role, None)
+        url = ticket.task.url if is_route_key(ticket.task.url) else ticket.url
         time = ticket.sent_at or visit.time
-        capture = Capture(ticket.url, time, visit.depth, reply.address, reply.request_head, role)
+        capture = Capture(
+            url, time, visit.depth, reply.address, reply.request_head, role, sent.body if sent else b""
+        )
         if visit.reason in UNSTORED:
             outlinks = filter(None, (*visit.links, visit.redirect))
             ticket.records = capture.unstored(visit.reason.label, reply.status, outlinks)
@@ -71,6 +76,9 @@ class StreamPipeline:
                 truncated=reply.truncated,
                 is_whole=reply.payload_is_whole,
             )
+            if ticket.rendering is not None:
+                conversion, visit.dom_digest = capture.conversion(ticket.rendering.dom)
+                ticket.records, visit.dom_length = ticket.records + conversion, len(conversion)
 
 
 def stream_pipeline_of(crawler: Crawler) -> StreamPipeline:

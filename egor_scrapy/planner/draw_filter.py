@@ -4,7 +4,7 @@ A URL is drawn once a run. One whose host was put off is drawn once more after e
 """
 
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.entry import Entry
+from egor_scrapy.job.store.entry import FOR_SCRIPT, Entry
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import origin_of
@@ -20,12 +20,15 @@ class DrawFilter:
 
     def allows(self, url: str, entry: Entry) -> bool:
         start = self._resumed_at if entry.state == State.PENDING else self._run_start
+        if entry.flags & FOR_SCRIPT:
+            return False  # it is fetched when a page asks for it
         return (entry.visit < start or self._was_made_due(entry)) and url not in self._state.out
 
     def _was_made_due(self, entry: Entry) -> bool:
-        """By a recrawl, or by the collection, which may take back a page that it has evicted."""
+        """By a recrawl, by the collection, which may take back a page, or by a link to a script's file."""
         if entry.state == State.PENDING and not entry.reason and entry.visit:
-            return self._journal.get(entry.visit).reason is Reason.COLLECTION_CAP
+            last = self._journal.get(entry.visit)
+            return last.reason is Reason.COLLECTION_CAP or last.for_script
         return entry.reason == Reason.DUE_AGAIN
 
     def put_off_origin(self, visit: Visit) -> None:

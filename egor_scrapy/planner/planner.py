@@ -1,16 +1,19 @@
 """The planner: one run of a job, as seen from the side that owns the known list."""
 
+import dataclasses
 import logging
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from math import inf
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from egor_scrapy.job import reading
 from egor_scrapy.job.left_out import count_nofollow
 from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.rendering import Need, OnSupply
 from egor_scrapy.job.rereading import finish_rereading, rereading_for
 from egor_scrapy.job.runs import Runs
 from egor_scrapy.job.seeds.intake import save, take_inbox
@@ -36,12 +39,16 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of, normalize, origin_of
 
+if TYPE_CHECKING:
+    from egor_scrapy.planner.rendering.files import ScriptFiles
+
 logger = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 0.5
 # A journal this long is taken into the known list, which bounds the time to replay it.
 _JOURNAL_VISITS, _JOURNAL_BYTES = 30_000, 24 * 2**20
 _SEED_WARNINGS = 10
+_RENDERED_ROUND = 1000  # each URL that is out may be a reply in a fetcher's memory, waiting for the browser
 
 
 class Planner:
@@ -51,6 +58,8 @@ class Planner:
         self, job: JobWriter, options: Options, limits: Limits, now: float, policies: Iterable[Policy] = ()
     ) -> None:
         """`policies` come after those that the options and the limits call for."""
+        if renders := options.render != "off":
+            limits = dataclasses.replace(limits, round_size=min(limits.round_size, _RENDERED_ROUND))
         self.job, self._limits = job, limits
         self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
         self.received = 0  # bytes
@@ -75,6 +84,14 @@ class Planner:
         self.tasks = Tasks(
             self.state, limits, self._draws, self.policies, self._revisits, taken_over=taken_over
         )
+        self._files: ScriptFiles | None = None
+        if renders:
+            from egor_scrapy.planner.rendering import files, gains
+
+            self._files, self._gains = (
+                files.ScriptFiles(self.tasks, limits.retry_times),
+                gains.GainJudge(self.state),
+            )
         self.order = (limits.selection or BreadthFirst)(self.tasks, limits)
         self._deadline = now + (limits.max_seconds or inf)
         self._commit_at = self._maintain_at = now + _COMMIT_SECONDS
@@ -112,6 +129,10 @@ class Planner:
             from egor_scrapy.planner.recrawl.collection_cap import CollectionCap
 
             yield CollectionCap(self.job, self.state, self._limits.recrawl)
+        if options.render != "off":
+            from egor_scrapy.planner.rendering.choice import RenderChoice
+
+            yield RenderChoice(self.job, self.state, self._limits)
         if self._limits.watched:
             yield WatchedOnly(self.state, self._limits.watched)
 
@@ -122,7 +143,7 @@ class Planner:
 
     @property
     def idle(self) -> bool:
-        return self.takeover.is_done and self.order.idle
+        return self.takeover.is_done and self.order.idle and (self._files is None or self._files.idle)
 
     def _store(self, report: Report) -> int:
         """Returns the Visit's serial. If it is of a page, that page must be in `state.out`."""
@@ -139,6 +160,8 @@ class Planner:
             if visit.not_modified:
                 fresh = None
             count_nofollow(visit, self.state.scope)
+            if report.additions is not None and self._files is not None:
+                visit.gained = self._gains.has_gained(visit.url, report.additions)
         self.state.settle(serial := self.job.record(visit, records), visit, fresh)
         return serial
 
@@ -147,6 +170,8 @@ class Planner:
         if (is_page := visit.kind is Kind.PAGE) and visit.url not in self.tasks.with_fetchers:
             return  # late: it was settled by another fetcher
         self.received += visit.size
+        if is_page and self._files is not None:
+            self._files.before_store(visit)
         serial = self._store(report)
         if is_page and self.tasks.take_back(visit, now):
             self.outcomes[visit.state] += 1
@@ -157,10 +182,17 @@ class Planner:
             if lost and visit.flags & SEED and len(self.lost_seeds) < _SEED_WARNINGS:
                 self.lost_seeds.append(visit)
         self.policies.on_visit(serial, visit)
+        if is_page and self._files is not None:
+            self._files.on_visit(serial, visit, now)
         if visit.pause > 2 * _COMMIT_SECONDS and (
             visit.kind is Kind.ROBOTS or visit.retryable or visit.retry_after
         ):
             self._commit_at = now  # a kill must not make us forget what the host has just asked for
+
+    def ask(self, need: Need, answer: OnSupply) -> None:
+        """`answer` is called at once if the job holds the file, and else when its Report has come."""
+        if self._files is not None:
+            self._files.ask(need, answer)
 
     def _check_seed(self, visit: Visit) -> None:
         if visit.flags & GUESSED_HTTPS and {visit.reason, visit.cause} & {Reason.CONNECT, Reason.TLS}:
@@ -183,6 +215,8 @@ class Planner:
         if self.cap_reached(now) or not self.takeover.finish_if_due(now):
             return []
         self._resume_hosts(now)
+        if self._files is not None:
+            self._files.retry(now)
         for url in self.tasks.retry(now):
             self.order.done(url)
         self.order.select(now)

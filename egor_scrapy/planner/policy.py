@@ -7,12 +7,14 @@ A policy that counts keeps its counts in a `SavedTable`, from `job.policy_state.
 `tables`, and sets `replay_from` to the table's `next_serial`. Tables are saved after each checkpoint, so
 `replay` and `on_visit` must change them alike, and nothing else may: see `host_caps.py`.
 Only `replay` is shown the Visits that no fetcher reported, of rereadings and evictions: count none of them.
+No policy hears of the files that are fetched for scripts, which are no pages.
 """
 
 import sys
 from collections.abc import Iterable
 from typing import Any
 
+from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.policy_state import SavedTable
@@ -56,6 +58,9 @@ class Policy:
     def on_hand_out(self, url: str) -> None:
         """A Task for the URL goes to a fetcher. One `on_visit` follows for it, unless the run ends first."""
 
+    def prepare(self, task: Task, entry: Entry) -> None:
+        """It may add to a Task, which is otherwise ready."""
+
     def on_visit(self, serial: int, visit: Visit) -> None:
         """A Visit of any kind, which is already in the journal and the known list."""
 
@@ -78,13 +83,14 @@ class Policies:
     def __init__(self, policies: Iterable[Policy]) -> None:
         self.all = tuple(policies)
         self.tables = [table for policy in self.all for table in policy.tables]
+        self._preparing = [policy for policy in self.all if type(policy).prepare is not Policy.prepare]
 
     def start(self, journal: Journal) -> None:
         readers = [(each.replay_from, each) for each in self.all if each.replay_from is not None]
         if readers:
             for serial, visit in journal.visits(min(first for first, _ in readers)):
                 for first, policy in readers:
-                    if serial >= first:
+                    if serial >= first and not visit.for_script:
                         policy.replay(serial, visit)
         for policy in self.all:
             policy.start()
@@ -113,8 +119,12 @@ class Policies:
         for policy in self.all:
             policy.on_hand_out(url)
 
+    def prepare(self, task: Task, entry: Entry) -> None:
+        for policy in self._preparing:
+            policy.prepare(task, entry)
+
     def on_visit(self, serial: int, visit: Visit) -> None:
-        for policy in self.all:
+        for policy in () if visit.for_script else self.all:
             policy.on_visit(serial, visit)
 
     def on_idle(self) -> bool:

@@ -85,15 +85,21 @@ class RevisitRecorder:
 
     def compare(self, visit: Visit, entry: Entry, records: bytes) -> bytes:
         """Fill in how a page's Visit relates to the earlier ones. Returns the records to store for it."""
+        end = len(records) - visit.dom_length  # a DOM's record stays the last
+        return self._compare(visit, entry, records[:end]) + records[end:]
+
+    def _compare(self, visit: Visit, entry: Entry, records: bytes) -> bytes:
         visit.previous = self._journal.last_answer(entry.visit)
         if visit.state is not State.FETCHED:
             return records
         old = self._journal.get(visit.previous) if visit.previous else None
+        if old and old.for_script and visit.reused:
+            old, visit.previous = None, 0  # as a page, it is new
         if old and old.status == 200 and visit.status == 304:
             return self._not_modified(visit, old, entry, records)
         if visit.status == 200 and visit.digest and not visit.reason:
-            records = self._stored_once(visit, old, records)
-        if old and old.state is State.FETCHED:
+            records = self._reused(visit, records) if visit.reused else self._stored_once(visit, old, records)
+        if old and old.state is State.FETCHED and not (visit.for_script or visit.is_rendered_late):
             visit.change = self._change(visit, old, records)
         return records
 
@@ -135,6 +141,18 @@ class RevisitRecorder:
         if page.nofollow:
             visit.trapped, visit.requests = (), None
         return page.noindex
+
+    def _reused(self, visit: Visit, records: bytes) -> bytes:
+        """The fetcher has recorded the reply as it was given it, unpacked. The job has it as it was sent."""
+        serial, holder = self._holder(visit.reused)
+        if not (holder.holds_body and (stored := self._stored(holder))):
+            return records
+        visit.original, visit.digest, visit.validators = (
+            serial,
+            holder.digest,
+            self._validators_of(visit.reused),
+        )
+        return revisit_of(first_record(records)[0]._replace(block=stored.block), stored, not_modified=False)
 
     def _stored_once(self, visit: Visit, old: Visit | None, records: bytes) -> bytes:
         if old and old.digest == visit.digest:
@@ -178,6 +196,8 @@ class RevisitRecorder:
             return Change.NONE
         if not (visit.digest and old.digest):  # noindex: only the links are kept
             same = visit.digest == old.digest and visit.links == old.links
+        elif visit.rendered and old.rendered:
+            same = visit.dom_fingerprint == old.dom_fingerprint
         elif same := visit.digest == old.digest:
             visit.fingerprint = old.fingerprint
         else:

@@ -76,7 +76,7 @@ class Takeover:
         return pages
 
     def _entry_if_wanted(self, visit: Visit) -> Entry | None:
-        if visit.state is not State.FETCHED:
+        if visit.state is not State.FETCHED or visit.for_script or visit.reused:
             return None
         if (entry := self._state.known.get(visit.url)) is None:  # another of them may have led to it
             self._state.merge(visit.depth)

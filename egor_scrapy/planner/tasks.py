@@ -11,7 +11,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from egor_scrapy.job.protocol.messages import Batch, Task
+from egor_scrapy.job.protocol.messages import Batch, Role, Task
+from egor_scrapy.job.protocol.rendering import FileRequest
 from egor_scrapy.job.sitemaps import role_of
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import GUESSED_HTTPS, Entry, is_due
@@ -21,6 +22,7 @@ from egor_scrapy.planner.policy import Policies
 from egor_scrapy.planner.recrawl.rates import Recrawl
 from egor_scrapy.planner.referrers import Referrers
 from egor_scrapy.planner.revisits import RevisitRecorder
+from egor_scrapy.rules.keys import is_route_key
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
@@ -83,6 +85,7 @@ class Tasks:
         self.requests = 0  # of pages, in this run
         self._sitemaps = 0  # requests for those, in this run
         self.with_fetchers: set[str] = set()
+        self.aside: dict[str, tuple[FileRequest, Role]] = {}  # those of them that scripts are waiting for
         self._batch: Batch = []
         self._refused = 0  # by draws for this batch
         self.retries: list[tuple[float, str]] = []  # a heap
@@ -91,7 +94,7 @@ class Tasks:
     @property
     def budget_left(self) -> float:
         budget = self._limits.max_pages
-        return budget - self.requests - len(self.with_fetchers) if budget else float("inf")
+        return budget - self.requests - len(self.with_fetchers) + len(self.aside) if budget else float("inf")
 
     @property
     def must_yield(self) -> bool:
@@ -152,7 +155,9 @@ class Tasks:
         room = self._policies.room(host_of(origin))
         chosen = chosen if room is None else chosen[: max(room, 0)]
         due = dict(chosen)
-        if self.state.scope.options.max_collection:  # a page may have been evicted while it waited
+        options = self.state.scope.options
+        if options.max_collection or options.render != "off":  # it may have been evicted or fetched meanwhile
+            due = {url: entry for url, entry in due.items() if url not in self.aside}
             now = self.state.known.find(sorted(due))
             due = {url: now[url] for url in due if is_due(now[url].state, now[url].reason)}
         passed = {url: entry for url, entry in due.items() if self._passes(url, entry)}
@@ -198,13 +203,27 @@ class Tasks:
             if entry.visit:
                 self._revisits.prepare(task, entry)
             self._batch.append(task)
-            self._policies.on_hand_out(url)
+            if url in self.aside:
+                task.file, task.role = self.aside[url]
+                task.request, task.referer, task.last = "", "", True
+            else:
+                self._policies.prepare(task, entry)
+            if task.role is not Role.FILE:
+                self._policies.on_hand_out(url)
         self.with_fetchers.update(entries)
 
+    def hand_out_aside(self, key: str, entry: Entry, request: FileRequest, role: Role) -> None:
+        """For a page in the browser. No order drew it, no budget counts it, and the caller retries it."""
+        self.aside[key], self.state.out[key] = (request, role), entry
+        self._hand_out(origin_of(key), {key: entry})
+
     def take_back(self, visit: Visit, now: float) -> bool:
-        """Returns whether the URL is done with for this run."""
+        """Returns whether a URL that the order drew is done with for this run."""
         url = visit.url
         self.with_fetchers.remove(url)
+        if self.aside.pop(url, None):
+            self._finish(url)
+            return False
         if (
             visit.requested
             and visit.is_sitemap
@@ -212,7 +231,7 @@ class Tasks:
         ):
             self._sitemaps += 1
         else:
-            self.requests += visit.requested
+            self.requests += visit.requested or (bool(visit.reused) and is_route_key(url))
         if visit.state is State.PENDING:
             self._draws.put_off_origin(visit)
         elif visit.retryable and self._failures[url] < self._limits.retry_times:

@@ -67,11 +67,32 @@ OTHER_EMBEDS = LeftOut(
     "`egor urls --state refused` lists them, and `egor why` names each one's setting",
     reasons=tuple(reason for reason in Reason if reason not in _OWN_ROWS), embedded=True,
 )  # fmt: skip
+SHELLS = LeftOut("shells", "page", "found empty, for scripts to fill", "To run the scripts: --render auto")
+UNRENDERED = LeftOut(
+    "unrendered", "page", "kept as sent, as rendering failed",
+    "`egor why` gives the cause; for a limit, raise EGOR_RENDER_SECONDS or EGOR_RENDER_MEMORY in a recrawl",
+)  # fmt: skip
+PART_RENDERED = LeftOut(
+    "part-rendered", "page", "read before the scripts had finished",
+    "`egor why` gives the limit, such as EGOR_RENDER_REQUESTS or EGOR_RENDER_SCROLLS",
+)  # fmt: skip
+SCRIPT_POSTS = LeftOut(
+    "not-get", "script request", "not sent, for being no GET",
+    "`egor why` on a page names them. To send POSTs that only read: --allow-post URL, in a recrawl",
+)  # fmt: skip
+SCRIPT_FILES = LeftOut(
+    "script-files", "script request", "refused or failed", "`egor why` on a page names them, with the causes"
+)
 
 LEFT_OUT = (
     NOFOLLOW,
     NOINDEX,
     TRUNCATED,
+    SHELLS,
+    UNRENDERED,
+    PART_RENDERED,
+    SCRIPT_POSTS,
+    SCRIPT_FILES,
     CUT_LINKS,
     CUT_SITEMAPS,
     UNREAD_PDFS,

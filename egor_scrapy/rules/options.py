@@ -9,6 +9,7 @@ from egor_scrapy.rules.urls import DEFAULT_DROP_PARAMS
 
 SCOPES = ("prefix", "host", "domain", "web")
 EMBEDS = ("any", "scope")
+RENDER_MODES = ("off", "auto", "always")
 
 # What chooses a page's links: Egor's reader, a subclass's `links` method, or another spider's Requests.
 LinkSource = Literal["page", "method", "requests"]
@@ -25,6 +26,8 @@ class Options(msgspec.Struct, frozen=True):
     types: Types = "documents"
     # One of EMBEDS, or "" in a new job whose user chose none. The default is for older jobs.
     embeds: str = "scope"
+    render: str = "off"  # one of RENDER_MODES
+    render_posts: tuple[str, ...] = ()  # where scripts may POST: see rules/posts.py
     depth_limit: int | None = None
     drop_params: tuple[str, ...] = DEFAULT_DROP_PARAMS
     max_url_length: int = 2083

@@ -155,6 +155,13 @@ class Scope:
             return Reason.EXTENSION
         return self._rule_or_trap(url)
 
+    def file_refusal(self, url: str) -> Reason:
+        """For what a page in the browser asks for. It is judged as an embedded file, whatever the types."""
+        if any(search(url) for search in self._exclude):
+            return Reason.EXCLUDED
+        is_open = self.options.embeds_in_force == "any"
+        return (not is_open and self._origin_refusal(origin_of(url))) or self._rule_or_trap(url)
+
     def _sitemap_refusal(self, url: str, hops: int) -> Reason:
         """Include patterns and the prefix scope choose pages, so they do not apply to sitemaps."""
         if not self.options.sitemaps:

@@ -95,7 +95,9 @@ def _why_so_little(planner: Planner, summary: Summary) -> str:
             return f"Only one URL was fetched, as the others were refused: {refused}."
         if summary.known > 1:
             return ""
-        return "Only one page was fetched: it has no links. Egor runs no JavaScript, and obeys nofollow."
+        return "Only one page was fetched: it has no links. " + (
+            "If scripts make them: --render auto" if planner.state.scope.options.render == "off" else ""
+        )
     if not summary.known:
         return "Nothing was fetched: the job has no seeds."
     if planner.outcomes[State.FAILED]:

@@ -8,18 +8,21 @@ import logging
 import time
 from collections.abc import Callable
 from functools import partial
+from typing import TYPE_CHECKING
 
 from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 
+from egor_scrapy.cluster.planner_thread import DirectCarrier
+from egor_scrapy.errors import EgorError
 from egor_scrapy.fetcher.fetcher import Fetcher
 from egor_scrapy.fetcher.issuer_route import issuer_route
 from egor_scrapy.fetcher.outbox import Outbox
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.sitemaps import note_named
 from egor_scrapy.fetcher.ticket import Ticket
-from egor_scrapy.job.protocol.carrier import FINISHED, Carrier
+from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, Carrier
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.protocol.wire import FetcherSettings
 from egor_scrapy.job.store.visit import Kind
@@ -37,6 +40,9 @@ from egor_scrapy.run.saved_requests import RequestSaver
 from egor_scrapy.run.start import open_planner
 from egor_scrapy.run.stats import VisitStats
 from egor_scrapy.scrapy_internals import let_engine_stop
+
+if TYPE_CHECKING:
+    from egor_scrapy.fetcher.render import Renderer
 
 logger = logging.getLogger(__name__)
 
@@ -79,6 +85,12 @@ class Run:
         self.page_items = PageItems(crawler, self.fetcher)
         self.saver = RequestSaver(self._spider, self.form, crawler.stats)
         self._stats = VisitStats()
+        self._browser_fault: EgorError | None = None
+        self.renderer: Renderer | None = None
+        if job.options.render != "off" and (remote or isinstance(self.carrier, DirectCarrier)):
+            from egor_scrapy.run.rendering import make_renderer
+
+            self.renderer = make_renderer(config, job.options, self.carrier, self._stop_for)
         crawler.signals.connect(self._idle, signals.spider_idle)
 
     def _open_job(self) -> tuple[Carrier, FetcherSettings]:
@@ -95,6 +107,19 @@ class Run:
         except BaseException:
             self.planner.job.close()
             raise
+
+    @property
+    def fault(self) -> EgorError | None:
+        return self.carrier.fault or self._browser_fault
+
+    def _stop_for(self, fault: EgorError) -> None:
+        self._browser_fault = fault
+        self.fetcher.stop()
+
+    def _abort_downloads(self) -> None:
+        self.client.abort()
+        if self.renderer is not None:
+            self.renderer.abort()
 
     def on_ready(self) -> None:
         self.alarm.wake()
@@ -125,7 +150,7 @@ class Run:
             if time.monotonic() >= cut_at:
                 turns = (turn for host in fetcher.pacer.hosts.values() for turn in host.turns)
                 cut_off |= {turn for turn in turns if turn.on_wire and turn.kind is Kind.PAGE}
-                self.client.abort()
+                self._abort_downloads()
             self.alarm.wake()
             await asyncio.sleep(_DRAIN_SECONDS)
         self.outbox.flush()
@@ -140,14 +165,14 @@ class Run:
             logger.info("Stopping: requests under way get %g seconds. Ctrl-C stops at once.", _GRACE_SECONDS)
         self.fetcher.stop()
         self.alarm.wake()
-        await asyncio.sleep(0 if self.carrier.fault else _GRACE_SECONDS)
+        await asyncio.sleep(0 if self.fault else _GRACE_SECONDS)
         while True:
-            self.client.abort()
+            self._abort_downloads()
             await asyncio.sleep(_WATCH_SECONDS)
 
     def _idle(self) -> None:
         if self.fetcher.stopped:
-            raise CloseSpider(self.carrier.ended or "shutdown")
+            raise CloseSpider(FAULT if self.fault else self.carrier.ended or "shutdown")
 
     async def close(self, reason: str) -> None:
         self._watcher.cancel()
@@ -156,8 +181,10 @@ class Run:
         self.parser.close()
         await self.client.close()
         await self._resolver.close()
+        if self.renderer is not None:
+            self.renderer.close()
         self._stats.publish(self._crawler.stats)
         await self.carrier.close(reason)
-        if self.planner is not None and self.carrier.fault is None:
+        if self.planner is not None and self.fault is None:
             log_ending(self.planner, reason)
         let_engine_stop(self._crawler)

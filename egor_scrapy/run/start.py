@@ -105,6 +105,10 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
             before = read_manifest(config.job).options if is_job(config.job) else None
             options = _options(config, spider, before)
             options = replace(options, link_source=_link_source(spider))
+            if options.render != "off" and not config.uses_redis:
+                from egor_scrapy.web.browser.program import find_browser
+
+                find_browser(config["EGOR_BROWSER"])  # before the job remembers the option
             reader = SeedReader(UrlForm(options.drop_params), logger.warning)
             if config.seeds:
                 inbox.post(config.job, reader.read(config.seeds))

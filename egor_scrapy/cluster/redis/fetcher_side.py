@@ -113,6 +113,7 @@ class RedisCarrier(RemoteCarrier):
         session = self._session = FetcherSession(
             announcement.epoch, self.name, number, lease=announcement.lease, now=lease_clock()
         )
+        self._needs.clear()
         self._recent = RecentLinks()  # what it has reported may not have arrived
         self._heartbeat_seconds = heartbeat_seconds(announcement.lease)
         logger.info('Fetching for the crawl "%s" as %s.', client.name, self.name)
@@ -133,8 +134,9 @@ class RedisCarrier(RemoteCarrier):
         assert session is not None
         entries, was_high = await self._work.read(), self.backlog > HIGH_BACKLOG
         for _, data in entries:
-            if batch := session.receive(decode(data, PlannerMessage), lease_clock()):
+            if batch := session.receive(message := decode(data, PlannerMessage), lease_clock()):
                 self._on_batch(batch)
+            self._take_supplies(message.supplies)
         if self.holds_lease() and was_high:
             self._on_change()
         await self._work.acknowledge([entry for entry, _ in entries])

@@ -7,6 +7,7 @@ import msgspec
 from egor_scrapy.errors import EgorError, NewerFormat
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.messages import Task
+from egor_scrapy.job.protocol.rendering import Supply
 
 VERSION = 2
 _HEAD = VERSION.to_bytes(2)
@@ -52,6 +53,7 @@ class PlannerMessage(msgspec.Struct, omit_defaults=True):
     granted: int = 0  # the lease runs from when the fetcher's message of this number was sent
     saved: int = msgspec.field(default=0, name="kept")  # messages up to this number are in the journal
     tasks: list[Task] = []
+    supplies: list[Supply] = []
 
 
 def session_name(fetcher: str, session: int) -> str:

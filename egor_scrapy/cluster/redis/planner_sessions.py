@@ -14,6 +14,7 @@ from egor_scrapy.cluster.host_assignment import Dispatcher
 from egor_scrapy.cluster.redis.fetcher_session import heartbeat_seconds
 from egor_scrapy.cluster.redis.messages import FetcherMessage, PlannerMessage, session_name
 from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.rendering import Supply
 from egor_scrapy.job.store.manifest import Leases
 
 _REMEMBERED_FETCHERS = 10_000
@@ -28,6 +29,7 @@ class _SessionState:
     sent: PlannerMessage = field(default_factory=PlannerMessage)  # the latest, less its Tasks
     sent_at: float = -inf
     tasks: Batch = field(default_factory=list)
+    supplies: list[Supply] = field(default_factory=list)
     admitted: bool = False
     dismissed: bool = False
 
@@ -143,6 +145,10 @@ class PlannerSessions:
     def give(self, fetcher: str, tasks: Batch) -> None:
         self._live[fetcher].tasks += tasks
 
+    def supply(self, fetcher: str, supply: Supply) -> None:
+        if session := self._live.get(fetcher):  # it may have gone since it asked
+            session.supplies.append(supply)
+
     def close(self) -> None:
         self._closing = True
         for session in self._live.values():
@@ -158,9 +164,10 @@ class PlannerSessions:
                 session.received > sent.granted
                 and now >= session.sent_at + heartbeat_seconds(self._lease) / 2
             )
-            if session.admitted and not session.dismissed and (session.tasks or is_due):
+            if session.admitted and not session.dismissed and (session.tasks or session.supplies or is_due):
                 numbers = sent.number + 1, session.received, session.saved
-                messages.append((session.name, PlannerMessage(*numbers, session.tasks)))
+                messages.append((session.name, PlannerMessage(*numbers, session.tasks, session.supplies)))
+                session.supplies = []
                 session.sent, session.sent_at, session.tasks = PlannerMessage(*numbers), now, []
         return messages
 

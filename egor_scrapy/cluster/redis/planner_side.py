@@ -24,6 +24,7 @@ from egor_scrapy.errors import EgorError, printable
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.carrier import FINISHED, GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.rendering import Supply
 from egor_scrapy.job.store.fetcher_stats import Fetchers, read_fetchers, write_fetchers
 
 logger = logging.getLogger(__name__)
@@ -94,6 +95,10 @@ class RedisPlannerSide(PlannerSide):
         self._sessions.give(fetcher, work.tasks)
         self._to_send.set()
 
+    def _supply(self, fetcher: str, supply: Supply) -> None:
+        self._sessions.supply(fetcher, supply)
+        self._to_send.set()
+
     def _hand_out(self) -> None:
         if time.monotonic() >= self._gathered_at:
             super()._hand_out()
@@ -134,6 +139,7 @@ class RedisPlannerSide(PlannerSide):
         self._counter.count(message, reports)
         if is_current:
             self._on_results(message.results)
+            self._take_needs(message.fetcher, message.results.needs)
             if message.last and not self._closing:
                 logger.info("Fetcher %s has released its hosts.", printable(message.fetcher))
             if message.results.closed:

@@ -5,6 +5,7 @@ from typing import Protocol
 
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.rendering import Need, OnSupply
 
 FINISHED, FAULT = "finished", "fault"
 # For the end of a lease: drops the fetcher's Tasks, and gives requests under way that many seconds.
@@ -32,6 +33,9 @@ class Carrier(Protocol):
         """`on_change` is called when `ended` is set, and when the backlog has fallen below its limit."""
 
     def send(self, reports: list[Report]) -> None: ...
+
+    def ask(self, need: Need, on_supply: OnSupply) -> None:
+        """The Supply may never come, once the run is ending or the lease is over."""
 
     async def close(self, reason: str) -> None:
         """Returns when all that was sent is with the planner, or is safe if the planner is here."""

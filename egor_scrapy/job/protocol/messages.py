@@ -4,6 +4,7 @@ from enum import IntEnum
 
 import msgspec
 
+from egor_scrapy.job.protocol.rendering import Additions, FileRequest, HeldReply, Render
 from egor_scrapy.job.store.visit import Visit
 
 
@@ -14,6 +15,7 @@ class Role(IntEnum):
     SITEMAP = 1  # or a feed
     EITHER = 2  # it was named as both, and the reply decides
     SEED = 3  # a page, unless the reply is a sitemap or feed
+    FILE = 4  # for a page in the browser
 
 
 class Task(msgspec.Struct, omit_defaults=True, gc=False):
@@ -34,6 +36,9 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     favoured: bool = False  # its host is giving fruitful pages, and goes first at a shared address
     referer: str = ""  # for a file that a page embeds
     address_waits: dict[str, float] | None = None  # seconds owed to addresses, of which its own may be one
+    render: Render = Render.NEVER
+    held: HeldReply | None = None  # to be rendered in the place of a request
+    file: FileRequest | None = None  # if a page in the browser is waiting for it
 
 
 class Report(msgspec.Struct, omit_defaults=True, gc=False):
@@ -41,6 +46,7 @@ class Report(msgspec.Struct, omit_defaults=True, gc=False):
     records: bytes = b""  # gzip members for the stream
     # If given: those of the Visit's links that this fetcher has not lately reported at this depth.
     fresh: tuple[str, ...] | None = None
+    additions: Additions | None = None  # if the page was rendered
 
 
 Batch = list[Task]

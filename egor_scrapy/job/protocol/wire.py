@@ -5,6 +5,7 @@ from typing import Any
 import msgspec
 
 from egor_scrapy.job.protocol.messages import Report, Task
+from egor_scrapy.job.protocol.rendering import Need, Supply
 from egor_scrapy.rules.options import Options
 
 
@@ -22,6 +23,7 @@ class Work(msgspec.Struct, omit_defaults=True):
 
     tasks: list[Task] = []
     stop: bool = False
+    supplies: list[Supply] = []
 
 
 class Results(msgspec.Struct, omit_defaults=True):
@@ -31,6 +33,7 @@ class Results(msgspec.Struct, omit_defaults=True):
     items: list[dict[str, Any] | bytes] = []  # bytes are a pickle, which only a child may send
     stats: dict[str, int | float] = {}  # what has been added to each count since the last
     closed: str = ""  # the reason, in a fetcher's last message
+    needs: list[Need] = []
 
 
 encode = msgspec.msgpack.Encoder(enc_hook=str).encode

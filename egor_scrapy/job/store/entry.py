@@ -16,6 +16,7 @@ GUESSED_HTTPS = 2  # a seed that was typed with no scheme
 EMBEDDED = 4  # a page needs it for replay, or such a URL redirects to it
 PROBE = 32  # taken from a barren family, to see whether anything lies below it
 SITEMAP = 64  # named as a sitemap or feed; in a Visit, fetched as one and so not a page
+FOR_SCRIPT = 8  # only a page in the browser has asked for it; in a Visit, fetched so, and not a page
 NAMED = 128  # in a bare list: a seed that the user gave, and not a redirect
 
 NOT_DUE = 2**32 - 1  # stands for a depth, and is greater than any

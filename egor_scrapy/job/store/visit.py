@@ -4,13 +4,15 @@ from enum import IntEnum
 
 import msgspec
 
-from egor_scrapy.job.store.entry import PROBE, SITEMAP, Entry
+from egor_scrapy.job.store.entry import FOR_SCRIPT, PROBE, SITEMAP, Entry
+from egor_scrapy.rules.keys import is_route_key
 from egor_scrapy.rules.left_out import LeftOut
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import is_answer, is_retryable
 
 # Visits from before the field `not_sitemap` have only this `detail` to say so.
 _NOT_A_SITEMAP = "it is not a sitemap or feed"
+_ROLES = SITEMAP | FOR_SCRIPT
 
 
 class Kind(IntEnum):
@@ -73,6 +75,18 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     # For links that a sitemap or feed gave: lastmod in seconds since 1970, and changes a day. 0 is unknown.
     hints: dict[str, tuple[float, float]] | None = None
 
+    # Only in a job that renders.
+    rendered: bool = False  # the links are the DOM's too
+    render_problem: str = ""  # why the browser failed or, if `rendered`, which limit cut the page short
+    dom_length: int = 0  # of the conversion record, which is the last of its records; 0 if there is none
+    dom_digest: str = ""
+    dom_fingerprint: str = ""  # as `fingerprint`
+    lacking: dict[str, str] | None = None  # the first few URLs that its scripts did not get, and why
+    gained: bool = False  # rendering added text, links or files that were new to the job
+    is_static: bool = False  # it was seen to be no page with scripts
+    reused: int = 0  # serial of the Visit whose stored reply was read in the place of a request
+    asked_by: str = ""  # the page whose scripts it was fetched for
+
     # What the host needs from whoever fetches it next.
     pause: float = 0.0  # seconds from `time`, where that is more than the usual delay
     crawl_delay: float = 0.0
@@ -108,14 +122,31 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         return bool(self.flags & SITEMAP)
 
     @property
+    def for_script(self) -> bool:
+        """Whether it was fetched only because a page in the browser asked for it, and so is no page."""
+        return bool(self.flags & FOR_SCRIPT)
+
+    @property
+    def is_rendered_late(self) -> bool:
+        """Whether it is a second look at the page's stored reply, and so says nothing of the site now."""
+        return bool(self.reused) and not is_route_key(self.url)
+
+    @property
+    def holds_page(self) -> bool:
+        """Whether the job has the whole body of its 200, in its own record or an earlier one."""
+        return (
+            self.status == 200 and bool(self.digest and self.length) and not (self.reason or self.is_sitemap)
+        )
+
+    @property
     def lacks_sitemap(self) -> bool:
         """Whether it was fetched only as a sitemap or feed, and the reply was neither."""
         return self.not_sitemap or self.detail == _NOT_A_SITEMAP
 
     @property
     def is_page(self) -> bool:
-        """Whether the reply was a 2xx, and no sitemap or feed."""
-        return 200 <= self.status < 300 and not self.is_sitemap
+        """Whether the reply was a 2xx, and no sitemap, feed or script's file."""
+        return 200 <= self.status < 300 and not (self.is_sitemap or self.for_script)
 
     @property
     def holds_body(self) -> bool:
@@ -136,14 +167,17 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     def mark_sitemap(self) -> None:
         self.flags |= SITEMAP
 
+    def mark_for_script(self) -> None:
+        self.flags |= FOR_SCRIPT
+
     def note_not_sitemap(self) -> None:
         self.not_sitemap, self.detail = True, _NOT_A_SITEMAP
 
     def note_entry(self, entry: Entry) -> None:
-        """Copy the URL's place in the list. Whether it was fetched as a sitemap is for the Visit to say."""
+        """Copy the URL's place in the list. What it was fetched as is for the Visit to say."""
         self.depth, self.hops = entry.depth, entry.hops
         self.parent = entry.parent if self.marks or self.redirect or entry.flags & PROBE else 0
-        self.flags = entry.flags & ~SITEMAP | self.flags & SITEMAP
+        self.flags = entry.flags & ~_ROLES | self.flags & _ROLES
 
     def note_status(self, status: int) -> None:
         self.status, self.retryable = status, is_retryable(status)

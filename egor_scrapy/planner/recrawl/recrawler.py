@@ -80,7 +80,7 @@ class Recrawler(Policy):
             _log_next_due(self._schedule.next_due(now), now)
 
     def on_visit(self, serial: int, visit: Visit) -> None:
-        if visit.previous and visit.is_answer and not visit.is_sitemap:
+        if visit.previous and visit.is_answer and not visit.is_sitemap and not visit.is_rendered_late:
             self.revisits[visit.change] += 1
         if self._schedule:
             self._schedule.history.note(serial, visit)

@@ -3,7 +3,7 @@
 Defaults, checks, flags, what a job remembers and what fetchers get over Redis all follow from this table.
 """
 
-from egor_scrapy.rules.options import EMBEDS, SCOPES
+from egor_scrapy.rules.options import EMBEDS, RENDER_MODES, SCOPES
 from egor_scrapy.run.config import values as v
 from egor_scrapy.run.config.scope_rules import load_scope_rules
 from egor_scrapy.run.config.setting import Flag, Setting, Sharing
@@ -112,6 +112,18 @@ _ROWS = (
     Setting("EGOR_NAMESERVERS", OWN_WINS, v.name_servers, ""),
     Setting("DNS_TIMEOUT", OWN_WINS, v.seconds, 10),
     Setting("DNSCACHE_SIZE", OWN_WINS, v.count_between(1, 10**8), 50_000),
+
+    # Rendering
+    Setting("EGOR_RENDER", JOB, v.one_of(RENDER_MODES), option="render",
+            flag=Flag("--render WHEN", "run pages' scripts in a browser: off (the default), auto or always")),
+    Setting("EGOR_RENDER_POSTS", JOB, v.url_prefixes, option="render_posts",
+            flag=Flag("--allow-post URL", "let scripts POST there; a prefix ends in *", repeatable=True)),
+    Setting("EGOR_BROWSER", LOCAL, v.line, ""),
+    Setting("EGOR_RENDER_PAGES", OWN_WINS, v.count_between(1, 256), 4),
+    Setting("EGOR_RENDER_REQUESTS", SHARED, v.count_between(1, 10**5), 300),
+    Setting("EGOR_RENDER_SCROLLS", SHARED, v.count_between(2, 10**4), 30),
+    Setting("EGOR_RENDER_SECONDS", SHARED, v.count_between(1, 3600), 15),
+    Setting("EGOR_RENDER_MEMORY", SHARED, v.page_memory, 512 * 2**20),
 
     # Order
     Setting("EGOR_ORDER", PLANNER, v.line_or_class, "breadth",

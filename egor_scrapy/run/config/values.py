@@ -39,6 +39,12 @@ def size(value: object) -> int:
     return int(float(found[1]) * _SIZE_UNITS[found[2] or ""])
 
 
+def page_memory(value: object) -> int:
+    if (amount := size(value)) < 64 * 2**20:
+        raise ValueError("a size of at least 64M")
+    return amount
+
+
 def seconds(value: object) -> float:
     found = re.fullmatch(r"((?:\d{1,12}(?:\.\d*)?|\.\d+)(?:e-\d+)?)\s*([smhd]?)", str(value).strip().lower())
     if not found:
@@ -117,6 +123,15 @@ def depth(value: object) -> int | None:
     if not str(value).strip().isdecimal():
         raise ValueError('a whole number (0 is the seeds alone), or "none"')
     return count(value)
+
+
+def url_prefixes(value: object) -> tuple[str, ...]:
+    found = []
+    for word in words(value):
+        if (url := normalize(word.removesuffix("*"))) is None:
+            raise ValueError("URLs, or prefixes that end in *, such as https://example.org/graphql")
+        found.append(url + "*" * word.endswith("*"))
+    return tuple(found)
 
 
 def patterns(value: object) -> tuple[str, ...]:

@@ -15,6 +15,7 @@ class RenderLimits:
     requests: int = 300  # of one page
     seconds: float = 15.0  # of CPU, for one page
     megabytes: int = 512  # of memory, for one page
+    scrolls: int = 30  # of one page, each with time for what it brings
 
 
 @dataclass(frozen=True, slots=True)

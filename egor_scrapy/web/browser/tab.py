@@ -18,7 +18,6 @@ WIDTH, HEIGHT = 1280, 900
 _FIRST_MS, _ROUND_MS = 5000, 500  # of virtual time, which stands still while a request is open
 _QUIET_SECONDS = 0.1  # of real time, in which frames are drawn and workers run
 _STALL_SECONDS = 2.0
-_MOST_ROUNDS = 30
 _MOST_CHARACTERS = 2**25
 _REAL_PER_CPU = 8  # the limit in real time is a last resort, and must hold on a busy machine
 
@@ -110,7 +109,7 @@ class Tab:
         """Run and scroll the page until it stops changing. Returns which limit ended that first, if any."""
         await self._advance(_FIRST_MS)
         before = None
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(self._limits.scrolls):
             moved, *size = await self._evaluate(scripts.SCROLL)
             state = (size, len(self._requests.urls))
             if self._requests.redirect or (state == before and not moved):
@@ -120,7 +119,7 @@ class Tab:
             before = state
             await asyncio.sleep(_QUIET_SECONDS)
             await self._advance(_ROUND_MS)
-        return f"it was still changing after {_MOST_ROUNDS} scrolls"
+        return f"it was still changing after {self._limits.scrolls} scrolls"
 
     async def _cpu_seconds(self) -> float:
         metrics = (await self._call("Performance.getMetrics"))["metrics"]

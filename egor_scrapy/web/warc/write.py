@@ -11,7 +11,7 @@ import re
 import threading
 import zlib
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from io import BytesIO
 from itertools import product
@@ -22,6 +22,7 @@ from warcio.warcwriter import WARCWriter
 
 DEPTH_FIELD = "Egor-Depth"
 ROLE_FIELD = "Egor-Role"
+DOM_TYPE = "text/html; charset=utf-8"
 BODY_CUT_FIELD = "Egor-Body-Cut"  # the payload is whole, but unpacks to more than the crawl would read
 
 _BASE32_PAIRS = list(map("".join, product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)))
@@ -84,7 +85,12 @@ class _Members(threading.local):
         self._writer = _Writer(self._out, gzip=False, warc_version="1.1")
 
     def make(
-        self, kind: str, fields: list[tuple[str, str]], head: bytes = b"", payload: bytes = b""
+        self,
+        kind: str,
+        fields: list[tuple[str, str]],
+        head: bytes = b"",
+        payload: bytes = b"",
+        content_type: str = "",
     ) -> bytes:
         """One gzipped record. `head` is that of an HTTP message; a note has only a payload."""
         headers = StatusAndHeaders("", [], protocol="WARC/1.1")
@@ -94,7 +100,7 @@ class _Members(threading.local):
             kind,
             BytesIO(payload),
             len(payload),
-            _Writer.WARC_RECORDS[kind],
+            content_type or _Writer.WARC_RECORDS[kind],
             warc_headers=headers,
             http_headers=_RawHead(head),
         )
@@ -125,7 +131,9 @@ class Capture:
     depth: int
     address: str
     request: bytes
-    role: str = ""  # why it was fetched, unless as a page: "robots", "aside" or "sitemap"
+    role: str = ""  # why it was fetched, unless as a page: "robots", "aside", "sitemap" or "script"
+    request_body: bytes = b""
+    reply_id: str = field(default_factory=record_id)
 
     def stored(
         self, head: bytes, payload: bytes, *, chunked: bool, truncated: str, is_whole: bool = False
@@ -146,16 +154,21 @@ class Capture:
         """The records for a reply whose body is not kept: a note of why, with its links."""
         return self._pair("metadata", [], b"", unstored_block(why, status, outlinks))
 
+    def conversion(self, dom: bytes) -> tuple[bytes, str]:
+        """The record of the page as it was rendered (WARC/1.1, 6.8), and its digest."""
+        fields = [("WARC-Record-ID", record_id()), ("WARC-Date", _date(self.time))]
+        fields += [("WARC-Target-URI", self.url), ("WARC-Refers-To", self.reply_id)]
+        return member("conversion", fields, payload=dom, content_type=DOM_TYPE), digest(dom)
+
     def _pair(self, kind: str, fields: list[tuple[str, str]], head: bytes, payload: bytes) -> bytes:
         shared = [("WARC-Date", _date(self.time)), ("WARC-Target-URI", self.url)]
         if self.address:
             shared.append(("WARC-IP-Address", self.address))
-        reply_id = record_id()
-        reply = [("WARC-Record-ID", reply_id), *shared, (DEPTH_FIELD, str(self.depth)), *fields]
+        reply = [("WARC-Record-ID", self.reply_id), *shared, (DEPTH_FIELD, str(self.depth)), *fields]
         if self.role:
             reply.append((ROLE_FIELD, self.role))
-        request = [("WARC-Record-ID", record_id()), *shared, ("WARC-Concurrent-To", reply_id)]
+        request = [("WARC-Record-ID", record_id()), *shared, ("WARC-Concurrent-To", self.reply_id)]
         members = member(kind, reply, head, payload)
         if self.request:  # a reply from a cache has none
-            members += member("request", request, self.request)
+            members += member("request", request, self.request, self.request_body)
         return members

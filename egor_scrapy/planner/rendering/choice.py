@@ -1,0 +1,176 @@
+"""The policy that chooses which pages are rendered, and goes back to those that should have been.
+
+With `auto` it learns for each family of URLs (rules/shapes.py), from a few pages at first and a thin sample
+after. A page with scripts that was not rendered is on a list, in case its family turns out to need it.
+It is then rendered from its stored reply.
+"""
+
+from collections import Counter
+from itertools import islice
+from math import inf
+
+import msgspec
+
+from egor_scrapy import formatting
+from egor_scrapy.job.mark_due import mark
+from egor_scrapy.job.protocol.messages import Role, Task
+from egor_scrapy.job.protocol.rendering import HeldReply, Render
+from egor_scrapy.job.state import JobState
+from egor_scrapy.job.store.entry import Entry
+from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.planner.policy import Policy
+from egor_scrapy.planner.rendering.held import fresh_from, held_reply
+from egor_scrapy.planner.tasks import Limits
+from egor_scrapy.rules.content_types import HTML_TYPES
+from egor_scrapy.rules.keys import is_route_key, request_url
+from egor_scrapy.rules.left_out import SHELLS
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.shapes import family_of
+
+_FIRST_SAMPLES, _SAMPLES_FOR_A_GAIN, _PAGES_FOR_A_SAMPLE = 3, 3, 40
+_MOST_FALSE_SHELLS = 10
+_MARKED_AT_ONCE = 1000
+
+
+class FamilyYield(msgspec.Struct, array_like=True, gc=False):
+    pages: int = 0  # that have scripts
+    tried: int = 0
+    gained: int = 0
+
+    @property
+    def room(self) -> float:
+        """How many more of its pages are to be rendered, as things stand."""
+        if self.gained >= max(2, self.tried / 10):
+            return inf
+        return (
+            _FIRST_SAMPLES
+            + _SAMPLES_FOR_A_GAIN * self.gained
+            + self.pages // _PAGES_FOR_A_SAMPLE
+            - self.tried
+        )
+
+    @property
+    def trusts_shells(self) -> bool:
+        return bool(self.gained) or self.tried < _MOST_FALSE_SHELLS
+
+
+def _may_have_scripts(visit: Visit) -> bool:
+    return visit.holds_page and visit.type in (*HTML_TYPES, "") and not visit.is_static
+
+
+class RenderChoice(Policy):
+    def __init__(self, job: JobWriter, state: JobState, limits: Limits) -> None:
+        self._job, self._state, self._journal, self._limits = job, state, job.journal, limits
+        self._always = state.scope.options.render == "always"
+        self._families = job.policy_state.table("render families", FamilyYield)
+        self._passed_over = job.policy_state.table("unrendered pages", bool)  # whether each is a shell
+        self.tables = self._families, self._passed_over
+        self.replay_from = min(table.next_serial for table in self.tables)
+        self._chosen: dict[str, str] = {}  # the families of the samples that are out
+        self._out: Counter[str] = Counter()
+        self._rendered = self._gained = 0  # in this run
+
+    def _family(self, name: str) -> FamilyYield:
+        return self._families.get(name) or FamilyYield()
+
+    def _is_listed(self, url: str) -> bool:
+        return self._passed_over.get(f"{family_of(url)} {url}") is not None
+
+    def _room(self, name: str) -> float:
+        return inf if self._always else self._family(name).room - self._out[name]
+
+    def replay(self, serial: int, visit: Visit) -> None:
+        if not visit.is_answer or is_route_key(visit.url):
+            return
+        family = self._family(name := family_of(visit.url))
+        was_listed = bool(visit.previous) and self._is_listed(visit.url)
+        is_tried = visit.rendered or bool(visit.render_problem) or (was_listed and bool(visit.reused))
+        if is_tried or _may_have_scripts(visit):
+            family.pages += not visit.previous
+            if is_tried and (was_listed or not visit.previous):
+                family.tried, family.gained = family.tried + 1, family.gained + visit.gained
+            self._families.put(name, family)
+        if not is_tried and _may_have_scripts(visit):
+            self._passed_over.put(f"{name} {visit.url}", SHELLS.name in (visit.left_out or ()))
+        elif was_listed:
+            self._passed_over.put(f"{name} {visit.url}", None)
+
+    def start(self) -> None:
+        for name, _ in self._families.items():
+            self._go_back(name, shells=True)
+
+    def _go_back(self, name: str, *, shells: bool = False) -> None:
+        """Make as many of a family's earlier pages due as it has room for."""
+        room, shells = self._room(name), shells and self._family(name).trusts_shells
+        if self._limits.watched or (room <= 0 and not shells):
+            return
+        rows = islice(self._passed_over.items(f"{name} "), None if shells or room == inf else int(room))
+        urls = (key[len(name) + 1 :] for n, (key, is_shell) in enumerate(rows) if n < room or is_shell)
+        while some := list(islice(urls, _MARKED_AT_ONCE)):
+            mark(self._state, some)
+
+    def prepare(self, task: Task, entry: Entry) -> None:
+        if task.role is Role.SITEMAP:
+            return
+        serial = self._journal.last_answer(entry.visit)
+        last = self._journal.get(serial) if serial else None
+        if is_route_key(task.url):
+            base = self._state.known.get(request_url(task.url)) or Entry()
+            task.render = Render.ALWAYS
+            task.held = self._held(self._journal.last_answer(base.visit), fresh_from(self._job, entry))
+        else:
+            name, least = family_of(task.url), self._least_to_reuse
+            is_listed = entry.reason == Reason.DUE_AGAIN and self._is_listed(task.url)
+            if is_listed or (last and last.for_script and entry.state == State.PENDING):
+                task.held = self._held(serial, least)
+            was_tried = last is not None and (last.rendered or bool(last.render_problem))
+            task.render = self._choose(task.url, name, surely=was_tried or (is_listed and serial >= least))
+        if task.held or (
+            last and (last.rendered or (task.render >= Render.IF_SCRIPTS and _may_have_scripts(last)))
+        ):
+            task.etag = task.modified = ""  # a 304 has nothing to render, and says nothing of the page's API
+
+    @property
+    def _least_to_reuse(self) -> float:
+        """In a recrawl, a page that is due is due for a request, unless this very recrawl has fetched it."""
+        if self._limits.recrawl.continuous or self._limits.watched:
+            return inf
+        return max(self._job.manifest.recrawl, 1)
+
+    def _held(self, serial: int, least: float) -> HeldReply | None:
+        return (
+            held_reply(self._job, serial)
+            if serial >= least and self._journal.get(serial).holds_page
+            else None
+        )
+
+    def _choose(self, url: str, name: str, *, surely: bool) -> Render:
+        if not (surely or self._room(name) > 0):
+            return Render.IF_SHELL if self._family(name).trusts_shells else Render.NOT_NOW
+        self._chosen[url] = name
+        self._out[name] += 1
+        return Render.ALWAYS if self._always else Render.IF_SCRIPTS
+
+    def on_visit(self, serial: int, visit: Visit) -> None:
+        if (name := self._chosen.pop(visit.url, None)) is not None:
+            self._out[name] -= 1
+            if not self._out[name]:
+                del self._out[name]
+        self._rendered, self._gained = self._rendered + visit.rendered, self._gained + visit.gained
+        self.replay(serial, visit)
+        if visit.gained:
+            self._on_gain(family_of(visit.url))
+        elif name is None and self._is_listed(visit.url) and self._room(family_of(visit.url)) == inf:
+            mark(self._state, [visit.url])  # its family was found to need it while it was out
+
+    def _on_gain(self, name: str) -> None:
+        family = self._family(name)
+        if not self._always and FamilyYield(family.pages, family.tried - 1, family.gained - 1).room < inf:
+            self._go_back(name)
+
+    def summary(self) -> str:
+        if not self._rendered:
+            return ""
+        pages = formatting.counted(self._rendered, "page")
+        return f"Rendered {pages}; scripts added something new to {self._gained:,}."
