@@ -6,7 +6,7 @@ from benchmarks import egor
 from benchmarks.web import MOST_HOSTS, Web
 
 # Hosts, and pages on each.
-_PAIRS = (((1000, 4), (10_000, 4)), ((5000, 2), (50_000, 2)), ((100, 200), (100, 2000)))
+_PAIRS = (((1000, 4), (10_000, 4)), ((20_000, 2), (200_000, 2)), ((100, 200), (100, 2000)))
 
 
 def _crawl(hosts: int, pages: int) -> tuple[float, float]:
@@ -19,6 +19,7 @@ def _crawl(hosts: int, pages: int) -> tuple[float, float]:
         cost = egor.run(egor.crawl(seeds, "--job", folder / "job"))
         reports = [web.report() for web in webs]
     assert sum(r.requests for r in reports) == sum(r.distinct for r in reports) == hosts * pages, reports
+    assert sum(r.robots for r in reports) == hosts, "each robots.txt is to be asked for once"
     print(f"{hosts:,} hosts of {pages:,} pages: {cost.seconds:.1f} s, {cost.peak_mb:.0f} MB")
     return cost.seconds, cost.peak_mb
 

@@ -17,6 +17,7 @@ class Report:
     """What the server has seen since it was reset. Times are time.monotonic(), which processes share."""
 
     requests: int = 0  # for anything but robots.txt
+    robots: int = 0  # requests for that
     distinct: int = 0  # pages that exist
     first: float = 0.0
     last: float = 0.0
@@ -47,6 +48,7 @@ class Server:
             if report.shortest_pause is None or pause < report.shortest_pause:
                 report.shortest_pause = pause
         if path == "/robots.txt":
+            report.robots += 1
             reply = _reply(b"200 OK", b"text/plain", ROBOTS)
         else:
             report.requests += 1

@@ -21,12 +21,12 @@ import uvloop
 from benchmarks.pages import Kind, Pages, path_of
 from benchmarks.server import Connection, Report, Server, listen
 
-NETWORK = "127.99.0.0/16"
+NETWORK = "127.96.0.0/12"
 MOST_HOSTS = 10_000
 
 
 def address_of(host: int) -> str:
-    return f"127.99.{host // 250}.{host % 250 + 1}"
+    return f"127.{99 + host // 62_500}.{host // 250 % 250}.{host % 250 + 1}"
 
 
 def cores() -> tuple[int, int]:
