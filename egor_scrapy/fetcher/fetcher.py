@@ -10,6 +10,7 @@ from math import inf
 from typing import Protocol
 
 from egor_scrapy.fetcher.health import pause_after
+from egor_scrapy.fetcher.lookups import LookupQueue
 from egor_scrapy.fetcher.pacer import HostQueue, Pacer, Pacing
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.robots_gate import RobotsGate, RobotsRequest
@@ -24,7 +25,7 @@ from egor_scrapy.rules.politeness import crawl_delay
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.rules.waits import HostWait
-from egor_scrapy.web.http.dns import Resolver
+from egor_scrapy.web.http.dns import MAX_LOOKUPS_AT_ONCE, Resolver
 from egor_scrapy.web.http.messages import DownloadFailed
 
 _NOT_PUBLIC = "{} is not a public address, and no seed names this host; see EGOR_ALLOWED_NETWORKS"
@@ -77,7 +78,7 @@ class Fetcher:
         self._settings, self._events, self._robots = settings, events, robots
         self._resolver, self._guard, self._proxies = resolver, guard, proxies
         self._address_waits = AddressWaits()
-        self._lookups: set[asyncio.Task[None]] = set()
+        self._lookups = LookupQueue(self._look_up, MAX_LOOKUPS_AT_ONCE)
         self._awaited: set[Ticket] = set()  # by callers of `wait_for_turn`
         self._robots_origins: dict[Ticket, str] = {}
 
@@ -199,8 +200,7 @@ class Fetcher:
         if addresses is None:
             if proxy:  # the proxy looks the name up
                 return ()
-            self._lookups.add(lookup := asyncio.create_task(self._look_up(host)))
-            lookup.add_done_callback(self._lookups.discard)
+            self._lookups.add(host)
             return None
         if allowed := self._guard.allowed(addresses, is_seed_host=host.is_seed_host):
             return None if self._waits_for_address(host, allowed) else allowed
@@ -342,8 +342,7 @@ class Fetcher:
     def stop(self) -> None:
         """Start no more requests. Those that are queued stay pending in the job."""
         self.stopped = True
-        for lookup in self._lookups:
-            lookup.cancel()
+        self._lookups.cancel()
         for ticket in self._awaited:
             _refuse_turn(ticket, _INTERRUPTED)
 

@@ -34,7 +34,7 @@ class OriginRules:
 class RobotsCache:
     """Invariant: where memory and the file both have an origin, memory has the later rules."""
 
-    def __init__(self, *, most_origins: int = 20_000, most_bytes: int = 24 * 2**20) -> None:
+    def __init__(self, *, most_origins: int = 20_000, most_bytes: int = 16 * 2**20) -> None:
         self._most_origins, self._most_bytes = most_origins, most_bytes
         self._recent: OrderedDict[str, OriginRules] = OrderedDict()  # least recently used first
         self._size = 0
