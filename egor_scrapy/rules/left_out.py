@@ -47,7 +47,7 @@ CUT_SITEMAPS = LeftOut(
 )  # fmt: skip
 UNREAD_PDFS = LeftOut(
     "pdf-unread", "PDF", "damaged, locked or too large to give links",
-    "`egor why` names the cause for each", by_reader=True,
+    "The cause is among its attempts in `egor why`", by_reader=True,
 )  # fmt: skip
 FOREIGN_EMBEDS = LeftOut(
     "embeds-scope", "embedded file", "refused, for being on another site", "To take such files: --embeds any",

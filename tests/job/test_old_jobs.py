@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from egor_scrapy.job.reading import READER_VERSION
 from egor_scrapy.job.repair.rebuild import repair
 from egor_scrapy.job.state import read_job
 from egor_scrapy.job.store.manifest import FORMAT_VERSION
@@ -45,8 +46,10 @@ def test_it_opens_whole_and_verifies(job, listed):
 
 def test_the_crawl_goes_on(job, listed):
     kept = [record.member for record in records(job)]
+    # A newer reader may find more in a page whose body was not stored.
+    again = ["noindex"] * (read_job(job).job.manifest.options.reader_version < READER_VERSION)
     run = crawl(job, Graph({row["url"]: () for row in listed}))
-    assert sorted(url.rpartition("/")[2] for url in run.requests) == ["broken", "private", "z-slow"]
+    assert sorted(url.rpartition("/")[2] for url in run.requests) == ["broken", *again, "private", "z-slow"]
     assert [record.member for record in records(job)][: len(kept)] == kept
     assert problems(job) == []
 
