@@ -115,3 +115,10 @@ def test_caps_on_a_host_hold_over_runs_until_they_are_raised(sites, job):
     assert sites.fate("heavy", "/0") == "refused host-cap"
     sites.crawl(job, EGOR_HOST_MAX_PAGES=7)
     assert (len(sites.asked("wide")), len(sites.asked("heavy"))) == (7, 1)
+
+
+def test_a_trap_ends_with_workers_too_and_stays_ended(sites, job):
+    sites.serve("calendar", endless(month))
+    for _ in range(2):
+        sites.crawl(job, EGOR_WORKERS=2, EGOR_MAX_SAME_PAGES=20)
+        assert 20 < len(sites.asked("calendar")) < 60

@@ -5,13 +5,13 @@ from typing import Generic, Protocol, TypeVar
 _Value = TypeVar("_Value")
 
 
-class Table(Protocol[_Value]):
+class EvidenceTable(Protocol[_Value]):
     def get(self, key: str) -> _Value | None: ...
     def put(self, key: str, value: _Value | None) -> None: ...
 
 
 class TableMaker(Protocol):
-    def __call__(self, name: str, kind: type[_Value], /) -> Table[_Value]: ...
+    def __call__(self, name: str, kind: type[_Value], /) -> EvidenceTable[_Value]: ...
 
 
 class MemoryTable(Generic[_Value]):

@@ -40,6 +40,9 @@ _VARYING_PARAMETER = re.compile(
 )
 _PUNCTUATION = string.punctuation.replace("<", "").encode()
 _SPACES = bytes.maketrans(_PUNCTUATION, b" " * len(_PUNCTUATION))
+_ROUGH = bytes.maketrans(_PUNCTUATION + b"123456789", b" " * len(_PUNCTUATION) + b"0" * 9)
+_ZERO = ord("0")
+_TOKEN_LENGTH = 20  # letters
 # Each starts at its separator, since that makes the search quick.
 _STAMP = re.compile(
     rb"-(?:[0-9a-f]{4}-){3}[0-9a-f]{12}|[-/:](?<=[0-9].)[0-9][-/:0-9t]*+|\.(?<=[0-9].)[0-9]{2}\.20\d\d"
@@ -52,7 +55,22 @@ _CONSONANTS = bytes.maketrans(b"bcdfghjklmnpqrstvwxz", b"-" * 20)
 BREAK = b"<"  # the word that stands between two blocks
 
 
-def words_of(text: bytes) -> list[bytes]:
+def plain_words(text: bytes, url: str) -> list[bytes]:
+    """A quick way to the words of a short text that are no number, date, token or echo."""
+    echoes = set(unquote_to_bytes(url).lower().translate(_ROUGH).split())
+    return [
+        word
+        for word in text.lower().translate(_ROUGH).split()
+        if not (
+            word in echoes
+            or word in _DATE_WORDS
+            or _ZERO in word
+            or (len(word) >= _TOKEN_LENGTH and word.isascii())
+        )
+    ]
+
+
+def _words_of(text: bytes) -> list[bytes]:
     """`text` is in lower case. A date, a time or a range becomes a number and a word for a date."""
     text = text.replace(b"&nbsp;", b" ").replace(b"\xc2\xa0", b" ").replace(b"\xe2\x80\x93", b"-")
     words = _IN_A_NUMBER.sub(b"0", _STAMP.sub(b" may ", text)).translate(_SPACES, b"\0").split()
@@ -73,18 +91,18 @@ def text_and_sources(markup: bytes) -> tuple[list[bytes], list[bytes]]:
 
     markup = _CODE.sub(keep_prose, markup.lower())
     sources = [_VARYING_PARAMETER.sub(b"", source) for source in set(_SOURCE.findall(markup))]
-    return words_of(_IN_A_LIST.sub(b" < ", b" < ".join([*_TAG.split(markup), *prose, b""]))), sources
+    return _words_of(_IN_A_LIST.sub(b" < ", b" < ".join([*_TAG.split(markup), *prose, b""]))), sources
 
 
 def varying_words(words: list[bytes], url: str) -> tuple[set[bytes], set[bytes]]:
     """Those that echo the URL or name a date, and the others that are numbers or look like random tokens."""
     plain = unquote_to_bytes(url).lower().replace(BREAK, b" ")
-    echoes = {*words_of(plain), *words_of(url.lower().encode()), *plain.translate(_SPACES).split()}
+    echoes = {*_words_of(plain), *_words_of(url.lower().encode()), *plain.translate(_SPACES).split()}
     distinct = set(words)
     long = (word for word in distinct if len(word) > 7 and word.isalpha())
     numbers = {
         *filter(_DIGITS.search, filterfalse(bytes.isalpha, distinct)),
-        *(word for word in long if len(word) >= 20 or b"------" in word.translate(_CONSONANTS)),
+        *(word for word in long if len(word) >= _TOKEN_LENGTH or b"------" in word.translate(_CONSONANTS)),
     }
     return distinct & echoes | distinct & _DATE_WORDS, numbers - echoes
 

@@ -9,14 +9,17 @@ import struct
 from itertools import filterfalse, pairwise
 from zlib import crc32
 
-from egor_scrapy.web.pages.blocks import BREAK, runs_of_numbers, text_and_sources, varying_words, words_of
+from egor_scrapy.web.pages.blocks import BREAK, plain_words, runs_of_numbers, text_and_sources, varying_words
 
 ENOUGH = 3  # a piece of text or a picture has it alone, and a number has 1: a page may show a counter or two
 _WHOLE, _GLANCE = b"\x01", b"\x02"
-_MAX_MARKS, _MAX_BYTES = 1024, 1 << 20
+_MAX_MARKS, _MAX_BYTES = 1024, 1 << 19
 _SHORT_BLOCK = 8  # words
 _SMALL_PAGE = 1500  # bytes
-_PASSAGE = re.compile(rb">([^<>]{60,})")
+# Neither takes code, which may have anything in it.
+_PASSAGE = re.compile(rb">([^<>{}=\\]{60,}+)<")
+_LABEL = re.compile(rb">([^<>{}=\\]{4,200}+)</")
+_REACH, _LABELS = 6000, 6  # bytes that a glance looks at, and short texts that it takes
 _LEAST_PASSAGE, _MOST_PASSAGE = 9, 300  # words, and bytes
 _REMEMBERED = 30_000
 
@@ -34,8 +37,8 @@ class PageMarker:
             return _packed(_WHOLE, mark, [mark])
         if len(body) > _SMALL_PAGE:
             for start in (len(body) // 2, len(body) // 4):
-                if (mark := _passage(url, body, start)) and self._is_new(mark):
-                    return _packed(_GLANCE, 0, [mark])
+                if new := list(filter(self._is_new, _glance(url, body, start))):
+                    return _packed(_GLANCE, 0, new)
         return _whole(url, body)
 
     def _is_new(self, mark: int) -> bool:
@@ -70,22 +73,17 @@ def _packed(kind: bytes, words: int, marks: list[int]) -> bytes:
     return kind + struct.pack(f">{len(marks) + 1}I", words, *marks)
 
 
-def _passage(url: str, body: bytes, start: int) -> int:
-    """The mark of the first long block of text from `start` on, or 0."""
-    for _ in range(4):
-        if not (found := _PASSAGE.search(body, start, start + 20_000)):
+def _glance(url: str, body: bytes, start: int) -> list[int]:
+    """The mark of the first passage of prose from `start` on. In an index or a table, of a few words."""
+    at = start
+    for _ in range(3):
+        if not (found := _PASSAGE.search(body, at, start + _REACH)):
             break
-        start = found.end()
-        if len(found[1].split(None, _LEAST_PASSAGE)) < _LEAST_PASSAGE:
-            continue
-        opened = body.rfind(b"<script", max(start - 100_000, 0), start)
-        if opened >= 0 and body.find(b"</script", opened, start) < 0:
-            break
-        words = words_of(found[1].strip()[:_MOST_PASSAGE].lower())
-        ignored, numbers = varying_words(words, url)
-        if len(kept := list(filterfalse((ignored | numbers).__contains__, words))) >= _LEAST_PASSAGE:
-            return crc32(b" ".join(kept[: 2 * _LEAST_PASSAGE])) | ENOUGH
-    return 0
+        if len(words := plain_words(found[1][:_MOST_PASSAGE], url)) >= _LEAST_PASSAGE:
+            return [crc32(b" ".join(words[: 2 * _LEAST_PASSAGE])) | ENOUGH]
+        at = found.end()
+    blocks = (plain_words(text, url) for text in _LABEL.findall(body, start, start + _REACH // 4)[:_LABELS])
+    return [crc32(max(words, key=len)) | ENOUGH for words in blocks if words]
 
 
 def _whole(url: str, body: bytes) -> bytes:
@@ -96,7 +94,7 @@ def _whole(url: str, body: bytes) -> bytes:
     for block in set(b" ".join(filterfalse((ignored | numbers).__contains__, words)).split(BREAK)):
         if len(kept := block.split()) > _SHORT_BLOCK or len(kept) == 1:
             pieces.append(b" ".join(kept))
-        else:  # by pairs, as headings such as "red, blue, large" come in endless combinations
+        else:  # by pairs, as headings such as "large red cotton" come in endless combinations
             pieces += map(b" ".join, pairwise(kept))
     marks = {crc32(piece) | ENOUGH for piece in pieces}
     all_words = sum(marks) & 0xFFFFFFFF

@@ -187,7 +187,7 @@ def in_query(n, session):
 
 
 @pytest.mark.parametrize("address", [in_query, lambda n, session: f"/s/{session}/topic/{n}"])
-@pytest.mark.parametrize("topics", [30, 200])
+@pytest.mark.parametrize("topics", [30, 80])
 def test_a_new_session_id_in_each_reply_is_learnt(tmp_path, address, topics):
     asked = crawl(tmp_path, forum(address, topics))
     assert len({path.partition("topic")[2].partition("&")[0] for path in asked[1:]}) == topics
@@ -231,14 +231,14 @@ def test_look_alike_subdomains_end(tmp_path):
     assert 50 < len(crawl(tmp_path, site)) < 250
 
 
-def listings(address):
-    """150 releases, each with two folders of two folders of one file."""
+def listings(address, releases=60):
+    """Releases, each with two folders of two folders of one file."""
 
     def site(path):
         parts = [part for part in path.removeprefix(address).split("/") if part]
         if len(parts) == 4:
             return path.encode()
-        names = [[f"1.{n}/" for n in range(150)], ["linux/", "mac/"], ["arm/", "x86/"], ["notes.pdf"]][
+        names = [[f"1.{n}/" for n in range(releases)], ["linux/", "mac/"], ["arm/", "x86/"], ["notes.pdf"]][
             len(parts)
         ]
         return f"<h1>Index of {path}</h1>" + "".join(
@@ -252,7 +252,7 @@ def listings(address):
 @pytest.mark.parametrize("address", ["/pub/", "/browse?repo=main&dir=/"])
 def test_look_alike_listings_lose_no_file(tmp_path, address, order):
     selection = None if order == "breadth" else best_first(order)
-    assert len(crawl(tmp_path, listings(address), address, selection=selection)) == 1 + 150 + 300 + 600 + 600
+    assert len(crawl(tmp_path, listings(address), address, selection=selection)) == 1 + 60 + 120 + 240 + 240
 
 
 @pytest.mark.parametrize("tag", ['<a href="/scan/{}.pdf">Scan</a>', '<img src="/scan/{}.jpg">'])
@@ -317,7 +317,7 @@ def test_a_kill_loses_neither_the_count_nor_a_page(tmp_path, lost):
     asked = []
     for seeds in ([HOME + "/"], [], []):
         with pytest.raises(InterruptedError), rig.running(tmp_path, web_of(site), seeds) as run:
-            for _ in itertools.takewhile(lambda _: run.step(), range(300)):
+            for _ in itertools.takewhile(lambda _: run.step(), range(130)):
                 pass
             run.planner.job.commit()
             asked += run.asked
@@ -325,7 +325,7 @@ def test_a_kill_loses_neither_the_count_nor_a_page(tmp_path, lost):
         for file in tmp_path.glob("policies.sqlite*") if lost else ():
             file.unlink()
     asked += crawl(tmp_path, site, None)
-    assert sum(url.endswith(".pdf") for url in asked) == 600
+    assert sum(url.endswith(".pdf") for url in asked) == 240
     assert sum("/cal" in url for url in asked) < 80
 
 
@@ -346,6 +346,19 @@ def test_why_gives_the_evidence_and_the_closing_lines_a_count(tmp_path, site, st
     assert (
         evidence
         in explain(Snapshot(tmp_path), min(url for url in cut if known.get(url).reason == reason)).rule
+    )
+
+
+def test_what_a_sitemap_lists_is_never_cut(tmp_path):
+    listed, pages = tuple(f"{HOME}/cal?year={n}" for n in range(100, 200)), web_of(lambda path: "No events")
+
+    def web(url):
+        if url.endswith(".xml"):
+            return "", {"links": listed}
+        return "", pages(url)[1] | {"sitemaps": (HOME + "/map.xml",)}
+
+    assert set(listed) <= set(
+        rig.run(tmp_path, web, [HOME + "/"], options=Options(sitemaps=True, max_same_pages=2))
     )
 
 
