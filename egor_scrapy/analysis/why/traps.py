@@ -3,8 +3,7 @@
 from egor_scrapy import formatting
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store.entry import Entry
-from egor_scrapy.planner.traps.tables import MemoryTable
-from egor_scrapy.planner.traps.yields import Yields
+from egor_scrapy.planner.traps.yields import read_yields
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.shapes import family_of
@@ -15,11 +14,8 @@ def trap_evidence(job: Snapshot, url: str, entry: Entry) -> str:
     """Sentences to follow the rule, or ""."""
     if entry.reason not in (Reason.TRAP_SAME_PAGES, Reason.TRAP_PARAMETER):
         return ""
-    yields = Yields(MemoryTable, job.journal, job.options.max_same_pages)
-    site, family = registered_domain(host_of(url)), family_of(url)
-    for serial, visit in job.journal.visits():
-        if site in visit.url:
-            yields.note(serial, visit)
+    yields = read_yields(job.journal, job.options.max_same_pages, registered_domain(host_of(url)))
+    family = family_of(url)
     script = family.partition("?")[0]
     if entry.reason == Reason.TRAP_PARAMETER:
         idle = yields.parameters.idle(script).items()

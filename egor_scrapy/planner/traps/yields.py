@@ -16,13 +16,14 @@ from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.traps.novelty import SeenText
 from egor_scrapy.planner.traps.parameters import IdleParameters, has_parameters
-from egor_scrapy.planner.traps.tables import TableMaker
+from egor_scrapy.planner.traps.tables import MemoryTable, TableMaker
 from egor_scrapy.rules.shapes import family_of
 from egor_scrapy.web.pages.marks import is_whole, signature
 
 # Times the limit, for a URL that a fruitful page named: one of its own family, or of another.
 _KIN_PATIENCE, _INDEX_PATIENCE = 3, 10
-PROBES, _PROBED_LEVELS = 16, 6  # of a barren branch
+PROBES = 16  # of a barren branch
+_SHALLOW, _DEEP_PROBES = 6, 3  # past so many levels, a branch has been followed down already
 _HALVING = 12  # barren samples, after which half as many are taken
 _TRIES = 2  # pages of each new family in a barren branch, up to half the limit more
 _COPIES = 16  # of a page, as in a manual's translations and versions
@@ -160,6 +161,16 @@ class Yields:
 
     def branch_to_probe(self, entry: Entry) -> str:
         """The branch of a URL, if that has not had all its probes."""
-        if not (above := self._unproven.get(str(entry.parent))) or above.level >= _PROBED_LEVELS:
+        if not (above := self._unproven.get(str(entry.parent))):
             return ""
-        return above.branch if (self.families.get(above.branch) or Yield()).probes < PROBES else ""
+        most = PROBES if above.level < _SHALLOW else _DEEP_PROBES
+        return above.branch if (self.families.get(above.branch) or Yield()).probes < most else ""
+
+
+def read_yields(journal: Journal, limit: int, site: str = "") -> Yields:
+    """For a reader, as a crawl keeps the saved counts to itself. `site` is a registered domain, or all."""
+    yields = Yields(MemoryTable, journal, limit)
+    for serial, visit in journal.visits():
+        if site in visit.url:
+            yields.note(serial, visit)
+    return yields
