@@ -9,6 +9,8 @@ import struct
 from itertools import filterfalse, pairwise
 from zlib import crc32
 
+from egor_scrapy.rules.domains import registered_domain
+from egor_scrapy.rules.urls import host_of
 from egor_scrapy.web.pages.blocks import BREAK, plain_words, runs_of_numbers, text_and_sources, varying_words
 
 ENOUGH = 3  # a piece of text or a picture has it alone, and a number has 1: a page may show a counter or two
@@ -21,7 +23,7 @@ _PASSAGE = re.compile(rb">([^<>{}=\\]{60,}+)<")
 _LABEL = re.compile(rb">([^<>{}=\\]{4,200}+)</")
 _REACH, _LABELS = 6000, 6  # bytes that a glance looks at, and short texts that it takes
 _LEAST_PASSAGE, _MOST_PASSAGE = 9, 300  # words, and bytes
-_REMEMBERED = 30_000
+_REMEMBERED, _WHOLES_KEPT = 30_000, 2000
 
 
 class PageMarker:
@@ -30,16 +32,22 @@ class PageMarker:
     def __init__(self) -> None:
         self._young: set[int] = set()
         self._old: set[int] = set()
+        self._wholes: dict[tuple[int, int], bytes] = {}  # by the body's length and hash
 
     def marks(self, url: str, media_type: str, body: bytes) -> bytes:
         if media_type and not media_type.endswith(("html", "xml", "calendar")):
             mark = crc32(body) | ENOUGH
             return _packed(_WHOLE, mark, [mark])
         if len(body) > _SMALL_PAGE:
+            site = hash(registered_domain(host_of(url)))
             for start in (len(body) // 2, len(body) // 4):
-                if new := list(filter(self._is_new, _glance(url, body, start))):
+                if new := [mark for mark in _glance(url, body, start) if self._is_new(mark ^ site)]:
                     return _packed(_GLANCE, 0, new)
-        return _whole(url, body)
+        if (key := (len(body), crc32(body))) not in self._wholes:
+            if len(self._wholes) >= _WHOLES_KEPT:
+                del self._wholes[next(iter(self._wholes))]
+            self._wholes[key] = _whole(url, body)
+        return self._wholes[key]
 
     def _is_new(self, mark: int) -> bool:
         if mark in self._young:

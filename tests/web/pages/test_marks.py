@@ -61,6 +61,7 @@ def test_each_site_has_its_own_text():
 def test_a_page_is_read_whole_only_if_a_glance_finds_nothing_new():
     marker, body = PageMarker(), f"{'<br>' * 500}<p>{PASSAGE}</p>".encode()
     assert [is_whole(marker.marks("http://h/", "text/html", body)) for _ in range(2)] == [False, True]
+    assert not is_whole(marker.marks("http://another.example/", "text/html", body))
 
 
 @pytest.mark.parametrize("piece", [b"<", b"<script", b"<!--", b"src=", b"1-", b'<script>:"a b ', b", ", b">"])
