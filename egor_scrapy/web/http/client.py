@@ -139,8 +139,7 @@ class Client:
         if self._issuers is None:
             from egor_scrapy.web.http.issuers import IssuerFinder  # slow to import, and seldom needed
 
-            roots = self._trust.context.get_ca_certs(binary_form=True)
-            self._issuers = IssuerFinder(roots, self.fetch, self._route_issuer)
+            self._issuers = IssuerFinder(self._trust.roots(), self.fetch, self._route_issuer)
         await self._pool.reserve()
         try:
             leaf = await self._dialer.certificate_of(*route, query.addresses, attempt)

@@ -30,9 +30,9 @@ class IssuerFinder:
     def __init__(
         self, roots: Sequence[bytes], fetch: Callable[[Query], Awaitable[Reply]], route: Router
     ) -> None:
-        """`roots` are the trusted certificates, in DER."""
+        """`roots` are the trusted certificates, in DER or PEM."""
         self._fetch, self._route = fetch, route
-        self._roots = [root for der in roots for root in _certificates(der)]
+        self._roots = [root for data in roots for root in _certificates(data)]
         self._replies: dict[str, tuple[float, asyncio.Task[Reply | DownloadFailed]]] = {}
 
     async def missing_from(self, leaf: bytes, query: Query) -> list[bytes]:

@@ -1,8 +1,11 @@
 """Which servers are trusted, and why a handshake failed."""
 
+import os
 import ssl
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
+from pathlib import Path
 
 import certifi
 
@@ -52,6 +55,15 @@ class TrustStore:
     def unchecked_context(self) -> ssl.SSLContext:
         """For reading a certificate that was refused. No request is sent over it."""
         return self._new_context(verify=False)
+
+    def roots(self) -> list[bytes]:
+        """The trusted certificates, in DER or PEM. A context does not list those in its folders."""
+        roots, paths = self.context.get_ca_certs(binary_form=True), ssl.get_default_verify_paths()
+        for folder in filter(None, os.environ.get(paths.openssl_capath_env, paths.openssl_capath).split(":")):
+            for path in Path(folder).glob("[0-9a-f]" * 8 + ".[0-9]*"):  # OpenSSL reads no other names
+                with suppress(OSError):
+                    roots.append(path.read_bytes())
+        return roots
 
     def context_for(self, host: str) -> ssl.SSLContext:
         """After the handshake, `check_name` must be called."""

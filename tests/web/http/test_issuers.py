@@ -1,6 +1,7 @@
 """Servers that leave out their intermediate certificate."""
 
 import ssl
+import subprocess
 from functools import partial
 
 import pytest
@@ -57,10 +58,10 @@ def lone_leaf(serve, tmp_path):
 
 @pytest.fixture
 def fetch_from(fetch, authority):
-    def run(server, *hosts, networks=("127.0.0.1",)):
+    def run(server, *hosts, networks=("127.0.0.1",), ca_file=authority.file):
         route = partial(issuer_route, Resolver(), AddressGuard(networks), Proxies(use_environment=False))
         queries = [server.query(host=host) for host in hosts]
-        return fetch(*queries, ca_file=authority.file, route_issuer=route, max_connections=1)
+        return fetch(*queries, ca_file=ca_file, route_issuer=route, max_connections=1)
 
     return run
 
@@ -93,3 +94,14 @@ def test_endless_redirects_are_given_up(serve, authority, lone_leaf, fetch_from)
     source = serve(always(b"HTTP/1.1 302 \r\nLocation: x/y\r\nContent-Length: 0\r\n\r\n"))
     failure = fetch_from(lone_leaf(authority.ca.create_child_ca(), source), "a.site.test")
     assert (failure.reason, len(source.requests)) == (Reason.CERTIFICATE, MAX_REQUESTS)
+
+
+def test_a_root_that_is_only_in_a_folder_counts(serve, lone_leaf, fetch_from, tmp_path, monkeypatch):
+    root, folder = trustme.CA(), tmp_path / "roots"
+    folder.mkdir()
+    root.cert_pem.write_to_path(folder / "root.pem")
+    subprocess.run(["openssl", "rehash", folder], check=True)
+    monkeypatch.setenv("SSL_CERT_DIR", f"{tmp_path / 'none'}:{folder}")
+    middle = root.create_child_ca()
+    server = lone_leaf(middle, serve(always(file_of(middle))))
+    assert fetch_from(server, "a.site.test", ca_file=None).body == b"hello"
