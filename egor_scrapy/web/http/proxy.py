@@ -54,10 +54,9 @@ def _parse(url: str) -> Proxy:
     try:
         origin, _ = split_url(f"{scheme}://{place}")
     except ValueError:
-        detail = "the proxy must be http://HOST:PORT or https://HOST:PORT"
-        if scheme.lower().startswith("socks"):
-            detail += ". SOCKS is not supported: see --proxy, all_proxy, http_proxy and https_proxy"
-        raise DownloadFailed(Reason.PROXY, detail) from None
+        raise DownloadFailed(
+            Reason.PROXY, "the proxy must be http://HOST:PORT or https://HOST:PORT"
+        ) from None
     if not credentials:
         return Proxy(origin, b"")
     user, _, password = credentials.partition(":")
