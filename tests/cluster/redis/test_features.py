@@ -9,6 +9,7 @@ from pathlib import Path
 from benchmarks.copies import prose
 from tests.cluster.servers import Redis, says
 from tests.commands import egor, records, rows, start, wait_for
+from tests.crawl.stub_dns import name_server
 from tests.server import Answer, Web, page
 
 SHOP, ORIGINAL, MIRROR = range(3)
@@ -80,3 +81,25 @@ def test_fetchers_get_the_halves_of_meta_robots_and_an_embeds_referer(tmp_path):
         said = egor("crawl", web.url(0), "--job", tmp_path / "job", *flags).stderr
     assert web.pages() == [web.url(0), web.url(1, "/i.png")] and web.hits[-1].headers["referer"] == web.url(0)
     assert "1 link held back by nofollow" in said and "not stored" not in said
+
+
+def test_a_paused_address_reaches_a_fetcher_that_never_saw_the_429(tmp_path):
+    def answer(hit):
+        return (
+            Answer("", 404) if hit.path == "/robots.txt" else Answer("", 429, headers={"Retry-After": "3600"})
+        )
+
+    job = tmp_path / "job"
+    with (
+        Web(1, answer) as web,
+        Redis(tmp_path) as redis,
+        name_server(lambda name: web.host(0)) as (server, _),
+    ):
+        seeds = [f"http://site{n}.test:{web.port}/" for n in range(20)]
+        flags = ["--redis", redis.url, "--delay", 0, "-s", "EGOR_ADDRESS_CONCURRENCY=1"]
+        for some in (seeds[:10], seeds):
+            with redis.fetcher("-s", f"EGOR_NAMESERVERS={server}"):
+                said = egor("crawl", *some, "--job", job, *flags).stderr
+            assert len(web.pages()) == 3
+    assert "hosts at its address ask for a pause" in said
+    assert {rows(job)[seed]["reason"] for seed in seeds[10:]} == {"host-asked-to-wait"}
