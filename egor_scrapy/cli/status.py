@@ -35,6 +35,7 @@ class _JobFacts(NamedTuple):
     left_out: dict["LeftOut", int]
     streams: list["Stream"]
     waiting: int  # lists of seeds
+    put_off_embeds: int = 0
 
 
 def _read(path: Path) -> _JobFacts:
@@ -45,21 +46,22 @@ def _read(path: Path) -> _JobFacts:
     if (manifest := manifest_at_rest(path)) and manifest.options.types != "all":
         summary = Summary.of({row[:3]: row[3] for row in manifest.tally}, manifest.options.depth_limit)
         return _JobFacts(manifest, summary, summary.left_out(manifest.left_out, {}), manifest.streams, 0)
-    from egor_scrapy.job.left_out import left_out_of
+    from egor_scrapy.job.left_out import LostEmbeds, left_out_of
     from egor_scrapy.job.state import read_job
     from egor_scrapy.job.store import inbox
 
     state = read_job(path)
     job, options = state.job, state.scope.options
     summary = Summary.of(job.known.tally, options.depth_limit)
-    left_out = left_out_of(job.known, options, state.left_out)
-    return _JobFacts(job.manifest, summary, left_out, job.committed_streams(), len(inbox.waiting(path)))
+    embeds, waiting = LostEmbeds(job.known, state.scope), len(inbox.waiting(path))
+    left_out = left_out_of(summary, state.left_out, embeds)
+    return _JobFacts(job.manifest, summary, left_out, job.committed_streams(), waiting, embeds.put_off)
 
 
 def describe(path: Path, *, as_json: bool = False) -> str:
     from egor_scrapy.job.store.lock import writer_of
 
-    manifest, summary, left_out, streams, waiting = _read(path)
+    manifest, summary, left_out, streams, waiting, put_off_embeds = _read(path)
     options = manifest.options
     writer, stored = writer_of(path), sum(s.length for s in streams)
     if as_json:
@@ -81,8 +83,10 @@ def describe(path: Path, *, as_json: bool = False) -> str:
         condition = f"running in process {writer}"
     elif manifest.recrawl:
         condition = "stopped during a recrawl, which `egor recrawl` goes on with"
+    elif summary.to_fetch > put_off_embeds or waiting:
+        condition = "stopped, with URLs left to fetch"
     else:
-        condition = "stopped, with URLs left to fetch" if summary.to_fetch or waiting else "finished"
+        condition = "finished"
     rules = [f"scope {options.scope_in_force}", f"types {options.types}"]
     rules += [f"embeds {options.embeds_in_force}"] * (options.types == "all")
     rules.append("no depth limit" if options.depth_limit is None else f"depth limit {options.depth_limit}")

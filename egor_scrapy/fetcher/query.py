@@ -10,6 +10,7 @@ from egor_scrapy.job.protocol.messages import Role
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.content_types import Types, Wanted, wants_head
 from egor_scrapy.rules.robots import ROBOTS_MAX_BYTES
+from egor_scrapy.rules.urls import origin_of
 from egor_scrapy.web.http.cookies import CookieJars
 from egor_scrapy.web.http.messages import HeaderMap, Query, Reply
 from egor_scrapy.web.pages import sitemaps
@@ -71,7 +72,12 @@ class QueryBuilder:
             extra.append((b"If-None-Match", owner.task.etag.encode("latin-1")))
         if owner.task.modified and owner.url == turn.url:
             extra.append((b"If-Modified-Since", owner.task.modified.encode("latin-1")))
-        if owner.task.referer and owner.url == turn.url == owner.task.url and self._identity.sends_referer:
+        if (
+            owner.task.referer
+            and self._identity.sends_referer
+            and owner.url == owner.task.url  # a spider's own Request brings its own
+            and origin_of(turn.url) == origin_of(owner.url)  # it may be another spelling
+        ):
             extra.append((b"Referer", owner.task.referer.encode()))
         extra += parts.headers
         kept = (

@@ -83,6 +83,9 @@ SCRIPT_POSTS = LeftOut(
 SCRIPT_FILES = LeftOut(
     "script-files", "script request", "refused or failed", "`egor why` on a page names them, with the causes"
 )
+MISSED_EMBEDS = LeftOut(
+    "embeds-missed", "embedded file", "that could not be fetched", "The next run tries again"
+)  # fmt: skip
 
 LEFT_OUT = (
     NOFOLLOW,
@@ -100,4 +103,5 @@ LEFT_OUT = (
     DISALLOWED_EMBEDS,
     PRIVATE_EMBEDS,
     OTHER_EMBEDS,
+    MISSED_EMBEDS,
 )

@@ -2,18 +2,17 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import islice
 
 from egor_scrapy import formatting
-from egor_scrapy.job.left_out import left_out_of, missed_by_nofollow
+from egor_scrapy.job.left_out import LostEmbeds, left_out_of, missed_by_nofollow
 from egor_scrapy.job.protocol.carrier import FINISHED
-from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.keys import url_of
-from egor_scrapy.rules.left_out import NOFOLLOW
+from egor_scrapy.rules.left_out import MISSED_EMBEDS, NOFOLLOW
 from egor_scrapy.rules.outcomes import Reason, State
 
 logger = logging.getLogger(__name__)
@@ -39,7 +38,10 @@ def log_ending(planner: Planner, reason: str) -> None:
         "%s after %s, %s and %s.", ending, requests, formatting.size(planner.received), formatting.span(took)
     )
     logger.info("The job has %s.", summary)
-    _log_left_out(planner.state)
+    embeds = LostEmbeds(job.known, planner.state.scope)
+    _log_left_out(planner, summary, embeds)
+    if 0 < summary.to_fetch == embeds.put_off:
+        put_off = {}  # they have just been named, and hold no page back
     for line in planner.policies.summaries():
         logger.info("%s", line)
     for origin, visit in islice(put_off.items(), _SHOWN):
@@ -64,9 +66,20 @@ def log_ending(planner: Planner, reason: str) -> None:
         logger.info("%s %-*s  # %s", "     " if number else "Next:", width, command, text)
 
 
-def _log_left_out(state: JobState) -> None:
-    for row, count in left_out_of(state.known, state.scope.options, state.left_out).items():
+def _log_missed_embeds(embeds: LostEmbeds, put_off: Mapping[str, Visit]) -> None:
+    for origin, count in embeds.missed.most_common(_SHOWN):
+        cause = f" ({visit.reason.label}): {visit.detail}" if (visit := put_off.get(origin)) else ""
+        logger.info("          %s at %s%s", f"{count:,}", origin, cause)
+    if (more := len(embeds.missed) - _SHOWN) > 0:
+        logger.info("          The rest are at %s.", formatting.counted(more, "other host"))
+
+
+def _log_left_out(planner: Planner, summary: Summary, embeds: LostEmbeds) -> None:
+    state = planner.state
+    for row, count in left_out_of(summary, state.left_out, embeds).items():
         logger.info("Left out: %s", row.sentence(count))
+        if row is MISSED_EMBEDS:
+            _log_missed_embeds(embeds, planner.tasks.put_off)
         if row is NOFOLLOW and (missed := missed_by_nofollow(state.job, state.scope, count)) is not None:
             if missed:
                 urls = formatting.counted(len(missed), "URL")

@@ -1,6 +1,7 @@
 """Files that pages embed from other sites."""
 
 import json
+import socket
 
 import msgspec
 import pytest
@@ -87,3 +88,28 @@ def test_a_job_from_before_the_choice_keeps_to_its_sites(sites, job):
     write_manifest(job, msgspec.convert(fields, Manifest))
     scrapy_crawl(job, None, types="all")
     assert "/own.png" in sites.asked("a") and not sites.hits_of("cdn")
+
+
+def test_a_dead_host_of_embeds_is_named_and_leaves_the_crawl_finished(sites, job, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        dead = f"http://127.0.0.1:{closed.getsockname()[1]}/"
+        there = [sites.at("cdn", "/respelled.png"), sites.at("cdn", "/late.png")]
+        sites.serve("a", {"/": page(text=images(*there, *(f"{dead}{n}.png" for n in range(100))))})
+        routes = {
+            "/respelled.png": redirect("/respelled.png;jsessionid=1"),
+            "/late.png": [Answer(status=403), IMAGE],
+        }
+        sites.serve("cdn", routes, seed=None)
+        sites.crawl(job, types="all", RETRY_TIMES=0, EGOR_ALLOWED_NETWORKS="127.0.0.0/8")
+        assert "101 embedded files that could not be fetched" in sites.log and "are left" not in sites.log
+        assert f"100 at {dead} (robots-unreachable)" in sites.log and f"1 at {sites.at('cdn')}" in sites.log
+        assert {hit.headers.get("referer") for hit in sites.hits_of("cdn")[1:]} == {sites.at("a")}
+        assert f"{job}: finished" in egor("status", job).stdout
+        egor("report", job, "-o", tmp_path / "report.html")
+        assert "Finished with" in (tmp_path / "report.html").read_text()
+
+        sites.seeds.append(dead)
+        sites.crawl(job, RETRY_TIMES=0, EGOR_ALLOWED_NETWORKS="127.0.0.0/8")
+    assert sites.fate("cdn", "/late.png") == "fetched"
+    assert "are left" in sites.log and "stopped, with URLs left" in egor("status", job).stdout

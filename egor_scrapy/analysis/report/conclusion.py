@@ -26,12 +26,15 @@ def conclude(
     running: bool,
     has_inbox: bool,
     lost_seed: Visit | None,
+    put_off_embeds: int = 0,
 ) -> Conclusion:
     fetched, failed, go_on = counted(pages, "page"), summary.count(State.FAILED), ("crawl", "--job", path)
-    left = summary.to_fetch + summary.reasons[State.FETCHED][Reason.DUE_AGAIN]
+    left = summary.to_fetch + summary.reasons[State.FETCHED][Reason.DUE_AGAIN] - put_off_embeds
     facts = [f"{counted(left, 'URL')} still to fetch{_causes(summary)}."] if left else []
     if failed:
         facts.append(f"{counted(failed, 'URL')} failed ({summary.causes(State.FAILED)}).")
+    if put_off_embeds:
+        facts.append(f"{counted(put_off_embeds, 'embedded file')} on hosts that are put off.")
     if gone:
         facts.append(f"{counted(gone, 'URL')} answered 404 or 410.")
     if has_inbox:
@@ -54,8 +57,8 @@ def conclude(
         return Conclusion("bad", "No page was fetched", f"The job has {summary}. For more:", ("urls", path))
     if left or has_inbox:
         return Conclusion("mixed", f"Stopped after {fetched}", f"{words} To go on:", go_on)
-    if failed:
-        headline = f"Finished with {fetched} and {counted(failed, 'failure')}"
+    if failed or put_off_embeds:
+        headline = f"Finished with {fetched} and {counted(failed + put_off_embeds, 'failure')}"
         return Conclusion("bad" if failed > pages else "mixed", headline, f"{words} To try again:", go_on)
     return Conclusion("good", f"Finished with {fetched}", f"Nothing is left to fetch. {words}")
 

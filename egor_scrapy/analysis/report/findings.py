@@ -16,7 +16,7 @@ from egor_scrapy.analysis.report.top_rows import TopRows
 from egor_scrapy.analysis.report.traffic import Traffic
 from egor_scrapy.analysis.report.url_counts import UrlCounts
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.job.left_out import left_out_of
+from egor_scrapy.job.left_out import LostEmbeds, left_out_of
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.lock import writer_of
 from egor_scrapy.job.summary import Summary
@@ -50,11 +50,7 @@ class Findings:
     copies: Copies
     change_rates: ChangeRates | None  # only if a page has been revisited
     verdict: Verdict | None  # only if `egor qa` has been run
-
-    @property
-    def left_out(self) -> list[str]:
-        counts = left_out_of(self.job.known, self.job.options, self.job.parts_left_out)
-        return [row.sentence(count) for row, count in counts.items()]
+    left_out: list[str]
 
     @property
     def is_partial(self) -> bool:
@@ -71,11 +67,13 @@ def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
         traffic = Traffic(job, url_counts, log)
         hosts = Hosts(log)
     pages, gone = url_counts.pages, url_counts.statuses[404] + url_counts.statuses[410]
+    embeds = LostEmbeds(job.known, job.scope)
     conclusion = conclude(
         path,
         summary,
         pages=pages,
         gone=gone,
+        put_off_embeds=embeds.put_off,
         running=running,
         has_inbox=has_inbox,
         lost_seed=traffic.lost_seed,
@@ -89,4 +87,5 @@ def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
         ),
         ChangeRates(job, url_counts, bounds.history_bytes) if traffic.revisits else None,
         read_verdict(path),
+        [row.sentence(count) for row, count in left_out_of(summary, job.parts_left_out, embeds).items()],
     )
