@@ -13,10 +13,11 @@ _REFRESH = re.compile(
 )
 _COMMENT = re.compile(r"\([^()]*+\)")
 _COMPATIBLE = re.compile(r"compatible;\s*+([\w-]++)")
+_IN_COMMENT = re.compile(r"[(;]\s*+([a-z][\w-]*(?:bot|crawler|spider)\b|[a-z][\w-]*+(?=/\d))")
 _PRODUCT = re.compile(r"(?<!\S)([a-z][\w-]*+)(?:/(?!/)|(?!\S))")
 _BROWSER_WORDS = re.compile(
     r"mozilla|applewebkit|gecko|presto|version|mobile|safari|(headless)?chrom(e|ium)|crios|firefox|fxios"
-    r"|edg(e|a|ios)?|opera|opr|msie|samsungbrowser|ubuntu"
+    r"|edg(e|a|ios)?|opera|opr|msie|trident|samsungbrowser|ubuntu"
 )
 _HIGH_BYTE = re.compile(rb"[\x80-\xff]")
 
@@ -34,7 +35,8 @@ def crawler_names(user_agent: str) -> list[str]:
     """
     names = [product_token(text := user_agent.lower())]
     if _BROWSER_WORDS.fullmatch(names[0]):
-        names = _COMPATIBLE.findall(text) + _PRODUCT.findall(_COMMENT.sub(" ", text))
+        in_comments = _COMPATIBLE.findall(text) or _IN_COMMENT.findall(text)
+        names = in_comments + _PRODUCT.findall(_COMMENT.sub(" ", text))
     # RFC 9309 2.2.1: a name has no digits, so "User-agent: MJ12bot" addresses "mj".
     names = [re.split(r"\d", name)[0] for name in names]
     return [name for name in names if name and not _BROWSER_WORDS.fullmatch(name)]

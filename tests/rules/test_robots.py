@@ -131,6 +131,10 @@ def test_rules_made_to_be_slow_close_the_url_and_say_so():
         ("Mozilla/5.0 (compatible; MJ12bot/v1.4; http://acme.test/)", "mj"),
         ("Mozilla/5.0 (X11; Linux) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0 Safari/537.36", ""),
         ("Mozilla/5.0 (X11) Gecko/20100101 Firefox/130.0 Acme/2 https://acme.test (+me@acme.test)", "acme"),
+        ("Mozilla/5.0 (X11; Linux x86_64; Acme/2.1; +https://acme.test/bot)", "acme"),
+        ("Mozilla/5.0 (AcmeBot; me@acme.test)", "acmebot"),
+        ("Mozilla/5.0 (Windows NT 10.0; Trident/7.0; rv:11.0) Gecko/20100101", ""),
+        ("Mozilla/5.0 (Linux; Android 6.0.1; Nexus 5X Build/4) Chrome/120.0 Mobile Safari/537.36", ""),
         ("", ""),
     ],
 )
