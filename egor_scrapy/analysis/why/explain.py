@@ -102,16 +102,16 @@ def _unknown(job: Snapshot, url: str) -> Explanation:
     unsure = ["robots.txt, which has not been read"] * (not robots.answer) + list(job.options.scope_rules)
     condition = f", if {' and '.join(unsure)}, let it" if unsure else ""
     as_seed = formatting.command("crawl", url, "--job", job.path)
+    lift = f"to follow such links: {left_out.follow_all(job)}. To fetch it as a seed: {as_seed}"
     if held_back.shallowest:
         found.reason, found.rule = "nofollow", held_back.rule()
         found.path = path_to(job, *held_back.shallowest)
         found.path.append(Step(url, held_back.shallowest[1].depth + 1, "nofollow"))
-        found.next = f"to follow such links: {left_out.follow_all(job)}. To fetch it as a seed: {as_seed}"
+        found.next = lift
+    elif rule := left_out.may_lie_behind_nofollow(job):
+        found.rule, found.next = rule, lift
     else:
-        found.rule = left_out.may_lie_behind_nofollow(job) or None
         found.next = f"a link to it would be followed{condition}. To fetch it anyway: {as_seed}"
-        if found.rule:
-            found.next += f". To follow those links: {left_out.follow_all(job)}"
     return found
 
 
