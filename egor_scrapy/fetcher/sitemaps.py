@@ -3,6 +3,7 @@
 import logging
 
 from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.fetcher.visit import note_error
 from egor_scrapy.job.protocol.messages import Role
 from egor_scrapy.job.reading import note_listing
 from egor_scrapy.job.store.visit import Visit
@@ -11,8 +12,10 @@ from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import UrlForm, origin_of
-from egor_scrapy.web.http.messages import HeaderMap
+from egor_scrapy.web.http.compression import is_broken_gzip
+from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap
 from egor_scrapy.web.pages.sitemaps import (
+    MAX_BYTES,
     MAX_URLS,
     Sitemap,
     default_sitemap_url,
@@ -41,6 +44,10 @@ def read_sitemap(ticket: Ticket, headers: HeaderMap, body: bytes, form: UrlForm,
             if listing.cut or visit.reason is Reason.TRUNCATED:
                 logger.warning(
                     "%s is over %s URLs or 50 MB. Only its start is read.", ticket.url, f"{MAX_URLS:,}"
+                )
+            elif is_broken_gzip(body, MAX_BYTES):  # the URLs before the damage are kept
+                note_error(
+                    visit, DownloadFailed(Reason.CONNECTION_LOST, "the gzip file is cut short or damaged")
                 )
         elif not may_be_page:
             visit.note_not_sitemap()

@@ -24,6 +24,7 @@ from egor_scrapy.rules.options import LinkSource, Options
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
+from egor_scrapy.run.open_posts import warn_of_open_posts
 from egor_scrapy.run.signals import JOB_OPENED
 from egor_scrapy.run.spider import JobSpider, is_stock
 from egor_scrapy.version import VERSION
@@ -114,6 +115,7 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
                 inbox.post(config.job, reader.read(config.seeds))
             size = config["EGOR_STREAM_SIZE"] or 2**63
             job = JobWriter(config.job, stream_size=size, info=_warc_info(config, settings))
+            was_killed = job.manifest.quiet_since is None
             try:
                 answers = spider.crawler.signals.send_catch_log(JOB_OPENED, job=job)
                 policies = [answer for _, answer in answers if isinstance(answer, Policy)]
@@ -132,6 +134,9 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
         limit,
     )
     _log_rules(options, before or options)
+    if was_killed and not is_stock(type(spider)):  # only a spider's code makes a POST
+        planner.state.merge()
+        warn_of_open_posts(job)
     if not config["EGOR_CONTACT"] and not is_given(settings, "USER_AGENT"):
         logger.warning(
             "Sites cannot tell who is crawling them. "

@@ -5,7 +5,7 @@ import itertools
 
 import pytest
 
-from tests.commands import egor, rows, scrapy_crawl, start_scrapy
+from tests.commands import egor, rows, scrapy_crawl, start_scrapy, wait_for
 from tests.crawl.sites import Sites, fate, redirect
 from tests.crawl.stub_dns import name_server
 from tests.server import Answer, page
@@ -85,6 +85,18 @@ def test_x_robots_tag_counts_on_a_304(sites, job):
     egor("verify", job)
 
 
+def test_a_gzipped_sitemap_cut_short_fails_and_is_read_whole_later(sites, job):
+    whole = gzip.compress("".join(sites.at("a", f"/{n}\n") for n in range(40)).encode())
+    sitemap = [Answer(body, type="application/gzip") for body in (whole[:-40], whole)]
+    sites.serve("a", {"/robots.txt": f"Sitemap: {sites.at('a', '/m.gz')}", "/m.gz": sitemap})
+    sites.crawl(job, EGOR_SITEMAPS=1, RETRY_TIMES=0)
+    assert sites.fate("a", "/m.gz") == "failed connection-lost"
+    assert "/0" in sites.asked("a") and "/39" not in sites.asked("a")
+    sites.crawl(job, RETRY_TIMES=0)
+    assert sites.fate("a", "/m.gz") == "fetched" and "/39" in sites.asked("a")
+    egor("verify", job)
+
+
 def test_a_paused_address_outlasts_the_run_and_reaches_workers(sites, job):
     sites.serve("farm", lambda hit: Answer(status=429, headers={"Retry-After": "3600"}), seed=None)
     seeds = [f"http://site{n}.test:{sites.port}/" for n in range(20)]
@@ -120,3 +132,16 @@ def test_a_post_that_got_no_reply_is_never_sent_again(sites, job, tmp_path):
         "failed unconfirmed",
     )
     assert "is not sent again" in egor("why", job, sites.at("shop", "/order")).stdout
+
+
+def test_a_post_that_a_kill_left_open_is_sent_again_with_a_warning(sites, job, tmp_path):
+    sites.serve("shop", {"/": page(), "/order": [Answer(wait=60), Answer()]})
+    (tmp_path / "poster.py").write_text(POSTER)
+    words = ["runspider", "poster.py", "-a", f"seeds={sites.at('shop')}", "-a", f"job={job}"]
+    with start_scrapy(*words, cwd=tmp_path) as running:
+        wait_for(lambda: "/order" in sites.asked("shop") and rows(job).get(sites.at("shop", "/order")))
+        running.kill()
+        assert "was killed" not in running.finish(check=False).stderr
+    with start_scrapy(*words, cwd=tmp_path) as running:
+        assert f"may get it twice: POST {sites.at('shop', '/order')}" in running.finish().stderr
+    assert sites.asked("shop") == ["/", "/order", "/order"]

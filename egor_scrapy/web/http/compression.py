@@ -80,6 +80,11 @@ def gunzip(data: bytes, limit: int) -> tuple[bytes, bool]:
     return body, end is _End.OVER_LIMIT
 
 
+def is_broken_gzip(data: bytes, limit: int) -> bool:
+    """Whether a gzip file is cut short or damaged within its first `limit` unpacked bytes."""
+    return _gunzip(data, limit)[1] is _End.BROKEN
+
+
 def _gunzip(data: bytes, limit: int) -> tuple[bytes, _End]:
     if not data.startswith(_GZIP_MAGIC):
         return data, _End.WHOLE
