@@ -23,15 +23,20 @@ _PASSAGE = re.compile(rb">([^<>{}=\\]{60,}+)<")
 _LABEL = re.compile(rb">([^<>{}=\\]{4,200}+)</")
 _REACH, _LABELS = 6000, 6  # bytes that a glance looks at, and short texts that it takes
 _LEAST_PASSAGE, _MOST_PASSAGE = 9, 300  # words, and bytes
+_DOUBTFUL = 8
 _REMEMBERED, _WHOLES_KEPT = 30_000, 2000
 
 
 class PageMarker:
-    """Most real pages have a passage that is new, and a glance at that is enough. The rest are read whole."""
+    """Most real pages have a passage that is new, and a glance at that is enough.
+
+    Reading a page whole costs a hundred times as much, so that waits until a site often repeats itself.
+    """
 
     def __init__(self) -> None:
         self._young: set[int] = set()
         self._old: set[int] = set()
+        self._doubts: dict[str, int] = {}  # by site: up 2 for a glance that finds nothing, else down 1
         self._wholes: dict[tuple[int, int], bytes] = {}  # by the body's length and hash
 
     def marks(self, url: str, media_type: str, body: bytes) -> bytes:
@@ -39,15 +44,25 @@ class PageMarker:
             mark = crc32(body) | ENOUGH
             return _packed(_WHOLE, mark, [mark])
         if len(body) > _SMALL_PAGE:
-            site = hash(registered_domain(host_of(url)))
-            for start in (len(body) // 2, len(body) // 4):
-                if new := [mark for mark in _glance(url, body, start) if self._is_new(mark ^ site)]:
-                    return _packed(_GLANCE, 0, new)
+            site = registered_domain(host_of(url))
+            new, doubt = self._new_at_a_glance(hash(site), url, body), self._doubts.pop(site, 0)
+            if doubt := max(doubt - 1, 0) if new else min(doubt + 2, 3 * _DOUBTFUL):
+                if len(self._doubts) >= _WHOLES_KEPT:
+                    del self._doubts[next(iter(self._doubts))]
+                self._doubts[site] = doubt
+            if new or doubt < _DOUBTFUL:
+                return _packed(_GLANCE, 0, new)
         if (key := (len(body), crc32(body))) not in self._wholes:
             if len(self._wholes) >= _WHOLES_KEPT:
                 del self._wholes[next(iter(self._wholes))]
             self._wholes[key] = _whole(url, body)
         return self._wholes[key]
+
+    def _new_at_a_glance(self, site: int, url: str, body: bytes) -> list[int]:
+        for start in (len(body) // 2, len(body) // 4):
+            if new := [mark for mark in _glance(url, body, start) if self._is_new(mark ^ site)]:
+                return new
+        return []
 
     def _is_new(self, mark: int) -> bool:
         if mark in self._young:

@@ -58,9 +58,9 @@ def test_each_site_has_its_own_text():
     assert [seen.add(site, marks) for site in "aba"] == [True, True, False]
 
 
-def test_a_page_is_read_whole_only_if_a_glance_finds_nothing_new():
+def test_a_page_is_read_whole_only_if_glances_keep_finding_nothing_new():
     marker, body = PageMarker(), f"{'<br>' * 500}<p>{PASSAGE}</p>".encode()
-    assert [is_whole(marker.marks("http://h/", "text/html", body)) for _ in range(2)] == [False, True]
+    assert [is_whole(marker.marks("http://h/", "text/html", body)) for _ in range(5)] == [False] * 4 + [True]
     assert not is_whole(marker.marks("http://another.example/", "text/html", body))
 
 
