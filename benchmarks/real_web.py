@@ -4,6 +4,7 @@ import gzip
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
@@ -62,6 +63,11 @@ class Served:
 class RealWeb:
     def __init__(self, folder: Path) -> None:
         self.authority, self._log = folder / "authority.pem", folder / "hits.log"
+        self._sites = folder / "sites"
+
+    def pages_of(self, host: str) -> list[str]:
+        paths = sorted((self._sites / host).rglob("*.html"))
+        return [f"https://{path.relative_to(self._sites)}" for path in paths]
 
     def take_served(self) -> Served:
         """What was served since the last call."""
@@ -145,6 +151,7 @@ def serving(folder: Path) -> Iterator[RealWeb]:
     (folder / "nginx.conf").write_text(_NGINX)
     (folder / "resolv.conf").write_text("nameserver 127.0.0.1\n")
     subprocess.run(["mount", "--bind", folder / "resolv.conf", "/etc/resolv.conf"], check=True)
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # so that nginx is stopped
     words = ["nginx", "-p", str(folder), "-c", "nginx.conf", "-e", "error.log"]
     with socket.socket(type=socket.SOCK_DGRAM) as listener, subprocess.Popen(words) as nginx:
         try:

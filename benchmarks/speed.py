@@ -15,7 +15,7 @@ from benchmarks.web import cores
 _EGOR, _WGET, _WGET2, _SCRAPY = "Egor", "wget --warc-file", "wget2, no WARC", "Scrapy, no storage"
 _LABELS = {"docs": "Three documentation sites", "broad": "640 hosts of three pages"}
 _TURNS = 3
-_SCRAPY_HOSTS = 160  # and it has one turn, or it would take longer than all the rest
+_SCRAPY_STEP = 10  # it gets one turn at a tenth of the web, or it would take longer than all the rest
 
 
 def _command(crawler: str, authority: Path, delay: float) -> list[str]:
@@ -37,11 +37,17 @@ def _command(crawler: str, authority: Path, delay: float) -> list[str]:
 def _crawl(web: RealWeb, crawler: str, hosts: str, *, delay: float = 0) -> tuple[float, Served]:
     """The CPU seconds of one crawl, in all its threads and in the kernel."""
     with egor.scratch() as folder:
-        names = HOSTS[hosts][:_SCRAPY_HOSTS] if crawler == _SCRAPY else HOSTS[hosts]
-        egor.write_seeds(folder, (f"https://{name}/index.html" for name in names))
+        seeds = [f"https://{host}/index.html" for host in HOSTS[hosts]]
+        command = _command(crawler, web.authority, delay)
+        if crawler == _SCRAPY and hosts == "docs":  # their links are queued, and not fetched
+            seeds = [url for host in HOSTS[hosts] for url in web.pages_of(host)][::_SCRAPY_STEP]
+            command.append(f"--set=CLOSESPIDER_PAGECOUNT={len(seeds)}")
+        elif crawler == _SCRAPY:
+            seeds = seeds[::_SCRAPY_STEP]
+        egor.write_seeds(folder, seeds)
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         done = subprocess.run(  # wget exits with 8 after any broken link, so the pages are counted instead
-            _command(crawler, web.authority, delay),
+            command,
             cwd=folder,
             env={
                 "PATH": os.environ["PATH"],
@@ -64,6 +70,7 @@ def _compare(web: RealWeb) -> dict[str, dict[str, float]]:
     crawlers = (_EGOR, _WGET, _WGET2, _SCRAPY)
     runs: dict[tuple[str, str], list[tuple[float, Served]]] = {}
     for turn in range(_TURNS):
+        print(f"Turn {turn + 1} of {_TURNS}")
         for hosts in HOSTS:
             for crawler in crawlers if turn == 0 else crawlers[:-1]:
                 runs.setdefault((hosts, crawler), []).append(_crawl(web, crawler, hosts))
