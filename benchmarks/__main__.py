@@ -12,6 +12,7 @@ NAMES = (
     "scale",
     "big_list",
     "planner",
+    "planner_growth",
     "start",
     "growth",
     "merge",

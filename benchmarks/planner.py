@@ -13,7 +13,9 @@ import subprocess
 import sys
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from zlib import crc32
 
@@ -35,7 +37,7 @@ from egor_scrapy.run.process import tune_process
 _ORIGINS = [f"https://www.site{number:03}.example" for number in range(200)]
 _VISITS, _LINKS = 30_000, 76
 _VISITS_A_SECOND = 1000  # on the planner's clock
-OPTIONS = Options(scope="web")
+_OPTIONS = Options(scope="web")
 
 
 class _Moved(ListFile):
@@ -66,7 +68,7 @@ def write_job(path: Path, origins: list[str], pages: range) -> None:
                 moved = _Moved(first, origins[0], origin)
                 for number in range(len(moved.blocks)):
                     writer.copy(moved, number)
-        job.amend(known=[whole.name], tally=[(0, 0, 0, ListFile(whole).count)], options=OPTIONS)
+        job.amend(known=[whole.name], tally=[(0, 0, 0, ListFile(whole).count)], options=_OPTIONS)
 
 
 def _answer(task: Task, pages: int, rng: random.Random) -> Report:
@@ -80,25 +82,37 @@ def _answer(task: Task, pages: int, rng: random.Random) -> Report:
     return Report(visit)
 
 
-def _run(path: Path, pages: int) -> None:
+def drive(
+    path: Path, options: Options, limits: Limits, answer: Callable[[Task], Report]
+) -> tuple[float, int]:
+    """One whole run. Returns its CPU seconds, less those of `answer`, and its count of requests."""
     tune_process()
-    rng, now, making, began = random.Random(0), 0.0, 0.0, time.process_time()
+    now, making, began = 0.0, 0.0, time.process_time()
     with closing(JobWriter(path)) as job:
-        planner, tasks = Planner(job, OPTIONS, Limits(delay=0, max_pages=_VISITS), now), deque[Task]()
-        while not planner.cap_reached(now):
+        planner, tasks = Planner(job, options, limits, now), deque[Task]()
+        while True:
             tasks += planner.next_batch(now)
+            if planner.cap_reached(now) or planner.finished:
+                break
             planner.maintain(now)
             making -= time.thread_time()
-            reports = [_answer(tasks.popleft(), pages, rng) for _ in range(min(len(tasks), 20))]
+            reports = [answer(tasks.popleft()) for _ in range(min(len(tasks), 20))]
             making += time.thread_time()
             now += 20 / _VISITS_A_SECOND
             for report in reports:
                 planner.report(report, now)
         planner.close()
-        known = job.known.tally.total()
-    cost = (time.process_time() - began - making) / _VISITS * 1000
-    peak = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
-    print(f"{pages * len(_ORIGINS):,} URLs, and {known:,} after: {cost:.3f} ms a visit, {peak:.0f} MB")
+    return time.process_time() - began - making, planner.tasks.requests
+
+
+def peak_mb() -> float:
+    return int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
+
+
+def _run(path: Path, pages: int) -> None:
+    answer = partial(_answer, pages=pages, rng=random.Random(0))
+    seconds, visits = drive(path, _OPTIONS, Limits(delay=0, max_pages=_VISITS), answer)
+    print(f"{pages * len(_ORIGINS):,} URLs: {seconds / visits * 1000:.2f} ms a visit, {peak_mb():.0f} MB")
 
 
 def _measure(folder: Path, millions: float) -> None:
