@@ -19,6 +19,12 @@ from egor_scrapy.rules.outcomes import State
 
 _HOSTS, _WAITING = 200, 10  # pages of each host
 _SEGMENT_VISITS = 30_000
+_POLICIES = (
+    "--order pagerank",
+    "-a recrawl=due",
+    "-a recrawl=due -s EGOR_RECRAWL_BUDGET=1000 -s EGOR_RECRAWL_BY_RANK=1",
+    f"-s EGOR_MAX_COLLECTION={_HOSTS * 1000}",
+)
 
 
 def write_job(path: Path, web: Web, *, fetched: int, waiting: int) -> None:
@@ -69,9 +75,5 @@ def main() -> None:
         write_job(job := folder / "ranked", web, fetched=1000, waiting=_WAITING)
         count, plain = _HOSTS * (1000 + _WAITING), _peak_mb(job)
         print(f"bytes for each of {count:,} URLs, on top of the {plain:.0f} MB of a breadth-first run:")
-        for words in (
-            ("--order", "pagerank"),
-            ("-a", "recrawl=due"),
-            ("--max-collection", count - _HOSTS * _WAITING),
-        ):
-            print(f"  {words[0]} {words[1]}: {(_peak_mb(job, *words) - plain) * 1e6 / count:.0f}")
+        for words in _POLICIES:
+            print(f"  {words}: {(_peak_mb(job, *words.split()) - plain) * 1e6 / count:.0f}")

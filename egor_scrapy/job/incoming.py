@@ -61,8 +61,16 @@ class Incoming:
 
     def offer_links(self, links: Iterable[str], offer: Entry) -> None:
         """For plain links, than which there is no better offer at their depth."""
-        if fresh := self._recent.fresh(links, offer.depth):
-            self._by_depth.setdefault(offer.depth, {}).update(dict.fromkeys(fresh, offer))
+        offers = self._by_depth.get(offer.depth, {})
+        if len(offers) > _GROUP_URLS or offer.depth in self._spools:
+            # A batch this large holds the usual links itself, and a second memory would only cost time.
+            for link in links:
+                if (old := offers.setdefault(link, offer)) is not offer and (old.state or old.hops):
+                    offers[link] = offer
+        else:
+            offers.update(dict.fromkeys(self._recent.fresh(links, offer.depth), offer))
+        if offers:
+            self._by_depth[offer.depth] = offers
 
     def offer(self, urls: Iterable[str], offer: Entry) -> None:
         for url in urls:

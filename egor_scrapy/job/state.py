@@ -177,6 +177,8 @@ class JobState:
 
     def refusal(self, url: str, entry: Entry) -> Reason:
         """By the rules that need only the URL and how it was found."""
+        if not entry.flags:
+            return self.scope.refusal(url, hops=entry.hops, seed=False)
         seed, sitemap, embedded = entry.is_seed, entry.is_sitemap, bool(entry.flags & EMBEDDED)
         return self.scope.refusal(url, hops=entry.hops, seed=seed, sitemap=sitemap, embedded=embedded)
 

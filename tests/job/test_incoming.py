@@ -42,6 +42,18 @@ def test_offers_come_back_the_same_and_in_order_whenever_they_are_spooled(tmp_pa
     assert spooled.least_depth == NOT_DUE
 
 
+@pytest.mark.parametrize("spooled", [False, True])
+def test_the_first_plain_link_to_a_url_beats_later_ones_and_any_other_offer(tmp_path, spooled):
+    incoming, first = Incoming(lambda: tmp_path), Entry(depth=1, parent=1)
+    incoming.offer_links(["http://a/"], first)
+    incoming.bound(0 if spooled else 9)
+    incoming.offer(["http://b/"], Entry(State.REFUSED, Reason.TRAP_SAME_PAGES, depth=1))
+    incoming.offer(["http://c/"], Entry(flags=EMBEDDED, hops=1, depth=1))
+    for offer in (first, first._replace(parent=2)):
+        incoming.offer_links(["http://a/", "http://b/", "http://c/"], offer)
+    assert [entry for _, entry in pairs(incoming.take(1))] == [first, first, first._replace(flags=EMBEDDED)]
+
+
 def wide_web():
     """Sixty seeds, whose links are too many for memory, and too few for a pass over the list."""
     rng, urls = random.Random(0), [f"http://192.0.2.1/{number}" for number in range(160)]

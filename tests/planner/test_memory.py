@@ -27,7 +27,7 @@ def ranked():
         (ranked(), "its order ranks 20 URLs.*--order breadth"),
         ({"recrawl": Recrawl("due")}, "follows 20 pages.*--all"),
         ({"recrawl": Recrawl("due", budget=5, by_rank=True)}, "20 pages, and --by-rank ranks 20 URLs"),
-        ({"options": Options(max_collection=5)}, "ranks 20 URLs.*--max-collection 0"),
+        ({"options": Options(max_collection=5)}, "ranks 20 URLs.*EGOR_MAX_COLLECTION=0"),
     ],
 )
 def test_a_run_that_cannot_fit_is_refused_and_changes_nothing(tmp_path, monkeypatch, run, words):
