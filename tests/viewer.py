@@ -98,7 +98,9 @@ def _part_of(wacz, hit):
     with wacz.open("rb") as file:
         file.seek(start)
         headers = {"Content-Range": f"bytes {start}-{end - 1}/{size}", "Accept-Ranges": "bytes"}
-        return Answer(file.read(end - start), 206, "application/zip", headers)
+        # The viewer first asks for the whole file, and hangs up once it has the head.
+        headers["Content-Length"] = str(end - start)
+        return Answer(file.read(min(end - start, 2**24)), 206, "application/zip", headers)
 
 
 def shown(browser, url, document="document", asked=lambda url: url):
