@@ -24,6 +24,7 @@ NAMES = (
     "duplicates",
     "mirrors",
     "report",
+    "render",
 )
 
 
