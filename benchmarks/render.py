@@ -1,4 +1,4 @@
-"""What rendering costs: CPU for a light page, the browser's memory, and how much of a plain site is rendered."""
+"""What rendering costs: CPU for a light page, the browser's memory, and the share of a plain site."""
 
 import json
 import os
@@ -14,7 +14,9 @@ from benchmarks.pages import Pages, page_of
 from benchmarks.web import address_of
 
 _APP_PAGES, _WARM_UP, _PLAIN_PAGES = 48, 8, 1000
-_SHELL = b'<!doctype html><title>App</title><div id="root"></div><script type="module" src="/app.js"></script>'
+_SHELL = (
+    b'<!doctype html><title>App</title><div id="root"></div><script type="module" src="/app.js"></script>'
+)
 _APP = b"""const {text, links} = await (await fetch('/api' + location.pathname)).json();
 root.innerHTML = `<main><p>${text}</p>` + links.map(n => `<a href="/route/${n}">more</a>`).join('')"""
 # It tells the server that the page was rendered, and adds nothing to the page.

@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 
 import pytest
 
@@ -38,24 +39,43 @@ def pywb(job, folder):
     for name in ("archive", "indexes"):
         (folder / "collections" / "packed" / name).mkdir(parents=True)
     tool("wb-manager", "add", "--unpack-wacz", "packed", "a.wacz", cwd=folder)
+    with _serving(folder) as port:
+        yield partial(_get, port)
+
+
+@contextmanager
+def pywb_proxy(job, folder):
+    """Gives the address of a proxy that answers from the job's WACZ."""
+    write_wacz(job, folder / "a.wacz")
+    tool("wb-manager", "init", "packed", cwd=folder)
+    tool("wb-manager", "add", "--unpack-wacz", "packed", "a.wacz", cwd=folder)
+    with _serving(folder, "--proxy", "packed") as port:
+        yield f"127.0.0.1:{port}"
+
+
+def _get(port, path):
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
+        connection.request("GET", path)
+        reply = connection.getresponse()
+        return reply.status, reply.headers["Location"], reply.read().decode()
+
+
+@contextmanager
+def _serving(folder, *flags):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-
-    def get(path):
-        with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-            connection.request("GET", path)
-            reply = connection.getresponse()
-            return reply.status, reply.headers["Location"], reply.read().decode()
 
     def is_up():
         assert server.poll() is None, "pywb has ended"
         with suppress(ConnectionError):
-            return get("/")
+            return _get(port, "/")
 
     # `wayback` also starts an inner server, on a free port of localhost.
-    with subprocess.Popen([TOOLS / "wayback", "-b", "127.0.0.1", "-p", str(port)], cwd=folder) as server:
+    with subprocess.Popen(
+        [TOOLS / "wayback", "-b", "127.0.0.1", "-p", str(port), *flags], cwd=folder
+    ) as server:
         try:
             wait_for(is_up, 120)
-            yield get
+            yield port
         finally:
             server.kill()

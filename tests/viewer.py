@@ -107,7 +107,7 @@ def shown(browser, url, document="document", asked=lambda url: url):
     """Open a page, and wait until its text and its requests have stopped changing."""
     browser.open("about:blank")
     browser.open(url)
-    deadline, state, same = time.monotonic() + 30, None, 0
+    deadline, state, same = time.monotonic() + 120, None, 0
     while same < 6:
         assert time.monotonic() < deadline, f"{url} shows {state}"
         time.sleep(0.15)

@@ -20,7 +20,7 @@ _POLL_SECONDS = 0.25
 class AttemptRow(NamedTuple):
     time: str
     url: str
-    kind: str  # page, sitemap, robots or aside
+    kind: str  # page, sitemap, script, robots or aside
     depth: int
     state: str
     reason: str | None
@@ -36,14 +36,14 @@ class AttemptRow(NamedTuple):
     @classmethod
     def of(cls, visit: Visit) -> "AttemptRow":
         when = datetime.fromtimestamp(visit.time, UTC).isoformat(timespec="milliseconds")
-        detail = visit.detail
+        detail = visit.detail or ("rendered" if visit.rendered else "")
         if visit.retry_after:
             detail = detail or f"status {visit.status}"
             detail += f", with a Retry-After of {formatting.span(visit.retry_after)}"
         return cls(
             when.replace("+00:00", "Z"),
             url_of(visit.url),
-            "sitemap" if visit.is_sitemap else visit.kind.name.lower(),
+            "sitemap" if visit.is_sitemap else "script" if visit.for_script else visit.kind.name.lower(),
             visit.depth,
             visit.state.label,
             ": ".join(each.label for each in (visit.reason, visit.cause) if each) or None,

@@ -119,6 +119,13 @@ def _link_lines(job: Snapshot, suspects: bytearray) -> Iterator[bytes]:
         return None
 
     cached_end_of = lru_cache(maxsize=50_000)(end_of)
+    for _, visit in journal.visits() if job.options.render != "off" else ():
+        if (
+            visit.asked_by
+            and suspects[hash(visit.url) & _MASK]
+            and (end := cached_end_of(visit.url, job.known.get(visit.url)))
+        ):
+            yield f"{end} {visit.asked_by} {url_of(visit.url)}\n".encode()
     pages = (
         (serial, visit.url, links)
         for serial, visit in journal.visits()

@@ -19,7 +19,7 @@ _LANGUAGE = re.compile(r"\s*([a-zA-Z]{2,3})(?![a-zA-Z])")
 
 
 class Document:
-    """A reply's body, unpacked, with `content_type` as the whole header.
+    """A reply's body, unpacked, with `content_type` as the whole header. If `rendered`, it is the page's DOM.
 
     Each property is computed on first use. Those that need the text raise `Unreadable` if the document
     is damaged or its reader is not installed. What holds no text, such as an image, has empty ones.
@@ -34,6 +34,7 @@ class Document:
         content_type: str = "",
         depth: int = 0,
         fetched_at: datetime | None = None,
+        rendered: bool = False,
     ) -> None:
         self.url = url
         self.body = body
@@ -41,6 +42,7 @@ class Document:
         self.content_type = content_type
         self.depth = depth
         self.fetched_at = fetched_at
+        self.rendered = rendered
 
     def __repr__(self) -> str:
         return f"<Document {self.url} ({self.media_type or 'no type'}, {len(self.body):,} bytes)>"

@@ -40,7 +40,7 @@ def spellings_of(job: Snapshot, typed: str) -> list[str]:
         spellings = [origin_of(seed) + typed[1:] for seed in job.files.manifest.first_seeds]
     else:
         spellings = [typed] if "://" in typed else [f"https://{typed}", f"http://{typed}"]
-    if not (urls := list(filter(None, map(job.form.url, spellings)))):
+    if not (urls := list(filter(None, map(job.key_of, spellings)))):
         raise BadInput(printable(f'"{typed}" is not an http or https URL.'))
     return urls
 

@@ -17,9 +17,9 @@ from pathlib import Path
 from egor_scrapy import progress
 from egor_scrapy.analysis.stored import StoredPage, stored_page
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store.entry import Entry
+from egor_scrapy.job.store.entry import FOR_SCRIPT, Entry
 from egor_scrapy.job.store.visit import Visit
-from egor_scrapy.rules.keys import is_request_key, url_of
+from egor_scrapy.rules.keys import is_request_key, is_route_key, route_key, url_of
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import UrlForm
 
@@ -37,8 +37,18 @@ class Snapshot:
 
     def find(self, url: str) -> tuple[str, Entry] | None:
         """The key that represents a URL in the known list, with its entry."""
-        normal = self.form.url(url)
-        return self._best(self.known.requests_for(normal)) if normal else None
+        key = self.key_of(url)
+        return (
+            self._best(self.known.find([key]) if is_route_key(key) else self.known.requests_for(key))
+            if key
+            else None
+        )
+
+    def key_of(self, url: str) -> str:
+        """The normal form of a URL, or "". Only a job that renders keeps an app's `#/route`."""
+        normal = self.form.url(url) or ""
+        key = route_key(normal, url.strip().partition("#")[2])
+        return key if normal and (self.options.render != "off" or self.known.get(key)) else normal
 
     def _best(self, entries: dict[str, Entry]) -> tuple[str, Entry] | None:
         def rank(item: tuple[str, Entry]) -> tuple[bool, bool, int]:
@@ -47,6 +57,8 @@ class Snapshot:
         return max(entries.items(), key=rank, default=None)
 
     def _is_get(self, key: str, entry: Entry) -> bool:
+        if entry.flags & FOR_SCRIPT:
+            return not is_request_key(key)
         saved = (
             is_request_key(key) and entry.parent and (self.journal.get(entry.parent).requests or {}).get(key)
         )

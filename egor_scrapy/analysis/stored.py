@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from typing import NamedTuple
 
 from egor_scrapy.analysis.document import Document
-from egor_scrapy.job.bodies import BodyLocation, locate_content
+from egor_scrapy.job.bodies import BodyLocation, locate_body, locate_content
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.keys import url_of
@@ -23,6 +23,7 @@ class StoredPage(NamedTuple):
     digest: str
     truncated: bool
     location: BodyLocation
+    rendered: bool = False  # the record there is its DOM
 
     def load(self) -> Document:
         reply = self.location.reply()
@@ -34,6 +35,7 @@ class StoredPage(NamedTuple):
             content_type=reply.header(b"content-type").decode("latin-1"),
             depth=self.depth,
             fetched_at=datetime.fromtimestamp(self.time, UTC),
+            rendered=self.rendered,
         )
 
 
@@ -42,4 +44,11 @@ def stored_page(job: JobFiles, serial: int, visit: Visit, depth: int) -> StoredP
     if not (200 <= visit.status < 300 and (location := locate_content(job, visit))):
         return None
     truncated = visit.reason is Reason.TRUNCATED
-    return StoredPage(url_of(visit.url), depth, visit.time, serial, visit.digest, truncated, location)
+    url, rendered = url_of(visit.url), bool(visit.dom_length)
+    return StoredPage(url, depth, visit.time, serial, visit.content_digest, truncated, location, rendered)
+
+
+def as_sent(job: JobFiles, page: StoredPage) -> StoredPage:
+    """The same page with the server's reply in the place of a DOM."""
+    location = locate_body(job, visit := job.journal.get(page.serial)) or page.location
+    return page._replace(digest=visit.digest, location=location, rendered=False)

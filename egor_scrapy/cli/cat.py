@@ -22,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     instead = parser.add_mutually_exclusive_group()
     instead.add_argument("--text", action="store_true", help="print its text, and not its body")
     instead.add_argument("--main-text", action="store_true", help="the same, without menus and footers")
+    parser.add_argument("--as-sent", action="store_true", help="for a rendered page: the reply, not the DOM")
 
 
 def _for_terminal(body: bytes, content_type: str) -> str:
@@ -37,8 +38,10 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.document import Unreadable
     from egor_scrapy.analysis.lookup import look_up
     from egor_scrapy.analysis.snapshot import Snapshot
+    from egor_scrapy.analysis.stored import as_sent
 
-    document = look_up(Snapshot(arguments.job, shadow=arguments.shadow), arguments.url, say).load()
+    page = look_up(job := Snapshot(arguments.job, shadow=arguments.shadow), arguments.url, say)
+    document = (as_sent(job.files, page) if arguments.as_sent else page).load()
     if arguments.text or arguments.main_text:
         try:
             text = document.text if arguments.text else document.main_text

@@ -82,7 +82,9 @@ def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None
     from egor_scrapy.job.store.manifest import read_manifest
 
     if kind == "wacz" and output:
-        write_wacz(arguments.job, output)
+        if count := write_wacz(arguments.job, output):
+            pages = formatting.counted(count, "page")
+            say(f"The viewer's search will know {pages} by title only, to keep its list small.")
     else:
         with opened(output) as out:
             write_cdxj(arguments.job, out)

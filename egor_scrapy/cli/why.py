@@ -3,8 +3,8 @@
   egor why crawls/news https://example.org/archive/2019
 
 For a URL that the job does not know, it says what the rules would do with it. Nothing is fetched.
-With --json, the one row has url, state, depth, status, reason, rule, robots, path, attempts, next, due
-and left_out.
+With --json, the one row has url, state, depth, status, reason, rule, robots, path, attempts, next, due,
+left_out and rendering.
 """
 
 import argparse
@@ -26,6 +26,7 @@ _VIA = {
     "sitemap": "has the sitemap",
     "listed": "lists",
     "request": "a request for",
+    "script": "asks for",
     "nofollow": "nofollow",
     "unknown": "from",
 }
@@ -61,6 +62,7 @@ def _parts(found: "Explanation") -> Iterator[tuple[str, list[str]]]:
         _shortened([f"{via:{width}} {step.url}" for via, step in zip(vias, found.path, strict=True)]),
     )
     yield "attempts", _shortened([attempt.line(with_url=False) for attempt in found.attempts])
+    yield "browser", found.rendering
     yield "left out", found.left_out
     yield "next", [found.next]
 

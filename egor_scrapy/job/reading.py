@@ -2,11 +2,13 @@
 
 from egor_scrapy.errors import printable
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.keys import request_url
 from egor_scrapy.rules.left_out import CUT_LINKS, CUT_SITEMAPS, UNREAD_PDFS
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.referrer import referrer_policy
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.links import Page, PageReader
+from egor_scrapy.web.pages.rendered import Rendering
 from egor_scrapy.web.pages.sitemaps import Sitemap, parse_sitemap
 from egor_scrapy.web.warc.http_block import StoredReply
 
@@ -60,13 +62,19 @@ class StoredReplyReader:
         self._reader, self._form = page_reader(options), UrlForm(options.drop_params)
         self._options = options
 
-    def read(self, visit: Visit, url: str, reply: StoredReply) -> Page:
+    def read(self, visit: Visit, url: str, reply: StoredReply, dom: StoredReply | None = None) -> Page:
         """Fill in where the reply leads. Returns the page, which is empty for a sitemap."""
         head = reply.head
         if visit.is_sitemap and 200 <= head.status < 300:
             note_listing(visit, parse_sitemap(url, reply.body(), self._form) or Sitemap())
             return Page()
-        page = self._reader.read(url, head.status, head.headers, body := reply.body(_MAX_BODY))
+        page = self._reader.read(request_url(url), head.status, head.headers, body := reply.body(_MAX_BODY))
+        if dom is not None:
+            rendering = Rendering(body := dom.payload, page, self._form)
+            page = self._reader.read(request_url(url), head.status, head.headers | dom.head.headers, body)
+            rendering.complete(page, url)
+        if visit.for_script:  # it leads only to what it embeds
+            page = Page(embeds=page.embeds)
         if page.embeds:
             visit.referrer_policy = referrer_policy(head.headers, body)
         obey_robots(page, self._options)

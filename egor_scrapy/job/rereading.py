@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from egor_scrapy import formatting, progress
 from egor_scrapy.errors import Damaged
-from egor_scrapy.job.bodies import stored_reply
+from egor_scrapy.job.bodies import stored_content, stored_reply
 from egor_scrapy.job.left_out import count_nofollow
 from egor_scrapy.job.mark_due import mark
 from egor_scrapy.job.reading import StoredReplyReader
@@ -93,12 +93,12 @@ class RuleChange:
             or (_MAX_LINKS in changed and 0 < old.max_links <= len(answer.links))
         )
 
-    def reread(self, current: Visit, reply: StoredReply) -> Visit:
+    def reread(self, current: Visit, reply: StoredReply, dom: StoredReply | None = None) -> Visit:
         """A copy of `current`, the Visit that has the page's links, with those that the reply now gives."""
         url, visit = url_of(current.url), replace(current)
         now = Visit(url, 0.0, flags=current.flags)
         # A 304 would keep a page that now says noindex.
-        visit.outdated |= self._new_reader.read(now, url, reply).noindex
+        visit.outdated |= self._new_reader.read(now, url, reply, dom).noindex
         if self._new.link_source != "requests" and not current.is_sitemap:
             visit.embeds, visit.referrer_policy = now.embeds, now.referrer_policy
             if url != default_sitemap_url(url):  # whose Visit has the sitemaps that robots.txt names
@@ -110,7 +110,7 @@ class RuleChange:
         if has_own_links:
             visit.outdated = True
         elif (links, current.redirect) != (set(now.links), now.redirect):
-            self._old_reader.read(before := Visit(url, 0.0, flags=current.flags), url, reply)
+            self._old_reader.read(before := Visit(url, 0.0, flags=current.flags), url, reply, dom)
             self._swap_links(visit, links, before, now)
         if current.is_sitemap:
             visit.sitemaps = tuple(sorted({*current.sitemaps, *now.sitemaps}))
@@ -172,11 +172,12 @@ def _reread_page(job: JobWriter, state: JobState, change: RuleChange, entry: Ent
     try:
         if not (change.affects(answer) and (reply := stored_reply(job, answer))):
             return "skipped"
+        dom = stored_content(job, answer) if answer.dom_length else None
     except Damaged:
         return "due" if mark(state, [answer.url]) else "skipped"
     current = job.journal.get(job.journal.last_reading(entry))
     try:
-        visit = change.reread(current, reply)
+        visit = change.reread(current, reply, dom)
     except Exception as error:  # noqa: BLE001 - or one page would keep every later run from starting
         logger.warning("%s cannot be read again, and keeps its links: %r", url_of(answer.url), error)
         return "skipped"
@@ -185,6 +186,7 @@ def _reread_page(job: JobWriter, state: JobState, change: RuleChange, entry: Ent
         return "same"
     reread = Visit(answer.url, now, kind=Kind.REREAD, requested=False, previous=serial, status=answer.status)
     reread.type = answer.type
+    reread.flags = answer.flags  # for what it was fetched as
     reread.note_entry(entry)
     reread.repeat_links(visit)
     reread.outdated = visit.outdated

@@ -228,6 +228,8 @@ class JobState:
             judged = self.judged(url, offer)
             self.known.put(url, offer if judged.state == _PENDING and offer.state else judged, None)
             return
+        if offer.flags & FOR_SCRIPT:  # by a repair, which goes over each URL again
+            return
         if old.flags & FOR_SCRIPT:  # until now it had no place among the pages
             entry = old._replace(flags=offer.flags, hops=offer.hops, depth=offer.depth, parent=offer.parent)
             self.put(url, entry := entry if old.state == State.FETCHED else self.judged(url, entry), old)

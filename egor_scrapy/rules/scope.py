@@ -94,10 +94,6 @@ class Scope:
         self._has_mark = lru_cache(maxsize=20_000)(has_mark)
         self._origin_refusal = lru_cache(maxsize=20_000)(self._judge_origin)
 
-    def under(self, options: Options) -> "Scope":
-        """The scope that the same seeds would have with other options."""
-        return Scope(options, self._has_mark, self._rules)
-
     def marks_changed(self) -> None:
         self._has_mark.cache_clear()
         self._origin_refusal.cache_clear()

@@ -23,6 +23,14 @@ class IndexedRecord:
     length: int
     method: str = "GET"
     body_query: str = ""  # the request's body, as replay tools put it in a key
+    dom: bytes = b""
+
+    def take(self, other: Record) -> None:
+        if other.kind == "conversion":
+            self.dom = other.block
+        elif other.kind == "request":
+            self.method = other.block.partition(b" ")[0].decode("latin-1")
+            self.body_query = body_query(other.block) if self.method in ("POST", "PUT") else ""
 
 
 def committed_streams(job: Path) -> list[Stream]:
@@ -36,19 +44,16 @@ def committed_streams(job: Path) -> list[Stream]:
 
 def indexed_records(job: Path, streams: Sequence[Stream]) -> Iterator[IndexedRecord]:
     for stream in streams:
-        pending = None  # a reply is followed by its request, which has the method
+        pending = None  # a reply is followed by its request and its DOM
         records = stream_records(job / "streams" / stream.name, 0, stream.length)
         for offset, length, record in progress.track(
             records, "Indexing a stream", stream.length, itemgetter(0)
         ):
-            if pending:
-                if record.kind == "request":
-                    pending.method = record.block.partition(b" ")[0].decode("latin-1")
-                    if pending.method in ("POST", "PUT"):
-                        pending.body_query = body_query(record.block)
-                yield pending
-                pending = None
             if record.kind in ("response", "revisit"):
+                if pending:
+                    yield pending
                 pending = IndexedRecord(record, split_reply(record.block), stream.name, offset, length)
+            elif pending and record.belongs_to(pending.record):
+                pending.take(record)
         if pending:
             yield pending

@@ -14,11 +14,13 @@ from pathlib import Path
 from egor_scrapy.analysis.export.records import IndexedRecord
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.rules.content_types import LINKING_TYPES, PDF_TYPES, media_type
+from egor_scrapy.rules.keys import is_route_key, request_url
 from egor_scrapy.rules.urls import MAX_URL_LENGTH, UrlForm, as_written
 from egor_scrapy.web.pages.links import PageReader
 from egor_scrapy.web.warc.http_block import split_reply
 from egor_scrapy.web.warc.read import Record
 from egor_scrapy.web.warc.stream import stream_records
+from egor_scrapy.web.warc.write import DOM_TYPE
 
 _MAX_BODY = 32 << 20
 _TABLES = """
@@ -44,7 +46,8 @@ def with_spellings(job: Path, found: Iterable[IndexedRecord]) -> Iterator[Indexe
     with closing(sqlite3.connect("")) as seen:  # a temporary file, once it outgrows its cache
         seen.executescript(_TABLES)
         for indexed in found:
-            yield indexed
+            if not is_route_key(indexed.record.url):  # no browser asks a server for a route
+                yield indexed
             if indexed.method == "GET":
                 place = indexed.record.url, indexed.filename, indexed.offset, indexed.length
                 seen.execute("INSERT INTO replies VALUES (?, ?, ?, ?)", place)
@@ -63,10 +66,11 @@ def _spellings(indexed: IndexedRecord, reader: PageReader, form: UrlForm) -> Ite
     """Each with the URL that the job knows it by."""
     if (reply := indexed.reply) is None:
         return
-    head, own = reply.head, indexed.record.url
+    head, own = reply.head, request_url(indexed.record.url)
     has_links = media_type(head.headers) in LINKING_TYPES and media_type(head.headers) not in PDF_TYPES
     page = reader.read(own, head.status, head.headers, reply.body(_MAX_BODY) if has_links else b"")
-    for spelling in filter(None, (*page.links, *page.embeds, page.redirect)):
+    dom = reader.read(own, 200, {b"content-type": [DOM_TYPE.encode()]}, indexed.dom) if indexed.dom else page
+    for spelling in filter(None, {*page.links, *page.embeds, page.redirect, *dom.links, *dom.embeds}):
         url = form.url(spelling)
         if url and url != spelling and not (url == own and spelling == page.redirect):  # that would be a loop
             yield spelling, url

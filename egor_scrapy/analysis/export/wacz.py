@@ -6,7 +6,6 @@ Nothing in it is compressed again, so that a replay tool can read any record wit
 import gzip
 import hashlib
 import json
-import sqlite3
 import tempfile
 import time
 import zipfile
@@ -17,26 +16,20 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
-from selectolax.lexbor import LexborHTMLParser
-
 from egor_scrapy import progress
 from egor_scrapy.analysis.export.cdxj import index_line
 from egor_scrapy.analysis.export.output import drafted
+from egor_scrapy.analysis.export.page_list import PageList
 from egor_scrapy.analysis.export.records import IndexedRecord, committed_streams, indexed_records
 from egor_scrapy.analysis.export.spellings import with_spellings
 from egor_scrapy.analysis.export.surt import viewer_surt
 from egor_scrapy.errors import BadInput
 from egor_scrapy.formatting import iso_time
 from egor_scrapy.job.store.linesort import sorted_lines
-from egor_scrapy.rules.content_types import HTML_TYPES, PDF_TYPES, START_BYTES, is_pdf, media_type
 from egor_scrapy.version import VERSION
-from egor_scrapy.web.pages.encoding import decode_text
-from egor_scrapy.web.warc.read import Record
-from egor_scrapy.web.warc.write import ROLE_FIELD
 
 _BLOCK_LINES = 1024
 _PIECE = 2**20
-_TITLE_WITHIN, _LONGEST_TITLE = 2**16, 500
 
 
 def _json_line(fields: object) -> bytes:
@@ -47,52 +40,10 @@ def _hash(data: bytes) -> str:
     return "sha256:" + hashlib.sha256(data).hexdigest()
 
 
-def _title(body: bytes, content_type: bytes) -> str:
-    text = decode_text(body, content_type)[0][:_TITLE_WITHIN]
-    if (start := text.lower().find("<title")) < 0:
-        return ""
-    node = LexborHTMLParser(text[start : start + 8 * _LONGEST_TITLE]).css_first("title")
-    return " ".join(node.text().split())[:_LONGEST_TITLE] if node else ""
-
-
-def _shared_title(record: Record, title: str, titles: sqlite3.Connection) -> str:
-    """A copy has no body, and takes the title of its original, which came earlier."""
-    if record.kind == "response":
-        titles.execute("REPLACE INTO titles VALUES (?, ?)", [record.fields["warc-record-id"], title])
-        return title
-    found = titles.execute("SELECT title FROM titles WHERE id = ?", [record.fields.get("warc-refers-to")])
-    return str(next(found, [""])[0])
-
-
-def _page(indexed: IndexedRecord, titles: sqlite3.Connection) -> bytes:
-    """Its line in pages.jsonl, if it is something that a reader would open."""
-    record, reply = indexed.record, indexed.reply
-    if (
-        not reply
-        or reply.head.status != 200
-        or indexed.method != "GET"
-        or record.fields.get("warc-refers-to-target-uri") == record.url  # the same version again
-        or ROLE_FIELD.lower() in record.fields
-    ):
-        return b""
-    media, title = media_type(reply.head.headers), ""
-    if media in HTML_TYPES:
-        body = reply.body() if record.kind == "response" else b""
-        title = _shared_title(record, _title(body, reply.head.headers[b"content-type"][-1]), titles)
-    elif media != "text/plain" and media not in PDF_TYPES and not is_pdf(media, reply.body(START_BYTES)):
-        return b""
-    name = record.fields["warc-record-id"].strip("<>").rpartition(":")[2]
-    moment = record.fields["warc-date"][:19] + "Z"
-    return _json_line({"id": name, "url": record.url, "ts": moment, "title": title or record.url})
-
-
-def _listing_pages(found: Iterable[IndexedRecord], pages: IO[bytes]) -> Iterator[IndexedRecord]:
-    pages.write(_json_line({"format": "json-pages-1.0", "id": "pages", "title": "All Pages"}))
-    with closing(sqlite3.connect("")) as titles:  # a temporary file, once it outgrows its cache
-        titles.execute("CREATE TABLE titles (id TEXT PRIMARY KEY, title TEXT)")
-        for indexed in found:
-            pages.write(_page(indexed, titles))
-            yield indexed
+def _listing_pages(found: Iterable[IndexedRecord], pages: PageList) -> Iterator[IndexedRecord]:
+    for indexed in found:
+        pages.add(indexed)
+        yield indexed
 
 
 def _index_lines(found: Iterable[IndexedRecord]) -> Iterator[bytes]:
@@ -136,15 +87,16 @@ def _add(archive: zipfile.ZipFile, path: str, file: IO[bytes], size: int) -> dic
     return {"name": name, "path": path, "type": "file", **stated}
 
 
-def _fill(archive: zipfile.ZipFile, job: Path, folder: Path) -> None:
+def _fill(archive: zipfile.ZipFile, job: Path, folder: Path, listed: PageList) -> None:
     if not (streams := committed_streams(job)):
         raise BadInput(f"{job} has fetched nothing yet, so there is nothing to replay. Crawl it first.")
     with ExitStack() as opened:
         index, summary, pages = (opened.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(3))
         # Indexing comes first, as it checks each record.
-        found = _listing_pages(indexed_records(job, streams), pages)
+        found = _listing_pages(indexed_records(job, streams), listed)
         lines = sorted_lines(_index_lines(with_spellings(job, found)), folder)
         index.writelines(_index_blocks(lines, summary))
+        pages.writelines(listed.lines())
         parts = {"indexes/index.cdx.gz": index, "indexes/index.idx": summary, "pages/pages.jsonl": pages}
         resources = [_add(archive, path, file, file.tell()) for path, file in parts.items()]
     for stream in streams:
@@ -164,7 +116,11 @@ def _fill(archive: zipfile.ZipFile, job: Path, folder: Path) -> None:
     _add(archive, "datapackage-digest.json", BytesIO(digest), len(digest))
 
 
-def write_wacz(job: Path, out: Path) -> None:
-    """Pack what the job has committed. `out` is replaced only once the new file is whole."""
-    with drafted(out) as draft, zipfile.ZipFile(draft, "w") as archive:
-        _fill(archive, job, draft.parent)
+def write_wacz(job: Path, out: Path) -> int:
+    """Pack what the job has committed. `out` is replaced only once the new file is whole.
+
+    Returns how many web pages are listed without their text.
+    """
+    with drafted(out) as draft, zipfile.ZipFile(draft, "w") as archive, closing(PageList()) as listed:
+        _fill(archive, job, draft.parent, listed)
+    return listed.without_text

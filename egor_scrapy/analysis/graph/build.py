@@ -85,6 +85,8 @@ def read_pages(job: JobFiles, enough: Callable[[LinkGraph, int], bool] | None = 
         urls: list[str] = []
         spans, listings = [], []
         for serial, visit in group:
+            if visit.for_script:
+                continue
             if visit.is_sitemap:
                 sitemaps.add(visit.url)
                 listings.append(slice(len(urls), len(urls) + len(visit.links)))

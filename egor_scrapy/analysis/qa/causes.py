@@ -1,7 +1,5 @@
 """Why a job cannot answer a page's request, and whether another crawl could change that."""
 
-from msgspec.structs import replace
-
 from egor_scrapy.analysis.qa.archive import Archive
 from egor_scrapy.analysis.qa.results import Lack
 from egor_scrapy.analysis.snapshot import Snapshot
@@ -16,15 +14,16 @@ _ROBOTS_HOPS = 6
 class Causes:
     def __init__(self, job: Snapshot, archive: Archive) -> None:
         self._job, self._archive = job, archive
-        self._with_all_types = job.scope.under(replace(job.options, types="all"))
 
     def of(self, url: str, method: str, time: float) -> Lack:
         """For a normalised URL that has no stored reply."""
         if line := self._robots(url).refusing_line():
             return Lack(url, "refused", str(line), by_site=True)
         if method not in ("GET", "HEAD"):
-            return Lack(url, "refused", f"it is a {method}, and the job holds none with this body")
-        if reason := self._with_all_types.refusal(url, hops=1, seed=False, embedded=True):
+            return Lack(
+                url, "refused", f"it is a {method}, and the job holds none with this body. See --allow-post"
+            )
+        if reason := self._job.scope.file_refusal(url):
             return Lack(url, "refused", in_words(reason, url, self._job.options))
         visits = self._archive.visits(url, time)
         last = visits[-1][1] if visits else Visit(url, time, State.PENDING)

@@ -4,16 +4,20 @@ import asyncio
 from collections import deque
 from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
+from datetime import datetime
 
 from egor_scrapy.analysis.document import Document, Unreadable
 from egor_scrapy.analysis.qa.archive import Archive
 from egor_scrapy.analysis.qa.causes import Causes
 from egor_scrapy.analysis.qa.results import Lack, ReplayedPage
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.analysis.stored import StoredPage
+from egor_scrapy.analysis.stored import StoredPage, as_sent
+from egor_scrapy.job.bodies import locate_records
 from egor_scrapy.rules.politeness import is_retryable
+from egor_scrapy.rules.urls import normalize
 from egor_scrapy.web.browser.browser import Browser
 from egor_scrapy.web.browser.messages import Answer, PageRequest, RenderFailed, RenderLimits
+from egor_scrapy.web.warc.write import DOM_TYPE
 
 _LIMITS = RenderLimits(requests=2000)  # they cost no server anything
 _SCREENSHOT_SCALE = 0.25
@@ -59,9 +63,12 @@ class _Replayer:
         lacks: dict[str, Lack] = {}
 
         async def ask(request: PageRequest) -> Answer | None:
-            if not (url := self._job.form.url(request.url)):
+            # The browser's files are stored with all their parameters, and other URLs without some.
+            spellings = list(filter(None, (normalize(request.url), self._job.form.url(request.url))))
+            if not spellings:
                 return None
-            answer = self._archive.answer(url, request, page.time)
+            answers = (self._archive.answer(each, request, page.time) for each in dict.fromkeys(spellings))
+            answer, url = next(filter(None, answers), None), spellings[0]
             if answer is None:
                 lacks[url] = lacks.get(url) or self._causes.of(url, request.method, page.time)
             elif (status := answer.status) >= 400:
@@ -69,11 +76,14 @@ class _Replayer:
                 lacks[url] = Lack(url, "failed", f"status {status}", by_site=not again, can_add=again)
             return answer
 
-        reply = page.location.reply()
-        answer = Answer(reply.head.status, reply.head.headers, page.load().body)
+        sent, files = as_sent(self._job.files, page), self._job.files
+        head = sent.location.reply().head
+        answer = Answer(head.status, head.headers, sent.load().body)
+        record = locate_records(files, files.journal.get(page.serial)).record()
+        date = datetime.fromisoformat(record.fields["warc-date"]).timestamp()  # as replay tools take it
         try:
             shown = await self._browser.render(
-                page.url, answer, ask, date=page.time, media=True, screenshot=_SCREENSHOT_SCALE
+                page.url, answer, ask, date=date, media=True, screenshot=_SCREENSHOT_SCALE
             )
         except RenderFailed as error:
             problem, screenshot = f"the browser could not show it: {error}", b""
@@ -88,7 +98,7 @@ def _lost_text(page: StoredPage, dom: bytes) -> str:
     """A page may get all that it asks for, and still not show what the crawl saw."""
     with suppress(Unreadable):
         held = len(page.load().words)
-        shown = len(Document(page.url, dom, content_type="text/html; charset=utf-8").words)
+        shown = len(Document(page.url, dom, content_type=DOM_TYPE).words)
         if held >= _FEW_WORDS and shown < held / 2:
             return f"it shows {shown:,} words, where the crawl saw {held:,}"
     return ""

@@ -15,7 +15,7 @@ PER_SHAPE, MOST_PAGES = 3, 300
 def web_pages(job: Snapshot) -> Iterator[StoredPage]:
     for page in job.pages():
         visit = job.journal.get(page.serial)
-        if visit.type in HTML_TYPES and visit.status == 200 and not visit.redirect:
+        if (page.rendered or visit.type in HTML_TYPES) and visit.status == 200 and not visit.redirect:
             yield page
 
 
@@ -27,7 +27,7 @@ def sample(pages: Iterable[StoredPage]) -> tuple[list[StoredPage], int]:
     chosen: dict[str, list[StoredPage]] = {}
     sizes: dict[str, int] = {}
     for page in pages:
-        family = family_of(page.url)
+        family = family_of(page.url.replace("#", "/", 1))  # the routes of an app have shapes too
         sizes[family] = sizes.get(family, 0) + 1
         few = [*chosen.get(family, ()), page]
         chosen[family] = sorted(few, key=lambda each: (each.depth > 0, crc32(each.url.encode())))[:PER_SHAPE]

@@ -71,7 +71,9 @@ class Copies:
         """Returns the count of pages that repeat another."""
         job, repeats = self._job, 0
         pages = current_pages(job, self._url_counts)
-        lines = (f"{visit.digest} {serial:012d}\n".encode() for serial, visit in pages if visit.digest)
+        lines = (
+            f"{visit.content_digest} {serial:012d}\n".encode() for serial, visit in pages if visit.digest
+        )
         found: TopRows[tuple[int, list[int]]] = TopRows(lambda group: -group[0])
         for _, same in groupby(map(bytes.split, sorted_lines(lines)), key=lambda words: words[0]):
             serials = [int(serial) for _, serial in islice(same, _NAMED)]

@@ -100,7 +100,7 @@ def current_pages(job: Snapshot, url_counts: UrlCounts) -> Iterator[tuple[int, V
 class Traffic:
     def __init__(self, job: Snapshot, url_counts: UrlCounts, hosts: HostLog) -> None:
         self.timeline = Timeline()
-        self.requests = self.received = self.revisits = 0
+        self.requests = self.received = self.revisits = self.rendered = 0
         self.changes: Counter[Change] = Counter()
         self.types: Counter[str] = Counter()
         self.redirects: TopRows[Redirect] = TopRows(lambda each: (each.depth, each.url))
@@ -118,7 +118,12 @@ class Traffic:
         self.received += visit.size
         if visit.seconds:  # or it has no times of its own: another visit has them, or a repair made it
             hosts.note_request(visit)
-        if visit.kind is Kind.PAGE and visit.state is State.FETCHED and visit.previous:
+        if (
+            visit.kind is Kind.PAGE
+            and visit.state is State.FETCHED
+            and visit.previous
+            and not visit.for_script
+        ):
             self.revisits += 1
             self.changes[visit.change] += 1
         self.timeline.note(visit)
@@ -126,6 +131,7 @@ class Traffic:
     def _note_answer(self, visit: Visit) -> None:
         if visit.redirect:
             self.redirects.add(Redirect(url_of(visit.url), url_of(visit.redirect), visit.status, visit.depth))
+        self.rendered += visit.rendered
         if visit.is_page:
             has_room = visit.type in self.types or len(self.types) < _MOST_TYPES
             self.types[(visit.type or "none given") if has_room else "others"] += 1

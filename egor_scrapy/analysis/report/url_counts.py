@@ -10,7 +10,7 @@ from egor_scrapy.analysis.report.hosts import HostLog
 from egor_scrapy.analysis.report.top_rows import TopRows
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why.refusals import in_words
-from egor_scrapy.job.store.entry import sitemap_rows
+from egor_scrapy.job.store.entry import FOR_SCRIPT, sitemap_rows
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of, origin_of
@@ -55,7 +55,8 @@ class UrlCounts:
             self.depths.update(zip(taken["depth"].tolist(), taken["state"].tolist(), strict=True))
             self.statuses.update(taken["status"][taken["status"] > 0].tolist())
             fetched = rows[rows["state"] == State.FETCHED]
-            self.pages += int(((fetched["status"] // 100 == 2) & ~sitemap_rows(fetched)).sum())
+            are_pages = ~sitemap_rows(fetched) & (fetched["flags"] & FOR_SCRIPT == 0)
+            self.pages += int(((fetched["status"] // 100 == 2) & are_pages).sum())
             serials = fetched["visit"]
             np.bitwise_or.at(current, serials >> 3, (1 << (serials & 7)).astype(np.uint8))
             yield from zip(urls, states, rows["reason"].tolist(), rows["visit"].tolist(), strict=True)

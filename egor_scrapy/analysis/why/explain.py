@@ -11,8 +11,9 @@ from egor_scrapy.analysis.lookup import spellings_of
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why import left_out
 from egor_scrapy.analysis.why.refusals import RobotsLine, StoredRobots, in_words
+from egor_scrapy.analysis.why.rendering import rendering_in_words
 from egor_scrapy.analysis.why.traps import trap_evidence
-from egor_scrapy.job.store.entry import EMBEDDED, SEED, Entry, is_due
+from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, SEED, Entry, is_due
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import shown_reason
 from egor_scrapy.job.url_row import as_row
@@ -26,7 +27,7 @@ _LAST_DATE = 2**35  # a forecast may lie beyond what a date can hold
 class Step(NamedTuple):
     url: str
     depth: int
-    via: str  # seed, link, redirect, embed, sitemap, listed, request, nofollow, or else "unknown"
+    via: str  # seed, link, redirect, embed, sitemap, listed, request, script, nofollow, or else "unknown"
 
 
 def _via(parent: Visit, key: str, entry: Entry) -> str:
@@ -44,6 +45,11 @@ def path_to(job: Snapshot, key: str, entry: Entry) -> list[Step]:
     steps, seen = [], set()
     while key not in seen:  # a redirect that sets a cookie may come back to where it began
         seen.add(key)
+        asker = job.journal.get(entry.visit).asked_by if entry.flags & FOR_SCRIPT and entry.visit else ""
+        if asker and (above := job.known.get(asker)):
+            steps.append(Step(url_of(key), entry.depth, "script"))
+            key, entry = asker, above
+            continue
         parent = job.journal.get(entry.parent) if entry.parent else None
         if parent is None or parent.kind is Kind.START or (entry.flags & SEED and not entry.hops):
             steps.append(Step(url_of(key), entry.depth, "seed" if entry.flags & SEED else "unknown"))
@@ -72,6 +78,7 @@ class Explanation:
     next: str = ""  # what will become of it, in words
     due: str | None = None  # if that has a time
     left_out: list[str] = field(default_factory=list)  # parts of a fetched page, in words
+    rendering: list[str] = field(default_factory=list)  # in words
 
 
 def explain(job: Snapshot, typed: str) -> Explanation:
@@ -145,6 +152,7 @@ def _known(job: Snapshot, key: str, entry: Entry) -> Explanation:
         )
     elif reason is Reason.TRUNCATED:
         found.rule = "it is cut short, as it was larger than DOWNLOAD_MAXSIZE"
+    found.rendering = rendering_in_words(job, key, entry)
     found.left_out = left_out.parts_left_out(job, entry)
     found.next, due = _next(job, key, entry, reason)
     found.due = formatting.iso_time(min(due, _LAST_DATE)) if due else None
@@ -157,6 +165,8 @@ def _next(job: Snapshot, key: str, entry: Entry, reason: Reason) -> tuple[str, f
             f"it is fetched by: {formatting.command('crawl', '--job', job.path, '--depth', entry.depth)}",
             None,
         )
+    if entry.flags & FOR_SCRIPT:
+        return "it is asked for again when a page that needs it is rendered again", None
     now = time.time()
     if is_due(entry.state, entry.reason):
         if entry.state == State.REFUSED:

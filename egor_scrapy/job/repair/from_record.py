@@ -3,13 +3,16 @@
 from contextlib import suppress
 from datetime import datetime
 
+from egor_scrapy.job.bodies import dom_reply
 from egor_scrapy.job.reading import StoredReplyReader
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.content_types import media_type
+from egor_scrapy.rules.keys import post_key
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import origin_of
-from egor_scrapy.web.warc.http_block import split_reply
+from egor_scrapy.web.pages.fingerprint import fingerprint
+from egor_scrapy.web.warc.http_block import split_http, split_reply
 from egor_scrapy.web.warc.read import Record, note_lines
 from egor_scrapy.web.warc.revisits import NOT_MODIFIED
 from egor_scrapy.web.warc.write import BODY_CUT_FIELD, DEPTH_FIELD, ROLE_FIELD
@@ -30,6 +33,8 @@ class VisitFromRecord:
             visit.depth, visit.address = int(fields[DEPTH_FIELD.lower()]), fields.get("warc-ip-address", "")
             if fields.get(ROLE_FIELD.lower()) == "sitemap":
                 visit.mark_sitemap()
+            elif fields.get(ROLE_FIELD.lower()) == "script":
+                visit.mark_for_script()
             readers = {"response": self._read_response, "metadata": _read_note, "revisit": _read_revisit}
             readers[record.kind](record, visit)
             if url == origin_of(url) + "robots.txt" or url in self._robots_steps:
@@ -38,6 +43,17 @@ class VisitFromRecord:
                 self._robots_steps.update(filter(None, [visit.redirect]))
             return visit
         return None
+
+    def add(self, visit: Visit, reply: Record, other: Record, length: int) -> None:
+        """Take in a record that belongs to the visit's `reply`, and has `length` bytes in the stream."""
+        if other.kind == "request" and visit.for_script and other.block.startswith(b"POST "):
+            visit.url = post_key(visit.url, split_http(other.block)[1])
+        elif other.kind == "conversion" and (sent := split_reply(reply.block)):
+            # A revisit has only the head, but the DOM holds nearly all of the markup's links.
+            self._reader.read(visit, visit.url, sent, dom := dom_reply(other))
+            visit.rendered, visit.dom_length = True, length
+            visit.dom_digest = other.fields["warc-block-digest"]
+            visit.dom_fingerprint = fingerprint(dom.head.headers, dom.payload) if dom else ""
 
     def _read_response(self, record: Record, visit: Visit) -> None:
         if not (reply := split_reply(record.block)):
@@ -56,6 +72,8 @@ def _read_revisit(record: Record, visit: Visit) -> None:
     """The repair finds its original, and with that the rest."""
     visit.status, visit.digest, visit.original = 200, record.fields["warc-payload-digest"], 1
     visit.not_modified = record.fields["warc-profile"] == NOT_MODIFIED
+    if reply := split_reply(record.block):
+        visit.type = media_type(reply.head.headers)
 
 
 def _read_note(record: Record, visit: Visit) -> None:

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from egor_scrapy import progress
 from egor_scrapy.errors import Damaged
+from egor_scrapy.job.mark_due import mark
 from egor_scrapy.job.repair import salvage, swap
 from egor_scrapy.job.repair.references import Relinker
 from egor_scrapy.job.repair.streams import StreamRepair, as_lost
@@ -18,7 +19,7 @@ from egor_scrapy.job.repair.verify import Finding, verify
 from egor_scrapy.job.seeds.intake import save
 from egor_scrapy.job.state import OVERLAY_URLS, JobState
 from egor_scrapy.job.store.body_index import index_files
-from egor_scrapy.job.store.entry import SEED, Entry, to_entries
+from egor_scrapy.job.store.entry import FOR_SCRIPT, SEED, Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.inbox import holds_embeds
 from egor_scrapy.job.store.listfile import Block
@@ -112,6 +113,7 @@ class _Rebuild:
                     self._replay()
         self._replay()
         self._take_other_urls()
+        to_render = len(mark(state, streams.to_render))
         self._pass_runs(inf)
         result.urls = job.known.tally.total()
         result.urls_lost = None
@@ -125,7 +127,7 @@ class _Rebuild:
         result.urls, result.seed_lists_damaged = job.known.tally.total(), len(self._seed_lists)
         result.pages_reread, result.pages_to_refetch = (
             streams.pages_reread,
-            streams.pages_lost + relinker.pages_lost + unrecorded.count,
+            streams.pages_lost + relinker.pages_lost + unrecorded.count + to_render,
         )
         return streams.strays + self._seed_lists + index_files(self._path) + state_files(self._path)
 
@@ -190,7 +192,8 @@ class _Rebuild:
     def _guess_if_seed(self, visit: Visit) -> None:
         """A page of depth 0 that nothing has led to was a seed."""
         self._replay()
-        if (entry := self._job.known.get(visit.url)) is None or entry.depth:
+        entry = self._job.known.get(visit.url)
+        if (entry is None or entry.depth) and not visit.for_script:
             visit.flags |= SEED
 
     def _replay(self) -> None:
@@ -214,7 +217,11 @@ class _Rebuild:
             known = self._job.known.find(block.urls)
             for url, saved in zip(block.urls, to_entries(block.rows), strict=True):
                 now = known.get(url)
-                offer = Entry(flags=saved.flags, hops=255 if now else saved.hops, depth=saved.depth)
+                offer = Entry(
+                    flags=saved.flags,
+                    hops=255 if now and not now.flags & FOR_SCRIPT else saved.hops,
+                    depth=saved.depth,
+                )
                 if saved.reason == Reason.TRAP_SAME_PAGES:
                     offer = offer._replace(state=State.REFUSED, reason=saved.reason)
                 if now and now.reason == Reason.CONTENT_TYPE and saved.state == State.PENDING and saved.visit:

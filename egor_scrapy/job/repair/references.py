@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Change, Kind, Visit
+from egor_scrapy.rules.keys import is_route_key, request_url
 from egor_scrapy.rules.outcomes import Reason, State
 
 
@@ -42,6 +43,8 @@ class Relinker:
             return
         if visit.original:
             self._find_body(visit, was_reread)
+        if visit.reused or (is_route_key(visit.url) and visit.original):
+            visit.reused = self._find(request_url(visit.url)) if visit.original else 0
         if not (visit.previous and visit.is_answer):
             visit.change = Change.NONE
         keys = [visit.url] * visit.is_answer + [f"{visit.digest} {visit.type}"] * visit.holds_body
@@ -51,15 +54,17 @@ class Relinker:
         old = self._get(visit.previous) if visit.previous else None
         if old and visit.digest and old.digest == visit.digest and (old.original or old.holds_body):
             visit.original = old.original or visit.previous
-            if was_reread:
+            if was_reread and not visit.rendered:
                 visit.repeat(old)
             return
-        # A copy that was read from its record has no links, so it is fetched again.
-        visit.original = 0 if was_reread else self._find(f"{visit.digest} {visit.type}")
+        # A copy that was read from its record has no links, unless from its DOM, so it is fetched again.
+        lacks_links = was_reread and not (visit.rendered or visit.for_script)
+        visit.original = 0 if lacks_links else self._find(f"{visit.digest} {visit.type}")
         if not visit.original:
             self.pages_lost += bool(visit.digest)
             visit.state, visit.reason, visit.detail = State.PENDING, Reason.NONE, "its body was lost"
             visit.status, visit.digest, visit.not_modified, visit.validators = 0, "", False, None
+            visit.rendered, visit.dom_length, visit.dom_digest = False, 0, ""
 
     def close(self) -> None:
         self._db.close()

@@ -43,6 +43,13 @@ class Piece(NamedTuple):
         )
 
 
+def has_its_dom(visit: Visit, pieces: list[Piece]) -> bool:
+    """Whether its last record is the DOM that it says, if it says one."""
+    last = pieces[-1]
+    found = last.kind, last.length, last.record.fields.get("warc-block-digest")
+    return not visit.dom_length or found == ("conversion", visit.dom_length, visit.dom_digest)
+
+
 def _checked(offset: int, length: int, content: bytes) -> Piece:
     try:
         fields, block = record = parse_record(content)

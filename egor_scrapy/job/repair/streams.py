@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from egor_scrapy import files
 from egor_scrapy.job.repair.from_record import VisitFromRecord
-from egor_scrapy.job.repair.scan import Claims, Piece, scan
+from egor_scrapy.job.repair.scan import Claims, Piece, has_its_dom, scan
 from egor_scrapy.job.store.manifest import Stream
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.version import VERSION
 from egor_scrapy.web.warc import write
+from egor_scrapy.web.warc.read import Record
 from egor_scrapy.web.warc.stream import stream_name
 
 _NAME = re.compile(r"stream-[\d-]{16}-(\d{5,6})\.warc\.gz")
@@ -72,6 +73,7 @@ class StreamRepair:
         self._names = {number: stream.name for number, stream in enumerate(named)}
         self.strays: list[Path] = []
         self.streams: list[Stream] = []
+        self.to_render: set[str] = set()  # pages that have lost their DOM, or a file that they asked for
         self.pages_lost = self.pages_reread = 0
         for path in sorted(set(job.glob("streams/*.warc.gz")) - {self._folder / s.name for s in named}):
             number = int(found[1]) - 1 if (found := _NAME.fullmatch(path.name)) else -1
@@ -91,11 +93,12 @@ class StreamRepair:
     def _repair(self, number: int, claims: Claims) -> Iterator[tuple[Visit, bool]]:
         name = self._names.get(number) or stream_name(number + 1, time.time())
         path = self._folder / name
-        copy, held = _Copy(path, self._draft / name), None
+        copy, held, reply = _Copy(path, self._draft / name), None, Record({}, b"")
         for visit, pieces in claims.match(number, scan(path, path.stat().st_size if path.exists() else 0)):
-            if held and not visit and pieces[0].kind == "request" and pieces[0].url == held.url:
+            if held and not visit and pieces[0].record.belongs_to(reply):
                 copy.keep(pieces[0])
                 held.length += pieces[0].length
+                self._visit_from.add(held, reply, pieces[0].record, pieces[0].length)
                 continue
             if held:
                 yield held, True
@@ -104,7 +107,7 @@ class StreamRepair:
                 yield self._placed(visit, pieces, copy), False
             elif pieces[0].kind == "warcinfo":
                 copy.keep(pieces[0])
-            elif held := self._visit_from(pieces[0].record):
+            elif held := self._visit_from(reply := pieces[0].record):
                 held.stream, held.offset, held.length = number, copy.keep(pieces[0]), pieces[0].length
                 self.pages_reread += held.kind is Kind.PAGE
         if held:
@@ -117,8 +120,13 @@ class StreamRepair:
             return visit
         if pieces and pieces[0].is_reply_of(visit):
             offsets = [copy.keep(piece) for piece in pieces if not piece.fault]
+            if not has_its_dom(visit, pieces):
+                visit = replace(visit, dom_length=0, dom_digest="")
+                self.to_render.add(visit.url)
             return replace(visit, offset=offsets[0], length=copy.size - offsets[0])
-        self.pages_lost += visit.kind is Kind.PAGE
+        if visit.asked_by:
+            self.to_render.add(visit.asked_by)
+        self.pages_lost += visit.kind is Kind.PAGE and not visit.for_script
         return as_lost(visit)
 
 
@@ -134,6 +142,10 @@ def as_lost(visit: Visit) -> Visit:
         size=0,
         digest="",
         set_cookie=False,
+        rendered=False,
+        dom_length=0,
+        dom_digest="",
+        reused=0,
         stream=0,
         offset=0,
         length=0,

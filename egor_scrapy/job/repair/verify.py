@@ -10,7 +10,7 @@ from typing import NamedTuple
 from egor_scrapy import files, progress
 from egor_scrapy.job.repair import salvage
 from egor_scrapy.job.repair.references import broken_references
-from egor_scrapy.job.repair.scan import Claims, Piece, scan
+from egor_scrapy.job.repair.scan import Claims, Piece, has_its_dom, scan
 from egor_scrapy.job.repair.unrecorded import UnrecordedPages
 from egor_scrapy.job.repair.verify_list import Agreement, check_list
 from egor_scrapy.job.store import inbox, journal
@@ -199,7 +199,10 @@ class _Check:
             if visit is None:
                 unclaimed += pieces[0].kind not in ("", "warcinfo", "request")
             elif visit.length and not (
-                pieces and pieces[0].is_reply_of(visit) and sum(p.length for p in pieces) == visit.length
+                pieces
+                and pieces[0].is_reply_of(visit)
+                and sum(p.length for p in pieces) == visit.length
+                and has_its_dom(visit, pieces)
             ):
                 lost, first_lost = lost + 1, first_lost or visit.url
         if lost:

@@ -132,6 +132,11 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         return bool(self.reused) and not is_route_key(self.url)
 
     @property
+    def content_digest(self) -> str:
+        """Of what readers take as the page: every page of an app has the same reply, and its own DOM."""
+        return self.digest and (self.dom_digest or self.digest)
+
+    @property
     def holds_page(self) -> bool:
         """Whether the job has the whole body of its 200, in its own record or an earlier one."""
         return (

@@ -40,7 +40,7 @@ def has_content(visit: Visit) -> bool:
 
 def _blocks(visit: Visit) -> tuple[int, ...]:
     """What has no sketch, such as a PDF or a page from a run without the option, is one block."""
-    return blocks_in(visit.sketch) or (block_of(visit.digest),)
+    return blocks_in(visit.sketch) or (block_of(visit.content_digest),)
 
 
 class CopyDetector:
@@ -53,7 +53,7 @@ class CopyDetector:
         """Returns keys under which copies of the page are likely to be filed too."""
         origin, name = hash(origin_of(visit.url)), hash(name_of(visit.url))
         own = []
-        for block in dict.fromkeys((*_blocks(visit), block_of(visit.digest))):
+        for block in dict.fromkeys((*_blocks(visit), block_of(visit.content_digest))):
             first = self._names.get(origin ^ block) in (None, name)
             self._names.put(origin ^ block, name if first else _REPEATED)
             if first:
@@ -62,7 +62,7 @@ class CopyDetector:
 
     def same(self, first: Visit, second: Visit) -> bool | None:
         """None if they have too little of their own to tell by."""
-        if first.digest == second.digest:
+        if first.content_digest == second.content_digest:
             ours = theirs = {*_blocks(first), *_blocks(second)}
         else:
             ours, theirs = set(_blocks(first)), set(_blocks(second))

@@ -1,6 +1,6 @@
 """The words of a fetched page: from its visit if that has them, and else from its record in a stream."""
 
-from egor_scrapy.job.bodies import stored_reply
+from egor_scrapy.job.bodies import stored_content
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.content_types import HTML_TYPES
@@ -35,7 +35,7 @@ class PageTextReader:
     def _page(self, visit: Visit) -> Page:
         if visit.kind is Kind.REREAD and visit.previous:
             visit = self._job.journal.get(visit.previous)
-        if (visit.type and visit.type not in HTML_TYPES) or not (reply := stored_reply(self._job, visit)):
+        if (visit.type and visit.type not in HTML_TYPES) or not (reply := stored_content(self._job, visit)):
             return Page()
         head = reply.head
         return self._reader.read(url_of(visit.url), head.status, head.headers, reply.body(_LARGEST_BODY))

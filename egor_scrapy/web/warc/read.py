@@ -30,6 +30,11 @@ class Record(NamedTuple):
         """WARC/1.0's grammar puts it in angle brackets, and wget follows that."""
         return self.fields.get("warc-target-uri", "").removeprefix("<").removesuffix(">")
 
+    def belongs_to(self, reply: "Record") -> bool:
+        """Whether it is that record's request, note or conversion."""
+        link = self.fields.get("warc-refers-to" if self.kind == "conversion" else "warc-concurrent-to")
+        return link is not None and link == reply.fields.get("warc-record-id")
+
 
 def read_fields(stream: BufferedIOBase) -> dict[str, str]:
     """The named fields up to a blank line (WARC/1.1, 4). Raises EOFError if there is none."""

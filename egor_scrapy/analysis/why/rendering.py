@@ -1,0 +1,32 @@
+"""What the browser made of one page, or why it was not given the page."""
+
+from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.job.store.entry import Entry
+from egor_scrapy.rules.content_types import HTML_TYPES
+from egor_scrapy.rules.left_out import SCRIPT_POSTS
+from egor_scrapy.rules.shapes import family_of
+
+
+def rendering_in_words(job: Snapshot, key: str, entry: Entry) -> list[str]:
+    if not (answer := job.answer(key, entry)):
+        return []
+    if (visit := answer[1]).for_script:
+        return ["it was fetched for a page in the browser, and is no page itself"]
+    if visit.rendered:
+        words = "it was rendered" + (", which added something new to the job" if visit.gained else "")
+        causes = {SCRIPT_POSTS.name: "it is no GET, and --allow-post does not name it"}
+        return [
+            words + (f", but read early: {visit.render_problem}" if visit.render_problem else ""),
+            *(f"it did not get {url} ({causes.get(why, why)})" for url, why in (visit.lacking or {}).items()),
+        ]
+    if visit.render_problem:
+        return [f"it is kept as it was sent, since rendering failed: {visit.render_problem}"]
+    if job.options.render == "off" or not (visit.holds_page and visit.type in HTML_TYPES):
+        return []
+    if visit.is_static:
+        return ["it was not rendered, as it has no scripts"]
+    if job.options.render == "always":
+        return ["it has not been rendered yet"]
+    return [
+        f"it was not rendered, as pages like {family_of(key)} have not shown a need. --render always does"
+    ]
