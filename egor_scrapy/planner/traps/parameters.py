@@ -13,7 +13,7 @@ import msgspec
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.traps.tables import TableMaker
-from egor_scrapy.web.pages.marks import signature
+from egor_scrapy.web.pages.marks import place_of_news, signature
 
 _MAX_PARAMETERS = 8  # of one URL, and of one script
 _PAGES = 3  # that must each have been seen under several values
@@ -108,14 +108,15 @@ class IdleParameters:
         other = self._journal.get(twin)
         ours, theirs = ([pair for pair in _split(v.url)[1] if pair[0] == name] for v in (visit, other))
         page = signature(visit.marks)
-        if ours == theirs or not ((signature(other.marks) and page) or (is_new and not page)):
+        differs = is_new and not page and place_of_news(visit.marks) <= place_of_news(other.marks)
+        if ours == theirs or not (differs or (page and signature(other.marks))):
             return
         if page == signature(other.marks) and not is_new and _leads_no_further(visit, other, names):
             if name in seen or len(seen) < _MAX_PARAMETERS:
                 parameter = seen.setdefault(name, Parameter())
                 parameter.same += 1
                 parameter.pages = list(dict.fromkeys([*parameter.pages, page]))[:_PAGES]
-        elif name in seen and seen[name].same:
+        elif name in seen:
             seen[name] = Parameter(different=seen[name].different + 1)
         self._scripts.put(script, seen)
 

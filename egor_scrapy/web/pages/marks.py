@@ -1,7 +1,8 @@
 """A page's marks: short hashes of what it says, by which the planner tells whether a site has said it before.
 
-They are a byte for their kind, four bytes that stand for all the page's words, and four for each mark. The
-low two bits of a mark are its weight. A page says something new if its new marks weigh `ENOUGH`.
+They are a byte for their kind, four bytes that stand for all the page's words or give the place of a glance,
+and four for each mark. The low two bits of a mark are its weight.
+A page says something new if its new marks weigh `ENOUGH`.
 """
 
 import re
@@ -23,6 +24,7 @@ _PASSAGE = re.compile(rb">([^<>{}=\\]{60,}+)<")
 _LABEL = re.compile(rb">([^<>{}=\\]{4,200}+)</")
 _REACH, _LABELS = 6000, 6  # bytes that a glance looks at, and short texts that it takes
 _LEAST_PASSAGE, _MOST_PASSAGE = 9, 300  # words, and bytes
+_NOWHERE = 2  # after the two places that are glanced at
 _DOUBTFUL = 8
 _REMEMBERED, _WHOLES_KEPT = 30_000, 2000
 
@@ -45,24 +47,24 @@ class PageMarker:
             return _packed(_WHOLE, mark, [mark])
         if len(body) > _SMALL_PAGE:
             site = registered_domain(host_of(url))
-            new, doubt = self._new_at_a_glance(hash(site), url, body), self._doubts.pop(site, 0)
+            (place, new), doubt = self._new_at_a_glance(hash(site), url, body), self._doubts.pop(site, 0)
             if doubt := max(doubt - 1, 0) if new else min(doubt + 2, 3 * _DOUBTFUL):
                 if len(self._doubts) >= _WHOLES_KEPT:
                     del self._doubts[next(iter(self._doubts))]
                 self._doubts[site] = doubt
             if new or doubt < _DOUBTFUL:
-                return _packed(_GLANCE, 0, new)
+                return _packed(_GLANCE, place, new)
         if (key := (len(body), crc32(body))) not in self._wholes:
             if len(self._wholes) >= _WHOLES_KEPT:
                 del self._wholes[next(iter(self._wholes))]
             self._wholes[key] = _whole(url, body)
         return self._wholes[key]
 
-    def _new_at_a_glance(self, site: int, url: str, body: bytes) -> list[int]:
-        for start in (len(body) // 2, len(body) // 4):
+    def _new_at_a_glance(self, site: int, url: str, body: bytes) -> tuple[int, list[int]]:
+        for place, start in enumerate((len(body) // 2, len(body) // 4)):
             if new := [mark for mark in _glance(url, body, start) if self._is_new(mark ^ site)]:
-                return new
-        return []
+                return place, new
+        return _NOWHERE, []
 
     def _is_new(self, mark: int) -> bool:
         if mark in self._young:
@@ -82,6 +84,11 @@ def is_whole(marks: bytes) -> bool:
 def signature(marks: bytes) -> bytes:
     """The same for two pages with the same words and pictures. Empty if the page was not read whole."""
     return marks[1:5] if is_whole(marks) else b""
+
+
+def place_of_news(marks: bytes) -> int:
+    """Which glance found something new. A copy of a page can seem new only at a later one than the page."""
+    return _NOWHERE if is_whole(marks) else marks[4]
 
 
 def marks_in(marks: bytes) -> list[bytes]:

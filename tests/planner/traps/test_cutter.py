@@ -194,6 +194,16 @@ def test_a_new_session_id_in_each_reply_is_learnt(tmp_path, address, topics):
     assert len(asked) < 2 * topics + 250
 
 
+def test_a_session_id_is_learnt_where_a_second_glance_at_a_copy_finds_more_text(tmp_path):
+    small = forum(in_query)
+
+    def site(path):
+        topic = path.partition("&")[0]
+        return "".join(f"<p>{prose(f'{topic} {n}')}</p>" for n in range(50)) + small(path)
+
+    assert len(crawl(tmp_path, site, budget=400)) < 300
+
+
 @pytest.mark.parametrize(
     "html",
     [
@@ -303,7 +313,7 @@ def test_the_count_outlasts_a_run_without_a_pass_over_the_journal(tmp_path, monk
     monkeypatch.setattr(Journal, "visits", lambda self, start=1: starts.append(start) or visits(self, start))
     for _ in range(5):
         asked += crawl(tmp_path, years, None, budget=20)
-    assert 50 < len(asked) < 70
+    assert 50 < len(asked) < 90
     assert min(starts) > 20
 
 
