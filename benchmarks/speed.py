@@ -63,6 +63,8 @@ def _crawl(web: RealWeb, crawler: str, hosts: str, *, delay: float = 0) -> tuple
         seconds = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
     if not (served := web.take_served()).pages:
         sys.exit(f"{crawler} fetched no page:\n{done.stderr.decode(errors='replace')[-2000:]}")
+    if done.returncode < 0:
+        print(f"  {crawler} died of signal {-done.returncode} after {served.pages} pages; those are counted")
     return seconds, served
 
 
