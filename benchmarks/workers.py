@@ -7,7 +7,7 @@ from pathlib import Path
 from benchmarks import egor
 from benchmarks.web import Web
 
-_HOSTS, _PAGES, _WORKERS = 100, 400, 2
+_HOSTS, _PAGES, _WORKERS = 100, 100, 2
 
 
 def _cpu_seconds(pid: int) -> float:
@@ -28,7 +28,7 @@ def main() -> None:
         seeds = egor.write_seeds(folder, web.homes())
         words = egor.crawl(seeds, "--job", folder / "job", "--workers", _WORKERS)
         with egor.started(words, one_core=False) as process:
-            # From just after the start to just before the end, with a checkpoint in between.
+            # From just after the start to just before the end.
             first, last = (_sample(web, process.pid, pages) for pages in (200, _HOSTS * _PAGES - 1500))
     pages, seconds, planner, fetchers = (after - before for before, after in zip(first, last, strict=True))
     print(f"{_WORKERS} fetchers, sharing the cores with the server: {pages / seconds:.0f} pages a second")

@@ -16,7 +16,7 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 
 # Bytes, from `python -m benchmarks start`. Its URLs are short, so a real job takes more.
-_ORDER_A_URL, _RANKS_A_URL, _HISTORY_A_PAGE = 300, 150, 400
+_ORDER_A_URL, _RANKS_A_URL, _HISTORY_A_PAGE, _COLLECTION_A_PAGE = 300, 80, 400, 450
 _GROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
@@ -51,7 +51,8 @@ def _needs(job: JobFiles, options: Options, limits: Limits) -> Iterator[_Need]:
             )
     if options.max_collection:
         what = f"the cap on the collection ranks {urls:,} URLs"
-        yield _Need(urls * _RANKS_A_URL, what, "lift the cap with -s EGOR_MAX_COLLECTION=0")
+        size = urls * _RANKS_A_URL + pages * _COLLECTION_A_PAGE
+        yield _Need(size, what, "lift the cap with -s EGOR_MAX_COLLECTION=0")
 
 
 def refuse_if_too_large(job: JobFiles, options: Options, limits: Limits) -> None:
