@@ -10,7 +10,7 @@ from egor_scrapy.job.protocol.messages import Role
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.content_types import Types, Wanted, wants_head
 from egor_scrapy.rules.robots import ROBOTS_MAX_BYTES
-from egor_scrapy.rules.urls import origin_of
+from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.web.http.cookies import CookieJars
 from egor_scrapy.web.http.messages import HeaderMap, Query, Reply
 from egor_scrapy.web.pages import sitemaps
@@ -31,6 +31,13 @@ class RequestParts:
 
 def _wants_body(url: str, types: Types, status: int, headers: HeaderMap) -> Wanted:
     return not 200 <= status < 300 or wants_head(url, headers, types)
+
+
+def _first_of_each_name(cookies: bytes) -> bytes:
+    pairs: dict[bytes, bytes] = {}
+    for pair in cookies.split(b"; "):
+        pairs.setdefault(pair.partition(b"=")[0], pair)
+    return b"; ".join(pairs.values())
 
 
 class QueryBuilder:
@@ -86,8 +93,16 @@ class QueryBuilder:
         if not extra:
             return [*self._identity.public, (b"Cookie", kept)] if kept else self._identity.public, False
         cookies = b"; ".join(filter(None, [*(value for name, value in extra if name == b"Cookie"), kept]))
+        if (
+            owner.task.file is not None and cookies
+        ):  # the browser has some of the jar's, and may have changed them
+            cookies = _first_of_each_name(cookies)
         headers = dict([*self._identity.public, *extra, (b"Cookie", cookies)])
         return [(name, value) for name, value in headers.items() if value], holds_secrets(extra)
+
+    def may_hold_secrets(self, url: str) -> bool:
+        """Whether a request for the URL might be sent with the user's credentials."""
+        return bool(self._identity.secrets_for(url, host_of(url), is_seed_host=True))
 
     def take_reply(self, query: Query, parts: RequestParts, reply: Reply, now: float) -> bool:
         """Keep its cookies, and take secrets out of its record. Returns whether it set a cookie."""

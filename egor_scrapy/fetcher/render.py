@@ -5,17 +5,18 @@ import logging
 from collections.abc import Callable
 
 from egor_scrapy.errors import EgorError, printable
+from egor_scrapy.fetcher.page_requests import PageRequests, RequestRules
 from egor_scrapy.fetcher.script_files import FileClient
 from egor_scrapy.fetcher.ticket import Ticket
-from egor_scrapy.job.protocol.rendering import Additions, FileRequest, HeldReply, Render
+from egor_scrapy.job.protocol.rendering import Additions, HeldReply, Render
 from egor_scrapy.job.reading import page_reader
 from egor_scrapy.rules import left_out
 from egor_scrapy.rules.content_types import HTML_TYPES, media_type
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.options import Options
-from egor_scrapy.rules.urls import UrlForm, normalize
+from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.browser.browser import Browser
-from egor_scrapy.web.browser.messages import Answer, PageRequest, Rendered, RenderFailed
+from egor_scrapy.web.browser.messages import Answer, Rendered, RenderFailed
 from egor_scrapy.web.http.messages import DownloadStopped, HeaderMap
 from egor_scrapy.web.pages.encoding import to_utf8
 from egor_scrapy.web.pages.fingerprint import fingerprint
@@ -26,55 +27,7 @@ from egor_scrapy.web.warc.write import DOM_TYPE
 
 logger = logging.getLogger(__name__)
 
-# Egor says who is asking and how the reply may be packed, and wants each file whole.
-_NOT_PASSED_ON = (
-    "user-agent",
-    "accept-encoding",
-    "range",
-    "if-",
-    "sec-",
-    "host",
-    "connection",
-    "upgrade",
-    "proxy-",
-)
 _MOST_LACKING = 20  # named in one Visit
-_LEAST_FILE = 100  # bytes; a smaller reply is a counter's
-
-
-class _PageFiles:
-    """The requests of one page."""
-
-    def __init__(
-        self, client: FileClient, ticket: Ticket, page: Answer, *, whole: bool, cookies: bool
-    ) -> None:
-        """`whole` is for all that a replay needs."""
-        self.lacking: dict[str, str] = {}
-        self.new: set[str] = set()
-        self._client, self._ticket, self._page, self._whole = client, ticket, page, whole
-        self._dropped = _NOT_PASSED_ON + ("cookie",) * (not cookies)
-
-    async def ask(self, asked: PageRequest) -> Answer | None:
-        method = "GET" if asked.method == "HEAD" else asked.method
-        is_ahead = "prefetch" in asked.headers.get("sec-purpose", asked.headers.get("purpose", ""))
-        if (url := normalize(asked.url)) is None or (
-            not self._whole and (is_ahead or asked.kind == "Document")
-        ):
-            return None  # a frame is a page of its own, and adds nothing to this DOM
-        if (url, method) == (self._ticket.url, "GET"):
-            return self._page
-        headers = [
-            (name.title().encode(errors="replace"), value.encode(errors="replace"))
-            for name, value in asked.headers.items()
-            if not name.startswith(self._dropped)
-        ]
-        supply = await self._client.get(self._ticket.task.url, FileRequest(url, method, headers, asked.body))
-        if (reply := supply.reply) is None:
-            self.lacking[url] = supply.refusal
-            return None
-        if supply.is_new and reply.status == 200 and len(reply.body) >= _LEAST_FILE:
-            self.new.add(url)
-        return Answer(reply.status, reply.headers, b"" if asked.method == "HEAD" else reply.body)
 
 
 class Renderer:
@@ -83,13 +36,12 @@ class Renderer:
         browser: Browser,
         files: FileClient,
         options: Options,
+        rules: RequestRules,
         on_fault: Callable[[EgorError], None],
-        *,
-        cookies: bool,
     ) -> None:
         """`on_fault` is for a browser that does not start."""
         self._browser, self._files, self._on_fault = browser, files, on_fault
-        self._reader, self._whole, self._cookies = page_reader(options), options.types == "all", cookies
+        self._reader, self._rules, self._whole = page_reader(options), rules, rules.whole
         self._form = UrlForm(options.drop_params)
         self._renders: set[asyncio.Task[Rendered]] = set()
 
@@ -112,7 +64,7 @@ class Renderer:
     async def render(self, ticket: Ticket, status: int, headers: HeaderMap, body: bytes) -> bytes | None:
         """Returns the DOM, or None if the page stays as it was sent. Raises DownloadStopped."""
         visit, page = ticket.visit, Answer(status, headers, body)
-        files = _PageFiles(self._files, ticket, page, whole=self._whole, cookies=self._cookies)
+        files = PageRequests(self._files, ticket, page, self._rules)
         try:
             with self._files.holding(ticket.task.url, HeldReply(0, *page)):
                 rendered = await self._in_browser(ticket, page, files)
@@ -133,7 +85,7 @@ class Renderer:
         visit.leave_out(left_out.SCRIPT_FILES, len(files.lacking) - posts)
         return rendered.dom
 
-    async def _in_browser(self, ticket: Ticket, page: Answer, files: _PageFiles) -> Rendered:
+    async def _in_browser(self, ticket: Ticket, page: Answer, files: PageRequests) -> Rendered:
         date = ticket.sent_at or ticket.visit.time  # its record's
         work = self._browser.render(url_of(ticket.task.url), page, files.ask, date=date, media=self._whole)
         self._renders.add(task := asyncio.create_task(work))

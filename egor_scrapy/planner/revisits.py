@@ -80,6 +80,8 @@ class RevisitRecorder:
     def prepare(self, task: Task, entry: Entry) -> None:
         """Make the Task conditional, if the job holds the page."""
         serial = self._journal.last_answer(entry.visit)
+        if serial and self._journal.get(serial).rendered:
+            return  # a 304 would say nothing of what its scripts fetch
         if serial and not self._journal.get(self._journal.last_reading(entry)).outdated:
             task.etag, task.modified = self._validators_of(serial)
 

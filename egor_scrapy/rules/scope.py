@@ -10,7 +10,7 @@ from functools import lru_cache
 
 from egor_scrapy.rules.content_types import skips_extension
 from egor_scrapy.rules.domains import registered_domain
-from egor_scrapy.rules.keys import is_request_key, url_of
+from egor_scrapy.rules.keys import is_request_key, is_route_key, url_of
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.traps import url_trap
@@ -133,6 +133,8 @@ class Scope:
         url, is_request = url_of(url), is_request_key(url)
         if self._exclude and any(search(url) for search in self._exclude):
             return Reason.EXCLUDED
+        if options.render == "off" and is_route_key(url):
+            return Reason.SCOPE  # only a browser can go there
         if sitemap and not seed and (options.sitemaps or hops):
             return self._sitemap_refusal(url, hops)
         if hops > options.max_redirects:

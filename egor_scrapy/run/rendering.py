@@ -1,8 +1,12 @@
-"""The browser of a run that renders. Nothing else imports it."""
+"""The browser of a run that renders. No other run imports this."""
 
 from collections.abc import Callable
 
+from scrapy.settings import BaseSettings
+
 from egor_scrapy.errors import EgorError
+from egor_scrapy.fetcher.page_requests import RequestRules
+from egor_scrapy.fetcher.query import QueryBuilder
 from egor_scrapy.fetcher.render import Renderer
 from egor_scrapy.fetcher.script_files import FileClient
 from egor_scrapy.job.protocol.carrier import Carrier
@@ -14,7 +18,12 @@ from egor_scrapy.web.browser.program import find_browser
 
 
 def make_renderer(
-    config: Config, options: Options, carrier: Carrier, on_fault: Callable[[EgorError], None]
+    config: Config,
+    settings: BaseSettings,
+    options: Options,
+    carrier: Carrier,
+    queries: QueryBuilder,
+    on_fault: Callable[[EgorError], None],
 ) -> Renderer:
     limits = RenderLimits(
         pages=config["EGOR_RENDER_PAGES"],
@@ -23,5 +32,11 @@ def make_renderer(
         megabytes=config["EGOR_RENDER_MEMORY"] >> 20,
         scrolls=config["EGOR_RENDER_SCROLLS"],
     )
+    rules = RequestRules(
+        whole=options.types == "all",
+        cookies=config["COOKIES_ENABLED"],
+        referer=settings.getbool("REFERER_ENABLED"),
+        is_private=queries.may_hold_secrets,
+    )
     browser = Browser(find_browser(config["EGOR_BROWSER"]), limits)
-    return Renderer(browser, FileClient(carrier), options, on_fault, cookies=config["COOKIES_ENABLED"])
+    return Renderer(browser, FileClient(carrier), options, rules, on_fault)

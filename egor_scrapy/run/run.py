@@ -90,7 +90,9 @@ class Run:
         if job.options.render != "off" and (remote or isinstance(self.carrier, DirectCarrier)):
             from egor_scrapy.run.rendering import make_renderer
 
-            self.renderer = make_renderer(config, job.options, self.carrier, self._stop_for)
+            self.renderer = make_renderer(
+                config, settings, job.options, self.carrier, self.queries, self._stop_for
+            )
         crawler.signals.connect(self._idle, signals.spider_idle)
 
     def _open_job(self) -> tuple[Carrier, FetcherSettings]:

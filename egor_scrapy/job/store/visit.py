@@ -195,6 +195,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         """Copy what an earlier Visit found, after a 304."""
         self.status, self.reason, self.type = old.status, old.reason, old.type
         self.digest, self.fingerprint, self.sketch = old.digest, old.fingerprint, old.sketch
+        self.is_static = old.is_static
         self.repeat_links(old)
 
     def repeat_links(self, old: "Visit") -> None:

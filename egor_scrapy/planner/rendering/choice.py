@@ -126,10 +126,8 @@ class RenderChoice(Policy):
                 task.held = self._held(serial, least)
             was_tried = last is not None and (last.rendered or bool(last.render_problem))
             task.render = self._choose(task.url, name, surely=was_tried or (is_listed and serial >= least))
-        if task.held or (
-            last and (last.rendered or (task.render >= Render.IF_SCRIPTS and _may_have_scripts(last)))
-        ):
-            task.etag = task.modified = ""  # a 304 has nothing to render, and says nothing of the page's API
+        if task.held or (last and task.render >= Render.IF_SCRIPTS and _may_have_scripts(last)):
+            task.etag = task.modified = ""  # a 304 has nothing to render
 
     @property
     def _least_to_reuse(self) -> float:

@@ -17,7 +17,7 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.mirrors.similarity import Recent
 from egor_scrapy.planner.policy import NO_LIMIT, Policy
 from egor_scrapy.planner.traps.yields import PROBES, Yields, is_sample
-from egor_scrapy.rules.keys import is_request_key
+from egor_scrapy.rules.keys import is_request_key, is_route_key
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.shapes import family_of
 from egor_scrapy.rules.urls import host_of
@@ -98,7 +98,7 @@ class TrapCutter(Policy):
         return Reason.NONE
 
     def _twin_key(self, url: str, family: str) -> str:
-        return self._yields.parameters.twin_key(url, family.partition("?")[0])
+        return "" if is_route_key(url) else self._yields.parameters.twin_key(url, family.partition("?")[0])
 
     def _is_listed(self, entry: Entry) -> bool:
         """By a sitemap or feed, which is the site's own word that it is a page."""

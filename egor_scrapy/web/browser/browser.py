@@ -2,9 +2,10 @@
 
 import asyncio
 import time
+from functools import partial
 from typing import Self
 
-from egor_scrapy.web.browser.messages import Answer, Ask, Rendered, RenderLimits
+from egor_scrapy.web.browser.messages import Answer, Ask, Rendered, RenderFailed, RenderLimits
 from egor_scrapy.web.browser.process import BrowserProcess
 from egor_scrapy.web.browser.tab import HEIGHT, WIDTH, Tab
 
@@ -44,24 +45,41 @@ class Browser:
         Raises RenderFailed, whatever `ask` raises, and EgorError if the browser does not start.
         """
         async with self._places:
-            process = await self._running()
-            call = process.devtools.call
-            context = await call("Target.createBrowserContext")
-            self._open += 1
-            self._watch = self._watch or asyncio.create_task(process.enforce_limits())
+            render = partial(self._render, url, page, ask, date or time.time(), media, screenshot)
             try:
-                process.devtools.send("Browser.setDownloadBehavior", behavior="deny", **context)
-                target = await call(
-                    "Target.createTarget", url="about:blank", width=WIDTH, height=HEIGHT, **context
-                )
-                session = (await call("Target.attachToTarget", flatten=True, **target))["sessionId"]
-                tab = Tab(process, target["targetId"], session, self._limits, page, ask, media=media)
-                return await tab.render(url, date or time.time(), screenshot)
-            finally:
-                process.devtools.send("Target.disposeBrowserContext", **context)
-                self._open -= 1
-                if not self._open:
-                    self._stop_watching()
+                return await render(process := await self._running())
+            except RenderFailed:
+                if not process.devtools.closed:
+                    raise
+            return await render(await self._running())  # it may have ended through no fault of this page
+
+    async def _render(
+        self,
+        url: str,
+        page: Answer,
+        ask: Ask,
+        date: float,
+        media: bool,
+        screenshot: float,
+        process: BrowserProcess,
+    ) -> Rendered:
+        call = process.devtools.call
+        context = await call("Target.createBrowserContext")
+        self._open += 1
+        self._watch = self._watch or asyncio.create_task(process.enforce_limits())
+        try:
+            process.devtools.send("Browser.setDownloadBehavior", behavior="deny", **context)
+            target = await call(
+                "Target.createTarget", url="about:blank", width=WIDTH, height=HEIGHT, **context
+            )
+            session = (await call("Target.attachToTarget", flatten=True, **target))["sessionId"]
+            tab = Tab(process, target["targetId"], session, self._limits, page, ask, media=media)
+            return await tab.render(url, date, screenshot)
+        finally:
+            process.devtools.send("Target.disposeBrowserContext", **context)
+            self._open -= 1
+            if not self._open:
+                self._stop_watching()
 
     async def _running(self) -> BrowserProcess:
         async with self._starting:

@@ -57,7 +57,7 @@ class Interceptor:
         self.urls: set[str] = set()
         self._send, self._frame, self._ask, self._on_fault = send, frame, ask, on_fault
         self._page: Answer | None = page
-        self._page_url = ""
+        self._page_url = self._refresh = ""
         self._media, self._left = media, most
         self._open: set[asyncio.Task[None]] = set()
         self._waited = self._waiting_since = 0.0
@@ -94,12 +94,17 @@ class Interceptor:
             self._open.add(task := asyncio.create_task(self._pass_on(key, request)))
             task.add_done_callback(self._on_done)
 
+    def note_navigation(self, event: Fields) -> None:
+        """A refresh is in the markup, where its delay says whether it is a redirect."""
+        if event["reason"] in ("metaTagRefresh", "httpHeaderRefresh"):
+            self._refresh = event["url"].partition("#")[0]
+
     def _navigate(self, key: str, request: PageRequest) -> None:
         """The first navigation is ours. Any other is aborted, which leaves the page as it is."""
         page, self._page = self._page, None
         if page is not None:
             self._page_url = request.url
-        elif request.method == "GET" and request.url != self._page_url:
+        elif request.method == "GET" and request.url not in (self._page_url, self._refresh):
             self.redirect = self.redirect or request.url
         self._answer(key, page)
 
@@ -123,6 +128,7 @@ class Interceptor:
             for name, values in answer.headers.items()
             if name not in _LEFT_OUT
             for value in values
+            if name != b"set-cookie" or b"httponly" not in value.lower()  # the caller's jar has those
         )
         self._send(
             "Fetch.fulfillRequest",

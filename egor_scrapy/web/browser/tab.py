@@ -51,6 +51,8 @@ class Tab:
     def _on_event(self, method: str, event: Fields) -> None:
         if method == "Fetch.requestPaused":
             self._requests.take(event)
+        elif method == "Page.frameRequestedNavigation":
+            self._requests.note_navigation(event)
         elif method == "Emulation.virtualTimeBudgetExpired":
             self._time_is_up.set()
         elif method == "Page.javascriptDialogOpening":
