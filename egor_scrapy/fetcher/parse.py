@@ -15,6 +15,8 @@ from egor_scrapy.web.pages.marks import PageMarker
 from egor_scrapy.web.pages.shells import is_shell
 from egor_scrapy.web.pages.sketch import sketch_of
 
+_FEW_LINKS = 10  # a page with more is not searched for signs of an app, which would slow every crawl
+
 
 class PageParser:
     def __init__(
@@ -31,7 +33,11 @@ class PageParser:
         if ticket.rendering is not None and ticket.additions is not None:
             ticket.additions.links = ticket.rendering.complete(page, ticket.task.url)
             ticket.additions.blocks, ticket.additions.static_words = ticket.rendering.added_text(page)
-        elif not ticket.task.render and status == 200 and is_shell(page.html, len(page.links)):
+        elif (
+            len(page.links) <= _FEW_LINKS
+            and not (ticket.task.render or page.redirect)
+            and is_shell(page.html)
+        ):
             ticket.visit.leave_out(SHELLS, 1)
         if self._marker and 200 <= status < 300 and body:
             ticket.visit.marks = self._marker.marks(url_of(ticket.task.url), ticket.visit.type, body)

@@ -22,7 +22,7 @@ from egor_scrapy.web.pages.encoding import to_utf8
 from egor_scrapy.web.pages.fingerprint import fingerprint
 from egor_scrapy.web.pages.html import looks_like_html
 from egor_scrapy.web.pages.rendered import Rendering
-from egor_scrapy.web.pages.shells import has_empty_mount, has_scripts
+from egor_scrapy.web.pages.shells import has_scripts, is_shell
 from egor_scrapy.web.warc.write import DOM_TYPE
 
 logger = logging.getLogger(__name__)
@@ -58,7 +58,7 @@ class Renderer:
         html = to_utf8(body, b",".join(headers.get(b"content-type", ())), repair=False)[0] if is_page else b""
         visit.is_static = not (is_page and (render is Render.ALWAYS or has_scripts(html)))
         return not visit.is_static and (
-            render >= Render.IF_SCRIPTS or (render is Render.IF_SHELL and has_empty_mount(html))
+            render >= Render.IF_SCRIPTS or (render is Render.IF_SHELL and is_shell(html))
         )
 
     async def render(self, ticket: Ticket, status: int, headers: HeaderMap, body: bytes) -> bytes | None:

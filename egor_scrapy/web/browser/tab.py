@@ -19,7 +19,7 @@ _FIRST_MS, _ROUND_MS = 5000, 500  # of virtual time, which stands still while a 
 _QUIET_SECONDS = 0.1  # of real time, in which frames are drawn and workers run
 _STALL_SECONDS = 2.0
 _MOST_CHARACTERS = 2**25
-_REAL_PER_CPU = 8  # the limit in real time is a last resort, and must hold on a busy machine
+_LEAST_REAL, _REAL_PER_CPU = 120, 8  # the limit in real time is a last resort, and must suit a busy machine
 
 
 class Tab:
@@ -66,7 +66,7 @@ class Tab:
         self._process.devtools.listen(self._session, self._on_event)
         work = asyncio.create_task(self._render(url, date, screenshot))
         either: list[asyncio.Future[Any]] = [work, self._failure]
-        most = self._limits.seconds * _REAL_PER_CPU
+        most = max(self._limits.seconds * _REAL_PER_CPU, _LEAST_REAL)
         deadline = time.monotonic() + most
         try:
             while (left := deadline + self._requests.waited() - time.monotonic()) > 0:
