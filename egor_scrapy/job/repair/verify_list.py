@@ -84,7 +84,8 @@ class Agreement:
                 self._unmet -= 1
                 links.update(visit.links, visit.embeds, filter(None, [visit.redirect]))
                 fetched = visit.state is State.FETCHED
-                if visit.state is not State.PENDING and fetched != (entry.state == State.FETCHED):
+                is_open = visit.state is State.PENDING or visit.for_script  # it may yet be read as a page
+                if not is_open and fetched != (entry.state == State.FETCHED):
                     self._fault("it and the journal differ on what was fetched", visit.url)
         for url in sorted(links - self._known.find(sorted(links)).keys()):
             self._fault("it lacks links that the journal has", url)

@@ -14,6 +14,11 @@ _NEVER = frozenset({"EventSource", "WebSocket", "Ping", "CSPViolationReport"})
 _LEFT_OUT = frozenset({b"content-encoding", b"transfer-encoding", b"content-length", b"content-disposition"})
 
 
+def _is_media(request: PageRequest) -> bool:
+    is_icon = request.kind == "Other" and request.headers.get("accept", "").startswith("image/")
+    return is_icon or request.kind in MEDIA_KINDS
+
+
 def _preflight(request: PageRequest) -> Answer:
     """Allows the request to be made. Its own reply must still allow the page to read it."""
     allowed = {
@@ -79,7 +84,7 @@ class Interceptor:
         elif (
             request.kind in _NEVER
             or request.headers.get("accept") == "text/event-stream"
-            or (request.kind in MEDIA_KINDS and not self._media)
+            or (_is_media(request) and not self._media)
             or not request.url.startswith(("http://", "https://"))
         ):
             self._answer(key, None)

@@ -48,7 +48,8 @@ def test_a_url_that_is_also_linked_becomes_a_page_at_the_links_depth(tmp_path, a
 
 def test_pages_that_ask_for_each_other_do_not_wait_for_ever(tmp_path):
     done = browse(tmp_path, {HOME: Paper((A, B)), A: Paper(files=(B,)), B: Paper(files=(A,))}.get)
-    assert (done.supplies[A, B].reply.status, done.supplies[B, A].refusal) == (200, "not-stored")
+    assert (done.supplies[A, B].refusal, done.supplies[B, A].refusal) == ("not-stored", "not-stored")
+    assert sorted(done.rendered) == [HOME, A, B]
 
 
 def test_a_failing_file_is_retried_for_the_first_page_only(tmp_path):
