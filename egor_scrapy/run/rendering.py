@@ -33,7 +33,7 @@ def make_renderer(
         scrolls=config["EGOR_RENDER_SCROLLS"],
     )
     rules = RequestRules(
-        whole=options.types == "all",
+        whole=options.types == "all" and options.link_source != "requests",  # which gets no embeds
         cookies=config["COOKIES_ENABLED"],
         referer=settings.getbool("REFERER_ENABLED"),
         is_private=queries.may_hold_secrets,

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from tests.commands import egor, records
+from tests.commands import egor, records, rows
 from tests.namespace import browser_program, loopback_only
-from tests.server import Answer, Web, page
+from tests.server import Answer, Web, page, site
 
 SHELL = '<!doctype html><title>App</title><div id="root"></div><script src="{}"></script>'
 # Its names are put together as it runs, so that no reading of the source finds them.
@@ -195,3 +195,21 @@ def test_without_a_browser_the_error_names_the_remedy_and_no_job_is_made(tmp_pat
         )
     assert (done.returncode, web.hits, (tmp_path / "job").exists()) == (2, [], False)
     assert "apt install chromium-headless-shell" in done.stderr
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_browser_that_does_not_start_stops_the_crawl_and_the_page_stays_due(tmp_path, workers):
+    with Web(1, site({"/": SHELL.format("/app.js")})) as web:
+        flags = ["--render", "auto", "--workers", workers, "--delay", 0, "-s", "EGOR_BROWSER=false"]
+        done = egor("crawl", web.url(0), "--job", tmp_path, *flags, check=False)
+    assert (done.returncode, rows(tmp_path)[web.url(0)]["state"]) == (1, "pending"), done.stderr
+    assert "did not start" in done.stderr and "Traceback" not in done.stderr
+
+
+def test_a_crawl_that_renders_nothing_imports_no_browser(tmp_path):
+    with Web(1, site({"/": SHELL.format("/app.js")})) as web:
+        flags = ["--job", tmp_path, "--delay", 0]
+        imported = egor("crawl", web.url(0), *flags, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    assert "egor_scrapy.planner.planner" in imported
+    for name in ("web.browser", "planner.rendering", "fetcher.render", "pages.rendered"):
+        assert name not in imported

@@ -18,7 +18,7 @@ from egor_scrapy.job.protocol.rendering import HeldReply, Render
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.folder import JobWriter
-from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.planner.rendering.held import fresh_from, held_reply
 from egor_scrapy.planner.tasks import Limits
@@ -151,6 +151,8 @@ class RenderChoice(Policy):
         return Render.ALWAYS if self._always else Render.IF_SCRIPTS
 
     def on_visit(self, serial: int, visit: Visit) -> None:
+        if visit.kind is not Kind.PAGE:
+            return
         if (name := self._chosen.pop(visit.url, None)) is not None:
             self._out[name] -= 1
             if not self._out[name]:

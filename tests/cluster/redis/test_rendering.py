@@ -87,6 +87,6 @@ def test_a_callback_gets_the_rendered_response(tmp_path):
     with loopback_only(), Web(3, answer) as web:
         words = ["runspider", "headings.py", "-a", f"home={web.url(0)}", "-O", "items.json"]
         with start_scrapy(*words, cwd=tmp_path, fresh=True, EGOR_RENDER="auto", JOBDIR="job") as running:
-            running.finish()
+            said = running.finish().stderr
     items = json.loads((tmp_path / "items.json").read_text())
-    assert items == [{"heading": path, "flags": ["rendered"]} for path in ("/.txt", "/next.txt")]
+    assert items == [{"heading": path, "flags": ["rendered"]} for path in ("/.txt", "/next.txt")], said
