@@ -1,8 +1,8 @@
 """The requests of one page in the browser: which are passed on, in what form, and which came to nothing."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
+from egor_scrapy.fetcher.query import QueryBuilder
 from egor_scrapy.fetcher.script_files import FileClient
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.protocol.rendering import FileRequest, HeldReply
@@ -22,7 +22,7 @@ class RequestRules:
     whole: bool  # all that a replay needs is fetched
     cookies: bool
     referer: bool
-    is_private: Callable[[str], bool]  # whether a URL may be fetched with the user's credentials
+    queries: QueryBuilder  # which has the credentials and the cookie jars
 
 
 class PageRequests:
@@ -58,6 +58,6 @@ class PageRequests:
         """Egor adds credentials that the page never had, so a stranger's page may not read the reply."""
         ticket = self._ticket
         is_own = ticket.task.is_seed_host or registered_domain(host_of(url)) == registered_domain(ticket.host)
-        if is_own or not self._rules.is_private(url):
+        if is_own or not self._rules.queries.may_hold_secrets(url):
             return reply.headers
         return {name: values for name, values in reply.headers.items() if name != _CORS}

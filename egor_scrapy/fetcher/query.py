@@ -104,6 +104,11 @@ class QueryBuilder:
         """Whether a request for the URL might be sent with the user's credentials."""
         return bool(self._identity.secrets_for(url, host_of(url), is_seed_host=True))
 
+    def keep_cookies(self, url: str, values: list[bytes], now: float) -> None:
+        """Those that a page's scripts have set."""
+        if self._jars is not None and values:
+            self._jars.keep(url, values, now)
+
     def take_reply(self, query: Query, parts: RequestParts, reply: Reply, now: float) -> bool:
         """Keep its cookies, and take secrets out of its record. Returns whether it set a cookie."""
         if query.has_secrets:

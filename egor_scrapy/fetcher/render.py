@@ -73,6 +73,7 @@ class Renderer:
             visit.leave_out(left_out.UNRENDERED, 1)
             logger.debug("%s was not rendered: %s", ticket.url, visit.render_problem)
             return None
+        self._rules.queries.keep_cookies(ticket.url, [*rendered.cookies], visit.time)
         static = self._reader.read(ticket.url, *page)
         ticket.rendering = Rendering(rendered.dom, static, self._form, rendered.redirect)
         ticket.additions = Additions(files=len(files.new.difference(static.embeds)) if self._whole else 0)

@@ -8,7 +8,6 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.referrer import referrer_policy
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.pages.links import Page, PageReader
-from egor_scrapy.web.pages.rendered import Rendering
 from egor_scrapy.web.pages.sitemaps import Sitemap, parse_sitemap
 from egor_scrapy.web.warc.http_block import StoredReply
 
@@ -70,6 +69,8 @@ class StoredReplyReader:
             return Page()
         page = self._reader.read(request_url(url), head.status, head.headers, body := reply.body(_MAX_BODY))
         if dom is not None:
+            from egor_scrapy.web.pages.rendered import Rendering  # only a job that renders needs it
+
             rendering = Rendering(body := dom.payload, page, self._form)
             page = self._reader.read(request_url(url), head.status, head.headers | dom.head.headers, body)
             rendering.complete(page, url)

@@ -93,6 +93,11 @@ class RuleChange:
             or (_MAX_LINKS in changed and 0 < old.max_links <= len(answer.links))
         )
 
+    def needs_browser(self, answer: Visit) -> bool:
+        """Whether a page's scripts would now be given images and fonts."""
+        is_widened = _TYPES in self._changed and self._new.types == "all"
+        return is_widened and answer.rendered and self._new.render != "off"
+
     def reread(self, current: Visit, reply: StoredReply, dom: StoredReply | None = None) -> Visit:
         """A copy of `current`, the Visit that has the page's links, with those that the reply now gives."""
         url, visit = url_of(current.url), replace(current)
@@ -169,6 +174,8 @@ def _reread_page(job: JobWriter, state: JobState, change: RuleChange, entry: Ent
     answer = job.journal.get(serial := job.journal.last_answer(entry.visit))
     if answer.reason is Reason.NOINDEX:
         return "due" if change.needs_body(answer) and mark(state, [answer.url]) else "skipped"
+    if change.needs_browser(answer) and mark(state, [answer.url]):
+        return "due"
     try:
         if not (change.affects(answer) and (reply := stored_reply(job, answer))):
             return "skipped"

@@ -81,7 +81,10 @@ SCRIPT_POSTS = LeftOut(
     "`egor why` on a page names them. To send POSTs that only read: --allow-post URL, in a recrawl",
 )  # fmt: skip
 SCRIPT_FILES = LeftOut(
-    "script-files", "script request", "refused or failed", "`egor why` on a page names them, with the causes"
+    "script-files",
+    "script request",
+    "refused or failed",
+    "`egor why` on a page gives the causes, and a recrawl asks again",
 )
 MISSED_EMBEDS = LeftOut(
     "embeds-missed", "embedded file", "that could not be fetched", "The next run tries again"

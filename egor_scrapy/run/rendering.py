@@ -36,7 +36,7 @@ def make_renderer(
         whole=options.types == "all" and options.link_source != "requests",  # which gets no embeds
         cookies=config["COOKIES_ENABLED"],
         referer=settings.getbool("REFERER_ENABLED"),
-        is_private=queries.may_hold_secrets,
+        queries=queries,
     )
     browser = Browser(find_browser(config["EGOR_BROWSER"]), limits)
     return Renderer(browser, FileClient(carrier), options, rules, on_fault)

@@ -60,6 +60,7 @@ class Interceptor:
         self.redirect = ""
         self.over_limit = False
         self.urls: set[str] = set()
+        self.sent_cookies: set[bytes] = set()  # each name=value that an answer has set
         self._send, self._frame, self._ask, self._on_fault = send, frame, ask, on_fault
         self._page: Answer | None = page
         self._page_url = self._refresh = ""
@@ -128,6 +129,9 @@ class Interceptor:
         if answer is None:
             self._send("Fetch.failRequest", requestId=key, errorReason="Aborted")
             return
+        self.sent_cookies.update(
+            each.partition(b";")[0].strip() for each in answer.headers.get(b"set-cookie", ())
+        )
         lines = (
             name + b": " + b" ".join(value.replace(b"\0", b"").splitlines())
             for name, values in answer.headers.items()

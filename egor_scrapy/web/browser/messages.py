@@ -46,6 +46,7 @@ class Rendered:
     redirect: str  # where a script tried to send the browser, if anywhere
     cut: str  # which limit the page met, if it may be incomplete
     screenshot: bytes  # JPEG, if one was asked for
+    cookies: tuple[bytes, ...] = ()  # that its scripts have set for its URL, as values of Set-Cookie
 
 
 class RenderFailed(Exception):

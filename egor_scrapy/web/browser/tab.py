@@ -105,7 +105,18 @@ class Tab:
         if not isinstance(dom, str):
             raise RenderFailed(f"its DOM has over {_MOST_CHARACTERS:,} characters")
         picture = await self._screenshot(screenshot) if screenshot else b""
-        return Rendered(dom.encode(errors="replace"), self._requests.redirect, cut, picture)
+        return Rendered(
+            dom.encode(errors="replace"), self._requests.redirect, cut, picture, await self._cookies(url)
+        )
+
+    async def _cookies(self, url: str) -> tuple[bytes, ...]:
+        made = []
+        for cookie in (await self._call("Network.getCookies", urls=[url]))["cookies"]:
+            pair = f"{cookie['name']}={cookie['value']}"
+            if pair.encode(errors="replace") not in self._requests.sent_cookies:
+                domain = f"; Domain={cookie['domain']}" * cookie["domain"].startswith(".")
+                made.append(f"{pair}; Path={cookie['path']}{domain}" + "; Secure" * cookie["secure"])
+        return tuple(line.encode(errors="replace") for line in made)
 
     async def _settle(self) -> str:
         """Run and scroll the page until it stops changing. Returns which limit ended that first, if any."""

@@ -61,6 +61,8 @@ def test_fetchers_share_a_script_and_one_that_is_stopped_loses_no_page(tmp_path)
     for site in SITES:
         assert f"{site} /.txt seen=1; own=1; session=s" in texts[web.url(site)]
         assert f"{site} /next.txt" in texts[web.url(site, "/next")]
+    later = next(hit for hit in web.hits if hit.path == "/next")
+    assert sorted(later.headers["cookie"].split("; ")) == ["own=1", "seen=1", "session=s"]
     assert Counter(web.pages())[web.url(SHARED, "/app.js")] == 1
     egor("verify", job)
 

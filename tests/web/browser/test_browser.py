@@ -20,6 +20,8 @@ SCRIPTS = {
             out.append('in' + ' view')).observe(out)""",
     "alert": "alert(1); out.append('after' + ' it')",
     "leaves": "location = '/elsewhere'",
+    "cookie": "document.cookie = 'a=b; path=/'",
+    "refresh": """out.innerHTML = '<meta http-equiv=refresh content="3;url=/later">'""",
     "pushed": "history.pushState(0, '', '/deep/er')",
     "chance": "out.append(new Date().getUTCFullYear() + ' ' + Math.random())",
     "cors": "fetch('http://other.test/x', {headers: {k: 1}}).catch(() => out.append('not' + ' readable'))",
@@ -85,6 +87,11 @@ def test_the_dom_is_the_page_as_it_is_shown(outcome, name, part):
 def test_a_navigation_is_reported_and_not_made(outcome):
     assert outcome[0]["leaves"].redirect == "http://site.test/elsewhere"
     assert outcome[1]["leaves"] == []
+    assert outcome[0]["refresh"].redirect == ""
+
+
+def test_cookies_that_scripts_set_are_returned(outcome):
+    assert outcome[0]["cookie"].cookies == (b"a=b; Path=/",)
 
 
 def test_preflights_and_images_are_not_passed_on(outcome):
