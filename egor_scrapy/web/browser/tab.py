@@ -160,6 +160,12 @@ class Tab:
 
     async def _screenshot(self, scale: float) -> bytes:
         await self._evaluate(scripts.TO_TOP)
-        self._send("Emulation.setVirtualTimePolicy", policy="advance", budget=_ROUND_MS)
         clip = {"x": 0, "y": 0, "width": WIDTH, "height": HEIGHT, "scale": scale}
-        return b64decode((await self._call("Page.captureScreenshot", format="jpeg", clip=clip))["data"])
+        taking = asyncio.create_task(self._call("Page.captureScreenshot", format="jpeg", clip=clip))
+        try:
+            while not taking.done():  # it waits for a frame, and none is drawn while time stands still
+                self._send("Emulation.setVirtualTimePolicy", policy="advance", budget=_ROUND_MS)
+                await asyncio.wait([taking], timeout=_QUIET_SECONDS)
+            return b64decode(taking.result()["data"])
+        finally:
+            taking.cancel()
