@@ -89,6 +89,9 @@ def run(arguments: argparse.Namespace) -> None:
                     wanted[lack.url] = Entry(flags=EMBEDDED, hops=1, depth=source.depth, parent=source.serial)
     verdict.note_missing(list(missing.values()))
     say(str(verdict))
+    if "never found" in verdict.causes and job.options.render == "off":
+        crawl = formatting.command("crawl", "--job", job.path, "--types", "all", "--render", "auto")
+        say(f"A crawl with a browser finds the files that scripts load: {crawl}")
     try:
         write_verdict(job.path, verdict)
     except OSError as error:

@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from egor_scrapy.errors import BadInput, Damaged, JobInUse, NewerFormat
+from egor_scrapy.job.reading import READER_VERSION
 from egor_scrapy.job.repair.rebuild import repair
 from egor_scrapy.job.repair.scan import scan
 from egor_scrapy.job.store.entry import Entry, to_rows
@@ -20,7 +21,7 @@ from tests.job.store.disk import kills, power_cuts, restore
 from tests.planner.simulation import Graph, add, crawl, entries, fetched, problems, shrink
 
 GRAPH = Graph.random(random.Random(3), hosts=3, pages=50)
-OPTIONS = Options(scope="host", depth_limit=4, exclude=("7$",))
+OPTIONS = Options(scope="host", depth_limit=4, exclude=("7$",), reader_version=READER_VERSION)
 SEEDS = list({url.split("/")[2]: url for url in GRAPH.links if url not in GRAPH.failures}.values())[:2]
 
 
