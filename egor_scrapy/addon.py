@@ -29,6 +29,7 @@ from egor_scrapy.version import VERSION
 _HANDLER = "egor_scrapy.download.handler.HttpHandler"
 _ROBOTS = "egor_scrapy.middlewares.robots.RobotsMiddleware"
 _META_ROBOTS = "egor_scrapy.middlewares.metarobots.MetaRobotsMiddleware"
+_RENDER = "egor_scrapy.middlewares.render.RenderMiddleware"
 _OUTPUT = "egor_scrapy.middlewares.output.OutputMiddleware"
 _STREAM = "egor_scrapy.pipelines.stream.StreamPipeline"
 _SWITCHES = {
@@ -40,7 +41,7 @@ _OURS: dict[str, dict[str, int | str]] = {
     "DOWNLOADER_MIDDLEWARES": {
         _ROBOTS: 100,
         _META_ROBOTS: 110,
-        "egor_scrapy.middlewares.render.RenderMiddleware": 120,
+        _RENDER: 120,
     },
     "SPIDER_MIDDLEWARES": {
         _OUTPUT: 10,
@@ -116,6 +117,8 @@ def _follow_components(settings: BaseSettings) -> None:
     for path, switches in _SWITCHES.items():
         if not _is_on(settings, "DOWNLOADER_MIDDLEWARES", path):
             settings.setdict(dict.fromkeys(switches, False), settings.maxpriority())
+    if not _is_on(settings, "DOWNLOADER_MIDDLEWARES", _RENDER):
+        settings.set("EGOR_RENDER", "off", settings.maxpriority())
     for name, path, loss in (
         ("ITEM_PIPELINES", _STREAM, "pages would count as fetched with no record of them"),
         ("SPIDER_MIDDLEWARES", _OUTPUT, "no page would be stored and no link followed"),

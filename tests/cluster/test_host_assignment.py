@@ -2,6 +2,7 @@ from collections import Counter
 
 from egor_scrapy.cluster.host_assignment import Dispatcher
 from egor_scrapy.job.protocol.messages import Report, Task
+from egor_scrapy.job.protocol.rendering import Render
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.urls import host_of
 
@@ -94,3 +95,11 @@ def test_a_fetcher_that_joins_takes_a_share_of_busy_hosts():
     for url in urls:
         hosts.accept("a", report(url), 1.0)
     assert 9 <= len(hosts.hand_out(1.0)["b"]) <= 10
+
+
+def test_a_host_stays_where_a_page_may_be_waiting_for_its_next_task():
+    hosts, made = [f"http://h{n}.test/" for n in range(8)], dispatcher("a")
+    made.add([Task(host, 0, render=Render.ALWAYS) for host in hosts])
+    made.hand_out(0.0)
+    made.join("b")
+    assert [name for name, _ in hand(made, *(host + "app.js" for host in hosts)).values()] == ["a"] * 8

@@ -69,6 +69,7 @@ class RenderChoice(Policy):
         self.replay_from = min(table.next_serial for table in self.tables)
         self._chosen: dict[str, str] = {}  # the families of the samples that are out
         self._out: Counter[str] = Counter()
+        self._unsampled: set[str] = set()  # families with room, and with pages that were passed over
         self._rendered = self._gained = 0  # in this run
 
     def _family(self, name: str) -> FamilyYield:
@@ -100,15 +101,22 @@ class RenderChoice(Policy):
         for name, _ in self._families.items():
             self._go_back(name, shells=True)
 
-    def _go_back(self, name: str, *, shells: bool = False) -> None:
-        """Make as many of a family's earlier pages due as it has room for."""
+    def _go_back(self, name: str, *, shells: bool = False) -> bool:
+        """Make as many of a family's earlier pages due as it has room for. Returns whether there were any."""
         room, shells = self._room(name), shells and self._family(name).trusts_shells
         if self._limits.watched or (room <= 0 and not shells):
-            return
+            return False
         rows = islice(self._passed_over.items(f"{name} "), None if shells or room == inf else int(room))
         urls = (key[len(name) + 1 :] for n, (key, is_shell) in enumerate(rows) if n < room or is_shell)
+        marked = 0
         while some := list(islice(urls, _MARKED_AT_ONCE)):
-            mark(self._state, some)
+            marked += len(mark(self._state, some))
+        return bool(marked)
+
+    def on_idle(self) -> bool:
+        """A family's last page may go out before it has had its samples."""
+        names, self._unsampled = sorted(self._unsampled), set()
+        return bool(sum(map(self._go_back, names)))
 
     def prepare(self, task: Task, entry: Entry) -> None:
         if task.role is Role.SITEMAP:
@@ -161,8 +169,15 @@ class RenderChoice(Policy):
         self.replay(serial, visit)
         if visit.gained:
             self._on_gain(family_of(visit.url))
-        elif name is None and self._is_listed(visit.url) and self._room(family_of(visit.url)) == inf:
-            mark(self._state, [visit.url])  # its family was found to need it while it was out
+        elif visit.is_answer and not self._always:
+            self._on_passing(visit.url, was_chosen=name is not None)
+
+    def _on_passing(self, url: str, *, was_chosen: bool) -> None:
+        if (room := self._room(name := family_of(url))) == inf:
+            if not was_chosen and self._is_listed(url):  # its family was found to need it while it was out
+                mark(self._state, [url])
+        elif room > 0 and (family := self._family(name)).pages > family.tried:
+            self._unsampled.add(name)
 
     def _on_gain(self, name: str) -> None:
         family = self._family(name)

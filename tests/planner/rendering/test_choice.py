@@ -25,6 +25,15 @@ def test_a_family_that_gains_is_rendered_whole_with_no_second_request(tmp_path):
     assert set(done.requests.values()) == {1}
 
 
+def test_a_family_whose_first_urls_are_no_pages_is_sampled_before_the_run_ends(tmp_path):
+    def paper_of(url):
+        return Paper(text=url, type="text/plain" if url[-1] in "012" else "text/html")
+
+    web = site(paper_of, pages("app", 9))
+    assert sorted(browse(tmp_path, web, "auto").rendered) == [HOME, *pages("app", 9)[3:]]
+    assert browse(tmp_path, web, "auto").rendered == []
+
+
 def test_what_was_learnt_outlasts_the_run_and_its_saved_tables(tmp_path):
     web = site(lambda url: Paper(), pages("page", 30))
     first = browse(tmp_path, web, "auto", limits={"max_pages": 10})
