@@ -13,8 +13,8 @@ _REFRESH = re.compile(
 )
 _COMMENT = re.compile(r"\([^()]*+\)")
 _COMPATIBLE = re.compile(r"compatible;\s*+([\w-]++)")
-_IN_COMMENT = re.compile(r"[(;]\s*+([a-z][\w-]*(?:bot|crawler|spider)\b|[a-z][\w-]*+(?=/\d))")
-_PRODUCT = re.compile(r"(?<!\S)([a-z][\w-]*+)(?:/(?!/)|(?!\S))")
+_IN_COMMENT = re.compile(r"[(;]\s*+(\d*+[a-z][\w-]*(?:bot|crawler|spider)\b|[a-z][\w-]*+(?=/\d))")
+_PRODUCT = re.compile(r"(?<!\S)(\d*+[a-z][\w-]*+)(?:/(?!/)|(?!\S))")
 _BROWSER_WORDS = re.compile(
     r"mozilla|applewebkit|gecko|presto|version|mobile|safari|(headless)?chrom(e|ium)|crios|firefox|fxios"
     r"|edg(e|a|ios)?|opera|opr|msie|trident|samsungbrowser|ubuntu"
@@ -37,9 +37,10 @@ def crawler_names(user_agent: str) -> list[str]:
     if _BROWSER_WORDS.fullmatch(names[0]):
         in_comments = _COMPATIBLE.findall(text) or _IN_COMMENT.findall(text)
         names = in_comments + _PRODUCT.findall(_COMMENT.sub(" ", text))
-    # RFC 9309 2.2.1: a name has no digits, so "User-agent: MJ12bot" addresses "mj".
-    names = [re.split(r"\d", name)[0] for name in names]
-    return [name for name in names if name and not _BROWSER_WORDS.fullmatch(name)]
+    # RFC 9309 2.2.1: a name has no digits, so "User-agent: MJ12bot" addresses "mj". Leading ones stay,
+    # or "360Spider" would have no name.
+    names = [found[0] for name in names if (found := re.match(r"\d*+\D+", name))]
+    return [name for name in names if not _BROWSER_WORDS.fullmatch(name)]
 
 
 def meta_directives(content: str) -> set[str]:

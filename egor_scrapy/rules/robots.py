@@ -21,7 +21,7 @@ _LINE = re.compile(
     re.I,
 )
 # RFC 9309 2.2.1: a product token has no digits, so "Egor2" and "Egor/2" both address Egor.
-_AGENT = re.compile(rb"[A-Za-z_-]+|\*(?!\S)")
+_AGENT = re.compile(rb"[0-9]*+[A-Za-z_-]+|\*(?!\S)")
 _UNPRINTABLE = re.compile(rb"[^\x21-\x7e]")
 _DELAY = re.compile(r"[0-9]*\.?[0-9]+")
 

@@ -142,6 +142,13 @@ def test_the_names_in_a_user_agent(user_agent, names):
     assert crawler_names(user_agent) == names.split()
 
 
+@pytest.mark.parametrize("sent", ["360Spider/1.0", "Mozilla/5.0 (X11) Chrome/50.0 Safari/537.36; 360Spider"])
+def test_a_name_may_start_with_a_digit(sent):
+    body = b"User-agent: 360Spider\nDisallow: /a\nUser-agent: Spider\nUser-agent: 80legs\nDisallow: /b"
+    robots = Robots.parse(body, " ".join(["egor", *crawler_names(sent)]))
+    assert [path for path in "ab" if not robots.allows("http://h/" + path)] == ["a"]
+
+
 def test_a_ban_on_any_of_our_names_counts_and_a_welcome_lifts_only_the_general_ban():
     body = ALL + b"Disallow: /\nUser-agent: Acme2Bot\nDisallow: /a\nCrawl-delay: 3\n"
     both = body + b"User-agent: egor\nAllow: /a\nDisallow: /b"
