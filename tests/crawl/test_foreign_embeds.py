@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 from egor_scrapy.job.store.manifest import Manifest, write_manifest
-from tests.commands import egor, scrapy_crawl
+from tests.commands import egor, rows, scrapy_crawl
 from tests.crawl.sites import disallow, redirect
 from tests.server import Answer, page
 
@@ -105,6 +105,8 @@ def test_a_dead_host_of_embeds_is_named_and_leaves_the_crawl_finished(sites, job
         assert "101 embedded files that could not be fetched" in sites.log and "are left" not in sites.log
         assert f"100 at {dead} (robots-unreachable)" in sites.log and f"1 at {sites.at('cdn')}" in sites.log
         assert {hit.headers.get("referer") for hit in sites.hits_of("cdn")[1:]} == {sites.at("a")}
+        never_asked = next(url for url, row in rows(job).items() if dead in url and not row["reason"])
+        assert "its host was put off (robots-unreachable" in egor("why", job, never_asked).stdout
         assert f"{job}: finished" in egor("status", job).stdout
         egor("report", job, "-o", tmp_path / "report.html")
         assert "Finished with" in (tmp_path / "report.html").read_text()

@@ -152,6 +152,8 @@ def _known(job: Snapshot, key: str, entry: Entry) -> Explanation:
         )
     elif reason is Reason.TRUNCATED:
         found.rule = "it is cut short, as it was larger than DOWNLOAD_MAXSIZE"
+    elif put_off := left_out.host_put_off(job, key, entry):
+        found.rule = put_off
     found.rendering = rendering_in_words(job, key, entry)
     found.left_out = left_out.parts_left_out(job, entry)
     found.next, due = _next(job, key, entry, reason)

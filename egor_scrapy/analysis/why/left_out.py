@@ -1,11 +1,15 @@
 """What nofollow, noindex and the rule for embeds mean for one URL."""
 
+import numpy as np
+
 from egor_scrapy import formatting
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store.entry import EMBEDDED, Entry
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.left_out import FOREIGN_EMBEDS, LEFT_OUT, NOFOLLOW
-from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.urls import origin_of
 
 
 class HeldBackLinks:
@@ -46,6 +50,19 @@ def may_lie_behind_nofollow(job: Snapshot) -> str:
 def foreign_embed_rule(job: Snapshot, entry: Entry, reason: Reason) -> str:
     if entry.flags & EMBEDDED and job.options.types == "all" and reason in FOREIGN_EMBEDS.reasons:
         return "a page embeds it, but it is on another site, and --embeds is scope. --embeds any takes it"
+    return ""
+
+
+def host_put_off(job: Snapshot, key: str, entry: Entry) -> str:
+    """For an embed that was never asked for. Only those handed out before its host closed have the reason."""
+    if not (entry.flags & EMBEDDED and entry.state == State.PENDING and not entry.reason):
+        return ""
+    origin = origin_of(key)
+    for urls, rows in job.known.blocks():
+        for at in np.flatnonzero((rows["state"] == State.PENDING) & (rows["reason"] != 0)).tolist():
+            if origin_of(urls[at]) == origin:
+                reason = Reason(int(rows["reason"][at])).label
+                return f"it was not asked for, as its host was put off ({reason}, at {url_of(urls[at])})"
     return ""
 
 
