@@ -13,6 +13,7 @@ from egor_scrapy.errors import Damaged
 from egor_scrapy.job.mark_due import mark
 from egor_scrapy.job.repair import salvage, swap
 from egor_scrapy.job.repair.references import Relinker
+from egor_scrapy.job.repair.serials import Renumbering
 from egor_scrapy.job.repair.streams import StreamRepair, as_lost
 from egor_scrapy.job.repair.unrecorded import UnrecordedPages, lacks_record
 from egor_scrapy.job.repair.verify import Finding, verify
@@ -82,6 +83,7 @@ class _Rebuild:
         job.amend(revisits=self._base.revisits, rereading=unfinished and Rereading(unfinished.old))
         self._state = JobState(job)
         self._unplayed: list[Visit] = []
+        self._serials = Renumbering()
         self._runs_ahead = list(self._base.runs)
         damaged = {finding.file for finding in result.problems}
         self._seed_lists = sorted(path / name for name in damaged if name.startswith("inbox/"))
@@ -107,6 +109,7 @@ class _Rebuild:
                 if was_reread and self._list_is_damaged and visit.kind is Kind.PAGE and not visit.depth:
                     self._guess_if_seed(visit)
                 relinker.relink(job.journal.next_serial, visit, was_reread=was_reread)
+                self._serials.renumber(job.journal.next_serial, visit)
                 job.journal.append(visit)
                 self._unplayed.append(visit)
                 if len(self._unplayed) == _REPLAYED_AT_ONCE:
@@ -186,6 +189,7 @@ class _Rebuild:
                 if serial >= expected:
                     self._result.visits_lost += serial - expected
                     expected = serial + 1
+                    self._serials.note_old(serial, visit)
                     yield visit
         self._result.visits_lost += max(self._base.journal - expected, 0)
 
