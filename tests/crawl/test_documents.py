@@ -3,9 +3,11 @@
 import gzip
 import json
 import shutil
+import subprocess
 
-from tests.commands import egor, rows, scrapy_crawl
+from tests.commands import egor, rows, scrapy_crawl, wait_for
 from tests.documents import archive, pdf, word
+from tests.processes import environment, python
 from tests.server import Answer, page
 
 
@@ -61,3 +63,24 @@ def test_other_names_are_tried_only_where_no_sitemap_is_found(sites, job):
     assert {sites.at("a", "/post"), sites.at("b", "/post")} <= set(asked)
     assert sites.at("b", "/sitemap_index.xml") not in asked
     assert {row["state"] for row in rows(job).values()} == {"fetched"}
+
+
+def test_a_crawl_stops_with_pdfs_queued_and_loses_none_of_their_links(sites, job):
+    routes = {f"/{n}.pdf": Answer(pdf(f"No {n}", link=f"/{n}"), type="application/pdf") for n in range(6)}
+    sites.serve("a", routes | {"/": page(*routes)})
+    slow = (
+        "import time; from egor_scrapy.web.pages.links import PageReader as R; read = R.read_pdf;"
+        "R.read_pdf = lambda *given: (time.sleep(5), read(*given)); import egor_scrapy.__main__"
+    )
+    command = python("-c", slow, "crawl", *sites.seeds, "--job", job, "--delay", 0)
+    with subprocess.Popen(command, env=environment({}), stderr=subprocess.PIPE, text=True) as running:
+        try:
+            wait_for(lambda: sum(path in routes for path in sites.asked("a")) >= 2, 90)
+        finally:
+            running.terminate()
+        said = running.communicate(timeout=60)[1]
+    assert "Traceback" not in said and "To go on" in said
+    states = {url: row["state"] for url, row in rows(job).items() if url.endswith(".pdf")}
+    assert "pending" in states.values() and "failed" not in states.values()
+    sites.crawl(job)
+    assert {f"/{n}" for n in range(6)} <= set(sites.asked("a"))

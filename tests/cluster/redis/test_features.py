@@ -103,3 +103,16 @@ def test_a_paused_address_reaches_a_fetcher_that_never_saw_the_429(tmp_path):
             assert len(web.pages()) == 3
     assert "hosts at its address ask for a pause" in said
     assert {rows(job)[seed]["reason"] for seed in seeds[10:]} == {"host-asked-to-wait"}
+
+
+def test_a_trap_ends_by_the_marks_that_a_fetcher_sends(tmp_path):
+    def answer(hit):
+        year = hit.path.partition("?year=")[2]
+        return Answer(page(f"/cal?year={int(year) + 1}", text="No events")) if year else Answer("", 404)
+
+    job = tmp_path / "job"
+    with Web(1, answer) as web, Redis(tmp_path) as redis, redis.fetcher():
+        flags = ["--redis", redis.url, "--delay", 0, "--max-pages", 200, "-s", "EGOR_MAX_SAME_PAGES=10"]
+        said = egor("crawl", web.url(0, "/cal?year=1"), "--job", job, *flags).stderr
+    assert 10 < len(web.pages()) < 50 and "Traps: 1 URL left out" in said
+    assert [row["reason"] for row in rows(job).values() if row["reason"]] == ["trap-same-pages"]
