@@ -16,9 +16,10 @@ from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.traps.novelty import SeenText
 from egor_scrapy.planner.traps.parameters import IdleParameters, has_parameters
+from egor_scrapy.planner.traps.series import series_patience
 from egor_scrapy.planner.traps.tables import MemoryTable, TableMaker
 from egor_scrapy.rules.shapes import family_of
-from egor_scrapy.web.pages.marks import is_whole, signature
+from egor_scrapy.web.pages.marks import is_whole, lone_numbers, signature
 
 # Times the limit, for a URL that a fruitful page named: one of its own family, or of another.
 _KIN_PATIENCE, _INDEX_PATIENCE = 3, 10
@@ -36,6 +37,7 @@ class Yield(msgspec.Struct, array_like=True, gc=False):
     barren_run: int = 0  # barren pages since the last fruitful one
     last_barren: str = ""  # its URL
     probes: int = 0  # since the last fruitful page
+    last_serial: int = 0  # of the last page that was not fruitful by itself
 
 
 class _Unproven(msgspec.Struct, array_like=True, gc=False):
@@ -59,6 +61,10 @@ def branch_of(family: str) -> str:
     """Looser than a family: a query of any names, or else any names, at any depth."""
     script, mark, _ = family.partition("?")
     return "below " + (script + "?" if mark else _NAMES.sub("/**", script))
+
+
+def _site_of(family: str) -> str:
+    return family.partition("/")[0].removeprefix("*.")
 
 
 def is_sample(url: str, one_in: int) -> bool:
@@ -92,11 +98,13 @@ class Yields:
         counted_in = [family, above.branch] if above else [family]
         if fruitful is None or (visit.previous and not fruitful):
             counted_in = []
+        is_barren = bool(counted_in) and not fruitful and not self._is_excused(visit, family)
         for name in counted_in:
             counts = self.families.get(name) or Yield()
             counts.pages += 1
             if not fruitful:
-                counts.barren_run, counts.last_barren = counts.barren_run + 1, visit.url
+                counts.barren_run += is_barren
+                counts.last_barren, counts.last_serial = visit.url, serial
             self.families.put(name, counts)
         if fruitful:
             self._credit(counted_in)
@@ -107,8 +115,15 @@ class Yields:
             self._unproven.put(str(serial), _Unproven(visit.parent, counted_in, branch, level))
         return fruitful
 
+    def _is_excused(self, visit: Visit, family: str) -> bool:
+        counts = self.families.get(family) or Yield()
+        if not (0 < counts.barren_run < self._limit and lone_numbers(visit.marks)):
+            return False
+        last, parent = self._parent(counts.last_serial), self._parent(visit.parent)
+        return not is_sample(visit.url, series_patience(visit, last, parent, self._seen, _site_of(family)))
+
     def _is_fruitful(self, serial: int, visit: Visit, family: str) -> bool | None:
-        site = family.partition("/")[0].removeprefix("*.")
+        site = _site_of(family)
         is_new = self._seen.add(site, visit.marks)
         if not visit.previous:
             self.revivals += self.parameters.learn(serial, visit, family.partition("?")[0], is_new=is_new)

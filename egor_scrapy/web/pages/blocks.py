@@ -33,6 +33,10 @@ _CODE = re.compile(rb"<(script|style)\b(.*?)(?:</\1|\Z)|<!--.*?(?:-->|\Z)", re.S
 _PROSE_IN_CODE = re.compile(rb'[:,\[] ?"([^" <]*+ [^" <]*+ [^"<]*+)"')
 _TAG = re.compile(rb"<[^<>]*+>")
 _SOURCE = re.compile(rb"""(?:src|data|url)(?:=|\()["']?([^"'\s<>)]{1,400}+)""")
+# A picture's file may also have spaces in its name, or stand in a lazy attribute or in a resizer's query.
+_PICTURE = re.compile(rb"<(?:img|image|source|video)\s[^<>]*+")
+_VALUE = re.compile(rb"""=\s*+["']?([^"'=&?]{1,400}+)""")
+_PICTURE_FILE = re.compile(rb".*?\.(?:jpe?g|png|gif|webp|avif|tiff?|svg)\b")
 # Cache busters, sessions, and the page's own address as a counter or a share button is given it.
 _VARYING_PARAMETER = re.compile(
     rb"(?<=[?&;])(?:(?:_|t|ts|r|cb|rand|random|rnd|time|nocache|sid|\w*sess\w*|token|nonce)=[^&]*"
@@ -91,6 +95,8 @@ def text_and_sources(markup: bytes) -> tuple[list[bytes], list[bytes]]:
 
     markup = _CODE.sub(keep_prose, markup.lower())
     sources = [_VARYING_PARAMETER.sub(b"", source) for source in set(_SOURCE.findall(markup))]
+    values = set(_VALUE.findall(b"'".join(_PICTURE.findall(markup))))
+    sources += [found[0] for found in map(_PICTURE_FILE.match, values) if found]
     return _words_of(_IN_A_LIST.sub(b" < ", b" < ".join([*_TAG.split(markup), *prose, b""]))), sources
 
 

@@ -99,6 +99,17 @@ def weight_of(mark: bytes) -> int:
     return mark[3] & ENOUGH
 
 
+def lone_numbers(marks: bytes) -> set[bytes]:
+    """The marks of numbers that are too few to count by themselves."""
+    return {mark for mark in marks_in(marks) if weight_of(mark) < ENOUGH}
+
+
+def joined(marks: set[bytes]) -> bytes:
+    """As for a page whose one piece of text is these together."""
+    mark = crc32(b"".join(sorted(marks))) | ENOUGH
+    return _packed(_WHOLE, mark, [mark])
+
+
 def _packed(kind: bytes, words: int, marks: list[int]) -> bytes:
     return kind + struct.pack(f">{len(marks) + 1}I", words, *marks)
 

@@ -9,6 +9,8 @@ import pytest
 
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why.explain import explain
+from egor_scrapy.job.repair.rebuild import repair
+from egor_scrapy.job.repair.salvage import segments
 from egor_scrapy.job.state import read_job
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.rules.options import Options
@@ -277,6 +279,41 @@ def test_a_scanned_book_loses_no_leaf(tmp_path, tag):
     assert "/leaf?n=300" in crawl(tmp_path, site, "/leaf?n=1")
 
 
+@pytest.mark.parametrize(
+    "tag",
+    [
+        '<img src="/scan/Leaf no {}.jpg">',
+        '<img srcset="/scan/{}.jpg 2x">',
+        '<img src="/blank.gif" data-original="/scan/{}.jpg">',
+        '<img src="/resize?url=%2Fscan%2F{}.jpg&amp;w=640">',
+        '<svg><image href="/scan/{}.png"/></svg>',
+    ],
+)
+def test_a_picture_counts_however_it_is_named_and_though_it_is_not_fetched(tmp_path, tag):
+    def site(path):
+        return tag.format(number(path)) + link(f"/leaf?n={min(number(path) + 1, 100)}")
+
+    assert len(crawl(tmp_path, site, "/leaf?n=1", types="html")) == 100
+
+
+@pytest.mark.parametrize(("count", "days"), [(1, 200), (2, 400), (3, 900)])
+def test_daily_readings_are_no_calendar(tmp_path, count, days):
+    def site(path):
+        rng, day = random.Random(path), date.fromisoformat(path[-10:])
+        readings = "".join(f"<p>{name} gauge {rng.randrange(32, 60)} cm" for name in COLOURS[:count])
+        following = min(day + timedelta(1), date(2020, 1, 1) + timedelta(days - 1))
+        return f"<h1>{day:%d %B %Y}</h1>{readings}" + link(f"/day/{following}")
+
+    assert len(crawl(tmp_path, site, "/day/2020-01-01")) == days
+
+
+def test_a_calendar_with_a_hit_counter_still_ends(tmp_path):
+    hits = itertools.count(70_000)
+    assert (
+        len(crawl(tmp_path, lambda path: f"{years(path)} You are visitor {next(hits)}", "/cal?year=1")) < 600
+    )
+
+
 def test_the_untranslated_copies_of_a_manual_are_all_fetched(tmp_path):
     def site(path):
         if path == "/":
@@ -386,3 +423,17 @@ def test_the_cap_on_a_domain_counts_all_its_hosts_over_all_runs(tmp_path):
     assert len(run(5, ["http://red.a.example/"])) == 10
     assert read_job(tmp_path).known.get("http://white.b.example/").reason == Reason.DOMAIN_CAP
     assert (len(run(5)), len(run(7))) == (0, 4)
+
+
+def test_a_repair_that_moves_serials_keeps_each_pages_parent(tmp_path):
+    crawl(tmp_path, years, "/cal?year=1", budget=40)
+    (stream,) = tmp_path.glob("streams/*")
+    for path in (segments(tmp_path)[0], stream):
+        data = path.read_bytes()
+        third = len(data) // 3
+        path.write_bytes(data[:third] + bytes(third // 2) + data[third + third // 2 :])
+    assert repair(tmp_path).visits_lost
+    journal = read_job(tmp_path).job.journal
+    pairs = [(journal.get(v.parent).url, v.url) for _, v in journal.visits() if v.parent and "=" in v.url]
+    assert len(pairs) > 10
+    assert {number(url) - number(parent) for parent, url in pairs} == {1}
