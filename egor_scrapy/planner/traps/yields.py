@@ -27,6 +27,8 @@ PROBES = 16  # of a barren branch
 _SHALLOW, _DEEP_PROBES = 6, 3  # past so many levels, a branch has been followed down already
 _HALVING = 12  # barren samples, after which half as many are taken
 _TRIES = 2  # pages of each new family in a barren branch, up to half the limit more
+_MANY_NAMES, _POOL_TRIES = 3, 8  # of parameters; and pages of such a family before its pool counts for it
+_POOL_HASTE = 3  # times as fast as usual, its samples then thin out
 _COPIES = 16  # of a page, as in a manual's translations and versions
 _NAMES = re.compile(r"(?:/(?!N(?:[/.]|$))[^/]+)+")
 
@@ -63,6 +65,12 @@ def branch_of(family: str) -> str:
     return "below " + (script + "?" if mark else _NAMES.sub("/**", script))
 
 
+def _pool_of(family: str) -> str:
+    """Options combine into many small families. Those that have never been fruitful are counted together."""
+    script, _, names = family.partition("?")
+    return f"with many parameters at {script}" if names.count("&") + 1 >= _MANY_NAMES else ""
+
+
 def _site_of(family: str) -> str:
     return family.partition("/")[0].removeprefix("*.")
 
@@ -96,6 +104,8 @@ class Yields:
         family = family_of(visit.url)
         fruitful = self._is_fruitful(serial, visit, family) if visit.marks else None
         counted_in = [family, above.branch] if above else [family]
+        if (pool := _pool_of(family)) and not (self.families.get(family) or Yield()).fruitful:
+            counted_in.append(pool)
         if fruitful is None or (visit.previous and not fruitful):
             counted_in = []
         is_barren = bool(counted_in) and not fruitful and not self._is_excused(visit, family)
@@ -172,6 +182,10 @@ class Yields:
             grace = self._limit // 2 if own.pages < _TRIES else 0
             if (over := branch.barren_run - self._limit - grace) > excess:
                 excess, name, counts = over, above.branch, branch
+        if not own.fruitful and own.pages >= _POOL_TRIES and (pool := self.families.get(_pool_of(family))):
+            others = pool.barren_run - own.barren_run - self._limit * _KIN_PATIENCE
+            if (over := min(others, _POOL_HASTE * (own.pages - _POOL_TRIES + 1))) > excess:
+                excess, name, counts = over, _pool_of(family), pool
         return Barren(name, counts, 2 << min(excess // _HALVING, 30)) if excess > 0 else None
 
     def branch_to_probe(self, entry: Entry) -> str:

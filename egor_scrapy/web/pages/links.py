@@ -241,7 +241,7 @@ def _media_of(attributes: dict[str, str]) -> str:
 def _names_a_page(attributes: dict[str, str]) -> bool:
     """Of a link element or header."""
     rel = rel_of(attributes)
-    if "alternate" in rel:
+    if "alternate" in rel or "hreflang" in rel or ("hreflang" in attributes and not rel):
         return _media_of(attributes) in _PAGE_TYPES and "stylesheet" not in rel and "icon" not in rel
     return not _PAGE_RELS.isdisjoint(rel)
 

@@ -235,6 +235,18 @@ def test_pagination_past_the_end_and_sort_orders_end(tmp_path):
     assert len(asked) < 550
 
 
+def test_many_small_barren_families_of_one_script_are_thinned_and_a_real_one_is_not(tmp_path):
+    def site(path):
+        if path == "/":
+            views = (f"/w?title={n}&{colour}=1&days=7" for colour in COLOURS for n in range(120))
+            return links([*views, *(f"/w?title={n}&with=1&oldid=7" for n in range(60))])
+        return prose(path) if "oldid" in path else "No changes"
+
+    asked = crawl(tmp_path, site)
+    assert sum("oldid" in path for path in asked) == 60
+    assert len(asked) < 800
+
+
 def test_look_alike_subdomains_end(tmp_path):
     def site(url):
         n = int(url[8:].partition(".")[0]) if url != "/" else 1
@@ -426,7 +438,10 @@ def test_the_cap_on_a_domain_counts_all_its_hosts_over_all_runs(tmp_path):
 
 
 def test_a_repair_that_moves_serials_keeps_each_pages_parent(tmp_path):
-    crawl(tmp_path, years, "/cal?year=1", budget=40)
+    with rig.running(tmp_path, web_of(years), [HOME + "/cal?year=1"]) as run:
+        for _ in range(40):
+            run.step()
+            run.planner.job.commit()
     (stream,) = tmp_path.glob("streams/*")
     for path in (segments(tmp_path)[0], stream):
         data = path.read_bytes()

@@ -40,6 +40,7 @@ LINK_CASES = [
         "/a /b /c",
     ),
     ("<link rel=alternate hreflang=de href=/a><link rel=alternate type=application/pdf href=/b>", "/a /b"),
+    ("<link rel=hreflang href=/a><link hreflang=de href=/b><link rel=help hreflang=de href=/no>", "/a /b"),
     ('<link rel="alternate stylesheet" href=/no><link rel=alternate type=application/json href=/no>', ""),
     ('<link rel="next nofollow" href=/no><link rel=alternate type=application/rss+xml href=/no>', ""),
     ('<noscript><meta http-equiv=refresh content="0;url=/plain"></noscript>', "/plain"),
