@@ -66,7 +66,7 @@ def _say_what_next(job: "Snapshot", wanted: dict[str, "Entry"], *, add: bool) ->
 
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.qa.replay import replay
-    from egor_scrapy.analysis.qa.results import MissingUrl, Verdict, write_verdict
+    from egor_scrapy.analysis.qa.results import MissingUrl, QaVerdict, write_verdict
     from egor_scrapy.analysis.qa.sample import sample, web_pages
     from egor_scrapy.analysis.snapshot import Snapshot
     from egor_scrapy.job.store.entry import EMBEDDED, Entry
@@ -76,7 +76,7 @@ def run(arguments: argparse.Namespace) -> None:
     unwind_on_sigterm()
     few, stored = sample(web_pages(job))
     pages, count = (web_pages(job), stored) if arguments.all else (iter(few), len(few))
-    verdict = Verdict(time.time(), job.journal.next_serial, stored)
+    verdict = QaVerdict(time.time(), job.journal.next_serial, stored)
     missing: dict[str, MissingUrl] = {}
     wanted: dict[str, Entry] = {}
     with closing(replay(job, pages, program)) as replayed:

@@ -44,7 +44,7 @@ class MissingUrl(msgspec.Struct):
     example: str  # one of those pages
 
 
-class Verdict(msgspec.Struct):
+class QaVerdict(msgspec.Struct):
     time: float
     visits: int  # in the job at that time
     stored: int  # pages that could have been opened
@@ -84,14 +84,14 @@ class Verdict(msgspec.Struct):
         return words
 
 
-def write_verdict(job: Path, verdict: Verdict) -> None:
+def write_verdict(job: Path, verdict: QaVerdict) -> None:
     files.replace(job / NAME, msgspec.json.encode(verdict))
 
 
-def read_verdict(job: Path) -> Verdict | None:
+def read_verdict(job: Path) -> QaVerdict | None:
     """It is only shown, and can be made again, so one that cannot be read counts as none."""
     try:
-        found = msgspec.json.decode((job / NAME).read_bytes(), type=Verdict)
+        found = msgspec.json.decode((job / NAME).read_bytes(), type=QaVerdict)
     except (OSError, msgspec.DecodeError):
         return None
     return found if found.format_version == FORMAT_VERSION else None

@@ -6,7 +6,7 @@ from pathlib import Path
 from tempfile import TemporaryFile
 
 from egor_scrapy.analysis.broken import BrokenUrl, broken_links
-from egor_scrapy.analysis.qa.results import Verdict, read_verdict
+from egor_scrapy.analysis.qa.results import QaVerdict, read_verdict
 from egor_scrapy.analysis.report.change_rates import ChangeRates
 from egor_scrapy.analysis.report.conclusion import Conclusion, conclude
 from egor_scrapy.analysis.report.copies import Copies
@@ -49,7 +49,7 @@ class Findings:
     ranking: Ranking
     copies: Copies
     change_rates: ChangeRates | None  # only if a page has been revisited
-    verdict: Verdict | None  # only if `egor qa` has been run
+    verdict: QaVerdict | None  # only if `egor qa` has been run
     left_out: list[str]
 
     @property

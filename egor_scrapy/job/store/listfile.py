@@ -25,7 +25,7 @@ from egor_scrapy.job.store import frontcoding
 from egor_scrapy.job.store.block_cache import BlockCache
 from egor_scrapy.job.store.entry import COLUMNS, Entry, Rows, due_depths, to_entries
 from egor_scrapy.job.store.listindex import MAGIC, TRAILER, VERSION, BlockInfo, Index, read_index
-from egor_scrapy.job.store.search import Places, Runs, has_restarts, search_many
+from egor_scrapy.job.store.search import Places, RestartRuns, has_restarts, search_many
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import URL_FORM_VERSION
 
@@ -53,7 +53,7 @@ _WIDTHS, _STARTS = np.repeat(_SIZES, _SIZES), np.repeat(_SIZES.cumsum() - _SIZES
 _WITHIN = np.arange(COLUMNS.itemsize) - _STARTS
 
 _decoded = BlockCache[Block](36 * 2**20)
-_searched = BlockCache[tuple[bytes, Runs]](4 * 2**20)
+_searched = BlockCache[tuple[bytes, RestartRuns]](4 * 2**20)
 
 
 def decode_block(data: bytes, count: int, columns: list[tuple[str, str]] = _OUR_COLUMNS) -> Block:
@@ -219,9 +219,9 @@ class ListFile:
         data, size = files.decompress(self.packed(number)), info.count * COLUMNS.itemsize
         return _Coded(data[:size], urls) if has_restarts(urls := data[size:], info.count) else None
 
-    def _runs(self, number: int) -> tuple[bytes, Runs] | None:
+    def _runs(self, number: int) -> tuple[bytes, RestartRuns] | None:
         if not (kept := _searched.get(key := (self._key, number))) and (coded := self._coded(number)):
-            _searched.put(key, kept := (coded.columns, Runs(coded.urls)), 2 * sum(map(len, coded)))
+            _searched.put(key, kept := (coded.columns, RestartRuns(coded.urls)), 2 * sum(map(len, coded)))
         return kept
 
 
@@ -231,7 +231,7 @@ def _search_decoded(block: Block, urls: Sequence[str], span: range) -> tuple[Pla
     return np.fromiter(places, np.intp), block.rows.take(np.fromiter(places.values(), np.intp))
 
 
-def _search_runs(columns: bytes, runs: Runs, urls: Sequence[str], span: range) -> tuple[Places, Rows]:
+def _search_runs(columns: bytes, runs: RestartRuns, urls: Sequence[str], span: range) -> tuple[Places, Rows]:
     places = np.array([runs.place(urls[at]) for at in span], np.intp)
     found = (places >= 0).nonzero()[0]
     return found + span.start, _rows_at([columns], np.zeros_like(found), places[found])

@@ -20,7 +20,7 @@ def has_restarts(data: bytes, count: int) -> bool:
     return data.count(0) == (count + RUN - 1) // RUN
 
 
-class Runs:
+class RestartRuns:
     def __init__(self, data: bytes) -> None:
         self._runs = runs = data.split(b"\0")[1:]  # each lacks its first byte
         self._heads = [run[1 : run[0] + 1] if run[0] < 128 else _long_head(run) for run in runs]
@@ -56,7 +56,7 @@ def _varints(data: NDArray[np.uint8], at: Places) -> tuple[Places, Places]:
     return numbers, at
 
 
-class _Decoder:
+class _RowDecoder:
     """Gives strings as rows of 64-bit words, cut or padded with zero bytes to `width`."""
 
     def __init__(self, coded: bytes, width: int) -> None:
@@ -81,7 +81,7 @@ def search_many(blocks: Sequence[bytes], wanted: Sequence[bytes]) -> tuple[Place
     The blocks are in order, and no wanted string comes before the first. The cost grows with the longest.
     """
     width = max(map(len, wanted)) // 8 * 8 + 8  # a string that is cut is then equal to none of them
-    decoder, targets = _Decoder(coded := b"".join(blocks), width), np.array(wanted, text := f"S{width}")
+    decoder, targets = _RowDecoder(coded := b"".join(blocks), width), np.array(wanted, text := f"S{width}")
     starts = (decoder.data[: len(coded)] == 0).nonzero()[0]
     heads = decoder.entries(starts, None)[0].view(text).ravel()
     runs = np.bincount(heads.searchsorted(targets, "right") - 1).nonzero()[0]
