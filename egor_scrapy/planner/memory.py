@@ -20,7 +20,7 @@ _ORDER_A_URL, _RANKS_A_URL, _HISTORY_A_PAGE, _COLLECTION_A_PAGE = 300, 80, 400, 
 _GROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
 
 
-class _Need(NamedTuple):
+class _MemoryUse(NamedTuple):
     size: int
     what: str
     remedy: str
@@ -35,24 +35,24 @@ def machine_memory() -> int:
     return min(sizes)
 
 
-def _needs(job: JobFiles, options: Options, limits: Limits) -> Iterator[_Need]:
+def _needs(job: JobFiles, options: Options, limits: Limits) -> Iterator[_MemoryUse]:
     tally, recrawl = job.known.tally, limits.recrawl
     pages = sum(count for (state, _, _), count in tally.items() if state == State.FETCHED)
     urls = max([tally.total(), *(ListFile(path).count for path in inbox.waiting(job.path))])
     if limits.selection:
-        yield _Need(urls * _ORDER_A_URL, f"its order ranks {urls:,} URLs", "crawl with --order breadth")
+        yield _MemoryUse(urls * _ORDER_A_URL, f"its order ranks {urls:,} URLs", "crawl with --order breadth")
     if recrawl.mode == "due" or recrawl.continuous:
-        yield _Need(
+        yield _MemoryUse(
             pages * _HISTORY_A_PAGE, f"its recrawl policy follows {pages:,} pages", "recrawl with --all"
         )
         if job.manifest.revisits.by_rank if recrawl.keeps_policy else recrawl.by_rank:
-            yield _Need(
+            yield _MemoryUse(
                 urls * _RANKS_A_URL, f"--by-rank ranks {urls:,} URLs", "give a policy without --by-rank"
             )
     if options.max_collection:
         what = f"the cap on the collection ranks {urls:,} URLs"
         size = urls * _RANKS_A_URL + pages * _COLLECTION_A_PAGE
-        yield _Need(size, what, "lift the cap with -s EGOR_MAX_COLLECTION=0")
+        yield _MemoryUse(size, what, "lift the cap with -s EGOR_MAX_COLLECTION=0")
 
 
 def refuse_if_too_large(job: JobFiles, options: Options, limits: Limits) -> None:
