@@ -55,10 +55,6 @@ def _lines(job: Snapshot, serial: int) -> list[str]:
     if not serial:
         return []
     visit = job.journal.get(serial)
-    if (entry := job.known.get(visit.url)) and (latest := job.answer(visit.url, entry)):
-        serial, visit = (
-            latest if latest[1].is_rendered_late and latest[1].reused == serial else (serial, visit)
-        )
     if not (stored := job.stored(serial, visit, Entry(depth=visit.depth))):
         return [f"(redirects to {visit.redirect})"] if visit.redirect else []
     try:

@@ -11,7 +11,7 @@ from types import SimpleNamespace
 import pytest
 from warcio.archiveiterator import ArchiveIterator
 
-from egor_scrapy.analysis.export import wacz
+from egor_scrapy.analysis.export import page_list, wacz
 from egor_scrapy.analysis.export.body_query import body_query
 from egor_scrapy.analysis.export.cdxj import write_cdxj
 from egor_scrapy.analysis.export.surt import surt
@@ -230,6 +230,14 @@ def test_replay_web_page_opens_a_wacz_with_and_without_zip64_and_across_blocks(
     with replay_web_page(tmp_path) as show:
         assert show("plain.wacz", crawled.url("/gzip")).text == "was packed"
         assert show("large.wacz", "http://a.example/a/").text == "at a/"
+
+
+def test_pages_past_the_room_for_text_are_listed_and_counted(crawled, tmp_path, monkeypatch):
+    monkeypatch.setattr(page_list, "MOST_TEXT", 1)
+    assert write_wacz(crawled.job, tmp_path / "a.wacz") == 5
+    with zipfile.ZipFile(tmp_path / "a.wacz") as archive:
+        _, *pages = map(json.loads, archive.read("pages/pages.jsonl").splitlines())
+    assert [bool(each["text"]) for each in pages] == [True] + [False] * 5
 
 
 def test_a_wacz_of_a_job_without_all_types_comes_with_a_warning(crawled, tmp_path):
