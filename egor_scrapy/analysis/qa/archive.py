@@ -23,7 +23,7 @@ def without_clock(url: str, time: float) -> str:
     return _CLOCK.sub(lambda found: "" if abs(int(found[1]) - time) < _DAY else found[0], url)
 
 
-class Archive:
+class ReplyFinder:
     def __init__(self, job: Snapshot) -> None:
         self._job = job
         self._index = sqlite3.connect("")  # a temporary file, once it outgrows its cache

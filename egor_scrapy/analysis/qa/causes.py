@@ -1,6 +1,6 @@
 """Why a job cannot answer a page's request, and whether another crawl could change that."""
 
-from egor_scrapy.analysis.qa.archive import Archive
+from egor_scrapy.analysis.qa.archive import ReplyFinder
 from egor_scrapy.analysis.qa.results import Lack
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why.refusals import StoredRobots, in_words
@@ -12,7 +12,7 @@ _ROBOTS_HOPS = 6
 
 
 class Causes:
-    def __init__(self, job: Snapshot, archive: Archive) -> None:
+    def __init__(self, job: Snapshot, archive: ReplyFinder) -> None:
         self._job, self._archive = job, archive
 
     def of(self, url: str, method: str, time: float) -> Lack:

@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from datetime import datetime
 
 from egor_scrapy.analysis.document import Document, Unreadable
-from egor_scrapy.analysis.qa.archive import Archive
+from egor_scrapy.analysis.qa.archive import ReplyFinder
 from egor_scrapy.analysis.qa.causes import Causes
 from egor_scrapy.analysis.qa.results import Lack, ReplayedPage
 from egor_scrapy.analysis.snapshot import Snapshot
@@ -28,7 +28,7 @@ def replay(
     job: Snapshot, pages: Iterable[StoredPage], program: str
 ) -> Generator[tuple[StoredPage, ReplayedPage]]:
     """In the order of `pages`, with several open at once."""
-    with closing(Archive(job)) as archive, asyncio.Runner() as runner:
+    with closing(ReplyFinder(job)) as archive, asyncio.Runner() as runner:
         browser, loop = Browser(program, _LIMITS), runner.get_loop()
         replayer = _Replayer(job, archive, browser)
         under_way: deque[tuple[StoredPage, asyncio.Task[ReplayedPage]]] = deque()
@@ -55,7 +55,7 @@ def replay(
 
 
 class _Replayer:
-    def __init__(self, job: Snapshot, archive: Archive, browser: Browser) -> None:
+    def __init__(self, job: Snapshot, archive: ReplyFinder, browser: Browser) -> None:
         self._job, self._archive, self._browser = job, archive, browser
         self._causes = Causes(job, archive)
 

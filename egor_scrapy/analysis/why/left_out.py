@@ -7,9 +7,11 @@ from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store.entry import EMBEDDED, Entry
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.keys import url_of
-from egor_scrapy.rules.left_out import FOREIGN_EMBEDS, LEFT_OUT, NOFOLLOW
+from egor_scrapy.rules.left_out import FOREIGN_EMBEDS, LEFT_OUT, NOFOLLOW, SCRIPT_FILES, SCRIPT_POSTS
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import origin_of
+
+_OF_SCRIPTS = (SCRIPT_FILES, SCRIPT_POSTS)  # rendering.py names each request
 
 
 class HeldBackLinks:
@@ -70,4 +72,6 @@ def parts_left_out(job: Snapshot, entry: Entry) -> list[str]:
     """What a fetched page has lost, in words."""
     serial = job.journal.last_reading(entry)
     counts = (job.journal.get(serial).left_out if serial else None) or {}
-    return [row.sentence(counts[row.name]) for row in LEFT_OUT if row.name in counts]
+    return [
+        row.sentence(counts[row.name]) for row in LEFT_OUT if row.name in counts and row not in _OF_SCRIPTS
+    ]

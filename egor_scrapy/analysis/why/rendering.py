@@ -3,7 +3,7 @@
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.rules.content_types import HTML_TYPES
-from egor_scrapy.rules.left_out import SCRIPT_POSTS
+from egor_scrapy.rules.left_out import SCRIPT_FILES, SCRIPT_POSTS
 from egor_scrapy.rules.shapes import family_of
 
 
@@ -15,9 +15,12 @@ def rendering_in_words(job: Snapshot, key: str, entry: Entry) -> list[str]:
     if visit.rendered:
         words = "it was rendered" + (", which added something new to the job" if visit.gained else "")
         causes = {SCRIPT_POSTS.name: "it is no GET, and --allow-post does not name it"}
+        lacking, counts = visit.lacking or {}, visit.left_out or {}
+        more = counts.get(SCRIPT_FILES.name, 0) + counts.get(SCRIPT_POSTS.name, 0) - len(lacking)
         return [
             words + (f", but read early: {visit.render_problem}" if visit.render_problem else ""),
-            *(f"it did not get {url} ({causes.get(why, why)})" for url, why in (visit.lacking or {}).items()),
+            *(f"it did not get {url} ({causes.get(why, why)})" for url, why in lacking.items()),
+            *[f"nor {more:,} more"] * (more > 0),
         ]
     if visit.render_problem:
         return [f"it is kept as it was sent, since rendering failed: {visit.render_problem}"]
