@@ -14,12 +14,15 @@ _NO_DIGITS = str.maketrans("", "", "0123456789")
 
 def series_patience(visit: Visit, last: Visit, parent: Visit, seen: SeenText, site: str) -> int:
     """How many such pages count as one barren page. `last` is the barren one before it in its family."""
-    if not is_whole(last.marks) or visit.url.translate(_NO_DIGITS) != last.url.translate(_NO_DIGITS):
+    pattern = visit.url.translate(_NO_DIGITS)
+    kin = [v for v in (parent, last) if is_whole(v.marks) and v.url.translate(_NO_DIGITS) == pattern]
+    if not kin:
         return 1
     if all(len(set(visit.links).difference(other.links)) > _OWN_LINKS for other in (last, parent)):
         return 1
-    own = lone_numbers(visit.marks) - lone_numbers(last.marks)
-    differing = min(sum(map(weight_of, own)), ENOUGH)
+    own = lone_numbers(visit.marks) - lone_numbers(kin[0].marks)
+    differing = sum(map(weight_of, own))
     if differing > 1 and not seen.add(site, joined(own)):
-        differing = 1  # they come round again, as the days of a week do
-    return _PATIENCE[differing]
+        # They come round again, as the days of a week do. A few may do so by chance.
+        differing = 0 if differing > ENOUGH else 1
+    return _PATIENCE[min(differing, ENOUGH)]

@@ -62,6 +62,14 @@ def weeks(path):
     return days + "".join(link(f"/week?of={monday + timedelta(step)}") for step in (-7, 7))
 
 
+def weeks_in_polish(path):
+    monday = date.fromordinal(number(path))
+    names = ["pon", "wto", "sro", "czw", "pia", "sob", "nie"]
+    days = "".join(f"<li>{name} {(monday + timedelta(n)).day}" for n, name in enumerate(names))
+    near = links(f"/week?of={number(path) + step}" for step in (-7, 7))
+    return f"{prose(monday.month, 1)} {monday.year}{days}{near}"
+
+
 def echo(path):
     word = prose(path).split()
     return f"Nothing at {path}." + link(f"/{word[0]}/{word[1]}")
@@ -79,6 +87,7 @@ def tokens(path):
         (years, "/cal?year=2026", 70),
         (weeks, "/week?of=2026-01-05", 70),
         (months_and_days, "/month/2026-01-01", 400),
+        (weeks_in_polish, "/week?of=739000", 400),
         (echo, "/a/b", 150),
         (tokens, "/t?k=1", 70),
     ],
