@@ -14,7 +14,7 @@ from egor_scrapy.fetcher.lookups import LookupQueue
 from egor_scrapy.fetcher.pacer import HostQueue, Pacer, Pacing
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.robots_gate import RobotsGate, RobotsRequest
-from egor_scrapy.fetcher.ticket import NotRequested, Ticket, Verdict
+from egor_scrapy.fetcher.ticket import Ticket, Verdict
 from egor_scrapy.job.protocol.messages import Batch, Report, Role, Task
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.address_waits import AddressWaits
@@ -287,7 +287,7 @@ class Fetcher:
         visit = ticket.visit
         visit.state, visit.reason, visit.detail = verdict.state, verdict.reason, verdict.detail
         visit.cause, visit.requested = verdict.cause, False
-        _refuse_turn(ticket, verdict)
+        ticket.refuse_turn(verdict)
         self.settle(ticket)
 
     def settle(self, ticket: Ticket, robots_txt: bytes = b"") -> None:
@@ -327,7 +327,7 @@ class Fetcher:
         return True
 
     def _drop(self, ticket: Ticket) -> None:
-        _refuse_turn(ticket, _INTERRUPTED)
+        ticket.refuse_turn(_INTERRUPTED)
         self.abandon(ticket)
 
     def drop_tasks(self) -> None:
@@ -344,9 +344,4 @@ class Fetcher:
         self.stopped = True
         self._lookups.cancel()
         for ticket in self._awaited:
-            _refuse_turn(ticket, _INTERRUPTED)
-
-
-def _refuse_turn(ticket: Ticket, verdict: Verdict) -> None:
-    if ticket.turn is not None and not ticket.turn.done():
-        ticket.turn.set_exception(NotRequested(verdict))
+            ticket.refuse_turn(_INTERRUPTED)

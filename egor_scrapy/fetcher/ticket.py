@@ -61,3 +61,7 @@ class Ticket:
     @property
     def kind(self) -> Kind:
         return self.visit.kind
+
+    def refuse_turn(self, verdict: Verdict) -> None:
+        if self.turn is not None and not self.turn.done():
+            self.turn.set_exception(NotRequested(verdict))
