@@ -56,12 +56,18 @@ def _seconds(flag: str, text: str) -> float:
 
 def _pattern(arguments: argparse.Namespace) -> str:
     from egor_scrapy.job.store.manifest import is_job, read_manifest
+    from egor_scrapy.rules.keys import route_key
     from egor_scrapy.rules.options import Options
     from egor_scrapy.rules.urls import UrlForm
 
     options = read_manifest(arguments.job).options if is_job(arguments.job) else Options()
     if not (url := UrlForm(options.drop_params).url(arguments.url.removesuffix("*"))):
         raise BadInput(f'"{printable(arguments.url)}" is not a URL that begins with http:// or https://.')
+    if (key := route_key(url, arguments.url.removesuffix("*").partition("#")[2])) != url:
+        if (read_flags(arguments)[0].get("EGOR_RENDER") or options.render) != "off":
+            url = key
+        else:
+            say("The URL is taken without its #route. Only a browser can go there: add --render auto.")
     return url + "*" if arguments.prefix or arguments.url.endswith("*") else url
 
 

@@ -35,6 +35,7 @@ from egor_scrapy.planner.revisits import RevisitRecorder
 from egor_scrapy.planner.takeover import Takeover
 from egor_scrapy.planner.tasks import Limits, Tasks
 from egor_scrapy.planner.traps.cutter import TrapCutter
+from egor_scrapy.rules.keys import route_key
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of, normalize, origin_of
@@ -197,7 +198,8 @@ class Planner:
     def _check_seed(self, visit: Visit) -> None:
         if visit.flags & GUESSED_HTTPS and {visit.reason, visit.cause} & {Reason.CONNECT, Reason.TLS}:
             visit.state, visit.reason, visit.retryable = State.REFUSED, Reason.NO_HTTPS, False
-            visit.redirect = normalize("http" + visit.url.removeprefix("https")) or ""
+            url = normalize("http" + visit.url.removeprefix("https"))
+            visit.redirect = route_key(url, visit.url.partition("#")[2]) if url else ""
         elif (
             visit.redirect
             and self._seed_warnings < _SEED_WARNINGS

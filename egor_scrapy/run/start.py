@@ -110,7 +110,7 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
                 from egor_scrapy.web.browser.program import find_browser
 
                 find_browser(config["EGOR_BROWSER"])  # before the job remembers the option
-            reader = SeedReader(UrlForm(options.drop_params), logger.warning)
+            reader = SeedReader(UrlForm(options.drop_params), logger.warning, routes=options.render != "off")
             if config.seeds:
                 inbox.post(config.job, reader.read(config.seeds))
             size = config["EGOR_STREAM_SIZE"] or 2**63

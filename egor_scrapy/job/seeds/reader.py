@@ -15,6 +15,7 @@ from egor_scrapy.errors import BadInput
 from egor_scrapy.job.seeds import address, markup, tables
 from egor_scrapy.job.seeds.decoding import MAX_LINE_LENGTH, lines_of, read_text
 from egor_scrapy.job.seeds.sources import STDIN, file_of
+from egor_scrapy.rules.keys import route_key
 from egor_scrapy.rules.urls import UrlForm, origin_of
 
 Seed = tuple[str, bool]  # the URL in normal form, and whether its scheme was guessed
@@ -30,10 +31,13 @@ _NO_PAGE = re.compile(r"#|(?!https?:)[a-z][a-z0-9+.-]*:(?!//)|$", re.IGNORECASE)
 class SeedReader:
     """Turns URLs, files and stdin into seeds. What it skips, it reports through `warn`."""
 
-    def __init__(self, form: UrlForm, warn: Callable[[str], None]) -> None:
+    def __init__(self, form: UrlForm, warn: Callable[[str], None], *, routes: bool = False) -> None:
+        """With `routes`, which only a browser can follow, `URL#/route` is a seed beside its URL."""
         self.credentials: dict[str, tuple[str, str]] = {}
         self._form = form
         self._warn = warn
+        self._routes = routes
+        self._has_dropped_route = False
         self._skipped = 0
 
     def read(self, sources: Iterable[str]) -> Iterator[Seed]:
@@ -88,7 +92,7 @@ class SeedReader:
     def _from_list(self, lines: Iterable[str], name: str) -> Iterator[Seed]:
         is_clean, normal_form = _CLEAN.fullmatch, self._form.url
         for number, line in enumerate(lines, 1):
-            if is_clean(line) and (url := normal_form(line)):
+            if "#" not in line and is_clean(line) and (url := normal_form(line)):
                 yield url, False
             else:
                 yield from self._from_line(line, f"{name}, line {number}: ")
@@ -101,7 +105,7 @@ class SeedReader:
         if not line.strip(',;|\t" ') or address.is_comment(line):
             return
         texts = address.addresses_on(line)
-        if seeds := [seed for text in texts if (seed := self._seed(text))]:
+        if seeds := [seed for text in texts for seed in self._seeds(text)]:
             yield from seeds
         elif not texts and "://" in line:
             self._skip(where, line, "has more than a URL (write a space in one as %20, and # before a note)")
@@ -143,19 +147,28 @@ class SeedReader:
                 )
 
     def _from_text(self, text: str, where: str) -> Iterator[Seed]:
-        if seed := self._seed(text):
-            yield seed
+        if seeds := self._seeds(text):
+            yield from seeds
         else:
             self._skip(where, text, _NOT_A_URL)
 
-    def _seed(self, text: str) -> Seed | None:
+    def _seeds(self, text: str) -> list[Seed]:
         if not (meant := address.address(text)) or not (url := self._form.url(meant[0])):
-            return None
+            return []
         if "@" in text:
             parts = URL(meant[0])
             if parts.username or parts.password:
                 self.credentials[origin_of(url)] = unquote(parts.username), unquote(parts.password)
-        return url, meant[1]
+        if (key := route_key(url, meant[0].partition("#")[2])) != url:
+            if self._routes:
+                return [(url, meant[1]), (key, meant[1])]
+            if not self._has_dropped_route:
+                self._has_dropped_route = True
+                self._warn(
+                    f"{address.shown(key)} is taken without its #route, as is any seed like it. "
+                    "Only a browser can go there: add --render auto."
+                )
+        return [(url, meant[1])]
 
     def _skip(self, where: str, text: str, fault: str) -> None:
         self._skipped += 1

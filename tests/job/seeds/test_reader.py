@@ -268,3 +268,11 @@ def test_any_bytes_give_seeds_or_a_named_error(content):
     assert urls
     assert all(UrlForm().url(url) == url for url in urls)
     assert all(warning.isprintable() for warning in warnings)
+
+
+def test_a_route_is_a_seed_for_a_browser_and_is_else_dropped_with_one_warning():
+    name = saved(f"{A}#/one\n{A}?x#!two\n{A}#top\n")
+    with_routes = [url for url, _ in SeedReader(UrlForm(), pytest.fail, routes=True).read([name])]
+    assert with_routes == [A, A + "#/one", A + "?x", A + "?x#!two", A]
+    urls, [warning] = read(name)
+    assert urls == [A, A + "?x", A] and "#/one" in warning and "--render auto" in warning
