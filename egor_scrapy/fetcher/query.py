@@ -100,9 +100,9 @@ class QueryBuilder:
         headers = dict([*self._identity.public, *extra, (b"Cookie", cookies)])
         return [(name, value) for name, value in headers.items() if value], holds_secrets(extra)
 
-    def may_hold_secrets(self, url: str) -> bool:
-        """Whether a request for the URL might be sent with the user's credentials."""
-        return bool(self._identity.secrets_for(url, host_of(url), is_seed_host=True))
+    def secrets_for(self, url: str, *, is_seed_host: bool) -> set[Header]:
+        """The user's credentials that a request for the URL is sent with."""
+        return set(self._identity.secrets_for(url, host_of(url), is_seed_host=is_seed_host))
 
     def keep_cookies(self, url: str, values: list[bytes], now: float) -> None:
         """Those that a page's scripts have set."""

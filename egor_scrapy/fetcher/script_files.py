@@ -34,16 +34,16 @@ class FileClient:
         finally:
             self._pages.pop(key, None)
 
-    async def get(self, page: str, request: FileRequest) -> Supply:
+    async def get(self, page: str, request: FileRequest, *, is_stranger: bool) -> Supply:
         """The Supply has a reply or a refusal."""
-        key = request.url if request.method == "GET" else ""
+        key = request.url if request.method == "GET" and not is_stranger else ""  # "" for only the planner
         if reply := self._pages.get(key):
             return Supply(0, reply)
         cached = self._cache.get(key)
         waiter: asyncio.Future[Supply] = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(key, set()).add(waiter)
         # A count would not do for the id: a fetcher that replaces a dead one may be sent its Supplies.
-        need = Need(page, request, secrets.randbits(63), cached.serial if cached else 0)
+        need = Need(page, request, secrets.randbits(63), cached.serial if cached else 0, is_stranger)
         try:
             self._carrier.ask(need, lambda supply: _resolve(waiter, supply))
             supply = await waiter

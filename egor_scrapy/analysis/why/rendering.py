@@ -1,10 +1,16 @@
 """What the browser made of one page, or why it was not given the page."""
 
 from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.job.protocol.rendering import CREDENTIALS
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.left_out import SCRIPT_FILES, SCRIPT_POSTS
 from egor_scrapy.rules.shapes import family_of
+
+_CAUSES = {
+    SCRIPT_POSTS.name: "it is no GET, and --allow-post does not name it",
+    CREDENTIALS: "it would be asked for with credentials or cookies that are not for this site",
+}
 
 
 def rendering_in_words(job: Snapshot, key: str, entry: Entry) -> list[str]:
@@ -14,12 +20,11 @@ def rendering_in_words(job: Snapshot, key: str, entry: Entry) -> list[str]:
         return ["it was fetched for a page in the browser, and is no page itself"]
     if visit.rendered:
         words = "it was rendered" + (", which added something new to the job" if visit.gained else "")
-        causes = {SCRIPT_POSTS.name: "it is no GET, and --allow-post does not name it"}
         lacking, counts = visit.lacking or {}, visit.left_out or {}
         more = counts.get(SCRIPT_FILES.name, 0) + counts.get(SCRIPT_POSTS.name, 0) - len(lacking)
         return [
             words + (f", but read early: {visit.render_problem}" if visit.render_problem else ""),
-            *(f"it did not get {url} ({causes.get(why, why)})" for url, why in lacking.items()),
+            *(f"it did not get {url} ({_CAUSES.get(why, why)})" for url, why in lacking.items()),
             *[f"nor {more:,} more"] * (more > 0),
         ]
     if visit.render_problem:

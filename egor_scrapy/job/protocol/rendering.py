@@ -9,6 +9,8 @@ from enum import IntEnum
 
 import msgspec
 
+CREDENTIALS = "credentials"  # the refusal for a page that the user's credentials are not for
+
 
 class Render(IntEnum):
     """When a Task's reply goes to the browser, given that it is HTML."""
@@ -40,11 +42,10 @@ class HeldReply(msgspec.Struct, gc=False):
 
 class Need(msgspec.Struct, omit_defaults=True, gc=False):
     page: str  # the URL of its Task
-    request: FileRequest | None = (
-        None  # None says that the page now waits for the browser, and gets no Supply
-    )
+    request: FileRequest | None = None  # None: the page now waits for the browser. It gets no Supply
     id: int = 0
     cached: int = 0  # the serial of the fetcher's own copy
+    is_stranger: bool = False  # to the credentials that go to seeds' hosts, so it gets no file of theirs
 
 
 class Supply(msgspec.Struct, omit_defaults=True, gc=False):

@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 
 from egor_scrapy.job.protocol.messages import Role
-from egor_scrapy.job.protocol.rendering import FileRequest, Need, OnSupply, Supply
+from egor_scrapy.job.protocol.rendering import CREDENTIALS, FileRequest, Need, OnSupply, Supply
 from egor_scrapy.job.script_files import script_file_entry
 from egor_scrapy.job.store.entry import FOR_SCRIPT, Entry
 from egor_scrapy.job.store.visit import Visit
@@ -21,7 +21,7 @@ from egor_scrapy.rules.left_out import SCRIPT_POSTS
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.posts import allows_post
-from egor_scrapy.rules.urls import origin_of
+from egor_scrapy.rules.urls import host_of, origin_of
 
 _FAILURE_SECONDS = 300  # a file that could not be had is not asked for again so soon
 _NOT_HELD = "not-stored"
@@ -30,7 +30,7 @@ _NOT_HELD = "not-stored"
 @dataclass(slots=True)
 class _Awaited:
     needs: list[tuple[Need, OnSupply]] = field(default_factory=list)
-    is_ours: bool = False  # it was handed out for these, and not by the order
+    is_ours: bool = False  # it is out for these, and not by the order, which may draw it between tries
     failures: int = 0
 
 
@@ -65,7 +65,7 @@ class ScriptFiles:
         entry = state.out.get(key) or state.known.get(key)
         if (page := state.out.get(need.page)) is None:
             answer(Supply(need.id, refusal=_NOT_HELD))
-        elif refusal := self._refusal(request):
+        elif refusal := self._refusal(request, is_stranger=need.is_stranger):
             answer(Supply(need.id, refusal=refusal))
         elif supply := self._from_job(need, entry or Entry(), fresh_from(self._job, page)):
             answer(supply)
@@ -76,15 +76,17 @@ class ScriptFiles:
         elif refusal := self._failure(key, entry or Entry()):
             answer(Supply(need.id, refusal=refusal))
         else:
-            self._awaited[key] = _Awaited([(need, answer)], is_ours=True)
+            self._awaited[key] = _Awaited([(need, answer)])
             self._hand_out(key, entry or script_file_entry(page.depth), request)
 
-    def _refusal(self, request: FileRequest) -> str:
+    def _refusal(self, request: FileRequest, *, is_stranger: bool) -> str:
         scope = self._state.scope
         if request.method != "GET" and not allows_post(
             scope.options.render_posts, request.method, request.url
         ):
             return SCRIPT_POSTS.name
+        if is_stranger and scope.names(host_of(request.url)):
+            return CREDENTIALS
         reason = scope.file_refusal(request.url)
         return reason.label if reason else ""
 
@@ -113,6 +115,7 @@ class ScriptFiles:
         """What the job has stored for a link or an embed stays that, with its history."""
         last = self._journal.get(serial) if (serial := self._journal.last_answer(entry.visit)) else None
         role = Role.PAGE if last and last.digest and not last.for_script else Role.FILE
+        self._awaited[key].is_ours = True
         self._tasks.hand_out_aside(key, entry, request, role)
 
     def before_store(self, visit: Visit) -> None:
@@ -136,7 +139,7 @@ class ScriptFiles:
         if not awaited.is_ours:
             self._serve_again(key)
         elif visit.retryable and awaited.failures < self._retry_times and key == url_of(key):  # never a POST
-            awaited.failures += 1
+            awaited.is_ours, awaited.failures = False, awaited.failures + 1
             heapq.heappush(self._retries, (now + backoff(awaited.failures), key))
         else:
             reply = held_reply(self._job, serial) if visit.state is State.FETCHED else None
@@ -146,9 +149,11 @@ class ScriptFiles:
 
     def retry(self, now: float) -> None:
         while self._retries and self._retries[0][0] <= now:
-            awaited = self._awaited[key := heapq.heappop(self._retries)[1]]
+            awaited = self._awaited.get(key := heapq.heappop(self._retries)[1])
+            if awaited is None or key in self._tasks.with_fetchers:
+                continue  # the order has drawn it meanwhile, and its Report answers
             request, entry = awaited.needs[0][0].request, self._state.known.get(key)
             if request and entry and key not in self._state.out:
                 self._hand_out(key, entry, request)
-            else:  # the order has drawn it meanwhile
+            else:
                 self._serve_again(key)

@@ -37,11 +37,12 @@ def _shared(request: PageRequest, answer: Answer) -> Answer:
     return answer._replace(headers=answer.headers | {b"access-control-allow-origin": [origin.encode()]})
 
 
-def _request_of(event: Fields) -> PageRequest:
+def _request_of(event: Fields, main_frame: str) -> PageRequest:
     sent = event["request"]
     body = b"".join(b64decode(entry.get("bytes", "")) for entry in sent.get("postDataEntries", ()))
     headers = {name.lower(): value for name, value in sent["headers"].items()}
-    return PageRequest(sent["url"], event["resourceType"], sent["method"], headers, body)
+    in_frame = event.get("frameId") != main_frame
+    return PageRequest(sent["url"], event["resourceType"], sent["method"], headers, body, in_frame)
 
 
 class Interceptor:
@@ -77,8 +78,8 @@ class Interceptor:
             await asyncio.wait(self._open)
 
     def take(self, event: Fields) -> None:
-        request, key = _request_of(event), event["requestId"]
-        if request.kind == "Document" and event.get("frameId") == self._frame:
+        request, key = _request_of(event, self._frame), event["requestId"]
+        if request.kind == "Document" and not request.in_frame:
             self._navigate(key, request)
         elif request.method == "OPTIONS" and "access-control-request-method" in request.headers:
             self._answer(key, _preflight(request))

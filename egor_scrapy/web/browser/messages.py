@@ -27,6 +27,7 @@ class PageRequest:
     method: str
     headers: dict[str, str]  # names in lower case
     body: bytes
+    in_frame: bool = False  # so it may come from another site than the page's
 
 
 class Answer(NamedTuple):

@@ -32,12 +32,12 @@ class Browsing:
     def __init__(self, planner, web):
         self.planner, self._web = planner, web
         self.requests, self.rendered, self.supplies = Counter(), [], {}
-        self._tasks, self._now = [], 0.0
+        self._tasks, self.now = [], 0.0
 
     def _next(self, wanted=lambda task: True):
         for _ in range(3):
-            self._now += 100
-            self._tasks += self.planner.next_batch(self._now)
+            self.now += 100
+            self._tasks += self.planner.next_batch(self.now)
             if task := next(filter(wanted, self._tasks), None):
                 self._tasks.remove(task)
                 return task
@@ -45,17 +45,17 @@ class Browsing:
 
     def finish(self):
         while task := self._next():
-            self._answer(task)
+            self.answer(task)
         return self
 
     def _get(self, page, request):
         got = []
         self.planner.ask(Need(page, request), got.append)
         while not got:
-            self._answer(self._next(lambda task: task.url.partition("#")[0] == request.url))
+            self.answer(self._next(lambda task: task.url.partition("#")[0] == request.url))
         self.supplies[page, request.url] = got[0]
 
-    def _answer(self, task):
+    def answer(self, task):
         paper = self._web(task.url.partition("#")[0])
         visit = Visit(task.url, 4e9, type=paper.type, requested=not task.held)
         visit.reused = task.held.serial if task.held else 0
@@ -74,17 +74,18 @@ class Browsing:
             blocks = [block_of(paper.text * 20)] if paper.text else []
             report.additions = Additions(list(paper.added_links), blocks, 100)
             self.rendered.append(task.url)
-        self.planner.report(report, self._now)
+        self.planner.report(report, self.now)
 
 
 @contextmanager
-def _planner(job, options, limits):
-    inbox.post(job, [(HOME, False)])
+def browsing(job, web, render="always", *, seeds=(HOME,), limits=None, **options):
+    inbox.post(job, [(seed, False) for seed in seeds])
     with closing(JobWriter(job)) as writer:
-        yield (planner := Planner(writer, options, limits, 0.0))
+        planner = Planner(writer, Options(render=render, **options), Limits(delay=0, **limits or {}), 0.0)
+        yield Browsing(planner, web)
         planner.close()
 
 
-def browse(job, web, render="always", *, limits=None, **options):
-    with _planner(job, Options(render=render, **options), Limits(delay=0, **limits or {})) as planner:
-        return Browsing(planner, web).finish()
+def browse(*args, **options):
+    with browsing(*args, **options) as run:
+        return run.finish()

@@ -1,10 +1,11 @@
 import pytest
 
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.job.protocol.rendering import FileRequest
+from egor_scrapy.job.protocol.rendering import FileRequest, Need
 from egor_scrapy.job.repair.verify import verify
+from egor_scrapy.job.store import inbox
 from egor_scrapy.planner.recrawl.rates import Recrawl
-from tests.planner.rendering.browsing import HOME, Paper, browse
+from tests.planner.rendering.browsing import HOME, Paper, browse, browsing
 
 SCRIPT, A, B = HOME + "app.js", HOME + "a", HOME + "b"
 FILE = Paper(type="text/javascript")
@@ -67,3 +68,33 @@ def test_the_jobs_rules_apply_and_a_post_is_never_repeated(tmp_path):
     assert refusals == ["scope", "excluded", "http-status", "not-get", "not-get"]
     assert done.requests.total() == 2
     assert browse(tmp_path, web.get).requests.total() == 0
+
+
+@pytest.mark.parametrize("is_back_in_time", [False, True])
+def test_a_file_that_waits_for_its_retry_may_be_drawn_as_a_page(tmp_path, is_back_in_time):
+    web, supplies = {HOME: Paper(), A: Paper((B,)), B: Paper(status=503)}, []
+    with browsing(tmp_path, web.get, seeds=(HOME, A)) as run:
+        planner = run.planner
+        tasks = {task.url: task for task in planner.next_batch(run.now)}
+        planner.ask(Need(HOME, FileRequest(B)), supplies.append)
+        run.answer(*planner.next_batch(run.now))
+        web[B] = Paper()
+        inbox.post(tmp_path, [(B, False)])
+        planner.maintain(run.now + 0.6)
+        [drawn] = planner.next_batch(run.now + 0.6)
+        assert (drawn.url, drawn.file) == (B, None)
+        if not is_back_in_time:
+            planner.ask(Need(B), None)
+            assert not planner.next_batch(run.now + 100)
+        run.answer(drawn)
+        assert len(supplies) == 1
+        for task in tasks.values():
+            run.answer(task)
+        assert run.finish().requests[B] == 2 and planner.finished
+
+
+def test_pages_are_rendered_again_when_the_types_widen_to_all(tmp_path):
+    web = {HOME: Paper((A,)), A: Paper()}.get
+    browse(tmp_path, web)
+    assert browse(tmp_path, web, types="all").rendered == [HOME, A]
+    assert browse(tmp_path, web, types="all").rendered == []
