@@ -63,7 +63,7 @@ class Browser:
         screenshot: float,
         process: BrowserProcess,
     ) -> Rendered:
-        call = process.devtools.call
+        call = process.call
         context = await call("Target.createBrowserContext")
         self._open += 1
         self._watch = self._watch or asyncio.create_task(process.enforce_limits())

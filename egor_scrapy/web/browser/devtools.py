@@ -79,4 +79,5 @@ class DevTools(asyncio.Protocol):
             del self._calls[number]
 
     def close(self) -> None:
+        self.closed = True
         self._transport.abort()

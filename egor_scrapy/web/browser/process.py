@@ -10,14 +10,15 @@ import socket
 import tempfile
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from typing import Any
 
 from egor_scrapy.children import Child
 from egor_scrapy.errors import EgorError, printable
-from egor_scrapy.web.browser.devtools import DevTools
+from egor_scrapy.web.browser.devtools import DevTools, Fields
 from egor_scrapy.web.browser.messages import RenderFailed, RenderLimits
 
 _PROFILE = "egor-browser-"
-_START_SECONDS = 120
+_ANSWER_SECONDS = 120
 _WATCH_SECONDS = 0.2
 # Interception misses WebSocket, WebTransport, WebRTC, prefetches and name look-ups. With a proxy that
 # refuses, these stop them all.
@@ -108,14 +109,21 @@ class BrowserProcess:
         )
         self._cleanup.callback(self.devtools.close)
         try:
-            await asyncio.wait_for(self.devtools.call("Browser.getVersion"), _START_SECONDS)
-        except (RenderFailed, TimeoutError):
+            await self.call("Browser.getVersion")
+        except RenderFailed:
             lines = (folder / "log").read_text(errors="replace").strip().splitlines() or ["nothing"]
             said = next((line for line in lines if "FATAL" in line or "sandbox" in line), lines[-1])
             raise EgorError(
                 f"The browser {self._program} did not start, and said: {printable(said[:400])}\n"
                 "Mend that, or give the path of another Chromium or Chrome as EGOR_BROWSER."
             ) from None
+
+    async def call(self, method: str, **params: Any) -> Fields:
+        """Of the browser itself, which no page can keep busy. One that hangs counts as ended."""
+        with suppress(TimeoutError):
+            return await asyncio.wait_for(self.devtools.call(method, **params), _ANSWER_SECONDS)
+        self.devtools.close()
+        raise RenderFailed(f"the browser did not answer in {_ANSWER_SECONDS} s")
 
     async def enforce_limits(self) -> None:
         """Kill each page's process that is over a limit. Typed arrays pass the browser's own heap limit."""

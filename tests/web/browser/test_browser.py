@@ -1,12 +1,16 @@
 """One browser renders every case, four at a time."""
 
 import asyncio
+import os
+import signal
 
 import pytest
 
 from egor_scrapy.errors import BadInput, EgorError
+from egor_scrapy.web.browser import process
 from egor_scrapy.web.browser.browser import Browser
 from egor_scrapy.web.browser.messages import Answer, RenderFailed, RenderLimits
+from egor_scrapy.web.browser.process import BrowserProcess
 from egor_scrapy.web.browser.program import find_browser
 from tests.namespace import browser_program, loopback_only
 from tests.server import Web, site
@@ -130,3 +134,31 @@ def test_a_program_that_is_no_browser_is_an_error():
 
     with pytest.raises(EgorError, match="did not start"):
         asyncio.run(render())
+
+
+def test_a_page_is_tried_again_in_a_new_browser_if_the_last_has_died_or_hangs(monkeypatch):
+    pids, start = [], BrowserProcess.start
+
+    async def noting_start(self):
+        monkeypatch.setattr(process, "_ANSWER_SECONDS", 120)
+        await start(self)
+        pids.append(self._child.pid)
+
+    async def ask(request):
+        if len(pids) == 1:
+            os.killpg(pids[0], signal.SIGKILL)
+            await asyncio.Event().wait()
+        return html("answer")
+
+    async def render_twice():
+        page = html(f"<p id=out></p><script>{SCRIPTS['late']}</script>")
+        async with Browser(browser_program(), RenderLimits()) as browser:
+            first = await browser.render("http://site.test/", page, ask)
+            os.killpg(pids[1], signal.SIGSTOP)
+            monkeypatch.setattr(process, "_ANSWER_SECONDS", 0.1)
+            return first, await browser.render("http://site.test/", page, ask)
+
+    monkeypatch.setattr(BrowserProcess, "start", noting_start)
+    with loopback_only():
+        assert [b"answer came" in each.dom for each in asyncio.run(render_twice())] == [True, True]
+    assert len(pids) == 3
