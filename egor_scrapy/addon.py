@@ -118,6 +118,11 @@ def _follow_components(settings: BaseSettings) -> None:
         if not _is_on(settings, "DOWNLOADER_MIDDLEWARES", path):
             settings.setdict(dict.fromkeys(switches, False), settings.maxpriority())
     if not _is_on(settings, "DOWNLOADER_MIDDLEWARES", _RENDER):
+        if str(settings["EGOR_RENDER"]).lower() in ("auto", "always"):
+            raise BadInput(
+                f"DOWNLOADER_MIDDLEWARES turns off {_RENDER}, so no page could be rendered. "
+                "Leave it on, or leave out --render (EGOR_RENDER)."
+            )
         settings.set("EGOR_RENDER", "off", settings.maxpriority())
     for name, path, loss in (
         ("ITEM_PIPELINES", _STREAM, "pages would count as fetched with no record of them"),

@@ -28,6 +28,13 @@ def test_a_crawl_that_could_store_nothing_is_refused(sites, job, off):
     assert "Traceback" not in result.stderr and not sites.hits and not (job / "new").exists()
 
 
+def test_rendering_without_its_middleware_is_refused(sites, job):
+    sites.serve("a", {"/": page()})
+    off = json.dumps({"egor_scrapy.middlewares.render.RenderMiddleware": None})
+    result = scrapy_crawl(job, sites.seeds, check=False, DOWNLOADER_MIDDLEWARES=off, EGOR_RENDER="auto")
+    assert result.returncode == 2 and "no page could be rendered" in result.stderr and not sites.hits
+
+
 def test_every_record_is_made_by_the_stream_pipeline(sites, job):
     sites.serve("a", {"/": page("/item-replaced"), "/item-replaced": page(), "/sitemap.xml": "<urlset/>"})
     ours = {"tests.crawl.components.MarkingStreams": 900, "tests.crawl.components.Pipeline": 500}
