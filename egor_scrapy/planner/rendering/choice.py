@@ -6,6 +6,7 @@ It is then rendered from its stored reply.
 """
 
 from collections import Counter
+from collections.abc import Iterator
 from itertools import islice
 from math import inf
 
@@ -65,7 +66,8 @@ class RenderChoice(Policy):
         self._always = state.scope.options.render == "always"
         self._families = job.policy_state.table("render families", FamilyYield)
         self._passed_over = job.policy_state.table("unrendered pages", bool)  # whether each is a shell
-        self.tables = self._families, self._passed_over
+        self._put_off = job.policy_state.table("pages with put-off files", bool)
+        self.tables = self._families, self._passed_over, self._put_off
         self.replay_from = min(table.next_serial for table in self.tables)
         self._chosen: dict[str, str] = {}  # the families of the samples that are out
         self._out: Counter[str] = Counter()
@@ -82,7 +84,13 @@ class RenderChoice(Policy):
         return inf if self._always else self._family(name).room - self._out[name]
 
     def replay(self, serial: int, visit: Visit) -> None:
-        if not visit.is_answer or is_route_key(visit.url):
+        if not visit.is_answer:
+            return
+        if Reason.HOST_ASKED_TO_WAIT.label in (visit.lacking or {}).values():
+            self._put_off.put(visit.url, True)
+        elif visit.previous and self._put_off.get(visit.url):
+            self._put_off.put(visit.url, None)
+        if is_route_key(visit.url):
             return
         family = self._family(name := family_of(visit.url))
         was_listed = bool(visit.previous) and self._is_listed(visit.url)
@@ -100,6 +108,15 @@ class RenderChoice(Policy):
     def start(self) -> None:
         for name, _ in self._families.items():
             self._go_back(name, shells=True)
+        if not self._limits.watched:  # a file's host only asked for a pause, so these get another try
+            self._mark(url for url, _ in self._put_off.items())
+
+    def _mark(self, urls: Iterator[str]) -> bool:
+        """Returns whether any is now due."""
+        marked = 0
+        while some := list(islice(urls, _MARKED_AT_ONCE)):
+            marked += len(mark(self._state, some))
+        return bool(marked)
 
     def _go_back(self, name: str, *, shells: bool = False) -> bool:
         """Make as many of a family's earlier pages due as it has room for. Returns whether there were any."""
@@ -107,11 +124,9 @@ class RenderChoice(Policy):
         if self._limits.watched or (room <= 0 and not shells):
             return False
         rows = islice(self._passed_over.items(f"{name} "), None if shells or room == inf else int(room))
-        urls = (key[len(name) + 1 :] for n, (key, is_shell) in enumerate(rows) if n < room or is_shell)
-        marked = 0
-        while some := list(islice(urls, _MARKED_AT_ONCE)):
-            marked += len(mark(self._state, some))
-        return bool(marked)
+        return self._mark(
+            key[len(name) + 1 :] for n, (key, is_shell) in enumerate(rows) if n < room or is_shell
+        )
 
     def on_idle(self) -> bool:
         """A family's last page may go out before it has had its samples."""

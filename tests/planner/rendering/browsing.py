@@ -26,6 +26,7 @@ class Paper:
     added_links: tuple = ()
     type: str = "text/html"
     status: int = 200
+    lacking: dict | None = None
 
 
 class Browsing:
@@ -71,6 +72,7 @@ class Browsing:
             for file in paper.files:
                 self._get(task.url, FileRequest(file) if isinstance(file, str) else file)
             visit.rendered, visit.links = True, paper.links + paper.added_links
+            visit.lacking = paper.lacking
             blocks = [block_of(paper.text * 20)] if paper.text else []
             report.additions = Additions(list(paper.added_links), blocks, 100)
             self.rendered.append(task.url)

@@ -59,3 +59,13 @@ def test_routes_need_no_request_count_as_pages_and_wait_while_it_is_off(tmp_path
     assert (len(done.rendered), done.requests.total()) == (3, 1)
     assert browse(tmp_path, web, "off").requests.total() == 0
     assert len(browse(tmp_path, web).rendered) == 3
+
+
+def test_the_next_run_renders_a_page_again_whose_file_was_put_off(tmp_path):
+    late, refused = pages("app", 2)
+    web = {HOME: Paper((late, refused)), refused: Paper(lacking={HOME + "shut": "robots"})}
+    web[late] = Paper(lacking={HOME + "api": "host-asked-to-wait"})
+    assert browse(tmp_path, web.get).rendered == [HOME, late, refused]
+    web[late] = Paper()
+    assert browse(tmp_path, web.get).rendered == [late]
+    assert browse(tmp_path, web.get).rendered == []
