@@ -1,13 +1,14 @@
 """Where the records of a WARC file lead, by the same rules as in a crawl."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from egor_scrapy.rules.urls import UrlForm, normalize, origin_of
 from egor_scrapy.web.http.compression import decode
 from egor_scrapy.web.pages.links import Page, PageReader
+from egor_scrapy.web.pages.rendered import Rendering
 from egor_scrapy.web.warc.http_block import split_reply
 from egor_scrapy.web.warc.read import MAX_BLOCK, Record, note_lines
-from egor_scrapy.web.warc.write import DEPTH_FIELD, ROLE_FIELD
+from egor_scrapy.web.warc.write import DEPTH_FIELD, DOM_TYPE, ROLE_FIELD
 
 
 def _read_note(form: UrlForm, block: bytes) -> Page:
@@ -20,8 +21,10 @@ def _read_note(form: UrlForm, block: bytes) -> Page:
     return Page(links=urls, embeds=embeds)
 
 
-def outlinks(record: Record, reader: PageReader, form: UrlForm) -> Iterator[tuple[int, list[str]]]:
-    """Depths, each with the URLs that the record puts there."""
+def outlinks(
+    record: Record, reader: PageReader, form: UrlForm, dom: bytes | None = None
+) -> Iterator[tuple[int, list[str]]]:
+    """Depths, each with the URLs that the record puts there. `dom` is its page as it was rendered."""
     stated = record.fields.get(DEPTH_FIELD.lower(), "")
     is_ours = stated.isascii() and stated.isdigit() and len(stated) < 10
     url = normalize(record.url)
@@ -33,6 +36,10 @@ def outlinks(record: Record, reader: PageReader, form: UrlForm) -> Iterator[tupl
         if (reply := split_reply(record.block)) is None:
             return
         page = reader.read(url, reply.head.status, reply.head.headers, reply.body())
+        if dom is not None:
+            rendering, headers = Rendering(dom, page, form), {b"content-type": [DOM_TYPE.encode()]}
+            rendering.complete(page := reader.read(url, 200, headers, dom), record.url)
+            page.obey_robots()
     elif record.kind == "resource":
         headers = {b"content-type": [record.fields.get("content-type", "").encode()]}
         page = reader.read(url, 200, headers, decode(record.block, headers, MAX_BLOCK)[0])
@@ -44,3 +51,21 @@ def outlinks(record: Record, reader: PageReader, form: UrlForm) -> Iterator[tupl
     same, deeper = (int(stated), int(stated) + 1) if is_ours else (1, 1)
     yield same, [page.redirect, *page.embeds] if page.redirect else page.embeds
     yield deeper, page.links
+
+
+def all_outlinks(
+    records: Iterable[Record], reader: PageReader, form: UrlForm
+) -> Iterator[tuple[int, list[str]]]:
+    """Those of a file. A DOM's record has no depth, and follows that of its reply."""
+    reply = None
+    for record in records:
+        if record.kind in ("response", "revisit"):
+            reply = record
+        if record.kind != "conversion":
+            yield from outlinks(record, reader, form)
+        elif (
+            reply
+            and record.fields.get("content-type") == DOM_TYPE
+            and record.fields.get("warc-refers-to") == reply.fields.get("warc-record-id")
+        ):
+            yield from outlinks(reply, reader, form, record.block)

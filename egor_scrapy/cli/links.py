@@ -3,8 +3,8 @@
   egor links -i stream.data | sort -t ' ' -k 2 -u >incoming.txt
   egor links crawls/news/streams/*.warc.gz
 
-A file may be plain or gzipped, and from any tool. Redirect targets and the links of noindex pages are
-among the lines. Also named robot.HtmlParser.
+A file may be plain or gzipped, and from any tool. Redirect targets and the links of noindex pages and
+of rendered pages are among the lines. Also named robot.HtmlParser.
 """
 
 import argparse
@@ -50,7 +50,7 @@ def _records(source: str) -> Iterator["Record"]:
 def run(arguments: argparse.Namespace) -> None:
     import msgspec
 
-    from egor_scrapy.analysis.outlinks import outlinks
+    from egor_scrapy.analysis.outlinks import all_outlinks
     from egor_scrapy.job.incoming import RecentLinks
     from egor_scrapy.rules.urls import UrlForm
     from egor_scrapy.web.pages.links import PageReader
@@ -69,9 +69,8 @@ def run(arguments: argparse.Namespace) -> None:
     fault = None
     for source in sources or ["-"]:
         try:
-            for record in _records(source):
-                for depth, urls in outlinks(record, reader, form):
-                    sys.stdout.buffer.write(show(depth, recent.fresh(urls, depth)))
+            for depth, urls in all_outlinks(_records(source), reader, form):
+                sys.stdout.buffer.write(show(depth, recent.fresh(urls, depth)))
         except EgorError as error:  # one bad file does not hide the links of the rest
             if fault:
                 say(f"egor: {fault}")

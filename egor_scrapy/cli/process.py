@@ -81,7 +81,9 @@ def _lines(path: Path, options: "Options") -> Iterator[tuple[str, int | None]]:
 
     with open(0, "rb", closefd=False) if path == _STANDARD else path.open("rb") as file:
         name = "stdin" if path == _STANDARD else str(path)
-        lines = read_depth_lines(file, name, UrlForm(options.drop_params), say)
+        lines = read_depth_lines(
+            file, name, UrlForm(options.drop_params), say, routes=options.render != "off"
+        )
         yield from progress.track(lines, "Reading URLs")
 
 

@@ -4,6 +4,7 @@ Its entries name no Visit. What one round must tell the next is in the file's no
 """
 
 from collections.abc import Iterator
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,7 +13,7 @@ import msgspec
 from egor_scrapy import files
 from egor_scrapy.errors import BadInput, Damaged
 from egor_scrapy.job.state import JobState, stays_in_domain
-from egor_scrapy.job.store.entry import EMBEDDED, SEED
+from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, SEED
 from egor_scrapy.job.store.listfile import Block, ListFile, ListWriter
 from egor_scrapy.job.store.listindex import MAGIC
 from egor_scrapy.job.store.visit import Kind
@@ -105,5 +106,8 @@ def write_list(state: JobState, path: Path) -> None:
     options, quiet_since = state.scope.options, state.job.manifest.quiet_since
     notes = Notes(NOTES_VERSION, options, state.waits.by_host, quiet_since, *_hops(state))
     with ListWriter(path, msgspec.msgpack.encode(notes)) as writer:
-        for block in _detached(state.known.blocks()):
-            writer.add(*block)
+        for urls, rows in _detached(state.known.blocks()):
+            # Without its Visit, a script's file would pass for a fetched page once a link led to it.
+            if not (kept := rows["flags"] & FOR_SCRIPT == 0).all():
+                urls, rows = list(compress(urls, kept)), rows[kept]
+            writer.add(urls, rows)

@@ -6,6 +6,8 @@ import brotli
 import pytest
 
 from egor_scrapy.errors import BadInput, Damaged
+from egor_scrapy.job.seeds.depth_lines import read_depth_lines
+from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.web.warc.read import read_records
 from egor_scrapy.web.warc.write import Capture
 from tests.commands import egor
@@ -126,3 +128,17 @@ def test_a_bad_file_is_named_and_hides_no_links(tmp_path):
     assert done.returncode == 4
     assert "missing cannot be read" in done.stderr
     assert "torn is cut short after 1 whole record," in done.stderr
+
+
+def test_a_rendered_page_gives_the_links_and_routes_of_its_dom(tmp_path):
+    def rendered(name, headers=""):
+        capture = Capture(f"{SITE}/{name}", 0, 2, "", b"GET / HTTP/1.1\r\n\r\n")
+        records, _ = capture.stored(reply(b"", headers), link(f"{name}-sent"), chunked=False, truncated="")
+        return records + capture.conversion(link(f"{name}-made") + link(f"{name}#/route"))[0]
+
+    (tmp_path / "stream").write_bytes(rendered("app") + rendered("shut", "X-Robots-Tag: nofollow\r\n"))
+    said = egor("links", tmp_path / "stream").stdout
+    urls = [f"{SITE}/app-sent", f"{SITE}/app#/route", f"{SITE}/app-made"]
+    assert said.splitlines() == [f"3 {url}" for url in urls]
+    lines = read_depth_lines(io.BytesIO(said.encode()), "in", UrlForm(), pytest.fail, routes=True)
+    assert list(lines) == [(url, 3) for url in urls]

@@ -1,8 +1,10 @@
 import pytest
 
 from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.job.bare_list import open_list, write_list
 from egor_scrapy.job.protocol.rendering import FileRequest, Need
 from egor_scrapy.job.repair.verify import verify
+from egor_scrapy.job.state import read_job
 from egor_scrapy.job.store import inbox
 from egor_scrapy.planner.recrawl.rates import Recrawl
 from tests.planner.rendering.browsing import HOME, Paper, browse, browsing
@@ -98,3 +100,10 @@ def test_pages_are_rendered_again_when_the_types_widen_to_all(tmp_path):
     browse(tmp_path, web)
     assert browse(tmp_path, web, types="all").rendered == [HOME, A]
     assert browse(tmp_path, web, types="all").rendered == []
+
+
+@pytest.mark.parametrize("file", [SCRIPT, "http://cdn.test/a.js"])
+def test_the_list_for_the_next_round_has_no_scripts_files(tmp_path, file):
+    browse(tmp_path / "job", {HOME: Paper(files=(file,)), file: FILE}.get)
+    write_list(read_job(tmp_path / "job"), tmp_path / "list")
+    assert [url for block in open_list(tmp_path / "list")[0] for url in block.urls] == [HOME]
