@@ -9,6 +9,7 @@ from functools import cached_property
 from egor_scrapy.analysis.readers.content import Content, Link, Unreadable, clean, one_line
 from egor_scrapy.analysis.readers.formats import format_of, read_file
 from egor_scrapy.analysis.readers.html import HtmlPage
+from egor_scrapy.analysis.readers.markdown import text_as_markdown
 from egor_scrapy.analysis.words import guess_language, stems_of, words_in
 from egor_scrapy.rules.content_types import XHTML_TYPES, media_type
 from egor_scrapy.rules.urls import normalize
@@ -74,6 +75,11 @@ class Document:
         """A web page's text without menus, sidebars and footers. All of `text` if that leaves nothing."""
         with _reading():
             return (self._page.main_text() if self._page else "") or self.text
+
+    @cached_property
+    def markdown(self) -> str:
+        """The main part, with its headings, code, tables, lists and links."""
+        return clean(self._content.markdown) or text_as_markdown(self.main_text)
 
     @cached_property
     def links(self) -> list[Link]:

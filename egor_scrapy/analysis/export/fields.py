@@ -25,6 +25,7 @@ FIELDS: dict[str, Kind] = {
     "language": "text",
     "text": "text",
     "main_text": "text",
+    "markdown": "text",
     "links": "links",
     "words": "words",
     "stems": "words",

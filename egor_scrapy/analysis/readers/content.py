@@ -34,6 +34,7 @@ class Content:
     title: str = ""
     language: str = ""  # as the document declares it
     links: tuple[Link, ...] = ()  # as written, so perhaps relative
+    markdown: str = ""  # empty if the reader knows no structure
 
 
 def clean(text: str) -> str:
