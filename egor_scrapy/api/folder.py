@@ -9,7 +9,7 @@ from egor_scrapy.analysis.search import INDEX_NAME, SHADOW_INDEX_NAME
 from egor_scrapy.errors import BadInput, as_fault, printable
 from egor_scrapy.job.seeds import address as typed
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store import body_index, fetcher_stats, inbox
+from egor_scrapy.job.store import body_index, fetcher_stats, inbox, policy_state
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, SPARE, is_job, read_manifest
@@ -26,6 +26,7 @@ _FILES = (
     INDEX_NAME,
     SHADOW_INDEX_NAME,
     f"{body_index.NAME}*",
+    f"{policy_state.NAME}*",
     fetcher_stats.NAME,
     qa_results.NAME,
     "watch/subscriptions.json",  # they count from places in the journal

@@ -7,7 +7,7 @@ import re
 import string
 from collections.abc import Iterator
 from itertools import filterfalse, pairwise
-from urllib.parse import unquote_to_bytes
+from urllib.parse import quote, unquote_to_bytes
 
 _MONTHS_AND_DAYS = """
     january february march april may june july august september sept october november december
@@ -104,6 +104,8 @@ def varying_words(words: list[bytes], url: str) -> tuple[set[bytes], set[bytes]]
     """Those that echo the URL or name a date, and the others that are numbers or look like random tokens."""
     plain = unquote_to_bytes(url).lower().replace(BREAK, b" ")
     echoes = {*_words_of(plain), *_words_of(url.lower().encode()), *plain.translate(_SPACES).split()}
+    for safe in ("/", ""):  # as a page may quote it
+        echoes.update(_words_of(quote(plain, safe).lower().encode()))
     distinct = set(words)
     long = (word for word in distinct if len(word) > 7 and word.isalpha())
     numbers = {
