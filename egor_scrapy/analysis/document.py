@@ -79,7 +79,9 @@ class Document:
     @cached_property
     def markdown(self) -> str:
         """The main part, with its headings, code, tables, lists and links."""
-        return clean(self._content.markdown) or text_as_markdown(self.main_text)
+        with _reading():
+            markdown = self._page.markdown() if self._page else self._content.markdown
+        return clean(markdown) or text_as_markdown(self.main_text)
 
     @cached_property
     def links(self) -> list[Link]:

@@ -1,27 +1,22 @@
 """The text of a web page: a line for each block, a tab between cells, and `pre` as it is."""
 
 import re
-from functools import cached_property
+from collections.abc import Collection
+from functools import cache, cached_property
 from html import unescape
 
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-from egor_scrapy.analysis.readers.content import Content, Link, clean, one_line
+from egor_scrapy.analysis.readers.content import Content, Link, one_line
+from egor_scrapy.analysis.readers.page.blocks import Block, Layout
+from egor_scrapy.analysis.readers.page.layout import LayoutReader
+from egor_scrapy.analysis.readers.page.main_part import main_blocks
+from egor_scrapy.analysis.readers.page.to_markdown import to_markdown
 from egor_scrapy.rules.urls import UrlForm, normalize
 from egor_scrapy.web.pages.encoding import to_utf8
 from egor_scrapy.web.pages.html import whole_tree
 from egor_scrapy.web.pages.scan import base_of, scan
 
-_HIDDEN = "script,style,template,title,desc,noembed,noframes,iframe,datalist,rp,[hidden]"
-_BLOCKS = (
-    "address,article,aside,blockquote,br,button,caption,center,dd,details,dialog,div,dl,dt,fieldset,"
-    "figcaption,figure,footer,form,h1,h2,h3,h4,h5,h6,header,hr,legend,li,main,menu,nav,noscript,ol,option,p,"
-    "section,summary,table,text,tr,ul"
-)
-# The layout goes into the tree as text, so that the parser can gather it all in one call.
-# To str.split(), these marks are white space.
-_LINE, _CELL, _PRE = "\x1c", "\x1d", "\x1e"
-_MARKS = str.maketrans({_LINE: "\n", _CELL: "\t"})
 # For markup whose tree would cost too much. Each branch ends a match, so the time is linear.
 _TAG = re.compile(
     r"<(?:!--.*?(?:-->|\Z)|(script|style|title)\b.*?(?:</\1[^>]*+>?|\Z)|[a-z/!?][^>]*+>?)", re.I | re.S
@@ -32,11 +27,15 @@ _FORM = UrlForm()
 
 
 class HtmlPage:
-    def __init__(self, url: str, body: bytes, content_type: str, *, xhtml: bool) -> None:
-        self._url = url
+    def __init__(
+        self, url: str, body: bytes, content_type: str, *, xhtml: bool, template: Collection[int] = ()
+    ) -> None:
+        self._url, self._template = url, template
         self._html, self._encoding = to_utf8(body, content_type.encode(errors="replace"))
         self._xhtml = xhtml or self._html.startswith(b"<?xml")
         self._tree = whole_tree(self._html, xhtml=self._xhtml)
+        reader = LayoutReader(self._tree) if self._tree else None
+        self.layout, self._anchors = (reader.layout, reader.anchors) if reader else (Layout([], []), [])
         self.content = self._read()
 
     def _read(self) -> Content:
@@ -48,24 +47,19 @@ class HtmlPage:
         title = _title(tree)
         language = _attribute(tree, "html", "lang") or _attribute(tree, "html", "xml:lang")
         language = language or _attribute(tree, "meta[http-equiv=content-language i]", "content")
-        # Innermost first, so that no node is used after its parent is freed.
-        for node in reversed(tree.css(_HIDDEN)):
-            if node.tag not in ("html", "body") and node.attributes.get("hidden") != "until-found":
-                node.decompose()
-        return Content(_text(tree), title, language)
+        return Content(_text(self.layout.blocks), title, language)
 
     @cached_property
     def links(self) -> list[Link]:
         if self._tree is None:
             return self._links_without_text()
-        base = normalize(_attribute(self._tree, "base[href]", "href"), self._url) or self._url
         targets: dict[str, set[str]] = {}
         links = []
-        for node in self._tree.css("a[href],area[href]")[:_MAX_LINKS]:
+        for node, text in self._anchors[:_MAX_LINKS]:
             href = (node.attributes["href"] or "").partition("#")[0]
             if href not in targets:
-                targets[href] = _FORM.links(base, [href], self._encoding)
-            links += [Link(url, _anchor_text(node)) for url in targets[href] if url != self._url]
+                targets[href] = _FORM.links(self._base, [href], self._encoding)
+            links += [Link(url, _anchor_text(node, text)) for url in targets[href] if url != self._url]
         return links
 
     def _links_without_text(self) -> list[Link]:
@@ -76,12 +70,26 @@ class HtmlPage:
 
     def main_text(self) -> str:
         """Empty if the main text cannot be told from the rest of the page."""
-        from resiliparse.extract.html2text import extract_plain_text
+        return _text(self._main)
 
-        if self._tree is None or self._tree.body is None:
-            return ""
-        html = re.sub(f"[{_LINE}{_CELL}{_PRE}]", "", self._tree.body.html or "")
-        return clean(extract_plain_text(html, main_content=True, list_bullets=False, alt_texts=False))
+    def markdown(self) -> str:
+        """Of the main part, or else of the whole. Empty if the page has no tree."""
+        return to_markdown(self._main or self.layout.blocks, cache(self._absolute))
+
+    @cached_property
+    def _main(self) -> list[Block]:
+        return main_blocks(self.layout, self._template)
+
+    @cached_property
+    def _base(self) -> str:
+        href = _attribute(self._tree, "base[href]", "href") if self._tree else ""
+        return normalize(href, self._url) or self._url
+
+    def _absolute(self, href: str) -> str | None:
+        """Only http and https, so that no link runs a script."""
+        address, mark, fragment = href.strip().partition("#")
+        url = min(_FORM.links(self._base, [address], self._encoding), default=None) if address else self._base
+        return url and url + (mark + one_line(fragment) if fragment else "")
 
 
 def _attribute(tree: LexborHTMLParser, selector: str, name: str) -> str:
@@ -97,30 +105,12 @@ def _title(tree: LexborHTMLParser) -> str:
     return heading.text() if heading else ""
 
 
-def _anchor_text(node: LexborNode) -> str:
-    if not (text := node.text().strip()):
+def _anchor_text(node: LexborNode, text: str) -> str:
+    if not (text := text.strip()):
         attributes = (node.css_first("img[alt]") or node).attributes
         text = attributes.get("alt") or attributes.get("aria-label") or attributes.get("title") or ""
     return one_line(text[: 10 * _MAX_LINK_TEXT])[:_MAX_LINK_TEXT]
 
 
-def _text(tree: LexborHTMLParser) -> str:
-    if (body := tree.body) is None:
-        return ""
-    for selector, mark in ((_BLOCKS, _LINE), ("pre:not(pre pre),textarea:not(pre textarea)", _PRE)):
-        for node in body.css(selector):
-            node.insert_before(mark)
-            node.insert_after(mark)
-    for node in body.css("td,th"):
-        node.insert_after(_CELL)
-    lines = []
-    for place, part in enumerate(body.text().split(_PRE)):
-        if place % 2:
-            lines.append(part.translate(_MARKS).strip("\n").rstrip())
-            continue
-        for line in part.split(_LINE):
-            if _CELL in line:
-                lines.append("\t".join(" ".join(cell.split()) for cell in line.split(_CELL)).strip())
-            else:
-                lines.append(" ".join(line.split()))
-    return "\n".join(filter(None, lines))
+def _text(blocks: list[Block]) -> str:
+    return "\n".join([block.text for block in blocks])
