@@ -8,7 +8,7 @@ from html import unescape
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from egor_scrapy.analysis.readers.content import Content, Link, one_line
-from egor_scrapy.analysis.readers.page.blocks import Block, Layout
+from egor_scrapy.analysis.readers.page.blocks import Layout, TextBlock
 from egor_scrapy.analysis.readers.page.layout import LayoutReader
 from egor_scrapy.analysis.readers.page.main_part import main_blocks
 from egor_scrapy.analysis.readers.page.to_markdown import to_markdown
@@ -77,7 +77,7 @@ class HtmlPage:
         return to_markdown(self._main or self.layout.blocks, cache(self._absolute))
 
     @cached_property
-    def _main(self) -> list[Block]:
+    def _main(self) -> list[TextBlock]:
         return main_blocks(self.layout, self._template)
 
     @cached_property
@@ -112,5 +112,5 @@ def _anchor_text(node: LexborNode, text: str) -> str:
     return one_line(text[: 10 * _MAX_LINK_TEXT])[:_MAX_LINK_TEXT]
 
 
-def _text(blocks: list[Block]) -> str:
+def _text(blocks: list[TextBlock]) -> str:
     return "\n".join([block.text for block in blocks])

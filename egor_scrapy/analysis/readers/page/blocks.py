@@ -1,10 +1,14 @@
 """The model of a page: blocks of text in reading order, each inside a chain of boxes."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 from zlib import crc32
 
 Kind = Literal["paragraph", "heading", "code", "row"]
+
+PHRASE = 25  # letters; fewer are a label
+_WIDE = re.compile("[\u2e80-\u9fff\uac00-\ud7af]+")
 
 
 class Style(NamedTuple):
@@ -34,13 +38,19 @@ class Box:
 
 
 @dataclass(slots=True, eq=False)
-class Block:
+class TextBlock:
     """A paragraph, heading, piece of code or table row. It is kept or dropped whole."""
 
     kind: Kind
     text: str  # never blank
     box: Box
     cells: list[list[Run]]  # only a row has more than one
+
+    @property
+    def size(self) -> int:
+        """In letters. A Chinese, Japanese or Korean character says as much as three."""
+        text = self.text
+        return len(text) if text.isascii() else 3 * len(text) - 2 * len(_WIDE.sub("", text))
 
     @property
     def linked(self) -> float:
@@ -58,7 +68,7 @@ class Block:
 
 
 class Layout(NamedTuple):
-    blocks: list[Block]
+    blocks: list[TextBlock]
     boxes: list[Box]  # each after its parent; none is empty
 
 

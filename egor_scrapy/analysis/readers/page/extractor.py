@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import cache, partial
 from typing import Any
 
-from egor_scrapy.analysis.readers.page.blocks import Block, Box, Layout
+from egor_scrapy.analysis.readers.page.blocks import Box, Layout, TextBlock
 
 _NUMBER = re.compile(r"⟦(\d+)⟧")
 _NOT_XML = re.compile("[\x00-\x1f\ud800-\udfff\ufffe\uffff⟦]")
@@ -59,7 +59,7 @@ def _outline(layout: Layout) -> Any:
     return root
 
 
-def _fill(element: Any, block: Block, place: int) -> None:
+def _fill(element: Any, block: TextBlock, place: int) -> None:
     text = _NOT_XML.sub(" ", block.text[:_MAX_TEXT])
     cut = round(len(text) * (1 - block.linked))
     if cut == len(text):

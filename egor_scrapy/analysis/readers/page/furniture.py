@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from egor_scrapy.analysis.readers.page.blocks import Block, Box, names_in
+from egor_scrapy.analysis.readers.page.blocks import Box, TextBlock, names_in
 
 _TAGS = names_in("nav aside footer button option textarea dialog menu noscript figcaption text")
 _ROLES = names_in("navigation banner contentinfo complementary search dialog menu toolbar")
@@ -22,7 +22,7 @@ _SECTION = re.compile(r"sect|refentry|chapter|table|example")
 _PAGE_PARTS = ("comments", "respond", "sidebar", "footer")
 
 
-def is_furniture(box: Box, first: Block) -> bool:
+def is_furniture(box: Box, first: TextBlock) -> bool:
     """`first` is the box's first block."""
     role, classes = box.get("role"), box.get("class")
     if role == "note" or _NOTE.search(classes):
@@ -38,13 +38,13 @@ def is_furniture(box: Box, first: Block) -> bool:
     return _names_furniture(classes) or (_names_furniture(box.get("id")) and not _is_section(box, first))
 
 
-def is_label(block: Block) -> bool:
+def is_label(block: TextBlock) -> bool:
     """Whether all of a paragraph is in inline elements that are named as furniture."""
     styles = (style for text, style in block.cells[0] if text.strip())
     return block.kind == "paragraph" and all(not s.code and _names_furniture(s.names) for s in styles)
 
 
-def _is_section(box: Box, first: Block) -> bool:
+def _is_section(box: Box, first: TextBlock) -> bool:
     """A manual names its sections and entries for their subjects, which may be cookies or comments."""
     if box.tag not in ("div", "section", "ul", "ol", "form"):
         return True
@@ -53,7 +53,7 @@ def _is_section(box: Box, first: Block) -> bool:
     return first.kind == "heading" or bool(_SECTION.search(box.get("class")))
 
 
-def _is_quoted(block: Block) -> bool:
+def _is_quoted(block: TextBlock) -> bool:
     return any(box and box.tag == "blockquote" for box in (block.box, block.box.parent))
 
 

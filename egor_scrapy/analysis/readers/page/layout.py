@@ -8,12 +8,12 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 from egor_scrapy.analysis.readers.content import clean
 from egor_scrapy.analysis.readers.page.blocks import (
     BREAK,
-    Block,
     Box,
     Kind,
     Layout,
     Run,
     Style,
+    TextBlock,
     lines_of,
     names_in,
     text_of,
@@ -232,7 +232,7 @@ class LayoutReader:
         elif (text := text_of(runs)) and self._kind == "paragraph" and BREAK in runs:
             text = "\n".join(filter(None, map(text_of, lines_of(runs))))
         if text and (text := clean(text)):
-            self.layout.blocks.append(Block(self._kind, text, self._box, cells or [runs]))
+            self.layout.blocks.append(TextBlock(self._kind, text, self._box, cells or [runs]))
 
 
 def _number(text: str | None, default: int) -> int:

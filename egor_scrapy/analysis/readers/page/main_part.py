@@ -4,36 +4,23 @@ The extractor is good at finding an article, but leaves holes in it, and on a ma
 code and tables. So its choice only points to a box, and what is in that box stays unless it is furniture.
 """
 
-import re
 from collections.abc import Collection, Iterable
 from itertools import accumulate
 
-from egor_scrapy.analysis.readers.page.blocks import Block, Box, Layout
+from egor_scrapy.analysis.readers.page.blocks import PHRASE, Box, Layout, TextBlock
 from egor_scrapy.analysis.readers.page.extractor import article_blocks
 from egor_scrapy.analysis.readers.page.furniture import is_furniture, is_label
+from egor_scrapy.analysis.readers.page.repeats import without_template
 
-_WIDE = re.compile("[\u2e80-\u9fff\uac00-\ud7af]+")
-_PHRASE, _SENTENCE, _ARTICLE = 25, 80, 200  # the letters that each has at least
+_SENTENCE, _ARTICLE = 80, 200  # the letters that each has at least
 _MOSTLY_LINKS = 0.8
 _STOPS = tuple(".!?。！？।؟")
 
 
-def main_blocks(layout: Layout, template: Collection[int] = ()) -> list[Block]:
+def main_blocks(layout: Layout, template: Collection[int] = ()) -> list[TextBlock]:
     """`template` has the keys of the blocks that the site repeats."""
     blocks = [layout.blocks[place] for place in _MainPart(layout).places()] if layout.blocks else []
-    return _without_template(blocks, template) if template else blocks
-
-
-def size_of(block: Block) -> int:
-    """In letters. A Chinese, Japanese or Korean character says as much as three."""
-    text = block.text
-    return len(text) if text.isascii() else 3 * len(text) - 2 * len(_WIDE.sub("", text))
-
-
-def _without_template(blocks: list[Block], template: Collection[int]) -> list[Block]:
-    """If most of the text is repeated, the page is a copy of others, and the text is its own."""
-    own = [block for block in blocks if block.kind != "paragraph" or block.key not in template]
-    return own if sum(map(size_of, own)) * 2 > sum(map(size_of, blocks)) else blocks
+    return without_template(blocks, template) if template else blocks
 
 
 class _Sums:
@@ -56,7 +43,7 @@ class _MainPart:
         self._article = article_blocks(layout)
         self._article_boxes = {self._blocks[place].box.parent for place in self._article}
         self._linked = [block.linked for block in self._blocks]
-        self._sizes = [size_of(block) for block in self._blocks]
+        self._sizes = [block.size for block in self._blocks]
         self._unlinked = [size * (1 - share) for size, share in zip(self._sizes, self._linked, strict=True)]
         self._furniture = self._find_furniture()
 
@@ -148,7 +135,7 @@ class _MainPart:
         block = self._blocks[place]
         in_list = block.box.parent is not None and block.box.parent.tag == "li"
         may_be = block.kind == "paragraph" or (block.kind == "heading" and in_list)
-        return may_be and self._linked[place] >= _MOSTLY_LINKS and self._unlinked[place] < _PHRASE
+        return may_be and self._linked[place] >= _MOSTLY_LINKS and self._unlinked[place] < PHRASE
 
     def _is_core(self, place: int) -> bool:
         """Whether an article may begin or end with this block."""
@@ -157,4 +144,4 @@ class _MainPart:
             return block.kind != "heading"
         if self._article and place not in self._article:
             return size >= _SENTENCE and block.box.parent in self._article_boxes
-        return size >= _PHRASE or block.box.tag in ("li", "dt", "dd") or block.text.endswith(_STOPS)
+        return size >= PHRASE or block.box.tag in ("li", "dt", "dd") or block.text.endswith(_STOPS)

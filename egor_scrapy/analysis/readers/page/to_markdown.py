@@ -6,7 +6,7 @@ from itertools import groupby
 
 from egor_scrapy.analysis.readers.content import clean
 from egor_scrapy.analysis.readers.markdown import escape_inline, escape_start, table
-from egor_scrapy.analysis.readers.page.blocks import Block, Box, Run, lines_of, text_of
+from egor_scrapy.analysis.readers.page.blocks import Box, Run, TextBlock, lines_of, text_of
 
 Resolve = Callable[[str], str | None]  # from a link as written to an absolute URL
 
@@ -17,7 +17,7 @@ _PERMALINKS = ("¶", "#", "§", "🔗")
 _MAX_NESTING = 10
 
 
-def to_markdown(blocks: Sequence[Block], resolve: Resolve) -> str:
+def to_markdown(blocks: Sequence[TextBlock], resolve: Resolve) -> str:
     parts: list[str] = []
     started: set[Box] = set()  # list items that have their marker
     before: list[Box] = []
@@ -57,7 +57,7 @@ def _containers(box: Box | None) -> list[Box]:
     return found[::-1][:_MAX_NESTING]
 
 
-def _pieces(blocks: Sequence[Block], resolve: Resolve) -> Iterator[tuple[Box, str]]:
+def _pieces(blocks: Sequence[TextBlock], resolve: Resolve) -> Iterator[tuple[Box, str]]:
     for _, group in groupby(blocks, lambda block: block.box.parent if block.kind == "row" else block):
         block, *others = group
         if block.kind == "row":
@@ -75,7 +75,7 @@ def _pieces(blocks: Sequence[Block], resolve: Resolve) -> Iterator[tuple[Box, st
             yield block.box, text
 
 
-def _language(block: Block) -> str:
+def _language(block: TextBlock) -> str:
     names, box = [block.cells[0][0][1].names], block.box
     for _ in range(3):
         names.append(box.get("class"))
