@@ -79,3 +79,13 @@ def text_diff(job: Snapshot, found: PageChange) -> str:
     if max(len(old), len(new)) > _MOST_LINES:
         lines.append("@@")
     return "\n".join("@@" if line.startswith("@@") else line for line in lines)
+
+
+def is_same_page(old: Visit, new: Visit) -> bool:
+    """Whether an answer has the page of the one before it, but for dates and banners."""
+    if not (old.digest and new.digest) or new.change is not Change.NONE:
+        return False
+    was_compared = bool(new.dom_fingerprint or new.fingerprint) and bool(old.dom_length) == bool(
+        new.dom_length
+    )
+    return was_compared or old.content_digest == new.content_digest

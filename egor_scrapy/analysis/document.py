@@ -1,22 +1,26 @@
 """A fetched document, and what can be read from it."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Any
 
 from egor_scrapy.analysis.readers.content import Content, Link, Unreadable, clean, one_line
 from egor_scrapy.analysis.readers.formats import format_of, read_file
 from egor_scrapy.analysis.readers.html import HtmlPage
 from egor_scrapy.analysis.readers.markdown import text_as_markdown
+from egor_scrapy.analysis.readers.metadata import Metadata, linked_canonical, wishing_metas
 from egor_scrapy.analysis.words import guess_language, stems_of, words_in
 from egor_scrapy.rules.content_types import XHTML_TYPES, media_type
 from egor_scrapy.rules.urls import normalize
+from egor_scrapy.rules.wishes import SiteWishes, opt_outs
 
 __all__ = ["Document", "Link", "Unreadable"]
 
 _LANGUAGE = re.compile(r"\s*([a-zA-Z]{2,3})(?![a-zA-Z])")
+_SECRET_HEADER = re.compile("cookie|authorization|authentication|token|session|[cx]srf|api-?key|jwt")
 
 
 class Document:
@@ -36,6 +40,8 @@ class Document:
         depth: int = 0,
         fetched_at: datetime | None = None,
         rendered: bool = False,
+        headers: Mapping[str, str | Sequence[str]] | None = None,
+        _site: Callable[[], SiteWishes] = SiteWishes,
     ) -> None:
         self.url = url
         self.body = body
@@ -44,12 +50,20 @@ class Document:
         self.depth = depth
         self.fetched_at = fetched_at
         self.rendered = rendered
+        self._site = _site
+        self._header_lines = {
+            name.lower(): [values] if isinstance(values, str) else values
+            for name, values in (headers or {}).items()
+            if not _SECRET_HEADER.search(name.lower())
+        }
 
     def __repr__(self) -> str:
         return f"<Document {self.url} ({self.media_type or 'no type'}, {len(self.body):,} bytes)>"
 
     def __getstate__(self) -> dict[str, object]:
-        return {name: value for name, value in vars(self).items() if name != "_page"}  # a tree cannot be sent
+        """Neither a tree nor an open job can be sent."""
+        state = {name: value for name, value in vars(self).items() if name not in ("_page", "_metadata")}
+        return state | {"_site": partial(SiteWishes, *self._site())}
 
     @cached_property
     def media_type(self) -> str:
@@ -101,6 +115,49 @@ class Document:
     def stems(self) -> list[str]:
         """The Porter stem of each of `words`."""
         return stems_of(self.words)
+
+    @cached_property
+    def headers(self) -> dict[str, str]:
+        """The reply's, by name in lower case. Cookies and others that may hold a login are left out."""
+        return {name: one_line(", ".join(values)) for name, values in self._header_lines.items()}
+
+    @cached_property
+    def canonical(self) -> str:
+        """The URL that the page or its Link header names as its own, or empty."""
+        return self._metadata.canonical or linked_canonical(self.headers.get("link", ""), self.url)
+
+    @cached_property
+    def published(self) -> str:
+        """The date that a web page declares, in ISO 8601 and with the time if it gives one, or empty."""
+        return self._metadata.published
+
+    @cached_property
+    def author(self) -> str:
+        """The names that a web page declares, with "; " between them."""
+        return self._metadata.author
+
+    @cached_property
+    def description(self) -> str:
+        return self._metadata.description
+
+    @cached_property
+    def structured(self) -> list[dict[str, Any]]:
+        """The objects of a web page's JSON-LD."""
+        return self._metadata.structured
+
+    @cached_property
+    def opt_outs(self) -> list[str]:
+        """The uses that its owner has reserved, of "ai-train", "ai-input" and "search"."""
+        metas = wishing_metas(self.body, self.content_type) if self._format == "html" else {}
+        return opt_outs(
+            self._site(), self._header_lines, metas, is_image=self.media_type.startswith("image/")
+        )
+
+    @cached_property
+    def _metadata(self) -> Metadata:
+        with _reading():
+            html = self.body if self._format == "html" else b""
+            return Metadata(self.url, html, self.content_type, xhtml=self.media_type in XHTML_TYPES)
 
     @cached_property
     def _format(self) -> str:

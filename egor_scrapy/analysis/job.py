@@ -2,16 +2,24 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, cast
 
+from egor_scrapy.analysis.changes import ChangeKind
+from egor_scrapy.analysis.cursor import open_cursor
 from egor_scrapy.analysis.document import Document
+from egor_scrapy.analysis.selection import Selection
+from egor_scrapy.analysis.sites import SiteFiles
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.errors import BadInput
+from egor_scrapy.analysis.stored import StoredPage
+from egor_scrapy.errors import BadInput, Damaged
 from egor_scrapy.job.store.entry import Entry, to_entries
 from egor_scrapy.job.url_row import as_row
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import State
+from egor_scrapy.rules.wishes import PURPOSES, Purpose
 
 StateName = Literal["pending", "fetched", "failed", "refused"]
 _STATES = {state.label: int(state) for state in State}
@@ -27,6 +35,14 @@ class Row(NamedTuple):
     reason: str | None
 
 
+class Update(NamedTuple):
+    """A page that is new, changed or gone. One that is gone has no document."""
+
+    change: ChangeKind
+    url: str
+    document: Document | None
+
+
 class Job:
     """A job as it was when this was made, even if a crawl is writing it. Make another to see more.
 
@@ -37,6 +53,7 @@ class Job:
     def __init__(self, path: str | os.PathLike[str], *, shadow: bool = False) -> None:
         self.path = Path(path)
         self._snapshot = Snapshot(self.path.absolute(), shadow=shadow)
+        self._sites = SiteFiles(self._snapshot.files)
 
     def __repr__(self) -> str:
         return f"<Job {self.path} ({len(self):,} URLs)>"
@@ -71,12 +88,42 @@ class Job:
         snapshot = self._snapshot
         if (found := snapshot.find(url)) and (answer := snapshot.answer(*found)):
             stored = snapshot.stored(*answer, found[1])
-            return stored.load() if stored else None
+            return self._load(stored) if stored else None
         return None
 
     def documents(self) -> Iterator[Document]:
         """The latest version of each page, in the order of the streams, one in memory at a time."""
-        return (stored.load() for stored in self._snapshot.pages())
+        return map(self._load, self._snapshot.pages())
+
+    @contextmanager
+    def updates(
+        self, cursor: str | os.PathLike[str], *, purpose: Purpose | None = None
+    ) -> Iterator[Iterator[Update]]:
+        """The pages that are new, changed or gone since the file `cursor` was last moved.
+
+        It moves when the block ends without an exception, past the updates that were taken.
+        """
+        if purpose is not None and purpose not in PURPOSES:
+            raise BadInput(f"There is no purpose {purpose!r}. Choose from {', '.join(PURPOSES)}.")
+
+        def found(selection: Selection) -> Iterator[Update]:
+            for stored in selection.pages():
+                try:
+                    document = stored.load()
+                except Damaged:
+                    selection.put_back(stored)  # the program may catch it inside the block
+                    raise
+                yield Update(cast(ChangeKind, stored.change), stored.url, document)
+            yield from (Update("gone", url, None) for url in selection.gone())
+
+        with open_cursor(Path(cursor), self._snapshot) as opened:
+            selection = Selection(self._snapshot, [purpose] if purpose else [], opened)
+            yield found(selection)
+            if selection.damage:
+                raise selection.damage
+
+    def _load(self, stored: StoredPage) -> Document:
+        return self._sites.with_head(stored).load(partial(self._sites.wishes, stored.url))
 
     def _row(self, url: str, entry: Entry) -> Row:
         return Row._make(as_row(url, entry, self._snapshot.options.depth_limit).values())

@@ -1,14 +1,17 @@
 """A stored page, which can be loaded as a Document."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import NamedTuple
 
 from egor_scrapy.analysis.document import Document
-from egor_scrapy.job.bodies import BodyLocation, locate_body, locate_content
+from egor_scrapy.job.bodies import BodyLocation, locate_body, locate_content, locate_records
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.rules.wishes import SiteWishes
+from egor_scrapy.web.warc.http_block import split_reply
 
 _CUT_SIZE = 32 * 2**20  # limits a truncated body, which may be a decompression bomb
 
@@ -24,9 +27,14 @@ class StoredPage(NamedTuple):
     truncated: bool
     location: BodyLocation
     rendered: bool = False  # the record there is its DOM
+    head: BodyLocation | None = None  # the record with its own headers, if that is another
+    site: SiteWishes = SiteWishes()
+    change: str = ""  # to a cursor
 
-    def load(self) -> Document:
+    def load(self, site: Callable[[], SiteWishes] | None = None) -> Document:
+        """`site` stands in for the field, and is called only if it is needed."""
         reply = self.location.reply()
+        own = (self.head and split_reply(self.head.record().block)) or reply
         limit = max(_CUT_SIZE, len(reply.payload)) if self.truncated else 0
         return Document(
             self.url,
@@ -36,6 +44,11 @@ class StoredPage(NamedTuple):
             depth=self.depth,
             fetched_at=datetime.fromtimestamp(self.time, UTC),
             rendered=self.rendered,
+            headers={
+                name.decode("latin-1"): [value.decode(errors="replace") for value in values]
+                for name, values in own.head.headers.items()
+            },
+            _site=site or (lambda: self.site),
         )
 
 
@@ -45,7 +58,8 @@ def stored_page(job: JobFiles, serial: int, visit: Visit, depth: int) -> StoredP
         return None
     truncated = visit.reason is Reason.TRUNCATED
     url, rendered = url_of(visit.url), bool(visit.dom_length)
-    return StoredPage(url, depth, visit.time, serial, visit.content_digest, truncated, location, rendered)
+    digest, head = visit.content_digest, locate_records(job, visit) if rendered or visit.original else None
+    return StoredPage(url, depth, visit.time, serial, digest, truncated, location, rendered, head)
 
 
 def as_sent(job: JobFiles, page: StoredPage) -> StoredPage:

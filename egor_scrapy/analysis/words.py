@@ -4,7 +4,8 @@ import re
 import unicodedata
 from functools import cache
 
-_LEAST_SAMPLE, _SAMPLE = 60, 4000  # characters
+_LEAST_SAMPLE, _SAMPLE = 60, 20_000  # characters
+_ISO_CODES = {"iw": "he", "jw": "jv", "un": "", "xx": "", "xxx": "", "zzp": ""}  # where CLD2 has its own
 
 
 @cache
@@ -29,10 +30,12 @@ def stems_of(words: list[str]) -> list[str]:
 
 
 def guess_language(text: str) -> str:
-    from resiliparse.parse.lang import detect_fast
+    """By CLD2, which weighs each script by itself, so Latin names do not outvote the Chinese around them."""
+    import pycld2
 
     if len(text) < _LEAST_SAMPLE:
         return ""
     start = max(0, (len(text) - _SAMPLE) // 2)  # the ends hold menus, names and references
-    language = detect_fast(text[start : start + _SAMPLE])[0]
-    return "" if language == "unknown" else str(language)
+    sample = "".join(c if c.isprintable() else " " for c in text[start : start + _SAMPLE])  # it refuses those
+    code = str(pycld2.detect(sample, isPlainText=True, bestEffort=True)[2][0][1]).partition("-")[0]
+    return _ISO_CODES.get(code, code)

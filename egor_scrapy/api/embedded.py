@@ -13,6 +13,7 @@ from scrapy.settings import Settings
 from scrapy.utils.reactor import is_reactor_installed
 
 from egor_scrapy.addon import Addon
+from egor_scrapy.analysis.sites import SiteFiles
 from egor_scrapy.analysis.stored import StoredPage, stored_page
 from egor_scrapy.errors import EgorError
 from egor_scrapy.extensions.run import run_of
@@ -62,12 +63,14 @@ class _PassPagesOn(Policy):
 
     def __init__(self, job: JobWriter, owner: RunOwner) -> None:
         self._job, self._owner = job, owner
+        self._sites = SiteFiles(job, live=True)
 
     def on_visit(self, serial: int, visit: Visit) -> None:
+        self._sites.note(serial, visit)
         whole = visit.reason in (Reason.NONE, Reason.TRUNCATED)
         is_page = visit.kind is Kind.PAGE and visit.state is State.FETCHED and visit.is_page
         if is_page and whole and (page := stored_page(self._job, serial, visit, visit.depth)):
-            self._owner.stored(page)
+            self._owner.stored(self._sites.with_head(page)._replace(site=self._sites.wishes(page.url)))
 
 
 class EmbeddedRun:

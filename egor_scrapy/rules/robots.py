@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Self
+from typing import Literal, Self
 
 from egor_scrapy.rules.directives import product_token
 from egor_scrapy.rules.robots_patterns import MAX_STEPS, RuleSet, TooManySteps
@@ -19,6 +19,10 @@ _LINE = re.compile(
     rb"\s*+(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>diss?all?ow|diasllow|disallaw)"
     rb"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site-?maps?))(?:\s*+:|\s)",
     re.I,
+)
+# Rules of a group that close nothing to a crawler: see wishes.py.
+_WITH_WISHES = re.compile(
+    rb"\s*+(?:(?P<usage>content-usage)|(?P<signal>content-signals?))\s*+:|" + _LINE.pattern, re.I
 )
 # RFC 9309 2.2.1: a product token has no digits, so "Egor2" and "Egor/2" both address Egor.
 _AGENT = re.compile(rb"[0-9]*+[A-Za-z_-]+|\*(?!\S)")
@@ -89,7 +93,22 @@ def line_number(body: bytes, agent: str, line: str) -> int | None:
     return min(own.intersection(same) or same, default=None)
 
 
-def _records(body: bytes) -> dict[int, tuple[str, bytes]]:
+def group_values(body: bytes, agent: str, field: Literal["usage", "signal"]) -> list[list[str]]:
+    """For each of the agent's groups that has any, its Content-Usage or Content-Signal lines."""
+    records = _records(body, _WITH_WISHES)
+    others = {"usage": "disallow", "signal": "disallow", "allow": "disallow"}
+    numbered = [
+        ("allow", b"%d" % n) if key == field else (others.get(key, key), value)
+        for n, (key, value) in records.items()
+    ]
+    return [
+        [records[int(n)][1].decode(errors="replace") for n in group["allow"]]
+        for group in _groups_for(numbered, agent)
+        if group["allow"]
+    ]
+
+
+def _records(body: bytes, fields: re.Pattern[bytes] = _LINE) -> dict[int, tuple[str, bytes]]:
     """Each field's name and value, by line number."""
     if len(body) > ROBOTS_MAX_BYTES:
         # Half a rule could close far more than the whole one does.
@@ -99,7 +118,7 @@ def _records(body: bytes) -> dict[int, tuple[str, bytes]]:
     return {
         number: (found.lastgroup, line[found.end() :].partition(b"#")[0].strip())
         for number, line in enumerate(_BOM.sub(b"", body).splitlines(), 1)
-        if (found := _LINE.match(line)) and found.lastgroup
+        if (found := fields.match(line)) and found.lastgroup
     }
 
 

@@ -11,7 +11,7 @@ from egor_scrapy.errors import BadInput, did_you_mean
 
 Row = dict[str, Any]
 Extractor = Callable[[Document], str | None]
-Kind = Literal["text", "number", "time", "words", "links"]
+Kind = Literal["text", "number", "time", "words", "links", "json"]
 
 FIELDS: dict[str, Kind] = {
     "url": "text",
@@ -29,6 +29,14 @@ FIELDS: dict[str, Kind] = {
     "links": "links",
     "words": "words",
     "stems": "words",
+    "canonical": "text",
+    "published": "text",
+    "author": "text",
+    "description": "text",
+    "structured": "json",
+    "headers": "json",
+    "opt_outs": "words",
+    "change": "text",  # only with a cursor
 }
 DEFAULT_FIELDS = ("url", "status", "type", "depth", "fetched_at", "title", "language", "text")
 
@@ -70,13 +78,15 @@ def make_row(stored: StoredPage, spec: RowSpec, extractors: Sequence[Extractor])
         "type": document.media_type,
         "size": len(document.body),
         "digest": stored.digest,
+        "change": stored.change,
         "fetched_at": document.fetched_at,
     }
     if (text := _extracted(document, extractors)) is not None:
         try:
             row |= {"title": document.title, "links": document.links}
         except Unreadable:  # which may be why there is an extractor
-            facts: Row = {"status": document.status, "depth": document.depth}
+            facts: Row = {"status": document.status, "depth": document.depth, "headers": document.headers}
+            row["opt_outs"] = document.opt_outs
             document = Document(document.url, b"", **facts)
         document = DocumentWithText(document, text)
     elif spec.main_text and {"text", "words", "stems"}.intersection(spec.fields):
@@ -85,6 +95,11 @@ def make_row(stored: StoredPage, spec: RowSpec, extractors: Sequence[Extractor])
     if "links" in row:
         row["links"] = [{"url": url, "text": text} for url, text in row["links"]]
     return row
+
+
+def gone_row(url: str, fields: Sequence[str]) -> Row:
+    row: Row = {name: [] if FIELDS[name] in ("words", "links") else None for name in fields}
+    return row | {"url": url, "change": "gone"}
 
 
 def _extracted(document: Document, extractors: Sequence[Extractor]) -> str | None:

@@ -9,25 +9,26 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.files import sync_file
+from egor_scrapy.files import sync_file, sync_folder
 
 
 @contextmanager
-def drafted(path: Path) -> Iterator[Path]:
+def drafted(path: Path, named_by: str = "with -o") -> Iterator[Path]:
     """A path to write at, in a folder of its own. It replaces `path` unless the block raises."""
     target = path.resolve()
     if target.exists() and not target.is_file():
-        raise BadInput(f"{path} is not an ordinary file. Name one with -o.")
+        raise BadInput(f"{path} is not an ordinary file. Name one {named_by}.")
     try:
         folder = tempfile.TemporaryDirectory(prefix=".egor-draft-", dir=target.parent)
     except OSError as error:
         raise BadInput(
-            f"Cannot write in {target.parent}: {error.strerror}. Name another place with -o."
+            f"Cannot write in {target.parent}: {error.strerror}. Name another place {named_by}."
         ) from None
     with folder:
         yield (draft := Path(folder.name, target.name))
         sync_file(draft)
         draft.replace(target)
+        sync_folder(target.parent)
 
 
 @contextmanager

@@ -6,9 +6,10 @@ from contextlib import closing
 from time import monotonic
 
 from egor_scrapy import progress
-from egor_scrapy.analysis.export.fields import Row, RowSpec
+from egor_scrapy.analysis.export.fields import Row, RowSpec, gone_row
 from egor_scrapy.analysis.export.pool import read_rows, usable_cores
 from egor_scrapy.analysis.readers.content import NotInstalled
+from egor_scrapy.analysis.selection import Selection
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import Damaged, EgorError, printable
 from egor_scrapy.formatting import counted
@@ -17,16 +18,24 @@ _PROGRESS_SECONDS = 10
 
 
 class RowReader:
-    def __init__(self, job: Snapshot, say: Callable[[str], None], *, processes: int = 0) -> None:
+    def __init__(
+        self,
+        job: Snapshot,
+        say: Callable[[str], None],
+        *,
+        processes: int = 0,
+        selection: Selection | None = None,
+    ) -> None:
+        self._selection = selection
         self.job = job
         self._say, self._processes = say, processes or usable_cores()
-        self._read = self._skipped = 0
+        self._read = self._skipped = self._gone = 0
         self._damage: Damaged | None = None
 
     def rows(self, spec: RowSpec) -> Generator[Row]:
         missing: Counter[str] = Counter()
-        said = monotonic()
-        with closing(read_rows(self.job.pages(), spec, self._processes)) as outcomes:
+        said, selection = monotonic(), self._selection
+        with closing(read_rows((selection or self.job).pages(), spec, self._processes)) as outcomes:
             for stored, outcome in outcomes:
                 if monotonic() - said > _PROGRESS_SECONDS and not progress.is_on():
                     said = monotonic()
@@ -36,18 +45,26 @@ class RowReader:
                     yield outcome
                     continue
                 self._skipped += 1
+                if selection:
+                    selection.put_back(stored)
                 if isinstance(outcome, Damaged):
                     self._damage = outcome
                 if isinstance(outcome, NotInstalled):
                     missing[str(outcome)] += 1
                 else:
                     self._say(printable(f"Skipped {stored.url}: {outcome}"))
+        if selection:
+            self._damage = self._damage or selection.damage
+            for url in selection.gone():
+                self._gone += 1
+                yield gone_row(url, spec.fields)
         for remedy, count in missing.items():
             self._say(f"Skipped {counted(count, 'document')}. {remedy}")
 
     @property
     def summary(self) -> str:
-        return counted(self._read, "page") + (f" ({self._skipped:,} skipped)" if self._skipped else "")
+        gone = f" and {self._gone:,} gone" if self._gone else ""
+        return counted(self._read, "page") + gone + (f" ({self._skipped:,} skipped)" if self._skipped else "")
 
     def raise_damage(self) -> None:
         """A bad document is to be expected on the web, but a damaged stream must fail the command."""

@@ -39,8 +39,13 @@ class _AsWritten(UrlForm):
         return written if written and len(written) <= MAX_URL_LENGTH else None
 
 
-def with_spellings(job: Path, found: Iterable[IndexedRecord]) -> Iterator[IndexedRecord]:
-    """Those found, and then each again under every other spelling that one of them leads to."""
+def with_spellings(
+    job: Path, found: Iterable[IndexedRecord], source: Path | None = None
+) -> Iterator[IndexedRecord]:
+    """Those found, and then each again under every other spelling that one of them leads to.
+
+    `source` has the streams that they were found in, if those are not the job's own.
+    """
     form = UrlForm(JobFiles(job).manifest.options.drop_params)
     reader = PageReader(_AsWritten(()), agent="egor", requisites=True, max_links=0, obey=False, pdfs=False)
     with closing(sqlite3.connect("")) as seen:  # a temporary file, once it outgrows its cache
@@ -55,7 +60,7 @@ def with_spellings(job: Path, found: Iterable[IndexedRecord]) -> Iterator[Indexe
                 "INSERT OR IGNORE INTO spellings VALUES (?, ?)", _spellings(indexed, reader, form)
             )
         for (filename, start, length), rows in groupby(seen.execute(_MISSING), lambda row: row[:3]):
-            for _, _, record in stream_records(job / "streams" / filename, start, start + length):
+            for _, _, record in stream_records((source or job) / "streams" / filename, start, start + length):
                 reply = split_reply(record.block)
                 for *_, spelling in rows:
                     respelt = Record(record.fields | {"warc-target-uri": spelling}, record.block)

@@ -22,7 +22,7 @@ def as_cell(value: object) -> object:
     """For formats that hold only text and numbers."""
     if isinstance(value, datetime):
         return value.isoformat().replace("+00:00", "Z")
-    return msgspec.json.encode(value).decode() if isinstance(value, list) else value
+    return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value
 
 
 def write_jsonl(rows: Iterable[Row], out: BinaryIO) -> None:
@@ -49,6 +49,7 @@ def write_parquet(rows: Iterable[Row], fields: Sequence[str], path: Path) -> Non
     arrow, parquet = (import_extra(name, "Writing Parquet") for name in ("pyarrow", "pyarrow.parquet"))
     types = {
         "text": arrow.string(),
+        "json": arrow.string(),
         "number": arrow.int64(),
         "time": arrow.timestamp("us", "UTC"),
         "words": arrow.list_(arrow.string()),
@@ -56,8 +57,9 @@ def write_parquet(rows: Iterable[Row], fields: Sequence[str], path: Path) -> Non
     }
     columns = [(name, types[FIELDS[name]]) for name in fields]
     schema = arrow.schema(columns, metadata={"egor_format_version": str(PARQUET_VERSION)})
+    as_json = [name for name in fields if FIELDS[name] == "json"]
     with parquet.ParquetWriter(path, schema, compression="zstd") as writer:
-        for group in _row_groups(rows):
+        for group in _row_groups(row | {name: as_cell(row[name]) for name in as_json} for row in rows):
             writer.write_table(arrow.Table.from_pylist(group, schema))
 
 

@@ -20,6 +20,7 @@ from egor_scrapy import progress
 from egor_scrapy.analysis.export.cdxj import index_line
 from egor_scrapy.analysis.export.output import drafted
 from egor_scrapy.analysis.export.page_list import PageList
+from egor_scrapy.analysis.export.recent import copy_recent
 from egor_scrapy.analysis.export.records import IndexedRecord, committed_streams, indexed_records
 from egor_scrapy.analysis.export.spellings import with_spellings
 from egor_scrapy.analysis.export.surt import viewer_surt
@@ -87,20 +88,23 @@ def _add(archive: zipfile.ZipFile, path: str, file: IO[bytes], size: int) -> dic
     return {"name": name, "path": path, "type": "file", **stated}
 
 
-def _fill(archive: zipfile.ZipFile, job: Path, folder: Path, listed: PageList) -> None:
+def _fill(archive: zipfile.ZipFile, job: Path, folder: Path, listed: PageList, since: float | None) -> None:
     if not (streams := committed_streams(job)):
         raise BadInput(f"{job} has fetched nothing yet, so there is nothing to replay. Crawl it first.")
+    source = job
+    if since is not None and not (streams := copy_recent(job, since, source := folder)):
+        raise BadInput(f"{job} has stored nothing new since {iso_time(since)}. Give an earlier time.")
     with ExitStack() as opened:
         index, summary, pages = (opened.enter_context(tempfile.TemporaryFile(dir=folder)) for _ in range(3))
         # Indexing comes first, as it checks each record.
-        found = _listing_pages(indexed_records(job, streams), listed)
-        lines = sorted_lines(_index_lines(with_spellings(job, found)), folder)
+        found = _listing_pages(indexed_records(source, streams), listed)
+        lines = sorted_lines(_index_lines(with_spellings(job, found, source)), folder)
         index.writelines(_index_blocks(lines, summary))
         pages.writelines(listed.lines())
         parts = {"indexes/index.cdx.gz": index, "indexes/index.idx": summary, "pages/pages.jsonl": pages}
         resources = [_add(archive, path, file, file.tell()) for path, file in parts.items()]
     for stream in streams:
-        with (job / "streams" / stream.name).open("rb") as file:
+        with (source / "streams" / stream.name).open("rb") as file:
             resources.append(_add(archive, f"archive/{stream.name}", file, stream.length))
     package = {
         "profile": "data-package",
@@ -116,11 +120,11 @@ def _fill(archive: zipfile.ZipFile, job: Path, folder: Path, listed: PageList) -
     _add(archive, "datapackage-digest.json", BytesIO(digest), len(digest))
 
 
-def write_wacz(job: Path, out: Path) -> int:
+def write_wacz(job: Path, out: Path, since: float | None = None) -> int:
     """Pack what the job has committed. `out` is replaced only once the new file is whole.
 
     Returns how many web pages are listed without their text.
     """
     with drafted(out) as draft, zipfile.ZipFile(draft, "w") as archive, closing(PageList()) as listed:
-        _fill(archive, job, draft.parent, listed)
+        _fill(archive, job, draft.parent, listed, since)
     return listed.without_text
