@@ -8,16 +8,18 @@ from typing import Self, cast
 from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.settings import BaseSettings, Settings
+from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
 from scrapy.utils.misc import load_object
 from scrapy.utils.spider import DefaultSpider
 
 from egor_scrapy.errors import BadInput
 from egor_scrapy.run.config.config import Config, is_given
+from egor_scrapy.run.config.file import read_config_file
 from egor_scrapy.run.config.scrapy_settings import (
     check_components,
     check_feeds,
     check_values,
+    set_as_flags,
     warn_of_ignored,
 )
 from egor_scrapy.run.config.table import SETTINGS, TABLE
@@ -101,6 +103,18 @@ def _arguments_of(spider: Spider) -> Spider:
     return cast(Spider, SimpleNamespace(**known | vars(spider)))
 
 
+def _read_config_file(settings: BaseSettings, arguments: Spider) -> None:
+    """It wins over the project and the spider's class, and -s and -a win over it."""
+    if name := settings["EGOR_CONFIG"]:
+        flags = [
+            str(each) for each in settings if settings.getpriority(each) == SETTINGS_PRIORITIES["cmdline"]
+        ]
+        flags += [each for each, value in vars(arguments).items() if value is not None]
+        changes, more = read_config_file(str(name), overridden=flags)
+        set_as_flags(settings, changes)
+        vars(arguments).update(more)
+
+
 def _is_on(settings: BaseSettings, name: str, path: str) -> bool:
     """Whether one of our components, or a subclass in its place, is left on by the user's settings."""
     if not (given := settings.getdict(name)):
@@ -156,9 +170,12 @@ class Addon:
         assert self._crawler.spider is not None
         settings.setdict({name: setting.default for name, setting in SETTINGS.items()} | _DEFAULTS, "addon")
         plans = remote_carrier(self._crawler) is None
+        arguments = _arguments_of(self._crawler.spider)
+        if plans:  # a worker gets what the planner has read
+            _read_config_file(settings, arguments)
         check_components(settings)
         _follow_components(settings)
-        self.config = Config(settings, _arguments_of(self._crawler.spider), plans=plans)
+        self.config = Config(settings, arguments, plans=plans)
         check_values(settings)
         check_feeds(settings)
         if plans:  # or each fetcher would repeat the planner's warnings

@@ -119,7 +119,7 @@ def _link_lines(job: Snapshot, suspects: bytearray) -> Iterator[bytes]:
         return None
 
     cached_end_of = lru_cache(maxsize=50_000)(end_of)
-    for _, visit in journal.visits() if job.options.render != "off" else ():
+    for _, visit in journal.visits() if job.options.renders else ():
         if (
             visit.asked_by
             and suspects[hash(visit.url) & _MASK]

@@ -126,4 +126,4 @@ class Job:
         return self._sites.with_head(stored).load(partial(self._sites.wishes, stored.url))
 
     def _row(self, url: str, entry: Entry) -> Row:
-        return Row._make(as_row(url, entry, self._snapshot.options.depth_limit).values())
+        return Row._make(as_row(url, entry, self._snapshot.options.deepest).values())

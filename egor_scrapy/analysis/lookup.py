@@ -52,7 +52,7 @@ def _known(job: Snapshot, typed: str) -> tuple[str, Entry]:
 
 
 def _why_not(job: Snapshot, url: str, entry: Entry) -> str:
-    reason = as_row(url, entry, job.options.depth_limit)["reason"]
+    reason = as_row(url, entry, job.options.deepest)["reason"]
     detail = job.journal.get(entry.visit).detail if entry.visit else ""
     cause = f" ({': '.join(str(each) for each in (reason, detail) if each)})" if reason else ""
     if entry.state == State.PENDING:

@@ -48,7 +48,7 @@ class Snapshot:
         """The normal form of a URL, or "". Only a job that renders keeps an app's `#/route`."""
         normal = self.form.url(url) or ""
         key = route_key(normal, url.strip().partition("#")[2])
-        return key if normal and (self.options.render != "off" or self.known.get(key)) else normal
+        return key if normal and (self.options.renders or self.known.get(key)) else normal
 
     def _best(self, entries: dict[str, Entry]) -> tuple[str, Entry] | None:
         def rank(item: tuple[str, Entry]) -> tuple[bool, bool, int]:

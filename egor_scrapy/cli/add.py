@@ -30,7 +30,7 @@ def run(arguments: argparse.Namespace) -> None:
     if job.parts[:1] in (("http:",), ("https:",)) or job.is_file():
         raise BadInput("The job's folder comes first, and then the seeds: egor add JOB SEED...")
     options = read_manifest(job).options if is_job(job) else Options()
-    reader = SeedReader(UrlForm(options.drop_params), say, routes=options.render != "off")
+    reader = SeedReader(UrlForm(options.drop_params), say, routes=options.renders)
     count = inbox.post(job, reader.read(arguments.seeds))
     seeds = formatting.counted(count, "seed")
     if reader.credentials:

@@ -49,7 +49,7 @@ def run(arguments: argparse.Namespace) -> None:
         if urls
         else "No URL is broken."
     )
-    summary = Summary.of(job.known.tally, job.options.depth_limit)
+    summary = Summary.of(job.known.tally, job.options.deepest)
     if unchecked := summary.count(State.PENDING) + summary.count(State.REFUSED):
         words += f" Pending or refused, and so not checked: {unchecked:,}."
     say(words)

@@ -71,7 +71,7 @@ def _orders(arguments: argparse.Namespace) -> dict[str, Order]:
 def _is_unfinished(job: JobFiles) -> bool:
     from egor_scrapy.job.summary import Summary
 
-    summary = Summary.of(job.known.tally, job.manifest.options.depth_limit)
+    summary = Summary.of(job.known.tally, job.manifest.options.deepest)
     return job.manifest.quiet_since is None or summary.to_fetch > 0
 
 

@@ -3,6 +3,7 @@
   egor crawl https://example.org/ --depth 2 --contact you@example.org
   egor crawl seeds.txt --job crawls/news --scope host --exclude '/login|/cart'
   egor crawl --job crawls/news
+  egor crawl --config news.toml
 
 Stop it at any moment: the same command carries on. A job remembers which pages belong to it.
 """
@@ -48,7 +49,7 @@ def crawl(
     from scrapy.settings import Settings
     from scrapy.utils.conf import feed_process_params_from_cli
 
-    from egor_scrapy.run.config.scrapy_settings import check_values
+    from egor_scrapy.run.config.scrapy_settings import check_values, set_as_flags
     from egor_scrapy.run.process import crawl_to_end
     from egor_scrapy.run.signals import DISPLAY_WANTED
     from egor_scrapy.spiders.egor import EgorSpider
@@ -57,11 +58,7 @@ def crawl(
     settings = Settings()
     settings.setmodule("egor_scrapy.settings", "project")
     settings.setdict({"LOG_LEVEL": "DEBUG"} if verbose else {}, "cmdline")
-    for name, value in changes.items():
-        try:
-            settings.set(name, value, "cmdline")
-        except (ValueError, TypeError, AttributeError):
-            raise BadInput(f'{name} cannot be used: give JSON, such as {{"name": 100}}.') from None
+    set_as_flags(settings, changes)
     check_values(settings)  # some are read before the add-on runs
     if any(feeds):
         try:

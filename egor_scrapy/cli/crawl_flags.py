@@ -31,6 +31,8 @@ def add_setting_flags(group: argparse._ActionsContainer, section: Section) -> No
 
 
 def add_flags(parser: argparse.ArgumentParser, *, feeds: bool = True) -> None:
+    text = "a TOML file whose keys are these flags' names; a flag wins over it"
+    parser.add_argument("--config", dest="EGOR_CONFIG", metavar="FILE", help=text)
     add_setting_flags(parser.add_argument_group("which pages belong to the job"), "job")
     add_setting_flags(parser.add_argument_group("this run"), "run")
     add = parser.add_argument_group("as in Scrapy").add_argument
@@ -49,13 +51,21 @@ def _pairs(flag: str, words: list[str]) -> dict[str, str]:
     return dict(word.split("=", 1) for word in words)
 
 
-def read_flags(arguments: argparse.Namespace) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The settings and the spider arguments that the flags stand for."""
+def read_flags(
+    arguments: argparse.Namespace, *, not_from_file: tuple[str, ...] = ()
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The settings and the spider arguments that the flags stand for, with those of the config file."""
     from egor_scrapy.run.config.table import TABLE
 
     given = vars(arguments)
     flags = {name: value for name, value in given.items() if name in TABLE and value not in (None, [])}
-    return (
-        _pairs("-s", given["s"]) | {name: value for name, value in flags.items() if name.isupper()},
-        _pairs("-a", given.get("a", [])) | {name: value for name, value in flags.items() if name.islower()},
-    )
+    settings = _pairs("-s", given["s"]) | {name: value for name, value in flags.items() if name.isupper()}
+    spider = _pairs("-a", given.get("a", [])) | {
+        name: value for name, value in flags.items() if name.islower()
+    }
+    if not (file := settings.pop("EGOR_CONFIG", "")):
+        return settings, spider
+    from egor_scrapy.run.config.file import read_config_file
+
+    more_settings, more = read_config_file(file, overridden=[*settings, *spider, *not_from_file])
+    return more_settings | settings, more | spider

@@ -81,9 +81,7 @@ def _lines(path: Path, options: "Options") -> Iterator[tuple[str, int | None]]:
 
     with open(0, "rb", closefd=False) if path == _STANDARD else path.open("rb") as file:
         name = "stdin" if path == _STANDARD else str(path)
-        lines = read_depth_lines(
-            file, name, UrlForm(options.drop_params), say, routes=options.render != "off"
-        )
+        lines = read_depth_lines(file, name, UrlForm(options.drop_params), say, routes=options.renders)
         yield from progress.track(lines, "Reading URLs")
 
 
@@ -110,7 +108,7 @@ def _write_outputs(work: "WorkFolder", output: Path, new: Path) -> None:
             os.fsync(file.fileno())
     with work.draft_of(new) as draft:
         write_list(state, draft)
-    say(f"Wrote {output}. {new} has {Summary.of(state.known.tally, state.scope.options.depth_limit)}.")
+    say(f"Wrote {output}. {new} has {Summary.of(state.known.tally, state.scope.options.deepest)}.")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -119,7 +117,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     incoming, existing, output = arguments.input, arguments.existing, arguments.output
     new = _check_paths(incoming, existing, output)
-    changes, spider_arguments = read_flags(arguments)
+    changes, spider_arguments = read_flags(arguments, not_from_file=("seeds", "job"))
     options = _options(changes, spider_arguments)
     for module in ("start", "end_message"):  # all but their warnings are about the scratch job
         logging.getLogger(f"egor_scrapy.run.{module}").setLevel(logging.WARNING)

@@ -34,7 +34,7 @@ def run(arguments: argparse.Namespace) -> None:
     if arguments.all and arguments.due:
         raise BadInput("--all and --due exclude each other. Give one.")
     read_manifest(Path(arguments.job).expanduser())
-    settings, spider_arguments = read_flags(arguments)
+    settings, spider_arguments = read_flags(arguments, not_from_file=("seeds",))
     has_policy = any(name in settings for name in _POLICY)
     mode = "due" if (arguments.due or has_policy) and not arguments.all else "all"
     crawl(

@@ -44,7 +44,7 @@ def _read(path: Path) -> _JobFacts:
 
     # Only the list can tell which of the refused URLs are embeds.
     if (manifest := manifest_at_rest(path)) and manifest.options.types != "all":
-        summary = Summary.of({row[:3]: row[3] for row in manifest.tally}, manifest.options.depth_limit)
+        summary = Summary.of({row[:3]: row[3] for row in manifest.tally}, manifest.options.deepest)
         return _JobFacts(manifest, summary, summary.left_out(manifest.left_out, {}), manifest.streams, 0)
     from egor_scrapy.job.left_out import LostEmbeds, left_out_of
     from egor_scrapy.job.state import read_job
@@ -52,7 +52,7 @@ def _read(path: Path) -> _JobFacts:
 
     state = read_job(path)
     job, options = state.job, state.scope.options
-    summary = Summary.of(job.known.tally, options.depth_limit)
+    summary = Summary.of(job.known.tally, options.deepest)
     embeds, waiting = LostEmbeds(job.known, state.scope), len(inbox.waiting(path))
     left_out = left_out_of(summary, state.left_out, embeds)
     return _JobFacts(job.manifest, summary, left_out, job.committed_streams(), waiting, embeds.put_off)
@@ -92,6 +92,7 @@ def describe(path: Path, *, as_json: bool = False) -> str:
     rules.append("no depth limit" if options.depth_limit is None else f"depth limit {options.depth_limit}")
     rules += [f"allowed domain {domain}" for domain in options.allowed_domains]
     rules += [f"include {text}" for text in options.include] + [f"exclude {text}" for text in options.exclude]
+    rules += [f"own rules for {formatting.counted(len(options.sites), 'site')}"] * bool(options.sites)
     rules += [f"{name} ignored" for name in options.ignored_directives]
     lines = [("job", f"{path}: {condition}"), ("seeds", " ".join(manifest.first_seeds))]
     lines += [("rules", ", ".join(rules)), ("known", f"{summary.known:,}")]

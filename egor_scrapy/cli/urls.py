@@ -37,10 +37,10 @@ def run(arguments: argparse.Namespace) -> None:
         if arguments.shadow:
             raise BadInput("--shadow is for a job, and this is a list file.")
         blocks, notes = open_list(arguments.job)
-        limit = notes.options.depth_limit
+        limit = notes.options.deepest
     else:
         state = read_job(arguments.job, shadow=arguments.shadow)
-        blocks, limit = state.known.blocks(), state.scope.options.depth_limit
+        blocks, limit = state.known.blocks(), state.scope.options.deepest
     for urls, rows in blocks:
         if states:
             chosen = np.isin(rows["state"], states).nonzero()[0]

@@ -15,6 +15,7 @@ from itertools import count
 from math import inf
 
 from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.rules.sites import Sites, rule_of
 from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
 _KEPT_IDLE = 10_000
@@ -28,6 +29,11 @@ class Pacing:
     per_host: int = 1
     per_address: int = 4
     by_host: Mapping[str, tuple[float, int]] = field(default_factory=dict)  # delay and concurrency
+    sites: Sites = field(default_factory=dict)
+
+    def of(self, host: str) -> tuple[float, int]:
+        delay, concurrency = self.by_host.get(host, (self.delay, self.per_host))
+        return rule_of(self.sites, host, "delay", delay) if self.sites else delay, concurrency
 
 
 @dataclass(slots=True, eq=False)
@@ -94,9 +100,17 @@ class Pacer:
         if (host := self.hosts.get(name)) is None:
             if len(self.hosts) >= self._tidy_at:
                 self._forget_idle(now)
-            usual = self.pacing.delay, self.pacing.per_host
-            host = self.hosts[name] = HostQueue(name, *self.pacing.by_host.get(name, usual))
+            host = self.hosts[name] = HostQueue(name, *self.pacing.of(name))
         return host
+
+    def change(self, pacing: Pacing) -> None:
+        """Other delays, which count from each host's last reply."""
+        self.pacing = pacing
+        for host in self.hosts.values():
+            host.delay, host.booked_at, host.may_book_at = pacing.of(host.name)[0], None, -inf
+        for address in self._addresses.values():
+            address.next_start = address.next_booking = -inf
+        self._heap = sorted((host.start_at, order, host) for _, order, host in self._heap)
 
     def _forget_idle(self, now: float) -> None:
         self.hosts = {

@@ -65,7 +65,7 @@ class LostEmbeds:
     def _count(self, known: KnownList, scope: Scope) -> None:
         pending: Counter[str] = Counter()
         closed: set[str] = set()  # only the URLs that were handed out before it closed have the reason
-        limit = NOT_DUE if scope.options.depth_limit is None else scope.options.depth_limit
+        limit = NOT_DUE if scope.options.deepest is None else scope.options.depth_limit
         for urls, rows in known.blocks():
             state, embedded = rows["state"], rows["flags"] & EMBEDDED != 0
             self.refused.update(rows["reason"][embedded & (state == State.REFUSED)].tolist())

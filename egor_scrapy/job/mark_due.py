@@ -11,7 +11,7 @@ from egor_scrapy.rules.outcomes import Reason, State
 
 
 def in_scope(state: JobState, url: str, entry: Entry) -> bool:
-    limit = state.scope.options.depth_limit
+    limit = state.scope.options.deepest
     if limit is not None and entry.depth > limit:
         return False
     return not state.refusal(url, entry)

@@ -96,7 +96,7 @@ class RuleChange:
     def needs_browser(self, answer: Visit) -> bool:
         """Whether a page's scripts would now be given images and fonts."""
         is_widened = _TYPES in self._changed and self._new.types == "all"
-        return is_widened and answer.rendered and self._new.render != "off"
+        return is_widened and answer.rendered and self._new.renders
 
     def reread(self, current: Visit, reply: StoredReply, dom: StoredReply | None = None) -> Visit:
         """A copy of `current`, the Visit that has the page's links, with those that the reply now gives."""

@@ -177,10 +177,16 @@ class JobState:
 
     def refusal(self, url: str, entry: Entry) -> Reason:
         """By the rules that need only the URL and how it was found."""
+        if self.scope.has_site_depths and self._is_past_site_depth(url, entry):
+            return self.refusal(url, entry._replace(depth=0)) or Reason.SITE_DEPTH
         if not entry.flags:
             return self.scope.refusal(url, hops=entry.hops, seed=False)
         seed, sitemap, embedded = entry.is_seed, entry.is_sitemap, bool(entry.flags & EMBEDDED)
         return self.scope.refusal(url, hops=entry.hops, seed=seed, sitemap=sitemap, embedded=embedded)
+
+    def _is_past_site_depth(self, url: str, entry: Entry) -> bool:
+        """An embedded file goes with its page, wherever it is kept."""
+        return not entry.flags & (EMBEDDED | FOR_SCRIPT) and self.scope.is_past_site_depth(url, entry.depth)
 
     def judged(self, url: str, entry: Entry) -> Entry:
         """The entry as pending or as refused."""
@@ -296,6 +302,8 @@ class JobState:
             Reason.TRAP_SAME_PAGES: options.max_same_pages != old.max_same_pages,
             Reason.TRAP_PARAMETER: options.max_same_pages != old.max_same_pages,
             Reason.DOMAIN_CAP: options.domain_max_pages != old.domain_max_pages,
+            Reason.SITE_CAP: options.sites != old.sites,
+            Reason.SITE_DEPTH: options.depth_limit != old.depth_limit,
             Reason.HOST_CAP: options.host_caps != old.host_caps,
             Reason.COLLECTION_CAP: bool(old.max_collection) and not options.max_collection,
             Reason.SCOPE_RULE: True,  # their code may have changed

@@ -39,7 +39,7 @@ class BestFirst:
         self.level = 0  # the depth of the latest URL, to show
         self.wake_at = inf
         self._tasks, self._state, self._known, self._limits = tasks, tasks.state, tasks.state.known, limits
-        limit = tasks.state.scope.options.depth_limit
+        limit = tasks.state.scope.options.deepest
         self._depth_limit = NOT_DUE - 1 if limit is None else limit
         self._journal = tasks.state.job.journal
         self._frontier = Frontier(order, link_text_of(tasks.state.job))

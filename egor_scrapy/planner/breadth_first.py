@@ -32,7 +32,7 @@ class BreadthFirst:
         self.wake_at = inf
         self._tasks, self._state, self._known = tasks, tasks.state, tasks.state.known
         self._max_lag, self._round_size = limits.max_lag, limits.round_size
-        limit = tasks.state.scope.options.depth_limit
+        limit = tasks.state.scope.options.deepest
         self._depth_limit = NOT_DUE - 1 if limit is None else limit
         self._most_origins = max(limits.round_size // _LEAST_SHARE, 1)
         self._active: dict[str, _Share] = {}

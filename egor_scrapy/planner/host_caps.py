@@ -4,6 +4,7 @@ A job with no caps counts too, so that a cap which is set later needs no pass ov
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 
@@ -14,6 +15,7 @@ from egor_scrapy.planner.policy import NO_LIMIT, Policy
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.rules.sites import capped_site
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.web.pages.sitemaps import is_exempt_from_budget
 
@@ -27,12 +29,17 @@ class _Usage(msgspec.Struct, array_like=True, gc=False):
 
 class _Caps(Policy):
     def __init__(
-        self, job: JobWriter, table: str, caps: tuple[int, int, float], group: Callable[[str], str]
+        self,
+        job: JobWriter,
+        table: str,
+        caps: tuple[int, int, float],
+        group: Callable[[str], str],
+        version: str = "1",
     ) -> None:
         """Hosts share the caps if `group` gives them the same name."""
         self._pages, self._size, self._seconds = caps
         self._has_caps, self._group = any(caps), group
-        self._usage = job.policy_state.table(table, _Usage)
+        self._usage = job.policy_state.table(table, _Usage, version)
         self._out: dict[str, int] = {}  # how many of a host's URLs are being fetched
         self.tables, self.replay_from = (self._usage,), self._usage.next_serial
 
@@ -50,18 +57,17 @@ class _Caps(Policy):
     def admits(self, url: str, entry: Entry) -> bool:
         return not self._has_caps or self.room(host_of(url)) is not None
 
+    def _pages_for(self, group: str) -> int:
+        return self._pages
+
     def room(self, host: str) -> int | None:
         if not self._has_caps:
             return NO_LIMIT
         host = self._group(host)
-        usage, out = self._usage.get(host) or _Usage(), self._out.get(host, 0)
-        if (
-            0 < self._pages <= usage.pages
-            or 0 < self._size <= usage.size
-            or 0 < self._seconds <= usage.seconds
-        ):
+        usage, out, pages = self._usage.get(host) or _Usage(), self._out.get(host, 0), self._pages_for(host)
+        if 0 < pages <= usage.pages or 0 < self._size <= usage.size or 0 < self._seconds <= usage.seconds:
             return None
-        room = self._pages - usage.pages - out if self._pages else NO_LIMIT
+        room = pages - usage.pages - out if pages else NO_LIMIT
         # Bytes and seconds are known only afterwards, so such a host is asked one page at a time.
         return min(room, 1 - out) if self._size or self._seconds else room
 
@@ -90,3 +96,15 @@ class DomainCap(_Caps):
 
     def __init__(self, job: JobWriter, options: Options) -> None:
         super().__init__(job, "domain usage", (options.domain_max_pages, 0, 0.0), registered_domain)
+
+
+class SiteCaps(_Caps):
+    refusal = Reason.SITE_CAP
+
+    def __init__(self, job: JobWriter, options: Options) -> None:
+        self._caps = {name: s.max_pages for name, s in options.sites.items() if s.max_pages is not None}
+        group, most = partial(capped_site, options.sites), max(self._caps.values())
+        super().__init__(job, "site usage", (most, 0, 0.0), group, " ".join(sorted(self._caps)))
+
+    def _pages_for(self, group: str) -> int:
+        return self._caps.get(group, 0)

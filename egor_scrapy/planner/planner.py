@@ -25,7 +25,7 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.breadth_first import BreadthFirst
 from egor_scrapy.planner.draw_filter import DrawFilter
-from egor_scrapy.planner.host_caps import DomainCap, HostCaps
+from egor_scrapy.planner.host_caps import DomainCap, HostCaps, SiteCaps
 from egor_scrapy.planner.memory import refuse_if_too_large
 from egor_scrapy.planner.mirrors.skipper import MirrorSkipper
 from egor_scrapy.planner.policy import Policies, Policy
@@ -59,9 +59,10 @@ class Planner:
         self, job: JobWriter, options: Options, limits: Limits, now: float, policies: Iterable[Policy] = ()
     ) -> None:
         """`policies` come after those that the options and the limits call for."""
-        if renders := options.render != "off":
+        if renders := options.renders:
             limits = dataclasses.replace(limits, round_size=min(limits.round_size, _RENDERED_ROUND))
-        self.job, self._limits = job, limits
+        limits = dataclasses.replace(limits, sites=options.sites)
+        self.job, self.limits = job, limits
         self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
         self.received = 0  # bytes
         self.began = now
@@ -105,9 +106,9 @@ class Planner:
 
     def _apply(self, options: Options) -> None:
         """Bring the job up to date with this run's options and seeds."""
-        job, state, clock = self.job, self.state, self._limits.recrawl.clock
+        job, state, clock = self.job, self.state, self.limits.recrawl.clock
         finish_rereading(job, state, clock)  # one that a kill cut short, by the options that it had
-        state.change_options(options, self._limits.scope_rules)
+        state.change_options(options, self.limits.scope_rules)
         if options.sitemaps and not job.manifest.options.sitemaps:
             state.add_usual_sitemaps()
         if rereading := rereading_for(job, options):
@@ -124,18 +125,20 @@ class Planner:
             yield caps
         if options.domain_max_pages:
             yield DomainCap(self.job, options)
+        if any(site.max_pages for site in options.sites.values()):
+            yield SiteCaps(self.job, options)
         if options.judges_yield:
             yield TrapCutter(self.job, self.state)
         if options.max_collection:  # after all others that refuse, as it keeps a place for what it admits
             from egor_scrapy.planner.recrawl.collection_cap import CollectionCap
 
-            yield CollectionCap(self.job, self.state, self._limits.recrawl)
-        if options.render != "off":
+            yield CollectionCap(self.job, self.state, self.limits.recrawl)
+        if options.renders:
             from egor_scrapy.planner.rendering.choice import RenderChoice
 
-            yield RenderChoice(self.job, self.state, self._limits)
-        if self._limits.watched:
-            yield WatchedOnly(self.state, self._limits.watched)
+            yield RenderChoice(self.job, self.state, self.limits)
+        if self.limits.watched:
+            yield WatchedOnly(self.state, self.limits.watched)
 
     def _save_policies(self) -> None:
         self.job.commit()
@@ -237,12 +240,12 @@ class Planner:
         return batch
 
     def _advance_runs(self) -> None:
-        if self._limits.recrawl.continuous:
+        if self.limits.recrawl.continuous:
             interval = self.job.manifest.revisits.interval
             self._runs.advance(
                 idle=self.order.idle, interval=interval, quiet_seconds=self.recrawler.quiet_seconds
             )
-        elif self._limits.stay:
+        elif self.limits.stay:
             self._runs.advance(idle=self.order.idle)
 
     def _resume_hosts(self, now: float) -> None:
@@ -251,7 +254,7 @@ class Planner:
             self._resume_at = now + self._put_off_seconds
         if now >= self._resume_at and self.outcomes[State.FETCHED] > self._fetched_at_resume:
             self._fetched_at_resume, self._resume_at = self.outcomes[State.FETCHED], inf
-            self._put_off_seconds = min(2 * self._put_off_seconds, 32 * self._limits.put_off_seconds)
+            self._put_off_seconds = min(2 * self._put_off_seconds, 32 * self.limits.put_off_seconds)
             self._draws.resume_hosts()
 
     def commit_if_due(self, now: float) -> None:
@@ -283,20 +286,20 @@ class Planner:
     @property
     def finished(self) -> bool:
         """After `next_batch`: whether the run has nothing more to fetch, now or later."""
-        return self.idle and not self._limits.recrawl.continuous
+        return self.idle and not self.limits.recrawl.continuous
 
     def cap_reached(self, now: float) -> str | None:
         """The name of a cap on this run that leaves no more to do."""
-        if 0 < self._limits.max_pages <= self.tasks.requests:
+        if 0 < self.limits.max_pages <= self.tasks.requests:
             return "max_pages"
-        if 0 < self._limits.max_bytes <= self.received:
+        if 0 < self.limits.max_bytes <= self.received:
             return "max_bytes"
         return "max_time" if now >= self._deadline else None
 
     def _has_just_finished(self) -> bool:
         """A run whose last page was also the last that a cap allowed."""
         self.state.merge()
-        summary = Summary.of(self.job.known.tally, self.state.scope.options.depth_limit)
+        summary = Summary.of(self.job.known.tally, self.state.scope.options.deepest)
         return not (summary.to_fetch or summary.reasons[State.FETCHED][Reason.DUE_AGAIN])
 
     def close(self) -> None:
@@ -307,7 +310,7 @@ class Planner:
             self.job,
             self.state,
             last=True,
-            recrawl=0 if complete and not self._limits.watched else self.job.manifest.recrawl,
+            recrawl=0 if complete and not self.limits.watched else self.job.manifest.recrawl,
             quiet_since=time.time() if self._handed_out else self.tasks.taken_over,
             **(self._runs.completion() if complete else {}),
         )

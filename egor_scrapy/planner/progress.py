@@ -119,14 +119,14 @@ class ProgressTracker:
         state = self._planner.state
         if now >= self._count_at:
             began = time.thread_time()
-            self._backlog = backlog_by_host(state.known, state.scope.options.depth_limit)
+            self._backlog = backlog_by_host(state.known, state.scope.options.deepest)
             self._backlog_of, self._count_at = due, now + _REST * (time.thread_time() - began)
         scale = due / max(self._backlog_of, 1)
         return {host: min(round(count * scale), due) for host, count in self._backlog.items()}
 
     def read(self, now: float) -> RunProgress:
         planner, tasks, rate = self._planner, self._planner.tasks, self._rate(now)
-        summary = Summary.of(planner.job.known.tally, planner.state.scope.options.depth_limit)
+        summary = Summary.of(planner.job.known.tally, planner.state.scope.options.deepest)
         due = summary.to_fetch + summary.reasons[State.FETCHED][Reason.DUE_AGAIN]
         left, busy = self._left_by_host(due, now), self.waits.busy()
         put_off = {host_of(origin) for origin in islice(tasks.put_off, 1000)} - busy.keys()

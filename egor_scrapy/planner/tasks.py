@@ -26,6 +26,7 @@ from egor_scrapy.rules.keys import is_route_key
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.politeness import backoff
 from egor_scrapy.rules.scope import Rules
+from egor_scrapy.rules.sites import Sites, rule_of
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.web.pages.sitemaps import is_exempt_from_budget
 
@@ -51,6 +52,7 @@ class Limits:
 
     delay: float = 1.0
     host_delays: Mapping[str, float] = field(default_factory=dict)  # of hosts that have their own
+    sites: Sites = field(default_factory=dict)
     max_lag: float = 10.0
     round_size: int = 50_000
     retry_times: int = 2
@@ -65,7 +67,7 @@ class Limits:
     recrawl: Recrawl = field(default_factory=Recrawl)
 
     def delay_of(self, host: str) -> float:
-        return self.host_delays.get(host, self.delay)
+        return float(rule_of(self.sites, host, "delay", self.host_delays.get(host, self.delay)))
 
 
 class Tasks:
@@ -156,7 +158,7 @@ class Tasks:
         chosen = chosen if room is None else chosen[: max(room, 0)]
         due = dict(chosen)
         options = self.state.scope.options
-        if options.max_collection or options.render != "off":  # it may have been evicted or fetched meanwhile
+        if options.max_collection or options.renders:  # it may have been evicted or fetched meanwhile
             due = {url: entry for url, entry in due.items() if url not in self.aside}
             now = self.state.known.find(sorted(due))
             due = {url: now[url] for url in due if is_due(now[url].state, now[url].reason)}

@@ -5,6 +5,7 @@ from typing import Literal
 import msgspec
 
 from egor_scrapy.rules.content_types import Types
+from egor_scrapy.rules.sites import NO_DEPTH_LIMIT, SiteRules, rule_of
 from egor_scrapy.rules.urls import DEFAULT_DROP_PARAMS
 
 SCOPES = ("prefix", "host", "domain", "web")
@@ -29,6 +30,7 @@ class Options(msgspec.Struct, frozen=True):
     render: str = "off"  # one of RENDER_MODES
     render_posts: tuple[str, ...] = ()  # where scripts may POST: see rules/posts.py
     depth_limit: int | None = None
+    sites: dict[str, SiteRules] = {}  # by name
     drop_params: tuple[str, ...] = DEFAULT_DROP_PARAMS
     max_url_length: int = 2083
     max_path_segments: int = 20
@@ -62,6 +64,26 @@ class Options(msgspec.Struct, frozen=True):
     @property
     def embeds_in_force(self) -> str:
         return self.embeds or ("scope" if self.allowed_domains else "any")
+
+    @property
+    def deepest(self) -> int | None:
+        """The greatest depth limit of any site."""
+        if not self.sites or self.depth_limit is None:
+            return self.depth_limit
+        limits = [site.depth for site in self.sites.values() if site.depth is not None]
+        return None if NO_DEPTH_LIMIT in limits else max([self.depth_limit, *limits])
+
+    def depth_limit_of(self, host: str) -> int | None:
+        limit: int | None = rule_of(self.sites, host, "depth", self.depth_limit)
+        return None if limit == NO_DEPTH_LIMIT else limit
+
+    @property
+    def renders(self) -> bool:
+        """Whether any site's pages may be rendered."""
+        return self.render != "off" or any(site.render not in (None, "off") for site in self.sites.values())
+
+    def render_of(self, host: str) -> str:
+        return str(rule_of(self.sites, host, "render", self.render))
 
     @property
     def obeys_noindex(self) -> bool:

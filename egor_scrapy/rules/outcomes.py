@@ -62,6 +62,8 @@ class Reason(_Labelled):
     TRAP_PARAMETER = 52  # it differs from a page of the job only in a parameter that changes nothing
     COLLECTION_CAP = 55  # the collection is full of more important pages
     MIRROR = 56  # with --skip-mirrors: its original has the same page
+    SITE_CAP = 57
+    SITE_DEPTH = 58  # past its own site's limit, while another site goes deeper
     SCOPE_RULE = 59  # by a function of the user's, which only a crawl can call
 
     # Refused by a fetcher.

@@ -13,6 +13,7 @@ from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.keys import is_request_key, is_route_key, url_of
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.rules.sites import names_of
 from egor_scrapy.rules.traps import url_trap
 from egor_scrapy.rules.urls import host_of, origin_of
 
@@ -24,7 +25,7 @@ _MOST_NEW_SITES = 50_000  # past this, any site may be new
 _NAMED, _HOST, _DOMAIN, _PREFIX = "n ", "h ", "d ", "p "
 
 # The refusals that `Scope.refusal` returns, which a later run with other rules may lift.
-URL_REFUSALS = frozenset(range(Reason.SCOPE, Reason.TRAP_REDIRECTS + 1))
+URL_REFUSALS = frozenset(range(Reason.SCOPE, Reason.TRAP_REDIRECTS + 1)) | {Reason.SITE_DEPTH}
 
 
 def _folder(url: str) -> str:
@@ -90,6 +91,9 @@ class Scope:
         self._scope = options.scope_in_force
         self._include = [re.compile(pattern).search for pattern in options.include]
         self._exclude = [re.compile(pattern).search for pattern in options.exclude]
+        self._sites = {name: site for name, site in options.sites.items() if site.exclude}
+        self.has_site_depths = any(site.depth is not None for site in options.sites.values())
+        self.deepest = options.deepest
         self._allowed = frozenset(options.allowed_domains)
         self._has_mark = lru_cache(maxsize=20_000)(has_mark)
         self._origin_refusal = lru_cache(maxsize=20_000)(self._judge_origin)
@@ -133,7 +137,9 @@ class Scope:
         url, is_request = url_of(url), is_request_key(url)
         if self._exclude and any(search(url) for search in self._exclude):
             return Reason.EXCLUDED
-        if options.render == "off" and is_route_key(url):
+        if self._sites and self._site_excludes(url):
+            return Reason.EXCLUDED
+        if is_route_key(url) and options.render_of(host_of(url)) == "off":
             return Reason.SCOPE  # only a browser can go there
         if sitemap and not seed and (options.sitemaps or hops):
             return self._sitemap_refusal(url, hops)
@@ -153,9 +159,18 @@ class Scope:
             return Reason.EXTENSION
         return self._rule_or_trap(url)
 
+    def _site_excludes(self, url: str) -> bool:
+        names = names_of(self._sites, host_of(url))
+        return any(re.search(pattern, url) for name in names for pattern in self._sites[name].exclude)
+
+    def is_past_site_depth(self, url: str, depth: int) -> bool:
+        """What is past every site's limit is not refused: it stays pending."""
+        limit = self.options.depth_limit_of(host_of(url))
+        return limit is not None and limit < depth and (self.deepest is None or depth <= self.deepest)
+
     def file_refusal(self, url: str) -> Reason:
         """For what a page in the browser asks for. It is judged as an embedded file, whatever the types."""
-        if any(search(url) for search in self._exclude):
+        if any(search(url) for search in self._exclude) or self._site_excludes(url):
             return Reason.EXCLUDED
         is_open = self.options.embeds_in_force == "any"
         return (not is_open and self._origin_refusal(origin_of(url))) or self._rule_or_trap(url)

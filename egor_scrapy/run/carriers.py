@@ -34,12 +34,12 @@ def _tracker(crawler: Crawler, config: Config, planner: Planner, dispatcher: Dis
     answers = crawler.signals.send_catch_log(DISPLAY_WANTED)
     display = next((answer for _, answer in answers if callable(answer)), None)
     return ProgressTracker(
-        planner, config.limits, obeys_robots=config["ROBOTSTXT_OBEY"], stalls=stalls, display=display
+        planner, planner.limits, obeys_robots=config["ROBOTSTXT_OBEY"], stalls=stalls, display=display
     )
 
 
 def planner_carrier(crawler: Crawler, config: Config, planner: Planner, settings: FetcherSettings) -> Carrier:
-    dispatcher = Dispatcher(config.limits.delay_of)  # it stays empty if this process does the fetching
+    dispatcher = Dispatcher(planner.limits.delay_of)  # it stays empty if this process does the fetching
     direct = DirectCarrier(planner, _tracker(crawler, config, planner, dispatcher), stay=config["EGOR_STAY"])
     if config.uses_redis:
         from egor_scrapy.run.redis_planner import redis_planner_side  # the Redis libraries are slow to import

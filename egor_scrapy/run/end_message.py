@@ -30,7 +30,7 @@ _ENDINGS = {
 
 def log_ending(planner: Planner, reason: str) -> None:
     job, put_off = planner.job, planner.tasks.put_off
-    summary = Summary.of(job.known.tally, planner.state.scope.options.depth_limit)
+    summary = Summary.of(job.known.tally, planner.state.scope.options.deepest)
     ending = _ENDINGS.get(reason, f"Stopped ({reason})")
     requests = formatting.counted(planner.tasks.requests, "page request")
     took = time.monotonic() - planner.began
@@ -100,7 +100,7 @@ def _why_so_little(planner: Planner, summary: Summary) -> str:
     fetched, deeper = summary.count(State.FETCHED), summary.reasons[State.PENDING][Reason.DEPTH_LIMIT]
     refused, runs = summary.causes(State.REFUSED), planner.job.manifest.runs
     if planner.outcomes[State.FETCHED]:
-        if fetched > 1 or deeper or planner.lost_seeds or planner.state.scope.options.depth_limit == 0:
+        if fetched > 1 or deeper or planner.lost_seeds or planner.state.scope.options.deepest == 0:
             return ""
         if planner.state.left_out[NOFOLLOW.name]:
             return "Only one page was fetched, as nofollow held its links back."

@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -79,6 +80,7 @@ class Run:
         else:
             self.carrier, job = self._open_job()
         self.options, self.form = job.options, UrlForm(job.options.drop_params)
+        self.fetcher.pacer.change(replace(self.fetcher.pacer.pacing, sites=job.options.sites))
         self.queries = fetcher_parts.make_query_builder(config, settings, job)
         self.parser = fetcher_parts.make_parser(job)
         self.outbox, self.alarm = Outbox(self.carrier), EngineAlarm(crawler)
@@ -87,7 +89,7 @@ class Run:
         self._stats = VisitStats()
         self._browser_fault: EgorError | None = None
         self.renderer: Renderer | None = None
-        if job.options.render != "off" and (remote or isinstance(self.carrier, DirectCarrier)):
+        if job.options.renders and (remote or isinstance(self.carrier, DirectCarrier)):
             from egor_scrapy.run.rendering import make_renderer
 
             self.renderer = make_renderer(

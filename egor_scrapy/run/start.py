@@ -24,6 +24,7 @@ from egor_scrapy.rules.options import LinkSource, Options
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
+from egor_scrapy.run.config.written import keep_settings
 from egor_scrapy.run.open_posts import warn_of_open_posts
 from egor_scrapy.run.signals import JOB_OPENED
 from egor_scrapy.run.spider import JobSpider, is_stock
@@ -106,17 +107,19 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
             before = read_manifest(config.job).options if is_job(config.job) else None
             options = _options(config, spider, before)
             options = replace(options, link_source=_link_source(spider))
-            if options.render != "off" and not config.uses_redis:
+            if options.renders and not config.uses_redis:
                 from egor_scrapy.web.browser.program import find_browser
 
                 find_browser(config["EGOR_BROWSER"])  # before the job remembers the option
-            reader = SeedReader(UrlForm(options.drop_params), logger.warning, routes=options.render != "off")
+            reader = SeedReader(UrlForm(options.drop_params), logger.warning, routes=options.renders)
             if config.seeds:
                 inbox.post(config.job, reader.read(config.seeds))
             size = config["EGOR_STREAM_SIZE"] or 2**63
             job = JobWriter(config.job, stream_size=size, info=_warc_info(config, settings))
             was_killed = job.manifest.quiet_since is None
             try:
+                if not (config.limits.watched or config.limits.recrawl.mode):
+                    keep_settings(config.job, config.given)
                 answers = spider.crawler.signals.send_catch_log(JOB_OPENED, job=job)
                 policies = [answer for _, answer in answers if isinstance(answer, Policy)]
                 planner = Planner(job, options, config.limits, time.monotonic(), policies)

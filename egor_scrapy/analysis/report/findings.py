@@ -61,7 +61,7 @@ class Findings:
 def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
     # In this order, so that a crawl that ends meanwhile is not reported as stopped.
     running, has_inbox, job = writer_of(path) is not None, bool(inbox.waiting(path)), Snapshot(path)
-    summary = Summary.of(job.known.tally, job.options.depth_limit)
+    summary = Summary.of(job.known.tally, job.options.deepest)
     with TemporaryFile() as scratch:
         url_counts = UrlCounts(job, log := HostLog(scratch))
         traffic = Traffic(job, url_counts, log)

@@ -123,7 +123,7 @@ def _unknown(job: Snapshot, url: str) -> Explanation:
 
 
 def _known(job: Snapshot, key: str, entry: Entry) -> Explanation:
-    url, limit, state = url_of(key), job.options.depth_limit, State(entry.state)
+    url, limit, state = url_of(key), job.options.deepest, State(entry.state)
     found = Explanation(url, state.label, entry.depth, entry.status or None, path=path_to(job, key, entry))
     found.reason = str(as_row(key, entry, limit)["reason"] or "") or None
     robots, last = StoredRobots(job, url), Visit(key, 0.0)

@@ -9,7 +9,8 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.robots import Robots, line_number
-from egor_scrapy.rules.urls import origin_of
+from egor_scrapy.rules.sites import names_of
+from egor_scrapy.rules.urls import host_of, origin_of
 
 _WORDS = {
     Reason.SCOPE: "it is outside the scope, which is each seed's {scope}. Widen --scope, or add it as a seed",
@@ -25,6 +26,8 @@ _WORDS = {
     Reason.TRAP_SAME_PAGES: "over EGOR_MAX_SAME_PAGES, {o.max_same_pages}, pages like it brought nothing new",
     Reason.TRAP_PARAMETER: "it differs from another URL only in a parameter that does not change the page",
     Reason.DOMAIN_CAP: "its registered domain has reached EGOR_DOMAIN_MAX_PAGES, {o.domain_max_pages:,}",
+    Reason.SITE_CAP: "its site has reached the max-pages of its own rules",
+    Reason.SITE_DEPTH: "it is past its site's depth limit, {depth}",
     Reason.HOST_CAP: "its host has reached its cap: {caps}",
     Reason.COLLECTION_CAP: "--max-collection {o.max_collection} is full of more important pages",
     Reason.MIRROR: "it is on a mirror, and --skip-mirrors was given. `egor mirrors` shows the original",
@@ -76,13 +79,16 @@ class StoredRobots:
 
 
 def in_words(reason: Reason, url: str, options: Options, detail: str = "") -> str:
+    sites = (options.sites[name] for name in names_of(options.sites, host_of(url)))
+    excluded = [*options.exclude, *(pattern for site in sites for pattern in site.exclude)]
     words = _WORDS[reason].format(
         o=options,
         detail=detail,
+        depth=options.depth_limit_of(host_of(url)),
         scope=options.scope_in_force,
         domains=",".join(options.allowed_domains),
         include=" ".join(options.include),
-        exclude=next((pattern for pattern in options.exclude if re.search(pattern, url)), ""),
+        exclude=next((pattern for pattern in excluded if re.search(pattern, url)), ""),
         caps=", ".join(f"{name}={cap}" for name, cap in zip(_CAPS, options.host_caps, strict=True) if cap),
         functions=", ".join(options.scope_rules),
     )

@@ -6,6 +6,7 @@ from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.left_out import SCRIPT_FILES, SCRIPT_POSTS
 from egor_scrapy.rules.shapes import family_of
+from egor_scrapy.rules.urls import host_of
 
 _CAUSES = {
     SCRIPT_POSTS.name: "it is no GET, and --allow-post does not name it",
@@ -29,11 +30,13 @@ def rendering_in_words(job: Snapshot, key: str, entry: Entry) -> list[str]:
         ]
     if visit.render_problem:
         return [f"it is kept as it was sent, since rendering failed: {visit.render_problem}"]
-    if job.options.render == "off" or not (visit.holds_page and visit.type in HTML_TYPES):
+    if (mode := job.options.render_of(host_of(visit.url))) == "off" or not (
+        visit.holds_page and visit.type in HTML_TYPES
+    ):
         return []
     if visit.is_static:
         return ["it was not rendered, as it has no scripts"]
-    if job.options.render == "always":
+    if mode == "always":
         return ["it has not been rendered yet"]
     return [
         f"it was not rendered, as pages like {family_of(key)} have not shown a need. --render always does"

@@ -146,7 +146,7 @@ class MirrorSkipper(Policy):
         holds: Callable[[MirrorPair, str], bool] = MirrorPair.covers,
         steps: int = _LONGEST_CHAIN,
     ) -> MirrorPair | None:
-        limit = self._state.scope.options.depth_limit
+        limit = self._state.scope.options.deepest
         for pair in (pair for root in roots_of(url) for pair in self._by_mirror.get(root, ())):
             other = pair.original_of(url)
             if not (other and holds(pair, url) and (entry := self._state.known.get(other))):

@@ -28,6 +28,7 @@ from egor_scrapy.rules.keys import is_route_key, request_url
 from egor_scrapy.rules.left_out import SHELLS
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.shapes import family_of
+from egor_scrapy.rules.urls import host_of
 
 _FIRST_SAMPLES, _SAMPLES_FOR_A_GAIN, _PAGES_FOR_A_SAMPLE = 3, 3, 40
 _MOST_FALSE_SHELLS = 10
@@ -63,7 +64,7 @@ def _may_have_scripts(visit: Visit) -> bool:
 class RenderChoice(Policy):
     def __init__(self, job: JobWriter, state: JobState, limits: Limits) -> None:
         self._job, self._state, self._journal, self._limits = job, state, job.journal, limits
-        self._always = state.scope.options.render == "always"
+        self._options = state.scope.options
         self._families = job.policy_state.table("render families", FamilyYield)
         self._passed_over = job.policy_state.table("unrendered pages", bool)  # whether each is a shell
         self._put_off = job.policy_state.table("pages with put-off files", bool)
@@ -81,7 +82,8 @@ class RenderChoice(Policy):
         return self._passed_over.get(f"{family_of(url)} {url}") is not None
 
     def _room(self, name: str) -> float:
-        return inf if self._always else self._family(name).room - self._out[name]
+        always = self._options.render_of(name.partition("/")[0]) == "always"
+        return inf if always else self._family(name).room - self._out[name]
 
     def replay(self, serial: int, visit: Visit) -> None:
         if not visit.is_answer:
@@ -113,7 +115,7 @@ class RenderChoice(Policy):
 
     def _mark(self, urls: Iterator[str]) -> bool:
         """Returns whether any is now due."""
-        marked = 0
+        marked, urls = 0, (url for url in urls if self._options.render_of(host_of(url)) != "off")
         while some := list(islice(urls, _MARKED_AT_ONCE)):
             marked += len(mark(self._state, some))
         return bool(marked)
@@ -134,7 +136,7 @@ class RenderChoice(Policy):
         return bool(sum(map(self._go_back, names)))
 
     def prepare(self, task: Task, entry: Entry) -> None:
-        if task.role is Role.SITEMAP:
+        if task.role is Role.SITEMAP or self._options.render_of(host_of(task.url)) == "off":
             return
         serial = self._journal.last_answer(entry.visit)
         last = self._journal.get(serial) if serial else None
@@ -167,11 +169,12 @@ class RenderChoice(Policy):
         )
 
     def _choose(self, url: str, name: str, *, surely: bool) -> Render:
-        if not (surely or self._room(name) > 0):
+        always = self._options.render_of(host_of(url)) == "always"
+        if not (surely or always or self._room(name) > 0):
             return Render.IF_SHELL if self._family(name).trusts_shells else Render.NOT_NOW
         self._chosen[url] = name
         self._out[name] += 1
-        return Render.ALWAYS if self._always else Render.IF_SCRIPTS
+        return Render.ALWAYS if always else Render.IF_SCRIPTS
 
     def on_visit(self, serial: int, visit: Visit) -> None:
         if visit.kind is not Kind.PAGE:
@@ -184,19 +187,22 @@ class RenderChoice(Policy):
         self.replay(serial, visit)
         if visit.gained:
             self._on_gain(family_of(visit.url))
-        elif visit.is_answer and not self._always:
+        elif visit.is_answer and self._options.render_of(host_of(visit.url)) == "auto":
             self._on_passing(visit.url, was_chosen=name is not None)
 
     def _on_passing(self, url: str, *, was_chosen: bool) -> None:
         if (room := self._room(name := family_of(url))) == inf:
             if not was_chosen and self._is_listed(url):  # its family was found to need it while it was out
-                mark(self._state, [url])
+                self._mark(iter([url]))
         elif room > 0 and (family := self._family(name)).pages > family.tried:
             self._unsampled.add(name)
 
     def _on_gain(self, name: str) -> None:
         family = self._family(name)
-        if not self._always and FamilyYield(family.pages, family.tried - 1, family.gained - 1).room < inf:
+        if (
+            self._options.render_of(name.partition("/")[0]) != "always"
+            and FamilyYield(family.pages, family.tried - 1, family.gained - 1).room < inf
+        ):
             self._go_back(name)
 
     def summary(self) -> str:

@@ -22,6 +22,7 @@ from egor_scrapy.run.config.ordering import read_order, selection_by
 from egor_scrapy.run.config.setting import ReadValue, Sharing
 from egor_scrapy.run.config.table import ARGUMENTS, CHECKED, SETTINGS, TABLE
 from egor_scrapy.run.config.values import one_of
+from egor_scrapy.run.config.written import given_settings
 
 logger = logging.getLogger(__name__)
 
@@ -118,6 +119,7 @@ class Config:
     def __init__(self, settings: BaseSettings, spider: Spider, *, plans: bool = True) -> None:
         _check_setting_names(settings)
         self._plans = plans
+        self.given = given_settings(settings)
         self._values = {name: _read(name, settings.get(name, row.default)) for name, row in SETTINGS.items()}
         self.order = read_order(self._values) if plans else None
         self.host_slots = self._read_slots(settings)  # the delay and concurrency of single hosts

@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -65,6 +66,14 @@ def warn_of_ignored(settings: BaseSettings) -> None:
             continue
         if instead := next((text for pattern, text in _INSTEAD.items() if fnmatchcase(name, pattern)), None):
             logger.warning("Egor ignores the setting %s: %s.", name, instead)
+
+
+def set_as_flags(settings: BaseSettings, changes: Mapping[str, object]) -> None:
+    for name, value in changes.items():
+        try:
+            settings.set(name, value, "cmdline")
+        except (ValueError, TypeError, AttributeError):
+            raise BadInput(f'{name} cannot be used: give JSON, such as {{"name": 100}}.') from None
 
 
 def check_values(settings: BaseSettings) -> None:

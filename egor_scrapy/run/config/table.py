@@ -7,6 +7,7 @@ from egor_scrapy.rules.options import EMBEDS, RENDER_MODES, SCOPES
 from egor_scrapy.run.config import values as v
 from egor_scrapy.run.config.scope_rules import load_scope_rules
 from egor_scrapy.run.config.setting import Flag, Setting, Sharing
+from egor_scrapy.run.config.sites import read_sites
 
 SHARED, OWN_WINS, LOCAL = Sharing.SHARED, Sharing.OWN_WINS, Sharing.LOCAL
 JOB, PLANNER = Sharing.JOB, Sharing.PLANNER
@@ -16,6 +17,7 @@ _ROWS = (
     # The job
     Setting("seeds", PLANNER),
     Setting("job", PLANNER),
+    Setting("EGOR_CONFIG", PLANNER, v.line, ""),
 
     # What belongs to the job
     Setting("depth", JOB, v.depth, option="depth_limit",
@@ -36,6 +38,7 @@ _ROWS = (
     Setting("DEPTH_LIMIT", JOB, v.count_or_none, option="depth_limit"),
     Setting("EGOR_SITEMAPS", JOB, v.switch, option="sitemaps",
             flag=Flag("--sitemaps", "also find pages in sitemaps and feeds")),
+    Setting("EGOR_SITES", JOB, read_sites, option="sites"),
     Setting("EGOR_DROP_PARAMS", JOB, v.drop_params, option="drop_params"),
     Setting("EGOR_DOMAIN_MAX_PAGES", JOB, v.count, option="domain_max_pages"),
     Setting("EGOR_HOST_MAX_PAGES", JOB, v.count, option="host_max_pages",
