@@ -1,13 +1,12 @@
 """A fetched document, and what can be read from it."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Any
 
-from egor_scrapy.analysis.readers.content import Content, Link, Unreadable, clean, one_line
+from egor_scrapy.analysis.readers.content import MAX_TEXT, Content, Link, Unreadable, clean, one_line, reading
 from egor_scrapy.analysis.readers.formats import format_of, read_file
 from egor_scrapy.analysis.readers.html import HtmlPage
 from egor_scrapy.analysis.readers.markdown import text_as_markdown
@@ -82,25 +81,30 @@ class Document:
 
     @cached_property
     def text(self) -> str:
-        return clean(self._content.text)
+        return clean(self._content.text[:MAX_TEXT])
+
+    @cached_property
+    def text_cut(self) -> bool:
+        """Whether the document has more text than the ten million characters that are read."""
+        return len(self._content.text) > MAX_TEXT
 
     @cached_property
     def main_text(self) -> str:
         """A web page's text without menus, sidebars and footers. All of `text` if that leaves nothing."""
-        with _reading():
+        with reading():
             return (self._page.main_text() if self._page else "") or self.text
 
     @cached_property
     def markdown(self) -> str:
         """The main part, with its headings, code, tables, lists and links."""
-        with _reading():
+        with reading():
             markdown = self._page.markdown() if self._page else self._content.markdown
         return clean(markdown) or text_as_markdown(self.main_text)
 
     @cached_property
     def links(self) -> list[Link]:
         """Links to other http and https URLs, absolute, in order and with repeats."""
-        with _reading():
+        with reading():
             if self._page:
                 return self._page.links
         found = ((normalize(href, self.url), text) for href, text in self._content.links)
@@ -155,7 +159,7 @@ class Document:
 
     @cached_property
     def _metadata(self) -> Metadata:
-        with _reading():
+        with reading():
             html = self.body if self._format == "html" else b""
             return Metadata(self.url, html, self.content_type, xhtml=self.media_type in XHTML_TYPES)
 
@@ -171,7 +175,7 @@ class Document:
 
     @cached_property
     def _content(self) -> Content:
-        with _reading():
+        with reading():
             if self._page:
                 return self._page.content
             return read_file(self._format, self.body, self.media_type, self.content_type)
@@ -184,14 +188,3 @@ class DocumentWithText(Document):
         derived = ("language", "words", "stems")
         vars(self).update({name: value for name, value in vars(original).items() if name not in derived})
         self.text = self.main_text = text
-
-
-@contextmanager
-def _reading() -> Iterator[None]:
-    """Each parser has errors of its own for bad input."""
-    try:
-        yield
-    except Unreadable:
-        raise
-    except Exception as error:
-        raise Unreadable(f"it is damaged: {one_line(str(error))[:200] or type(error).__name__}") from error

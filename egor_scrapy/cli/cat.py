@@ -37,6 +37,7 @@ def _for_terminal(body: bytes, content_type: str) -> str:
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.document import Unreadable
     from egor_scrapy.analysis.lookup import look_up
+    from egor_scrapy.analysis.readers.content import TEXT_WAS_CUT
     from egor_scrapy.analysis.snapshot import Snapshot
     from egor_scrapy.analysis.stored import as_sent
 
@@ -49,6 +50,8 @@ def run(arguments: argparse.Namespace) -> None:
             raise EgorError(printable(f"Cannot read {document.url}: {error}")) from None
         if not text:
             say(f"{document.url} has no text.")
+        elif document.text_cut:
+            say(printable(f"Cut {document.url}: {TEXT_WAS_CUT}"))
     elif sys.stdout.isatty():
         text = _for_terminal(document.body, document.content_type)
     else:

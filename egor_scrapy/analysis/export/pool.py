@@ -1,19 +1,18 @@
 """Reads pages on all cores and yields their rows in order, with a bounded number in memory."""
 
 import os
-import signal
 import tempfile
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import suppress
-from multiprocessing.connection import Connection, wait
-from resource import RLIMIT_CORE, RLIMIT_DATA
+from multiprocessing.connection import wait
 
-from egor_scrapy import children
 from egor_scrapy.analysis.export.fields import Row, RowSpec
+from egor_scrapy.analysis.export.worker import RowAnswer, prepare, read_row
 from egor_scrapy.analysis.readers.content import Unreadable
 from egor_scrapy.analysis.stored import StoredPage
+from egor_scrapy.children import python_environment
 from egor_scrapy.errors import EgorError
+from egor_scrapy.web.documents.process import DocumentProcess, NotRead, ReaderEnded
 
 Outcome = Row | EgorError
 _Task = tuple[int, StoredPage]
@@ -28,49 +27,44 @@ def usable_cores() -> int:
 
 
 class _ExportWorker:
-    """It is sent pages only when it has none, so the two ends never both wait to send."""
-
     def __init__(self, spec: RowSpec, scratch: str) -> None:
         self.tasks: deque[_Task] = deque()
-        self.ready = False
+        self.ready = self.ended = False
         self._seconds = spec.seconds
         # An extractor may be in the current folder, and may need any amount of memory.
-        paths, memory = ([os.curdir], {}) if spec.extractors else ([], {RLIMIT_DATA: _MEMORY})
-        self._child = children.Child(
-            children.python_command("egor_scrapy.analysis.export.worker"),
-            channel=[children.CHANNEL],
-            limits={RLIMIT_CORE: 0} | memory,
-            env=children.python_environment(*paths) | {"TMPDIR": scratch},
-            stdout=2,  # what a library prints is not data
+        paths, memory = ([os.curdir], 0) if spec.extractors else ([], _MEMORY)
+        env = python_environment(*paths) | {"TMPDIR": scratch}
+        # What a library prints is not data, so it goes to stderr.
+        self.process = DocumentProcess(
+            seconds=spec.seconds, wall_clock=True, memory=memory, env=env, output=2
         )
-        self.pipe = Connection(self._child.channel.detach())
-        self.pipe.send(spec)
+        self.process.submit(prepare, [spec], timed=False)
 
     def give(self, tasks: list[_Task]) -> None:
         self.tasks.extend(tasks)
-        with suppress(ConnectionError):  # the next read finds that it has died
-            self.pipe.send([stored for _, stored in tasks])
+        self.process.submit(read_row, [stored for _, stored in tasks])
 
     def await_ready(self) -> None:
         try:
-            error = self.pipe.recv()
-        except (EOFError, OSError):
+            outcome = self.process.receive(RowAnswer).outcome
+        except NotRead:
             raise EgorError(
                 "A process for reading documents ended as it started. See above for why."
             ) from None
-        if error:
-            raise error
+        if isinstance(outcome, EgorError):
+            raise outcome
         self.ready = True
 
-    def cause_of_death(self) -> Unreadable:
-        if (code := self.close()) == -signal.SIGALRM:
-            return Unreadable(f"reading it took more than {self._seconds:g} s; --timeout allows more")
-        return Unreadable(f"its reader crashed ({children.describe_exit(code)})")
-
-    def close(self) -> int:
-        code = self._child.stop()
-        self.pipe.close()
-        return code
+    def next_outcome(self) -> Outcome:
+        try:
+            return self.process.receive(RowAnswer).outcome
+        except ReaderEnded as end:
+            self.ended = True
+            if end.too_slow:
+                return Unreadable(f"reading it took more than {self._seconds:g} s; --timeout allows more")
+            return Unreadable(f"its reader crashed ({end.cause})")
+        except NotRead as error:
+            return Unreadable(str(error))
 
 
 def _groups(pages: Iterable[StoredPage]) -> Iterator[list[_Task]]:
@@ -114,7 +108,7 @@ def read_rows(
                 _collect(workers, done, waiting, block=given < taken and given not in done)
         finally:
             for worker in workers:
-                worker.close()
+                worker.process.close()
 
 
 def _collect(
@@ -126,16 +120,14 @@ def _collect(
 ) -> None:
     """Take one message from each worker that has one. What a dead worker had not begun waits again."""
     busy = [worker for worker in workers if worker.tasks or not worker.ready]
-    readable = wait([worker.pipe for worker in busy], None if block else 0) if busy else []
-    for worker in (worker for worker in busy if worker.pipe in readable):
+    readable = wait([worker.process.fileno() for worker in busy], None if block else 0) if busy else []
+    for worker in [worker for worker in busy if worker.process.fileno() in readable]:
         if not worker.ready:
             worker.await_ready()
             continue
         place, stored = worker.tasks.popleft()
-        try:
-            done[place] = stored, worker.pipe.recv()
-        except (EOFError, OSError):
-            done[place] = stored, worker.cause_of_death()
+        done[place] = stored, worker.next_outcome()
+        if worker.ended:
             workers.remove(worker)
             if worker.tasks:
                 waiting.appendleft(list(worker.tasks))

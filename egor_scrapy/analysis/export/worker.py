@@ -1,41 +1,49 @@
-"""A process that turns stored pages into rows. Whatever a document does to it, only that one is lost."""
+"""What an export's child processes run: they turn stored pages into rows."""
 
-import signal
-from contextlib import suppress
-from multiprocessing.connection import Connection
+from typing import NamedTuple, Self
 
-from egor_scrapy.analysis.export.fields import load_extractor, make_row
-from egor_scrapy.children import channel_to_parent
-from egor_scrapy.errors import EgorError
+from egor_scrapy.analysis.export.fields import Extractor, Row, RowSpec, load_extractor, make_row
+from egor_scrapy.analysis.readers.bounded import limit_time
+from egor_scrapy.analysis.readers.content import NotInstalled, Unreadable
+from egor_scrapy.analysis.stored import StoredPage
+from egor_scrapy.errors import BadInput, Damaged, EgorError
 
+_ERRORS = (NotInstalled, Unreadable, Damaged, BadInput, EgorError)  # each before its base
 
-def main() -> None:
-    """Gets a Recipe and says that it is ready. Then answers each page of each list with a row or an error."""
-    parent = Connection(channel_to_parent().detach())
-    # The alarm's default action ends the process even inside a C library. Timing here and not in the
-    # parent also leaves out the time spent waiting for a slow reader of the output.
-    signal.signal(signal.SIGALRM, signal.SIG_DFL)
-    with suppress(EOFError, ConnectionError):
-        spec = parent.recv()
-        try:
-            extractors = [load_extractor(path) for path in spec.extractors]
-        except EgorError as error:
-            parent.send(error)
-            return
-        parent.send(None)
-        while True:
-            for stored in parent.recv():
-                signal.setitimer(signal.ITIMER_REAL, spec.seconds)
-                outcome: object
-                try:
-                    outcome = make_row(stored, spec, extractors)
-                except EgorError as error:
-                    outcome = error
-                except (OSError, MemoryError) as error:
-                    outcome = EgorError(f"it could not be loaded: {error!r}")
-                signal.setitimer(signal.ITIMER_REAL, 0)
-                parent.send(outcome)
+_spec = RowSpec()
+_extractors: list[Extractor] = []
 
 
-if __name__ == "__main__":
-    main()
+class RowAnswer(NamedTuple):
+    """A row or an error, as plain data."""
+
+    row: Row | None = None
+    kind: int = 0  # of _ERRORS
+    message: str = ""
+
+    @classmethod
+    def of(cls, error: EgorError) -> Self:
+        return cls(None, next(n for n, kind in enumerate(_ERRORS) if isinstance(error, kind)), str(error))
+
+    @property
+    def outcome(self) -> Row | EgorError:
+        return _ERRORS[self.kind](self.message) if self.row is None else self.row
+
+
+def prepare(spec: RowSpec) -> RowAnswer:
+    global _spec, _extractors
+    limit_time(0)  # this process has the spec's limit, and its own child ends with it
+    try:
+        _spec, _extractors = spec, [load_extractor(path) for path in spec.extractors]
+    except EgorError as error:
+        return RowAnswer.of(error)
+    return RowAnswer({})
+
+
+def read_row(stored: StoredPage) -> RowAnswer:
+    try:
+        return RowAnswer(make_row(stored, _spec, _extractors))
+    except EgorError as error:
+        return RowAnswer.of(error)
+    except (OSError, MemoryError) as error:
+        return RowAnswer.of(EgorError(f"it could not be loaded: {error!r}"))

@@ -3,6 +3,8 @@
 import re
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -10,6 +12,8 @@ from typing import Any, NamedTuple
 from egor_scrapy.errors import EgorError
 
 MAX_UNPACKED = 256 * 2**20  # bytes from an archive or a converter, since a small file can hold far more
+MAX_TEXT = 10_000_000  # characters. A reader stops once it has more, and that is how a cut is known
+TEXT_WAS_CUT = f"only the first {MAX_TEXT:,} characters of its text are read"
 
 _LINE_END = re.compile("\r\n?|[\v\f\x85]")
 _NOT_TEXT = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\xad\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -47,6 +51,19 @@ def clean(text: str) -> str:
 def one_line(text: str) -> str:
     text = " ".join(text.split())
     return text if text.isprintable() else clean(text)
+
+
+@contextmanager
+def reading() -> Iterator[None]:
+    """Each parser has errors of its own for bad input."""
+    try:
+        yield
+    except Unreadable:
+        raise
+    except MemoryError:
+        raise Unreadable("it needs more memory than its reader may have") from None
+    except Exception as error:
+        raise Unreadable(f"it is damaged: {one_line(str(error))[:200] or type(error).__name__}") from error
 
 
 def import_extra(module: str, purpose: str) -> Any:

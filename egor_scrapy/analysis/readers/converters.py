@@ -12,7 +12,14 @@ from resource import RLIMIT_AS, RLIMIT_CORE, RLIMIT_CPU, RLIMIT_FSIZE
 from subprocess import DEVNULL
 from typing import NamedTuple
 
-from egor_scrapy.analysis.readers.content import MAX_UNPACKED, Content, NotInstalled, Unreadable, one_line
+from egor_scrapy.analysis.readers.content import (
+    MAX_TEXT,
+    MAX_UNPACKED,
+    Content,
+    NotInstalled,
+    Unreadable,
+    one_line,
+)
 from egor_scrapy.children import Child
 
 _SECONDS = 120
@@ -55,7 +62,10 @@ def convert(kind: str, body: bytes) -> Content:
         return Content(text)
     title = found[1].decode(errors="replace") if (found := _TITLE.search(body, 0, 8192)) else ""
     # Ghostscript pads the text with spaces to where it stood on the page.
-    return Content("\n".join(filter(None, map(one_line, text.splitlines()))), title)
+    unpadded = "\n".join(filter(None, map(one_line, text.splitlines())))
+    return Content(
+        unpadded.ljust(MAX_TEXT + 1) if len(text) > 4 * MAX_TEXT else unpadded, title
+    )  # it was cut
 
 
 def _run(command: list[str], body: bytes) -> str:
@@ -72,4 +82,4 @@ def _run(command: list[str], body: bytes) -> str:
         if code:
             raise Unreadable(f"{program} failed on it, with exit code {code}")
         out.seek(0)
-        return out.read().decode(errors="replace")
+        return out.read(4 * MAX_TEXT + 4).decode(errors="replace")

@@ -2,11 +2,13 @@
 
 import posixpath
 import re
+from functools import partial
 from io import BytesIO
 from xml.parsers import expat
 from zipfile import ZipFile
 
-from egor_scrapy.analysis.readers.content import MAX_UNPACKED, Content, Link, Unreadable
+from egor_scrapy.analysis.readers.bounded import read_bounded
+from egor_scrapy.analysis.readers.content import MAX_TEXT, MAX_UNPACKED, Content, Link, Unreadable
 
 # Elements go by their local names, which the strict and transitional forms share.
 _BREAKS = {"p": "\n", "h": "\n", "si": "\n", "is": "\n", "br": "\n", "cr": "\n", "line-break": "\n"}
@@ -65,17 +67,17 @@ def _refuse_entity(*_: object) -> None:
 
 
 class _Archive:
-    def __init__(self, body: bytes) -> None:
+    def __init__(self, body: bytes, most: int) -> None:
         self._zip = ZipFile(BytesIO(body))
         self.names = dict.fromkeys(self._zip.namelist())
-        self._room = MAX_UNPACKED
+        self._most = self._room = most
 
     def read(self, name: str) -> bytes:
         if name not in self.names:
             return b""
         self._room -= (size := self._zip.getinfo(name).file_size)
         if self._room < 0:
-            raise Unreadable(f"it unpacks to more than {MAX_UNPACKED >> 20} MiB")
+            raise Unreadable(f"it unpacks to more than {self._most >> 20} MiB")
         with self._zip.open(name) as file:
             return file.read(size)
 
@@ -104,7 +106,11 @@ def _beside(part: str, target: str) -> str:
 
 def read_office(body: bytes) -> Content:
     """Any other zip archive has no text."""
-    archive = _Archive(body)
+    return read_bounded(partial(_read, most=MAX_UNPACKED), body)
+
+
+def _read(body: bytes, most: int) -> Content:
+    archive = _Archive(body, most)
     if "content.xml" in archive.names:
         about, part = archive.read("meta.xml"), _XmlPart(archive.read("content.xml"), ("p", "h"))
         texts, links = [part.text], part.links
@@ -115,4 +121,4 @@ def read_office(body: bytes) -> Content:
             texts.append(part.text)
             links += [Link(targets[key], text) for key, text in part.links if key in targets]
     title, language = (_XmlPart(about, (field,)).text for field in ("title", "language"))
-    return Content("\n\n".join(filter(None, texts)), title, language, tuple(links))
+    return Content("\n\n".join(filter(None, texts))[: MAX_TEXT + 1], title, language, tuple(links))
