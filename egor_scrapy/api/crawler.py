@@ -2,7 +2,9 @@
 
 import asyncio
 import threading
-from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
+import weakref
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterable, Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,6 +16,20 @@ from egor_scrapy.api.folder import CrawlerFolder
 from egor_scrapy.api.threads import BackgroundCrawl, DocumentConsumer
 from egor_scrapy.api.unread import UnreadPages
 from egor_scrapy.errors import BadInput
+
+
+class _AsyncLoop(AsyncIterator[Document]):
+    """Ends as soon as a `break` drops it. Python closes an async generator only at some later `await`."""
+
+    def __init__(self, documents: AsyncGenerator[Document], end: Callable[[], None]) -> None:
+        self._documents = documents
+        weakref.finalize(self, end)
+
+    async def __anext__(self) -> Document:
+        return await anext(self._documents)
+
+    async def aclose(self) -> None:
+        await self._documents.aclose()
 
 
 class Crawler:
@@ -159,8 +175,23 @@ class Crawler:
         finally:
             self._end_loop(loop)
 
-    async def __aiter__(self) -> AsyncIterator[Document]:
+    async def __aenter__(self) -> Self:
+        starting = asyncio.ensure_future(asyncio.to_thread(self.start))
+        try:
+            return await asyncio.shield(starting)
+        except asyncio.CancelledError:  # the thread goes on, and `__aexit__` will not be called
+            await asyncio.gather(starting, return_exceptions=True)
+            await asyncio.to_thread(self.stop)
+            raise
+
+    async def __aexit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        await asyncio.to_thread(self.__exit__, kind)
+
+    def __aiter__(self) -> AsyncIterator[Document]:
         loop = self._begin_loop()
+        return _AsyncLoop(self._documents(loop), partial(self._end_loop, loop))
+
+    async def _documents(self, loop: object) -> AsyncGenerator[Document]:
         try:
             crawl: BackgroundCrawl | None = await asyncio.to_thread(self._crawl_for_loop)
             while crawl:

@@ -133,6 +133,20 @@ def test_several_crawl_at_once_inside_a_running_event_loop(make, small):
     assert asyncio.run(main()) == [urls(small, "/", "/a", "/b", number=number) for number in range(3)]
 
 
+def test_a_break_and_the_end_of_async_with_release_the_job_at_once(make, wide):
+    async def main():
+        crawler = make(wide.url(0))
+        async for _ in crawler:
+            break
+        assert not crawler.running
+        async with make(wide.url(0)) as second:
+            async for _ in second:
+                break
+        assert not second.running
+
+    asyncio.run(main())
+
+
 def test_an_async_loop_may_break_off_and_the_next_goes_on(make, wide):
     async def main():
         crawler, seen = make(wide.url(0)), []
