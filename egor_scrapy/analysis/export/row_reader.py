@@ -8,7 +8,7 @@ from time import monotonic
 from egor_scrapy import progress
 from egor_scrapy.analysis.export.fields import Row, RowSpec, gone_row
 from egor_scrapy.analysis.export.pool import read_rows, usable_cores
-from egor_scrapy.analysis.readers.content import NotInstalled
+from egor_scrapy.analysis.readers.content import TEXT_WAS_CUT, NotInstalled
 from egor_scrapy.analysis.selection import Selection
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import Damaged, EgorError, printable
@@ -41,6 +41,8 @@ class RowReader:
                     said = monotonic()
                     self._say(f"{counted(self._read, 'page')} so far")
                 if not isinstance(outcome, EgorError):
+                    if outcome.pop("text_cut", False):
+                        self._say(printable(f"Cut {stored.url}: {TEXT_WAS_CUT}"))
                     self._read += 1
                     yield outcome
                     continue

@@ -9,6 +9,7 @@ from egor_scrapy.analysis.stored import StoredPage
 from egor_scrapy.errors import BadInput, Damaged, EgorError
 
 _ERRORS = (NotInstalled, Unreadable, Damaged, BadInput, EgorError)  # each before its base
+_FROM_TEXT = frozenset(["text", "main_text", "markdown", "words", "stems"])
 
 _spec = RowSpec()
 _extractors: list[Extractor] = []
@@ -33,6 +34,8 @@ class RowAnswer(NamedTuple):
 def prepare(spec: RowSpec) -> RowAnswer:
     global _spec, _extractors
     limit_time(0)  # this process has the spec's limit, and its own child ends with it
+    if _FROM_TEXT.intersection(spec.fields):
+        spec = spec._replace(fields=(*spec.fields, "text_cut"))
     try:
         _spec, _extractors = spec, [load_extractor(path) for path in spec.extractors]
     except EgorError as error:
