@@ -7,10 +7,11 @@ import argparse
 import asyncio
 import logging
 import sys
+import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from functools import partial
 from itertools import count
-from typing import IO, Any
+from typing import IO, Any, cast
 
 from pydispatch import dispatcher
 from scrapy import Request, Spider, signals
@@ -303,6 +304,14 @@ def wrap_command_runner(
     cmdline: Any = sys.modules.get("scrapy.cmdline")
     if cmdline is not None and not isinstance(cmdline._run_command, partial):
         cmdline._run_command = partial(wrapper, cmdline._run_command)
+
+
+def running_command() -> ScrapyCommand | None:
+    """That of the `scrapy` program, whose event loop this is called from."""
+    for frame, _ in traceback.walk_stack(None):
+        if (frame.f_globals.get("__name__"), frame.f_code.co_name) == ("scrapy.cmdline", "_run_command"):
+            return cast(ScrapyCommand, frame.f_locals["cmd"])
+    return None
 
 
 def wrap_crawl(command: ScrapyCommand, wrapper: Callable[..., None]) -> None:

@@ -14,6 +14,7 @@ from egor_scrapy.errors import EgorError
 from egor_scrapy.extensions.feeds import StrictFeedExporter
 from egor_scrapy.run.run import Run
 from egor_scrapy.run.signals import FAULT, RUN_MADE
+from egor_scrapy.scrapy_internals import running_command
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +43,8 @@ class RunExtension:
     def _report(self, fault: EgorError | None) -> None:
         if fault and not self._crawler.signals.send_catch_log(FAULT, error=fault):
             logger.error("%s", fault)  # nothing else will say it
+            if command := running_command():  # the add-on came with the spider, too late to wrap it
+                command.exitcode = fault.exit_code
 
 
 def run_of(crawler: Crawler) -> Run:

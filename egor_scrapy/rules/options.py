@@ -47,6 +47,8 @@ class Options(msgspec.Struct, frozen=True):
     obey_noindex: bool | None = None  # for these two, None is whatever `obey_meta_robots` says
     obey_nofollow: bool | None = None
     follows_links: bool = True  # not so in one round of `egor process`
+    spider: str = ""  # the name of the one that may run it, or "" if the job does not say
+    scrapy_repeats: bool = False  # Requests are told apart as Scrapy does it, and not also by callback
 
     # The rest are as the latest run had them. The next run does not inherit them, but sees what has changed.
     skip_mirrors: bool = False
@@ -54,6 +56,7 @@ class Options(msgspec.Struct, frozen=True):
     sent_names: tuple[str, ...] = ()  # in the User-Agent, which robots.txt is matched for as well
     max_links: int = 10_000  # of one page
     link_source: LinkSource = "page"
+    has_callbacks: bool = False  # the spider may yield items and Requests of its own
     reader_version: int = 1
 
     @property

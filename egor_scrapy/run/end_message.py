@@ -49,13 +49,15 @@ def log_ending(planner: Planner, reason: str) -> None:
     if len(put_off) > _SHOWN:
         logger.warning("So are %d more hosts.", len(put_off) - _SHOWN)
     for visit in planner.lost_seeds[:_SHOWN]:
-        logger.warning("The seed %s %s", visit.url, _seed_outcome(visit))
+        logger.warning("The seed %s %s", url_of(visit.url), _seed_outcome(visit))
     if reason == FINISHED and put_off:
         logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
     elif reason == FINISHED and (why := _why_so_little(planner, summary)):
         logger.info("%s", why)
     elif reason != FINISHED and job.manifest.recrawl:
         logger.info("To go on with the recrawl, run the same command.")
+    elif reason != FINISHED and summary.to_fetch and _has_own_spider(planner):
+        logger.info("To go on, run the same command.")
     elif reason != FINISHED and summary.to_fetch:
         logger.info("To go on, run the same command, or: %s", formatting.command("crawl", "--job", job.path))
     if job.manifest.streams and summary.count(State.FETCHED):
@@ -64,6 +66,12 @@ def log_ending(planner: Planner, reason: str) -> None:
     for number, (command, text) in enumerate(steps):
         width = min(max(len(command) for command, _ in steps), 60)
         logger.info("%s %-*s  # %s", "     " if number else "Next:", width, command, text)
+
+
+def _has_own_spider(planner: Planner) -> bool:
+    """If so, no advice names a command that would run Egor's."""
+    options = planner.state.scope.options
+    return options.has_callbacks or options.link_source != "page" or options.spider not in ("", "egor")
 
 
 def _log_missed_embeds(embeds: LostEmbeds, put_off: Mapping[str, Visit]) -> None:
@@ -106,7 +114,7 @@ def _why_so_little(planner: Planner, summary: Summary) -> str:
             return "Only one page was fetched, as nofollow held its links back."
         if refused:
             return f"Only one URL was fetched, as the others were refused: {refused}."
-        if summary.known > 1:
+        if summary.known > 1 or planner.state.scope.options.link_source == "requests":
             return ""
         return "Only one page was fetched: it has no links. " + (
             "If scripts make them: --render auto" if planner.state.scope.options.render == "off" else ""
@@ -121,6 +129,9 @@ def _why_so_little(planner: Planner, summary: Summary) -> str:
         return "Nothing was fetched: no page is due for a revisit."
     more = f" A greater --depth goes on to {formatting.counted(deeper, 'URL')}." if deeper else ""
     again = formatting.command("recrawl", planner.job.path)
+    if _has_own_spider(planner):
+        more = f" A greater DEPTH_LIMIT goes on to {formatting.counted(deeper, 'URL')}." if deeper else ""
+        again = "give the spider the argument recrawl=all"
     return f"Nothing was fetched: the job has every page that its rules allow.{more} To revisit them: {again}"
 
 

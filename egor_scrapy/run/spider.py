@@ -26,6 +26,13 @@ def is_stock(spider_class: type[Spider]) -> bool:
     return JobSpider in spider_class.__bases__
 
 
+def has_callbacks(spider_class: type[Spider]) -> bool:
+    """Whether it may yield items and Requests of its own."""
+    if not issubclass(spider_class, JobSpider) or spider_class.start is not Spider.start:
+        return True
+    return not is_stock(next(kind for kind in spider_class.__mro__ if "parse" in vars(kind)))
+
+
 def spider_arguments(spider: Spider) -> dict[str, Any]:
     """Scrapy does not keep them. Those of another project's spider are taken to be its text attributes."""
     kept: dict[str, Any] | None = getattr(spider, "_arguments", None)

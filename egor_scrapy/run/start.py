@@ -25,9 +25,11 @@ from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
 from egor_scrapy.run.config.written import keep_settings
+from egor_scrapy.run.job_spider import refuse_other_spider
 from egor_scrapy.run.open_posts import warn_of_open_posts
 from egor_scrapy.run.signals import JOB_OPENED
-from egor_scrapy.run.spider import JobSpider, is_stock
+from egor_scrapy.run.spider import JobSpider, has_callbacks, is_stock
+from egor_scrapy.run.surprises import warn_of_resuming
 from egor_scrapy.version import VERSION
 
 logger = logging.getLogger(__name__)
@@ -66,6 +68,8 @@ def _link_source(spider: Spider) -> LinkSource:
 
 def _options(config: Config, spider: Spider, before: Options | None) -> Options:
     if before is not None:
+        if not config["EGOR_CHANGE_SPIDER"]:
+            refuse_other_spider(config.job, before, spider)
         refuse_if_forgotten(before.scope_rules, given="scope_rules" in config.options)
         return replace(before, **config.options)
     if isinstance(spider, JobSpider):
@@ -77,7 +81,7 @@ def _options(config: Config, spider: Spider, before: Options | None) -> Options:
             )
         return replace(Options(embeds=""), **config.options)
     # Another project's spider has chosen each of its Requests.
-    return replace(Options(scope="web", types="all"), **config.options)
+    return replace(Options(scope="web", types="all", drop_params=(), scrapy_repeats=True), **config.options)
 
 
 def _log_rules(options: Options, before: Options) -> None:
@@ -106,7 +110,8 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
             refuse_if_in_use(config.job)
             before = read_manifest(config.job).options if is_job(config.job) else None
             options = _options(config, spider, before)
-            options = replace(options, link_source=_link_source(spider))
+            options = replace(options, spider=spider.name, link_source=_link_source(spider))
+            options = replace(options, has_callbacks=has_callbacks(type(spider)))
             if options.renders and not config.uses_redis:
                 from egor_scrapy.web.browser.program import find_browser
 
@@ -137,6 +142,8 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
         limit,
     )
     _log_rules(options, before or options)
+    if options.has_callbacks:
+        warn_of_resuming(spider.crawler, config, planner)
     if was_killed and not is_stock(type(spider)):  # only a spider's code makes a POST
         planner.state.merge()
         warn_of_open_posts(job)

@@ -81,9 +81,13 @@ class RenderChoice(Policy):
     def _is_listed(self, url: str) -> bool:
         return self._passed_over.get(f"{family_of(url)} {url}") is not None
 
+    def _takes_all(self, name: str) -> bool:
+        """Going back to a page would call a spider's callback twice, so none of its pages is passed over."""
+        mode = self._options.render_of(name.partition("/")[0])
+        return mode == "always" or (mode == "auto" and self._options.has_callbacks)
+
     def _room(self, name: str) -> float:
-        always = self._options.render_of(name.partition("/")[0]) == "always"
-        return inf if always else self._family(name).room - self._out[name]
+        return inf if self._takes_all(name) else self._family(name).room - self._out[name]
 
     def replay(self, serial: int, visit: Visit) -> None:
         if not visit.is_answer:
@@ -200,7 +204,7 @@ class RenderChoice(Policy):
     def _on_gain(self, name: str) -> None:
         family = self._family(name)
         if (
-            self._options.render_of(name.partition("/")[0]) != "always"
+            not self._takes_all(name)
             and FamilyYield(family.pages, family.tried - 1, family.gained - 1).room < inf
         ):
             self._go_back(name)

@@ -18,6 +18,7 @@ _ROWS = (
     Setting("seeds", PLANNER),
     Setting("job", PLANNER),
     Setting("EGOR_CONFIG", PLANNER, v.line, ""),
+    Setting("EGOR_CHANGE_SPIDER", PLANNER, v.switch, False),
 
     # What belongs to the job
     Setting("depth", JOB, v.depth, option="depth_limit",

@@ -1,0 +1,35 @@
+"""A job belongs to one spider. Another would mark its pages as fetched, and their items would never come."""
+
+from pathlib import Path
+
+from scrapy import Spider
+
+from egor_scrapy.errors import BadInput, printable
+from egor_scrapy.job.store.folder import JobFiles
+from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.rules.options import Options
+from egor_scrapy.run.spider import is_stock
+
+
+def _began_with_requests(job: Path, options: Options) -> bool:
+    """For a job that names no spider. Egor's own has no start(), and the add-on chose these two options."""
+    journal = JobFiles(job).journal
+    if journal.next_serial == 1 or (first := journal.get(1)).kind is not Kind.START:
+        return False
+    return bool(first.requests) or (options.scope, options.types) == ("web", "all")
+
+
+def refuse_other_spider(job: Path, options: Options, spider: Spider) -> None:
+    if options.spider and options.spider != spider.name:
+        name = printable(options.spider)
+        owner = f'the spider "{name}"'
+        command = "`egor crawl --job`" if name == "egor" else f"`scrapy crawl {name}`"
+    elif not options.spider and is_stock(type(spider)) and _began_with_requests(job, options):
+        owner, command = "a spider of your own", "`scrapy crawl`"
+    else:
+        return
+    raise BadInput(
+        f'{job} is the job of {owner}, which would never get the pages that "{spider.name}" fetches. '
+        f"Go on with it as it was started, such as by {command}, or name another job. "
+        "To hand it over, as after renaming a spider: -s EGOR_CHANGE_SPIDER=true"
+    )
