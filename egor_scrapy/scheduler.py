@@ -17,9 +17,11 @@ from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.fetcher.visit import note_error
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.keys import is_unsaved_key
 from egor_scrapy.rules.politeness import QuietHours
+from egor_scrapy.run.differences import warn_of_difference
 from egor_scrapy.run.run import Run
-from egor_scrapy.run.saved_requests import TICKET, load_request
+from egor_scrapy.run.saved_requests import TICKET
 from egor_scrapy.scrapy_internals import QuickSignals, RequestTasks, contain_panics
 
 logger = logging.getLogger(__name__)
@@ -73,8 +75,8 @@ class Scheduler(BaseScheduler):
         while ticket := self._fetcher.next_ticket():
             try:
                 request = ticket.request = self._request(ticket)
-            except (ValueError, TypeError) as error:
-                logger.error("The saved request for %s cannot be rebuilt: %s", ticket.url, error)
+            except (ValueError, TypeError, LookupError, AttributeError) as error:
+                self._say_not_rebuilt(ticket, error)
                 note_error(ticket.visit, error)
                 ticket.visit.requested = False
                 self._fetcher.settle(ticket)
@@ -83,10 +85,21 @@ class Scheduler(BaseScheduler):
         self._alarm.wake_at(inf if self._fetcher.stopped else self._fetcher.pacer.next_time, time.monotonic())
         return None
 
+    def _say_not_rebuilt(self, ticket: Ticket, error: Exception) -> None:
+        if not is_unsaved_key(ticket.task.url):
+            logger.error("The saved request for %s cannot be rebuilt: %s", ticket.url, error)
+            return
+        warn_of_difference(
+            self._spider.crawler,
+            "unsaved_elsewhere",
+            f"the Request for {ticket.url} cannot be sent: {error}. Its page is asked for once more, and "
+            "then it waits for a later run. To be sure of such Requests, leave out --workers and Redis.",
+        )
+
     def _request(self, ticket: Ticket) -> Request:
         meta = {TICKET: ticket, "depth": ticket.task.depth, "verbatim_url": True}
         if ticket.task.request:
-            return load_request(ticket.task.request, self._spider, meta)
+            return self._saver.load(ticket.task, meta)
         if file := ticket.task.file:
             return Request(
                 ticket.url,

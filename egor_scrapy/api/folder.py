@@ -23,6 +23,7 @@ _FILES = (
     "links/*.visits",
     "journal/*.visits",
     "streams/stream-*.warc.gz",
+    "cookies.jsonl",
     INDEX_NAME,
     SHADOW_INDEX_NAME,
     f"{body_index.NAME}*",

@@ -12,7 +12,7 @@ from egor_scrapy.fetcher.query import RequestParts
 from egor_scrapy.fetcher.ticket import NotRequested, Ticket, Verdict
 from egor_scrapy.rules.content_types import HTML_TYPES, media_type
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.run.saved_requests import TICKET, cookies_of
+from egor_scrapy.run.saved_requests import TICKET, cookies_of, jar_of
 from egor_scrapy.scrapy_internals import response_headers
 from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap, Reply
 from egor_scrapy.web.pages.links import Page
@@ -38,15 +38,25 @@ def ticket_of(request: Request | None) -> Ticket | None:
     return ticket if ticket is not None and ticket.request is request else None
 
 
+def _set_cookies(request: Request) -> list[bytes]:
+    lines = []
+    for cookie in cookies_of(request):
+        parts = [f"{cookie['name']}={cookie['value']}"]
+        parts += [f"{name}={cookie[name]}" for name in ("domain", "path") if name in cookie]
+        parts += ["secure"] * bool(cookie.get("secure", request.url.startswith("https:")))
+        lines.append("; ".join(parts).encode(errors="replace"))
+    return lines
+
+
 def parts_of(request: Request) -> RequestParts:
     meta = request.meta
     headers = [(name, value) for name, values in request.headers.items() for value in values]
-    if request.cookies:
-        headers.append((b"Cookie", "; ".join(map("=".join, cookies_of(request).items())).encode()))
     return RequestParts(
         request.method,
         headers,
         request.body,
+        jar=jar_of(request) if "cookiejar" in meta else "",
+        cookies=_set_cookies(request) if request.cookies else (),
         uses_jar=not meta.get("dont_merge_cookies"),
         timeout=meta.get("download_timeout"),
         max_size=meta.get("download_maxsize"),

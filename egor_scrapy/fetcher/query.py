@@ -27,6 +27,8 @@ class RequestParts:
     timeout: float | None = None
     max_size: int | None = None
     proxy: str | None = None  # "" for none
+    jar: str = ""
+    cookies: Sequence[bytes] = ()  # for the jar, as Set-Cookie would give them
 
 
 def _wants_body(url: str, types: Types, status: int, headers: HeaderMap) -> Wanted:
@@ -55,7 +57,9 @@ class QueryBuilder:
             max_size = ROBOTS_MAX_BYTES + 1024  # whatever the limit for pages (RFC 9309 2.5)
         elif owner.task.role is Role.SITEMAP:
             max_size = sitemaps.MAX_BYTES
-        elif owner.kind is Kind.PAGE and not (owner.task.role or owner.task.request):
+        elif owner.kind is Kind.PAGE and not (
+            owner.task.role or (owner.task.request and owner.task.url != owner.url)
+        ):
             # A reply that may be a sitemap is read whole, as only its body can tell.
             wants = partial(_wants_body, turn.url, self._types)
         headers, has_secrets = self._headers(turn, owner, parts)
@@ -87,18 +91,21 @@ class QueryBuilder:
         ):
             extra.append((b"Referer", owner.task.referer.encode()))
         extra += parts.headers
-        kept = (
-            self._jars.header(turn.url, turn.sent_at) if self._jars is not None and parts.uses_jar else None
-        )
+        kept, is_given = None, False
+        if self._jars is not None and parts.uses_jar:
+            if parts.cookies:
+                self._jars.keep(turn.url, list(parts.cookies), turn.sent_at, parts.jar, given=True)
+            if kept := self._jars.header(turn.url, turn.sent_at, parts.jar):
+                is_given = self._jars.has_given and self._jars.holds_given(turn.url, parts.jar)
         if not extra:
-            return [*self._identity.public, (b"Cookie", kept)] if kept else self._identity.public, False
+            return [*self._identity.public, (b"Cookie", kept)] if kept else self._identity.public, is_given
         cookies = b"; ".join(filter(None, [*(value for name, value in extra if name == b"Cookie"), kept]))
         if (
             owner.task.file is not None and cookies
         ):  # the browser has some of the jar's, and may have changed them
             cookies = _first_of_each_name(cookies)
         headers = dict([*self._identity.public, *extra, (b"Cookie", cookies)])
-        return [(name, value) for name, value in headers.items() if value], holds_secrets(extra)
+        return [(name, value) for name, value in headers.items() if value], is_given or holds_secrets(extra)
 
     def secrets_for(self, url: str, *, is_seed_host: bool) -> set[Header]:
         """The user's credentials that a request for the URL is sent with."""
@@ -114,5 +121,5 @@ class QueryBuilder:
         if query.has_secrets:
             reply.request_head = without_secrets(reply.request_head)
         if self._jars is not None and parts.uses_jar and (values := reply.headers.get(b"set-cookie")):
-            return self._jars.keep(query.url, values, now)
+            return self._jars.keep(query.url, values, now, parts.jar)
         return False

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from typing import Any, Self
 
-from scrapy import Request, Spider
+from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 from scrapy.http import Response
@@ -23,18 +23,15 @@ from egor_scrapy.job.reading import note_page
 from egor_scrapy.middlewares.own_items import OwnItems
 from egor_scrapy.pipelines.stream import UNSTORED, stream_pipeline_of
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.urls import UrlForm, origin_of
+from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.run.differences import warn_of_difference
 from egor_scrapy.run.items import PageItems
-from egor_scrapy.run.saved_requests import PAGE, RequestSaver, redirected
+from egor_scrapy.run.request_saver import RequestSaver
+from egor_scrapy.run.saved_requests import PAGE
+from egor_scrapy.run.spider import has_callbacks
 from egor_scrapy.scrapy_internals import as_exception, is_panic
 from egor_scrapy.spiders.egor import EgorSpider
 from egor_scrapy.web.pages.links import Page
-
-
-def _wants_page_items(spider: Spider | None) -> bool:
-    """The pipelines and feeds of a spider that can yield items are for those items alone."""
-    kind = type(spider)
-    return issubclass(kind, EgorSpider) and kind.parse is EgorSpider.parse and kind.start is Spider.start
 
 
 class OutputMiddleware:
@@ -51,7 +48,9 @@ class OutputMiddleware:
     ) -> None:
         self._crawler, self._fetcher, self._parser, self._items = crawler, fetcher, parser, items
         self._saver, self._form, self._runs_start = saver, form, runs_start
-        self._own_items = None if _wants_page_items(crawler.spider) else OwnItems(crawler)
+        assert crawler.spider is not None
+        # The pipelines and feeds of a spider that can yield items are for those items alone.
+        self._own_items = OwnItems(crawler) if has_callbacks(type(crawler.spider)) else None
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -82,9 +81,9 @@ class OutputMiddleware:
                 async for output in result:
                     if isinstance(output, Request):
                         mark_source(output, ticket, requests := requests + 1)
-                        if saved := self._saver.save(output):
+                        if saved := self._saver.save(output, response):
                             ticket.yielded.setdefault(*saved)
-                    elif output is not None:
+                    elif output is not None and not ticket.task.requests_only:
                         if self._own_items:
                             self._own_items.enter(response)
                         yield output
@@ -120,6 +119,8 @@ class OutputMiddleware:
         page, visit = ticket.page or Page(), ticket.visit
         if visit.state is State.FETCHED:
             self._note_links(ticket, page, response)
+            if ticket.task.request and not visit.redirect:  # a loop may come back to it
+                self._saver.release(ticket.task)
         elif ticket.yielded:  # by an errback
             visit.links, visit.requests = tuple(sorted(ticket.yielded)), _saved(ticket.yielded)
         if page.noindex and visit.reason is not Reason.CONTENT_TYPE and 200 <= visit.status < 300:
@@ -147,6 +148,13 @@ class OutputMiddleware:
             if links is not page.links:
                 links = sorted(self._form.links(ticket.url, map(_address, links or ())))
         yielded = {} if page.nofollow else ticket.yielded
+        if page.nofollow and ticket.yielded:
+            warn_of_difference(
+                self._crawler,
+                "nofollow",
+                f"{ticket.url} says nofollow, by meta robots or X-Robots-Tag, so the spider's Requests from "
+                "such pages are dropped. To send them: -s EGOR_OBEY_NOFOLLOW=false",
+            )
         visit.links = tuple(sorted({*links, *yielded}) if yielded else links)
         if visit.nofollow or page.nofollow:
             visit.nofollow = tuple(sorted({*visit.nofollow, *ticket.yielded}.difference(visit.links)))
@@ -159,8 +167,7 @@ class OutputMiddleware:
             return
         visit.redirect = page.redirect or ""
         if page.redirect and ticket.task.request:
-            same_origin = origin_of(page.redirect) == origin_of(ticket.url)
-            url, saved = redirected(ticket.task.request, page.redirect, visit.status, same_origin=same_origin)
+            url, saved = self._saver.redirected(ticket.task, response, page.redirect, visit.status)
             visit.redirect, visit.requests = url, (visit.requests or {}) | {url: saved}
 
 

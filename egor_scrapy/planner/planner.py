@@ -24,6 +24,7 @@ from egor_scrapy.job.store.manifest import RunKind
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.breadth_first import BreadthFirst
+from egor_scrapy.planner.cookies import CookieKeeper, forget_cookies
 from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.host_caps import DomainCap, HostCaps, SiteCaps
 from egor_scrapy.planner.memory import refuse_if_too_large
@@ -35,6 +36,7 @@ from egor_scrapy.planner.revisits import RevisitRecorder
 from egor_scrapy.planner.takeover import Takeover
 from egor_scrapy.planner.tasks import Limits, Tasks
 from egor_scrapy.planner.traps.cutter import TrapCutter
+from egor_scrapy.planner.unsaved import UnsavedRequests
 from egor_scrapy.rules.keys import route_key
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
@@ -114,6 +116,8 @@ class Planner:
         if rereading := rereading_for(job, options):
             save(job, state, rereading=rereading)
             finish_rereading(job, state, clock)
+        if not options.keeps_cookies:
+            forget_cookies(job.path)
         take_inbox(job, state)
         save(job, state, quiet_since=None)
 
@@ -137,6 +141,10 @@ class Planner:
             from egor_scrapy.planner.rendering.choice import RenderChoice
 
             yield RenderChoice(self.job, self.state, self.limits)
+        if options.has_callbacks:
+            yield UnsavedRequests(self.state)
+        if options.shares_cookies:
+            yield CookieKeeper(self.job.path, keeps=options.keeps_cookies)
         if self.limits.watched:
             yield WatchedOnly(self.state, self.limits.watched)
 
@@ -171,6 +179,8 @@ class Planner:
 
     def report(self, report: Report, now: float) -> None:
         visit = report.visit
+        if report.cookies:
+            self.policies.on_cookies(report.cookies)
         if (is_page := visit.kind is Kind.PAGE) and visit.url not in self.tasks.with_fetchers:
             return  # late: it was settled by another fetcher
         self.received += visit.size

@@ -14,7 +14,7 @@ import sys
 from collections.abc import Iterable
 from typing import Any
 
-from egor_scrapy.job.protocol.messages import Task
+from egor_scrapy.job.protocol.messages import SiteCookies, Task
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.policy_state import SavedTable
@@ -63,6 +63,9 @@ class Policy:
 
     def on_visit(self, serial: int, visit: Visit) -> None:
         """A Visit of any kind, which is already in the journal and the known list."""
+
+    def on_cookies(self, changes: list[SiteCookies]) -> None:
+        """They came with a Report, whose Visit is not yet in the journal."""
 
     def on_idle(self) -> bool:
         """There is nothing to fetch. Returns whether it has made anything due."""
@@ -126,6 +129,10 @@ class Policies:
     def on_visit(self, serial: int, visit: Visit) -> None:
         for policy in () if visit.for_script else self.all:
             policy.on_visit(serial, visit)
+
+    def on_cookies(self, changes: list[SiteCookies]) -> None:
+        for policy in self.all:
+            policy.on_cookies(changes)
 
     def on_idle(self) -> bool:
         return any(policy.on_idle() for policy in self.all)

@@ -193,6 +193,7 @@ class Tasks:
             host, now=time.time(), taken_over=self.taken_over, delay=self._limits.delay_of(host)
         )
         address_waits = state.waits.owed_by_address(time.time()) or None
+        has_callbacks = state.scope.options.has_callbacks
         for url, entry in entries.items():
             guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED
             last = self._failures.get(url, 0) >= self._limits.retry_times
@@ -201,7 +202,7 @@ class Tasks:
             if entry.flags:
                 task.role = role_of(url, entry, state.scope)
                 task.referer = self._referrers.referer_of(url, entry)
-            task.request = state.job.journal.saved_request(url, entry)
+            task.request = state.job.journal.saved_request(url, entry, links_too=has_callbacks)
             if entry.visit:
                 self._revisits.prepare(task, entry)
             self._batch.append(task)

@@ -10,10 +10,19 @@ from urllib.parse import quote
 _MARK = "#"  # a normalised URL has no fragment
 _ROUTE_STARTS = ("/", "!")
 _LONGEST_ROUTE = 2048
+_UNSAVED = "m"  # ends the fingerprint of a Request that is only in memory
 
 
 def request_key(url: str, fingerprint: str) -> str:
     return url + _MARK + fingerprint
+
+
+def unsaved_key(url: str, fingerprint: str) -> str:
+    return request_key(url, fingerprint + _UNSAVED)
+
+
+def is_unsaved_key(key: str) -> bool:
+    return key.endswith(_UNSAVED) and is_request_key(key)
 
 
 def post_key(url: str, body: bytes) -> str:

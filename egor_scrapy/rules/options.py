@@ -48,6 +48,7 @@ class Options(msgspec.Struct, frozen=True):
     obey_nofollow: bool | None = None
     follows_links: bool = True  # not so in one round of `egor process`
     spider: str = ""  # the name of the one that may run it, or "" if the job does not say
+    keeps_cookies: bool = False  # from one run to the next
     scrapy_repeats: bool = False  # Requests are told apart as Scrapy does it, and not also by callback
 
     # The rest are as the latest run had them. The next run does not inherit them, but sees what has changed.
@@ -104,6 +105,11 @@ class Options(msgspec.Struct, frozen=True):
     def judges_yield(self) -> bool:
         """Whether traps are told by their pages. Another spider's Requests are its own affair."""
         return bool(self.max_same_pages) and self.follows_links and self.link_source != "requests"
+
+    @property
+    def shares_cookies(self) -> bool:
+        """Whether fetchers tell the planner of them, as a login may depend on them."""
+        return self.has_callbacks or self.keeps_cookies
 
     @property
     def host_caps(self) -> tuple[int, int, float]:

@@ -60,7 +60,9 @@ def make_robots_gate(config: Config) -> RobotsGate | None:
     return RobotsGate(agent=agent, retry_times=config.retry_times, put_off_seconds=put_off_seconds)
 
 
-def make_query_builder(config: Config, settings: BaseSettings, job: FetcherSettings) -> QueryBuilder:
+def make_query_builder(
+    config: Config, settings: BaseSettings, job: FetcherSettings, shared: CookieJars | None
+) -> QueryBuilder:
     user, password = settings["HTTPAUTH_USER"], settings["HTTPAUTH_PASS"]
     identity = Identity(
         headers={"User-Agent": settings["USER_AGENT"]} | settings.getdict("DEFAULT_REQUEST_HEADERS"),
@@ -71,7 +73,7 @@ def make_query_builder(config: Config, settings: BaseSettings, job: FetcherSetti
     )
     return QueryBuilder(
         identity,
-        CookieJars() if config["COOKIES_ENABLED"] else None,
+        (shared or CookieJars()) if config["COOKIES_ENABLED"] else None,
         types=job.options.types,
         timeout=config["DOWNLOAD_TIMEOUT"],
         max_size=config["DOWNLOAD_MAXSIZE"],

@@ -8,7 +8,7 @@ from egor_scrapy.errors import BadInput, printable
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.options import Options
-from egor_scrapy.run.spider import is_stock
+from egor_scrapy.run.spider import has_callbacks
 
 
 def _began_with_requests(job: Path, options: Options) -> bool:
@@ -24,7 +24,9 @@ def refuse_other_spider(job: Path, options: Options, spider: Spider) -> None:
         name = printable(options.spider)
         owner = f'the spider "{name}"'
         command = "`egor crawl --job`" if name == "egor" else f"`scrapy crawl {name}`"
-    elif not options.spider and is_stock(type(spider)) and _began_with_requests(job, options):
+    elif not has_callbacks(type(spider)) and (  # the job's may be a subclass that kept the name "egor"
+        options.has_callbacks if options.spider else _began_with_requests(job, options)
+    ):
         owner, command = "a spider of your own", "`scrapy crawl`"
     else:
         return

@@ -21,10 +21,11 @@ from egor_scrapy.fetcher.fetcher import Fetcher
 from egor_scrapy.fetcher.issuer_route import issuer_route
 from egor_scrapy.fetcher.outbox import Outbox
 from egor_scrapy.fetcher.proxies import Proxies
+from egor_scrapy.fetcher.shared_cookies import SharedCookies
 from egor_scrapy.fetcher.sitemaps import note_named
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, Carrier
-from egor_scrapy.job.protocol.messages import Report
+from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.protocol.wire import FetcherSettings
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.planner.planner import Planner
@@ -37,7 +38,7 @@ from egor_scrapy.run.carriers import planner_carrier
 from egor_scrapy.run.config.config import Config
 from egor_scrapy.run.end_message import log_ending
 from egor_scrapy.run.items import PageItems
-from egor_scrapy.run.saved_requests import RequestSaver
+from egor_scrapy.run.request_saver import RequestSaver
 from egor_scrapy.run.start import open_planner
 from egor_scrapy.run.stats import VisitStats
 from egor_scrapy.scrapy_internals import let_engine_stop
@@ -81,11 +82,12 @@ class Run:
             self.carrier, job = self._open_job()
         self.options, self.form = job.options, UrlForm(job.options.drop_params)
         self.fetcher.pacer.change(replace(self.fetcher.pacer.pacing, sites=job.options.sites))
-        self.queries = fetcher_parts.make_query_builder(config, settings, job)
+        self._cookies = SharedCookies() if job.options.shares_cookies else None
+        self.queries = fetcher_parts.make_query_builder(config, settings, job, self._cookies)
         self.parser = fetcher_parts.make_parser(job)
         self.outbox, self.alarm = Outbox(self.carrier), EngineAlarm(crawler)
         self.page_items = PageItems(crawler, self.fetcher)
-        self.saver = RequestSaver(self._spider, self.form, crawler.stats)
+        self.saver = RequestSaver(crawler, self.form, job.options)
         self._stats = VisitStats()
         self._browser_fault: EgorError | None = None
         self.renderer: Renderer | None = None
@@ -134,10 +136,17 @@ class Run:
 
     def on_report(self, report: Report, *, hurry: bool) -> None:
         self._stats.count(report.visit)
+        if self._cookies is not None:
+            report.cookies = self._cookies.take_changes()
         self.outbox.add(report, hurry=hurry)
 
+    def _take(self, batch: Batch) -> None:
+        if self._cookies is not None:
+            self._cookies.take_from(batch)
+        self.fetcher.take(batch)
+
     def start(self) -> None:
-        self.carrier.start(self.fetcher.take, self._carrier_changed, self._give_up_tasks)
+        self.carrier.start(self._take, self._carrier_changed, self._give_up_tasks)
         self._watcher = asyncio.ensure_future(self._watch())
 
     def _carrier_changed(self) -> None:

@@ -1,28 +1,24 @@
 """A spider's own Requests as URLs of the known list.
 
-A plain GET is just a link. Any other is saved as JSON with its parent's Visit, and is known by its URL
-and a fingerprint (see rules/keys.py). The JSON is Scrapy's `Request.to_dict`,
-with bytes as Latin-1, and two more fields: "version", and "source", which tells repeats apart.
+Each is saved as JSON with its parent's Visit, and is known by its URL and, unless it is just a link, a
+fingerprint (see rules/keys.py). The JSON is Scrapy's `Request.to_dict`, with bytes as Latin-1, values as in
+saved_values.py, and more fields: "version"; "source", which tells repeats apart; and where they apply
+"referer", "jar", and "unsaved", which says why its callbacks, meta and cb_kwargs are only in memory.
 """
 
 import hashlib
 import inspect
 import json
-import logging
 from typing import Any
 
 from scrapy import Request, Spider
-from scrapy.statscollectors import StatsCollector
 from scrapy.utils.request import request_from_dict
 
-from egor_scrapy.errors import printable
-from egor_scrapy.rules.keys import request_key
-from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.rules.keys import request_key, unsaved_key
+from egor_scrapy.run.saved_values import TYPE, CannotSave, from_data, to_data, tuples_as_lists
 from egor_scrapy.scrapy_internals import default_callback_is_parse
 
-logger = logging.getLogger(__name__)
-
-VERSION = 1
+VERSION = 2
 # Keys in Request.meta: the ticket that the request settles, and the one whose turn it is sent in. They
 # differ when a middleware has held the request up or changed its URL.
 TICKET, TURN = "egor_ticket", "egor_turn"
@@ -31,122 +27,149 @@ SOURCE = "egor_source"  # key in Request.meta: which output of which visit it is
 _OUR_META = (TICKET, TURN, PAGE, SOURCE, "depth", "verbatim_url", "download_latency", "is_start_request")
 _BODY_HEADERS = ("Content-Type", "Content-Length", "Content-Encoding", "Content-Language", "Content-Location")
 
-
-class CannotSave(Exception):
-    pass
+Fields = dict[str, Any]
 
 
 def _text(data: bytes) -> str:
     return data.decode("latin-1")
 
 
-def _check_data(value: object, where: str) -> None:
-    """JSON alone would turn the key 1 into "1", and the callback would never know."""
-    if isinstance(value, dict):
-        for name, each in value.items():
-            if not isinstance(name, str):
-                raise CannotSave(f"{where} has the key {name!r}. Use strings as keys")
-            _check_data(each, f"{where}[{name!r}]")
-    elif isinstance(value, list | tuple):
-        for each in value:
-            _check_data(each, f"{where}[...]")
-    elif not isinstance(value, str | int | float | None):
-        raise CannotSave(
-            f"{where} is of type {type(value).__name__}. Use dicts, lists, strings, numbers or None"
-        )
+def own_meta(request: Request) -> dict[str, Any]:
+    return {name: value for name, value in request.meta.items() if name not in _OUR_META}
 
 
-def cookies_of(request: Request) -> dict[str, str]:
-    given = request.cookies
-    pairs = given.items() if isinstance(given, dict) else [(each["name"], each["value"]) for each in given]
-    texts = [[part.decode() if isinstance(part, bytes) else str(part) for part in pair] for pair in pairs]
-    return {name: value for name, value in texts}  # noqa: C416 - dict() is not typed for lists
+def jar_of(request: Request) -> str:
+    return "" if (jar := request.meta.get("cookiejar")) is None else repr(jar)
 
 
-def _has_own_callback(request: Request, spider: Spider) -> bool:
-    is_default = request.callback == spider.parse and default_callback_is_parse(spider)
-    return request.callback is not None and not is_default
-
-
-class RequestSaver:
-    def __init__(self, spider: Spider, form: UrlForm, stats: StatsCollector) -> None:
-        self._spider, self._form, self._stats = spider, form, stats
-
-    def save(self, request: Request) -> tuple[str, str] | None:
-        """As `save_request`, but one that cannot be saved is logged and counted."""
-        try:
-            return save_request(request, self._spider, self._form)
-        except CannotSave as error:
-            url = self._form.url(request.url) or printable(request.url[:200])
-            logger.error("%s %s is refused, as it cannot be saved: %s", request.method, url, error)
-            self._stats.inc_value("egor/requests_not_saved")
-            return None
-
-
-def save_request(request: Request, spider: Spider, form: UrlForm) -> tuple[str, str]:
-    """Its URL for the known list, and its JSON, which is empty for a plain link."""
-    if (url := form.url(request.url)) is None:
-        raise CannotSave("only http and https URLs are fetched")
-    meta = {name: value for name, value in request.meta.items() if name not in _OUR_META}
-    # start() runs again whenever a job is resumed, so its Requests have no source, and are never repeats.
-    source = request.meta.get(SOURCE, "") if request.dont_filter else ""
-    own_callback = _has_own_callback(request, spider)
-    extras = meta or request.cb_kwargs or request.headers or request.cookies or request.body or source
-    if request.method == "GET" and not (own_callback or request.errback or extras):
-        return url, ""
-    try:
-        fields = request.to_dict(spider=spider)
-    except ValueError:
-        raise CannotSave("its callback and errback must be methods of the spider") from None
-    try:
-        _check_data(meta, "meta")
-        _check_data(request.cb_kwargs, "cb_kwargs")
-        fields = {name: fields[name] for name in Request.attributes}
-        fields.update(version=VERSION, source=source, url=url, meta=meta, body=_text(request.body))
-        fields.update(cookies=cookies_of(request), callback=fields["callback"] if own_callback else None)
-        fields["headers"] = {
-            _text(name): list(map(_text, values)) for name, values in request.headers.items()
+def cookies_of(request: Request) -> list[dict[str, str]]:
+    """In Scrapy's long form, as text. An attribute that is not set is left out, and "secure" may be empty."""
+    given: Any = request.cookies
+    if isinstance(given, dict):
+        given = [{"name": name, "value": value} for name, value in given.items()]
+    return [
+        {
+            part: "" if part == "secure" and not value else _cookie_text(value)
+            for part, value in cookie.items()
+            if value is not None
         }
-        return _key(fields), json.dumps(fields)
-    except (TypeError, ValueError, KeyError, RecursionError) as error:
-        raise CannotSave(f"it is not JSON data ({error!r})") from None
+        for cookie in given
+        if cookie.get("name") is not None and cookie.get("value") is not None
+    ]
 
 
-def _key(fields: dict[str, Any]) -> str:
-    """Two Requests are one if their URL, method, body and callback are. With dont_filter, all must be."""
-    same = fields if fields["dont_filter"] else [fields[name] for name in ("method", "body", "callback")]
+def _cookie_text(value: object) -> str:
+    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+
+
+def _method_name(callback: Any, spider: Spider) -> str | None:
+    if callback is None:
+        return None
+    if inspect.ismethod(callback) and callback.__self__ is spider:
+        name = callback.__name__
+        if getattr(spider, name, None) == callback:
+            return name
+        for name, method in inspect.getmembers(spider, inspect.ismethod):
+            if method == callback:
+                return name
+    raise CannotSave("its callback or errback is no method of the spider")
+
+
+def fields_of(request: Request, url: str, spider: Spider, *, keeps_class: bool) -> Fields:
+    fields = {name: getattr(request, name) for name in Request.attributes}
+    # start() runs again whenever a job is resumed, so its Requests have no source, and are never repeats.
+    fields.update(version=VERSION, source=request.meta.get(SOURCE, "") if request.dont_filter else "")
+    fields.update(url=url, body=_text(request.body), cookies=cookies_of(request))
+    fields["headers"] = {_text(name): list(map(_text, values)) for name, values in request.headers.items()}
+    fields["flags"] = list(map(str, request.flags))
+    if jar := jar_of(request):
+        fields["jar"] = jar
+    is_default = request.callback == spider.parse and default_callback_is_parse(spider)
+    callback = None if is_default else request.callback
+    try:
+        if keeps_class and not type(request).__module__.startswith("scrapy."):
+            raise CannotSave(f"it is of type {type(request).__name__}")
+        fields.update(callback=_method_name(callback, spider), errback=_method_name(request.errback, spider))
+        fields.update(meta=to_data(own_meta(request), "meta"))
+        fields.update(cb_kwargs=to_data(request.cb_kwargs, "cb_kwargs"))
+        if TYPE in fields["meta"]:
+            raise CannotSave("meta has a key that is no string")
+    except (CannotSave, RecursionError) as error:
+        fields["unsaved"] = str(error) if isinstance(error, CannotSave) else "its data holds itself"
+        fields.update(callback=getattr(callback, "__qualname__", None), errback=None, meta={}, cb_kwargs={})
+    return fields
+
+
+def is_link(fields: Fields) -> bool:
+    """Whether a URL says all of it, but for a Referer that Scrapy would add."""
+    parts = ("callback", "errback", "meta", "cb_kwargs", "headers", "cookies", "body", "source")
+    return fields["method"] == "GET" and "unsaved" not in fields and not any(fields[part] for part in parts)
+
+
+def key_of(fields: Fields, *, scrapy_repeats: bool) -> str:
+    """Two Requests are one if their URL, method and body are, and unless `scrapy_repeats`, their callback.
+
+    With dont_filter, all must be. Jobs hold keys, so this takes the fields in the form of version 1.
+    """
+    same: object = [fields["method"], fields["body"], None if scrapy_repeats else fields["callback"]]
+    if fields["dont_filter"]:
+        cookies = fields["cookies"]
+        if isinstance(cookies, list):
+            cookies = {cookie["name"]: cookie["value"] for cookie in cookies}
+        same = {name: tuples_as_lists(fields.get(name)) for name in (*Request.attributes, "source")} | {
+            "version": 1,
+            "cookies": cookies,
+        }
+    elif scrapy_repeats and same == ["GET", "", None] and "unsaved" not in fields:
+        return str(fields["url"])
     fingerprint = hashlib.sha256(json.dumps(same, sort_keys=True).encode()).hexdigest()[:32]
-    return request_key(fields["url"], fingerprint)
+    return (unsaved_key if "unsaved" in fields else request_key)(fields["url"], fingerprint)
 
 
-def redirected(saved: str, target: str, status: int, *, same_origin: bool) -> tuple[str, str]:
-    """The saved Request that follows a redirect, with its callback and meta (RFC 9110 15.4)."""
-    fields = json.loads(saved)
+def redirect(fields: Fields, target: str, status: int, *, same_origin: bool) -> None:
+    """Make it the Request that follows a redirect, with the same callback and meta (RFC 9110 15.4)."""
     for name, step in (("redirect_urls", fields["url"]), ("redirect_reasons", status)):
         fields["meta"][name] = [*fields["meta"].get(name, ()), step]
-    fields["url"] = target
-    dropped = [] if same_origin else ["Authorization", "Cookie", "Host"]
+    fields.update(url=target, cookies={})  # they are in the jar, where the reply may have changed them
+    dropped = ["Referer"] if same_origin else ["Referer", "Authorization", "Cookie", "Host"]
     if status not in (307, 308) and fields["method"] != "HEAD":
         fields.update(method="GET", body="")
         dropped += _BODY_HEADERS
     fields["headers"] = {name: values for name, values in fields["headers"].items() if name not in dropped}
-    if not same_origin:
-        fields["cookies"] = {}
-    return _key(fields), json.dumps(fields)
 
 
-def load_request(saved: str, spider: Spider, meta: dict[str, Any]) -> Request:
-    """Raises ValueError if the spider no longer has its callback."""
+def load_request(
+    saved: str, spider: Spider, meta: dict[str, Any], original: Request | None = None
+) -> Request:
+    """The callbacks and values are the `original`'s, if given. Raises ValueError if the spider lacks one."""
     fields = json.loads(saved)
-    if fields.get("version") != VERSION:
+    if fields.get("version") not in (1, VERSION):
         raise ValueError("another release of Egor saved it")
     fields.pop("_class", None)  # a job's files never choose what is imported
-    for name in filter(None, (fields["callback"], fields["errback"])):
-        if not inspect.ismethod(getattr(spider, name, None)):
-            raise ValueError(f"the spider {spider.name} has no method {name}")
     fields["body"] = fields["body"].encode("latin-1")
     fields["headers"] = {
         name: [v.encode("latin-1") for v in values] for name, values in fields["headers"].items()
     }
+    if referer := fields.get("referer"):
+        fields["headers"].setdefault("Referer", [referer])
+    if original is not None:
+        return _from_original(original, fields, meta)
+    if "unsaved" in fields:
+        raise ValueError(f"another process has it in memory, as {fields['unsaved']}")
+    for name in filter(None, (fields["callback"], fields["errback"])):
+        if not inspect.ismethod(getattr(spider, name, None)):
+            raise ValueError(f"the spider {spider.name} has no method {name}")
+    if fields["version"] > 1:
+        fields.update(meta=from_data(fields["meta"]), cb_kwargs=from_data(fields["cb_kwargs"]))
     fields["meta"] |= meta
     return request_from_dict(fields, spider=spider)
+
+
+def _from_original(original: Request, fields: Fields, meta: dict[str, Any]) -> Request:
+    steps = {name: value for name, value in fields["meta"].items() if name.startswith("redirect_")}
+    sent = {name: fields[name] for name in ("url", "method", "body", "headers", "cookies")}
+    request: Request = original.replace(**sent, meta=own_meta(original) | steps | meta)
+    for name, value in getattr(original, "__dict__", {}).items():  # a subclass may not list its attributes
+        if not name.startswith("_") and name not in Request.attributes:
+            setattr(request, name, value)
+    return request

@@ -143,7 +143,8 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
     )
     _log_rules(options, before or options)
     if options.has_callbacks:
-        warn_of_resuming(spider.crawler, config, planner)
+        has_cookies = options.keeps_cookies and (before or options).keeps_cookies
+        warn_of_resuming(spider.crawler, config, planner, has_cookies=has_cookies)
     if was_killed and not is_stock(type(spider)):  # only a spider's code makes a POST
         planner.state.merge()
         warn_of_open_posts(job)

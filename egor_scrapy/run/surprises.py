@@ -1,5 +1,7 @@
 """What the author of a spider would not expect of a run, said before anything is fetched."""
 
+from itertools import islice
+
 from scrapy.crawler import Crawler
 
 from egor_scrapy import formatting
@@ -9,13 +11,17 @@ from egor_scrapy.rules.outcomes import State
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.differences import warn_of_difference
 
+_FIRST_VISITS = 1000  # a login is among them
 
-def warn_of_resuming(crawler: Crawler, config: Config, planner: Planner) -> None:
-    """Call it before the feeds are set up."""
+
+def warn_of_resuming(crawler: Crawler, config: Config, planner: Planner, *, has_cookies: bool) -> None:
+    """Call it before the feeds are set up. `has_cookies` says that the job has kept them."""
     job, settings = planner.job, crawler.settings
     summary = Summary.of(job.known.tally, planner.state.scope.options.depth_limit)
     if not (fetched := summary.count(State.FETCHED)):
         return
+    if (summary.to_fetch or config.limits.recrawl.mode) and config["COOKIES_ENABLED"] and not has_cookies:
+        _warn_of_lost_cookies(crawler, planner)
     if not config.limits.recrawl.mode:
         feeds = [str(name) for name, feed in settings.getdict("FEEDS").items() if feed.get("overwrite")]
         loss = ""
@@ -30,4 +36,18 @@ def warn_of_resuming(crawler: Crawler, config: Config, planner: Planner) -> None
             f"this run resumes the job {config.job}, so no items come from the "
             f"{formatting.counted(fetched, 'page')} that it has.{loss} "
             "To run afresh, delete that folder or name another: -s JOBDIR=NEW",
+        )
+
+
+def _warn_of_lost_cookies(crawler: Crawler, planner: Planner) -> None:
+    visits = (visit for _, visit in islice(planner.job.journal.visits(), _FIRST_VISITS))
+    if any(
+        visit.set_cookie or any('"cookies": [{' in saved for saved in (visit.requests or {}).values())
+        for visit in visits
+    ):
+        warn_of_difference(
+            crawler,
+            "cookies_lost",
+            "this run goes on without the cookies of the last, so a login has ended. "
+            "To keep them in the job, start it with -s EGOR_KEEP_COOKIES=true",
         )

@@ -104,7 +104,7 @@ def test_a_subclass_chooses_links_and_yields_items_and_requests(make, tmp_path, 
     cases = {item["case"]: item for item in items}
     failures = [f"{case} {end}" for case in ("once", "missing", "cut") for end in ("failed", "instead")]
     assert sorted(item["case"] for item in items) == sorted(
-        ["start", "all", "form a", "form b", "json", "303", "307", "stays", "flaky", *failures]
+        ["start", "all", "form a", "form b", "json", "303", "307", "stays", "flaky", "", "", *failures]
     )
     assert (cases["all"]["k"], cases["stays"]["status"]) == ([1, "é"], 302)
     assert [cases[case]["depth"] for case in ("start", "303", "cut instead", "once instead")] == [0, 1, 2, 2]
@@ -117,7 +117,7 @@ def test_a_subclass_chooses_links_and_yields_items_and_requests(make, tmp_path, 
     assert (hits["/echo?after-303"].method, hits["/echo?after-303"].body) == ("GET", b"")
     assert (hits["/echo?after-307"].method, hits["/echo?after-307"].body) == ("POST", b"\xff")
     expected = {"/": 1, "/chosen": 1, "/plain": 1, "/flaky": 2, "/once": 1, "/cut": 2, "/again": 6}
-    expected |= dict.fromkeys(["/passed-over", "/never", "/unsaved-1", "/unsaved-2", "/unsaved-3"], 0)
+    expected |= {"/passed-over": 0, "/never": 0, "/unsaved-1": 1, "/unsaved-2": 1, "/unsaved-3": 1}
     assert {path: counts[path] for path in expected} == expected
 
     job = Job(crawler.job)
@@ -132,9 +132,10 @@ def test_a_subclass_chooses_links_and_yields_items_and_requests(make, tmp_path, 
     assert "#" not in "".join([*exported, *job, egor("urls", job.path).stdout])
     broken = [row.url for row in job.urls("failed") if row.reason == "internal-error"]
     assert broken == [web.url(0, "/bad-links"), web.url(0, "/raises")]
-    refusals = [r.getMessage() for r in caplog.records if r.levelno == logging.ERROR and "saved" in r.msg]
-    for refusal, words in zip(refusals, ["methods of the spider", "meta['when']", "the key 1"], strict=True):
-        assert "/unsaved-" in refusal and words in refusal
+    (warning,) = [
+        text for _, level, text in caplog.record_tuples if level >= logging.WARNING and "saved" in text
+    ]
+    assert "/unsaved-1" in warning and "no method of the spider" in warning
 
 
 @pytest.mark.parametrize("generator", [False, True])

@@ -18,6 +18,18 @@ class Role(IntEnum):
     FILE = 4  # for a page in the browser
 
 
+class SiteCookies(msgspec.Struct, gc=False):
+    """All that one jar holds for one site: see web/http/cookies.py."""
+
+    site: str
+    changed: float  # the later replaces the earlier
+    cookies: str
+
+    @property
+    def size(self) -> int:
+        return len(self.site) + len(self.cookies) + 300
+
+
 class Task(msgspec.Struct, omit_defaults=True, gc=False):
     """Permission to make at most one request for a URL."""
 
@@ -39,6 +51,8 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     render: Render = Render.NEVER
     held: HeldReply | None = None  # to be rendered in the place of a request
     file: FileRequest | None = None  # if a page in the browser is waiting for it
+    requests_only: bool = False  # the spider's items from this page came in an earlier visit
+    cookies: SiteCookies | None = None
 
 
 class Report(msgspec.Struct, omit_defaults=True, gc=False):
@@ -47,6 +61,7 @@ class Report(msgspec.Struct, omit_defaults=True, gc=False):
     # If given: those of the Visit's links that this fetcher has not lately reported at this depth.
     fresh: tuple[str, ...] | None = None
     additions: Additions | None = None  # if the page was rendered
+    cookies: list[SiteCookies] | None = None  # those that have changed since the fetcher's last Report
 
 
 Batch = list[Task]

@@ -170,9 +170,9 @@ class Journal:
         answer = self.last_answer(entry.visit)
         return answer and max(answer, entry.reread)
 
-    def saved_request(self, key: str, entry: Entry) -> str:
-        """The JSON of the spider's Request that a key stands for, or "" for a plain URL."""
-        if not (is_request_key(key) and entry.parent):
+    def saved_request(self, key: str, entry: Entry, *, links_too: bool = False) -> str:
+        """The JSON of the spider's Request that a key stands for. A plain URL has one only if `links_too`."""
+        if not ((links_too or is_request_key(key)) and entry.parent):
             return ""
         return (self.get(entry.parent).requests or {}).get(key, "")
 

@@ -42,7 +42,6 @@ _IGNORED = {
     "DNSCACHE_ENABLED DNS_RESOLVER TWISTED_DNS_RESOLVER": "it has its own resolver; see EGOR_NAMESERVERS",
     "HTTPPROXY_AUTH_ENCODING": "a proxy's login is sent as its URL spells it",
     "REDIRECT_ENABLED METAREFRESH_*": "it follows redirects as links, up to REDIRECT_MAX_TIMES in a row",
-    "REFERRER_*": "it sends a Referer only for embedded files, or if a Request has that header",
     "RETRY_EXCEPTIONS RETRY_HTTP_CODES RETRY_GIVE_UP_LOG_LEVEL": "it retries transient failures",
     "ROBOTSTXT_PARSER": "it reads robots.txt by RFC 9309",
     "COOKIES_DEBUG DEPTH_STATS_VERBOSE DOWNLOADER_STATS LOGSTATS_INTERVAL": "it has its own log and counts",

@@ -98,6 +98,7 @@ _ROWS = (
     Setting("DOWNLOAD_MAXSIZE", SHARED, v.size, 32 * 2**20),
     Setting("EGOR_MAX_LINKS", SHARED, v.count, 10_000, option="max_links"),
     Setting("COOKIES_ENABLED", SHARED, v.switch, True),
+    Setting("EGOR_KEEP_COOKIES", JOB, v.switch, option="keeps_cookies"),
     Setting("REFERER_ENABLED", SHARED),
     Setting("DEFAULT_REQUEST_HEADERS", SHARED, secret=True),
     Setting("HTTPAUTH_USER", SHARED, secret=True),

@@ -4,8 +4,10 @@
 bounds, and look through every domain for each request, so a jar only ever sees the cookies of one site.
 """
 
+import json
 import re
 from collections import OrderedDict
+from contextlib import suppress
 from http.cookiejar import Cookie, CookieJar, DefaultCookiePolicy
 from typing import Any
 from urllib.request import Request
@@ -19,6 +21,9 @@ MAX_SITE_BYTES = 64 * 1024
 MAX_TOTAL_BYTES = 32 * 2**20
 MAX_HEADER_BYTES = 8000  # common servers answer 400 to a longer line, and would for the rest of the crawl
 _OVERHEAD_BYTES = 550  # what Python's objects add to a cookie
+
+_GIVEN = "given"  # the comment of a cookie that came from the user, and not from a site
+_STORED = ("name", "value", "domain", "domain_specified", "path", "secure", "expires", "comment")
 
 _CONTROL = re.compile(rb"[\x00-\x08\x0a-\x1f\x7f]")
 # RFC 6265 5.2 ignores an unknown or invalid attribute, where http.cookiejar would lose the whole cookie.
@@ -83,16 +88,19 @@ class _SetCookieHeader:
 
 
 class CookieJars:
-    """Times are seconds since the epoch. No method raises."""
+    """Times are seconds since the epoch. No method raises. Each `jar` has cookies of its own."""
 
     def __init__(self, max_sites: int = 10_000) -> None:
         self._max_sites = max_sites
         self._sites: OrderedDict[str, list[Cookie]] = OrderedDict()  # both levels are oldest first
         self._bytes = 0
+        self.has_given = False  # whether `holds_given` is worth asking
 
-    def header(self, url: str, now: float) -> bytes | None:
+    def header(self, url: str, now: float, jar: str = "") -> bytes | None:
         """The value of the Cookie header for a request to `url`."""
-        if not self._sites or not (request := _request(url)) or (site := _site(request)) not in self._sites:
+        if not (self._sites and (request := _request(url))):
+            return None
+        if (site := _site(request, jar)) not in self._sites:
             return None
         self._sites.move_to_end(site)
         chosen, room = [], MAX_HEADER_BYTES
@@ -105,23 +113,44 @@ class CookieJars:
         chosen.sort(key=lambda cookie: -len(cookie.path))  # RFC 6265 5.4: longest path first, then oldest
         return "; ".join(map(_pair, chosen)).encode("ascii", "surrogateescape") or None
 
-    def keep(self, url: str, set_cookies: list[bytes], now: float) -> bool:
+    def holds_given(self, url: str, jar: str) -> bool:
+        return any(cookie.comment == _GIVEN for cookie in self._sites.get(site_key(url, jar), ()))
+
+    def keep(
+        self, url: str, set_cookies: list[bytes], now: float, jar: str = "", *, given: bool = False
+    ) -> bool:
         """Returns whether a cookie was added, removed or given another value. A new expiry is no change."""
         if not set_cookies or not (request := _request(url)):
             return False
-        site = _site(request)
-        cookies = self._sites.pop(site, [])
-        self._bytes -= sum(map(_size, cookies))
-        cookies = [cookie for cookie in cookies if not cookie.is_expired(int(now))]
-        before = _values(cookies)
-        jar = _SiteJar(cookies, now)
+        site = _site(request, jar)
+        old = [cookie for cookie in self._remove(site) if not cookie.is_expired(int(now))]
+        before = _values(old)
+        site_jar = _SiteJar(old, now)
         for value in set_cookies[-2 * MAX_COOKIES_PER_SITE :]:  # one by one, so that a later one wins
             response: Any = _SetCookieHeader(value)
-            jar.extract_cookies(response, request)
+            site_jar.extract_cookies(response, request)
         ages = {key: age for age, key in enumerate(before)}
-        cookies = sorted(jar, key=lambda cookie: ages.get(_key(cookie), len(ages)))
+        cookies = sorted(site_jar, key=lambda cookie: ages.get(_key(cookie), len(ages)))
+        for cookie in set(cookies).difference(old) if given else ():
+            cookie.comment, self.has_given = _GIVEN, True
         self._store(site, cookies)
         return _values(cookies) != before
+
+    def dump(self, site: str) -> str:
+        """The cookies of a `site_key`, as JSON."""
+        return json.dumps([[getattr(each, name) for name in _STORED] for each in self._sites.get(site, ())])
+
+    def load(self, site: str, dumped: str) -> None:
+        """In the place of those that the site has."""
+        self._remove(site)
+        self.has_given |= f'"{_GIVEN}"' in dumped
+        with suppress(ValueError, TypeError):
+            self._store(site, [_cookie(dict(zip(_STORED, row, strict=True))) for row in json.loads(dumped)])
+
+    def _remove(self, site: str) -> list[Cookie]:
+        cookies = self._sites.pop(site, [])
+        self._bytes -= sum(map(_size, cookies))
+        return cookies
 
     def _store(self, site: str, cookies: list[Cookie]) -> None:
         size = sum(map(_size, cookies))
@@ -143,8 +172,18 @@ def _request(url: str) -> Request | None:
         return None
 
 
-def _site(request: Request) -> str:
-    return registered_domain(request.host)
+def _site(request: Request, jar: str = "") -> str:
+    site = registered_domain(request.host)
+    return f"{site} {jar}" if jar else site
+
+
+def site_key(url: str, jar: str) -> str:
+    return _site(request, jar) if (request := _request(url)) else ""
+
+
+def _cookie(stored: dict[str, Any]) -> Cookie:
+    unused: dict[str, Any] = dict.fromkeys(("port", "port_specified", "domain_initial_dot", "comment_url"))
+    return Cookie(version=0, path_specified=True, discard=False, rest={}, **unused, **stored)
 
 
 def _pair(cookie: Cookie) -> str:
