@@ -45,6 +45,7 @@ def shadow(inside, children=""):
         ("Press <button>OK</button> now", "Press OK now"),
         ("<table><tr><td><p>a<p>b<td><p>c<tr><td><td>d</table>", "a b\tc\n\td"),
         ("<table><tr><td rowspan=2>a<td colspan=2>b<td>c<tr><td>d<td>e<td>f</table>", "a\tb\t\tc\n\td\te\tf"),
+        ("<table><tr><th>f<tr><td><p>a<p>b</table>", "f\na b"),
         ("<table><tr><td>1<td><pre>if a:\n  b</pre></table>", "1\nif a:\n  b"),
         ("<table><tr><td>menu<td><h1>Title</h1><p>one<p>two</table>", "menu\nTitle\none\ntwo"),
         ("<pre><div>a</div><div>  b</div>c<br>d</pre>", "a\n  b\nc\nd"),

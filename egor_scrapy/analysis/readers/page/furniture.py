@@ -22,8 +22,8 @@ _SECTION = re.compile(r"sect|refentry|chapter|table|example")
 _PAGE_PARTS = ("comments", "respond", "sidebar", "footer")
 
 
-def is_furniture(box: Box, first: TextBlock) -> bool:
-    """`first` is the box's first block."""
+def is_furniture(box: Box, first: TextBlock, last: TextBlock) -> bool:
+    """`first` and `last` are blocks of the box."""
     role, classes = box.get("role"), box.get("class")
     if role == "note" or _NOTE.search(classes):
         return False
@@ -34,7 +34,7 @@ def is_furniture(box: Box, first: TextBlock) -> bool:
     if first.kind == "code" or box.tag in ("tr", "dt") or _is_quoted(first):  # as an embedded post is
         return False
     if box.tag == "figure":  # what is left of a picture is its caption
-        return first.kind == "paragraph" and box.end - box.start < 3
+        return first.kind == last.kind == "paragraph" and box.end - box.start < 3
     return _names_furniture(classes) or (_names_furniture(box.get("id")) and not _is_section(box, first))
 
 

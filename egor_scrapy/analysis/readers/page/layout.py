@@ -64,6 +64,7 @@ class LayoutReader:
         self._runs: list[Run] = []
         self._cells: list[list[Run]] = []
         self._spanned: dict[int, int] = {}  # for a column of the table, the rows that a cell above covers
+        self._has_header = False  # of the table
         self._numbers: dict[Box, int] = {}  # the next of each ordered list
         if tree.body:
             self._read(tree.body)
@@ -102,7 +103,10 @@ class LayoutReader:
                 return self._styled(self._style._replace(href=""), self._between(" ", children))
             if self._kind != "paragraph":
                 return self._on_own_line(children)
-            return self._boxed(tag, attributes, children, row=tag == "tr" and _holds_data(node))
+            if tag == "table":
+                children = self._table(node, children)
+            row = tag == "tr" and _holds_data(node, has_header=self._has_header)
+            return self._boxed(tag, attributes, children, row=row)
         if tag in ("sup", "sub"):
             return self._raised(tag, children)
         if tag in _MATH_SIGNS:
@@ -180,7 +184,7 @@ class LayoutReader:
     ) -> _Nodes:
         self._end_block()
         blocks, boxes = self.layout
-        outer, spanned, style = self._box, self._spanned, self._style
+        outer, style = self._box, self._style
         if style.names:
             self._style = style._replace(names="")
         self._box = box = Box(tag, attributes, outer if boxes else None, len(blocks))
@@ -188,8 +192,6 @@ class LayoutReader:
         if tag == "li" and outer.tag == "ol":
             box.number = _number(box.get("value"), self._numbers.get(outer, _number(outer.get("start"), 1)))
             self._numbers[outer] = box.number + 1
-        elif tag == "table":
-            self._spanned = {}
         self._kind = (
             "row"
             if row
@@ -204,7 +206,13 @@ class LayoutReader:
         box.end = len(blocks)
         if box.end == box.start:
             boxes.pop()
-        self._box, self._kind, self._spanned, self._style = outer, "paragraph", spanned, style
+        self._box, self._kind, self._style = outer, "paragraph", style
+
+    def _table(self, node: LexborNode, children: Iterable[LexborNode]) -> _Nodes:
+        outer = self._spanned, self._has_header
+        self._spanned, self._has_header = {}, node.css_first("th") is not None
+        yield from children
+        self._spanned, self._has_header = outer
 
     def _cell(self, attributes: _Attributes, children: Iterable[LexborNode]) -> _Nodes:
         cells, spanned = self._cells, self._spanned
@@ -212,7 +220,7 @@ class LayoutReader:
             cells.append([])
         self._runs = []
         yield from children
-        columns = min(max(_number(attributes.get("colspan"), 1), 1), _MAX_SPAN)
+        columns = max(min(_number(attributes.get("colspan"), 1), _MAX_SPAN - len(cells)), 1)
         if (rows := _number(attributes.get("rowspan"), 1)) > 1:
             spanned.update(dict.fromkeys(range(len(cells), min(len(cells) + columns, _MAX_SPAN)), rows))
         cells += [self._runs, *[[]] * (columns - 1)]
@@ -239,7 +247,7 @@ def _number(text: str | None, default: int) -> int:
     return int(text) if text and text.isdecimal() and len(text) < 9 else default
 
 
-def _holds_data(row: LexborNode) -> bool:
+def _holds_data(row: LexborNode, *, has_header: bool) -> bool:
     """Whether a row reads as one line. Other rows only place the parts of a page side by side."""
     if row.css_first("table"):
         return False
@@ -248,8 +256,9 @@ def _holds_data(row: LexborNode) -> bool:
         return True
     if any(part.tag == "h1" or (part.tag == "pre" and "\n" in part.text().strip()) for part in parts):
         return False
-    cells = row.css("td,th")
-    if len(cells) == 1:
+    if has_header and not any(part.tag in _HEADINGS for part in parts):
+        return True
+    if len(row.css("td,th")) == 1:
         return len(parts) == 1 and len(row.text()) < _LONG_ROW
     headed = any(part.tag in _HEADINGS for part in parts)
     return len(parts) < 3 or len(text_of([(row.text(), _PLAIN)])) < (_LONG_ROW // 5 if headed else _LONG_ROW)

@@ -66,7 +66,9 @@ class _MainPart:
         found: set[Box | None] = set()
         for box in self._boxes[1:]:
             may_be = chosen(box) <= chosen.total / 2 or box.tag == "nav"
-            if box.parent in found or (may_be and is_furniture(box, self._blocks[box.start])):
+            if box.parent in found or (
+                may_be and is_furniture(box, self._blocks[box.start], self._blocks[box.end - 1])
+            ):
                 found.add(box)
         return [block.box in found or is_label(block) for block in self._blocks]
 
@@ -120,7 +122,10 @@ class _MainPart:
         core = [p for p in places if self._is_core(p)]
         if not core:
             return places
-        title = [p for p in range(max(min(box.start, core[0] - 1), 0), core[0]) if kinds[p] == "heading"]
+        before = core[0] - 1
+        while before > 0 and self._is_link(before) and not self._furniture[before]:  # a table of contents
+            before -= 1
+        title = [p for p in range(max(min(box.start, before - 1), 0), core[0]) if kinds[p] == "heading"]
         title = [p for p in title if not self._furniture[p] and self._linked[p] < _MOSTLY_LINKS]
         body = [p for p in places if core[0] <= p <= core[-1]]
         # A heading that is a link, with no text of its own below it, is another article's.
