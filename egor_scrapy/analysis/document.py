@@ -11,6 +11,7 @@ from egor_scrapy.analysis.readers.formats import format_of, read_file
 from egor_scrapy.analysis.readers.html import HtmlPage
 from egor_scrapy.analysis.readers.markdown import text_as_markdown
 from egor_scrapy.analysis.readers.metadata import Metadata, linked_canonical, wishing_metas
+from egor_scrapy.analysis.readers.page.repeats import paragraphs_of
 from egor_scrapy.analysis.words import guess_language, stems_of, words_in
 from egor_scrapy.rules.content_types import XHTML_TYPES, media_type
 from egor_scrapy.rules.urls import normalize
@@ -41,6 +42,7 @@ class Document:
         rendered: bool = False,
         headers: Mapping[str, str | Sequence[str]] | None = None,
         _site: Callable[[], SiteWishes] = SiteWishes,
+        _template: Sequence[int] = (),
     ) -> None:
         self.url = url
         self.body = body
@@ -49,7 +51,7 @@ class Document:
         self.depth = depth
         self.fetched_at = fetched_at
         self.rendered = rendered
-        self._site = _site
+        self._site, self._template = _site, _template
         self._header_lines = {
             name.lower(): [values] if isinstance(values, str) else values
             for name, values in (headers or {}).items()
@@ -171,7 +173,14 @@ class Document:
     def _page(self) -> HtmlPage | None:
         if self._format != "html":
             return None
-        return HtmlPage(self.url, self.body, self.content_type, xhtml=self.media_type in XHTML_TYPES)
+        xhtml = self.media_type in XHTML_TYPES
+        return HtmlPage(self.url, self.body, self.content_type, xhtml=xhtml, template=self._template)
+
+    @property
+    def _paragraphs(self) -> list[tuple[int, int]]:
+        """What its site's template is learnt from."""
+        with reading():
+            return list(paragraphs_of(self._page.layout.blocks).items()) if self._page else []
 
     @cached_property
     def _content(self) -> Content:

@@ -30,6 +30,7 @@ class StoredPage(NamedTuple):
     head: BodyLocation | None = None  # the record with its own headers, if that is another
     site: SiteWishes = SiteWishes()
     change: str = ""  # to a cursor
+    template: tuple[int, ...] = ()  # the keys of the paragraphs that its host repeats
 
     def load(self, site: Callable[[], SiteWishes] | None = None) -> Document:
         """`site` stands in for the field, and is called only if it is needed."""
@@ -49,6 +50,7 @@ class StoredPage(NamedTuple):
                 for name, values in own.head.headers.items()
             },
             _site=site or (lambda: self.site),
+            _template=self.template,
         )
 
 

@@ -8,6 +8,7 @@ from time import monotonic
 from egor_scrapy import progress
 from egor_scrapy.analysis.export.fields import Row, RowSpec, gone_row
 from egor_scrapy.analysis.export.pool import read_rows, usable_cores
+from egor_scrapy.analysis.export.site_templates import with_templates
 from egor_scrapy.analysis.readers.content import TEXT_WAS_CUT, NotInstalled
 from egor_scrapy.analysis.selection import Selection
 from egor_scrapy.analysis.snapshot import Snapshot
@@ -35,7 +36,8 @@ class RowReader:
     def rows(self, spec: RowSpec) -> Generator[Row]:
         missing: Counter[str] = Counter()
         said, selection = monotonic(), self._selection
-        with closing(read_rows((selection or self.job).pages(), spec, self._processes)) as outcomes:
+        pages = with_templates((selection or self.job).pages(), self.job.pages(), spec, self._processes)
+        with closing(read_rows(pages, spec, self._processes)) as outcomes:
             for stored, outcome in outcomes:
                 if monotonic() - said > _PROGRESS_SECONDS and not progress.is_on():
                     said = monotonic()
