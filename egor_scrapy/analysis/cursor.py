@@ -26,13 +26,13 @@ _COLUMNS = "(url TEXT, digest TEXT, opt_outs TEXT, stamp TEXT, PRIMARY KEY(url, 
 _AFRESH = "Name a new file, and every page is given as new."
 
 
-class Version(NamedTuple):
+class GivenPage(NamedTuple):
     digest: str
     opt_outs: str | None = None  # None if they are not known
     stamp: str = ""
 
 
-class Cursor:
+class PageCursor:
     """`held` answers as of the start. What is `put` and `drop`ped takes effect in `move`."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
@@ -46,15 +46,15 @@ class Cursor:
             CREATE TEMP TABLE dropped (url TEXT);
         """)
 
-    def hold(self, url: str, version: Version) -> None:
+    def hold(self, url: str, version: GivenPage) -> None:
         self._db.execute("INSERT OR REPLACE INTO pages VALUES (?, ?, ?, ?)", [url, *version])
 
-    def held(self, url: str) -> list[Version]:
+    def held(self, url: str) -> list[GivenPage]:
         """A form's replies share a URL, so there may be several."""
         rows = self._db.execute("SELECT digest, opt_outs, stamp FROM pages WHERE url = ?", [url])
-        return list(map(Version._make, rows))
+        return list(map(GivenPage._make, rows))
 
-    def put(self, url: str, version: Version) -> None:
+    def put(self, url: str, version: GivenPage) -> None:
         self._db.execute("INSERT OR REPLACE INTO next VALUES (?, ?, ?, ?)", [url, *version])
 
     def put_back(self, url: str) -> None:
@@ -101,11 +101,11 @@ def _check(db: sqlite3.Connection, path: Path, job: Snapshot) -> None:
 
 
 @contextmanager
-def open_cursor(path: Path | None, job: Snapshot) -> Iterator[Cursor]:
+def open_cursor(path: Path | None, job: Snapshot) -> Iterator[PageCursor]:
     """The file is replaced only if the block does not raise. With no path, nothing is kept."""
     if path is None:
         with closing(sqlite3.connect("")) as db:
-            yield Cursor(db)
+            yield PageCursor(db)
         return
     with drafted(path, named_by="for the cursor") as draft:
         if is_old := path.exists() and path.stat().st_size > 0:
@@ -113,7 +113,7 @@ def open_cursor(path: Path | None, job: Snapshot) -> Iterator[Cursor]:
         with closing(sqlite3.connect(draft, check_same_thread=False)) as db:
             if is_old:
                 _check(db, path, job)
-            yield (cursor := Cursor(db))
+            yield (cursor := PageCursor(db))
             try:
                 db.execute("DELETE FROM marks")
                 db.executemany("INSERT INTO marks VALUES (?)", [(time,) for time in _marks(job)])

@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, cast
 from egor_scrapy.analysis.changes import ChangeKind
 from egor_scrapy.analysis.cursor import open_cursor
 from egor_scrapy.analysis.document import Document
-from egor_scrapy.analysis.selection import Selection
+from egor_scrapy.analysis.selection import PageSelection
 from egor_scrapy.analysis.sites import SiteFiles
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.stored import StoredPage
@@ -106,7 +106,7 @@ class Job:
         if purpose is not None and purpose not in PURPOSES:
             raise BadInput(f"There is no purpose {purpose!r}. Choose from {', '.join(PURPOSES)}.")
 
-        def found(selection: Selection) -> Iterator[Update]:
+        def found(selection: PageSelection) -> Iterator[Update]:
             for stored in selection.pages():
                 try:
                     document = stored.load()
@@ -117,7 +117,7 @@ class Job:
             yield from (Update("gone", url, None) for url in selection.gone())
 
         with open_cursor(Path(cursor), self._snapshot) as opened:
-            selection = Selection(self._snapshot, [purpose] if purpose else [], opened)
+            selection = PageSelection(self._snapshot, [purpose] if purpose else [], opened)
             yield found(selection)
             if selection.damage:
                 raise selection.damage

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from egor_scrapy.analysis.changes import ChangeKind, is_same_page
-from egor_scrapy.analysis.cursor import Cursor, Version
+from egor_scrapy.analysis.cursor import GivenPage, PageCursor
 from egor_scrapy.analysis.sites import SiteFiles
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.stored import StoredPage
@@ -13,7 +13,7 @@ from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.rules.keys import url_of
 
 
-class Selection:
+class PageSelection:
     """With a cursor, each page has its `change`, and counts as given once it has been yielded.
 
     With `since`, the cursor is an empty one, and is filled as if it had last been moved at that time.
@@ -23,7 +23,7 @@ class Selection:
         self,
         job: Snapshot,
         purposes: Collection[str] = (),
-        cursor: Cursor | None = None,
+        cursor: PageCursor | None = None,
         since: float | None = None,
     ) -> None:
         self.reserved: Counter[str] = Counter()  # of the pages given, by purpose
@@ -33,14 +33,14 @@ class Selection:
         if cursor and since is not None:
             self._rewind(cursor, since)
 
-    def _rewind(self, cursor: Cursor, since: float) -> None:
+    def _rewind(self, cursor: PageCursor, since: float) -> None:
         """Only pages that have answered since can have changed."""
         job = self._job
         for _, visit in job.journal.visits():
             if visit.time >= since and visit.is_answer and visit.previous:
                 old = job.journal.get(visit.previous)
                 if old.time < since and old.is_page and job.stored(visit.previous, old, Entry()):
-                    cursor.hold(url_of(old.url), Version(old.content_digest))
+                    cursor.hold(url_of(old.url), GivenPage(old.content_digest))
 
     def pages(self) -> Iterator[StoredPage]:
         cursor = self._cursor
@@ -78,18 +78,18 @@ class Selection:
         if self._cursor:
             self._cursor.put_back(page.url)
 
-    def _describe(self, page: StoredPage, held: list[Version]) -> tuple[StoredPage, Version]:
+    def _describe(self, page: StoredPage, held: list[GivenPage]) -> tuple[StoredPage, GivenPage]:
         site = self._sites.wishes(page.url)
         stamp = f"{page.time!r} {int(site.mining_reserved)} {' '.join(site.reserved)}"
         if same := next((old for old in held if (old.digest, old.stamp) == (page.digest, stamp)), None):
             return page._replace(site=site), same
         page = self._sites.with_head(page)._replace(site=site)
         try:
-            return page, Version(page.digest, " ".join(page.load().opt_outs), stamp)
+            return page, GivenPage(page.digest, " ".join(page.load().opt_outs), stamp)
         except Damaged:  # whoever loads it next reports that
-            return page, Version(page.digest)
+            return page, GivenPage(page.digest)
 
-    def _change(self, page: StoredPage, version: Version, held: list[Version]) -> ChangeKind | None:
+    def _change(self, page: StoredPage, version: GivenPage, held: list[GivenPage]) -> ChangeKind | None:
         if not held:
             return "new"
         digests = {old.digest for old in held if old.opt_outs in (None, version.opt_outs)}

@@ -7,9 +7,10 @@ from egor_scrapy.errors import Damaged
 from egor_scrapy.job.bodies import locate_records, stored_reply
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.rules.options import TDM_FILE
 from egor_scrapy.rules.robots import ROBOTS_MAX_BYTES
 from egor_scrapy.rules.urls import origin_of
-from egor_scrapy.rules.wishes import PURPOSES, TDM_FILE, RobotsWishes, SiteWishes, TdmFile
+from egor_scrapy.rules.wishes import PURPOSES, RobotsWishes, SiteWishes, TdmFile
 
 _MOST_REDIRECTS = 10
 

@@ -25,7 +25,7 @@ from egor_scrapy.rules.wishes import PURPOSES
 if TYPE_CHECKING:
     from egor_scrapy.analysis.export.fields import RowSpec
     from egor_scrapy.analysis.export.row_reader import RowReader
-    from egor_scrapy.analysis.selection import Selection
+    from egor_scrapy.analysis.selection import PageSelection
 
 _FORMATS = ("jsonl", "csv", "parquet", "sqlite", "markdown", "cdxj", "wacz")
 _SUFFIXES = {name: name for name in _FORMATS if name != "markdown"} | {
@@ -166,7 +166,7 @@ def _write(reader: "RowReader", spec: "RowSpec", kind: str, output: Path | None,
                 out.flush()
 
 
-def _say_wishes(selection: "Selection", purposes: list[str]) -> None:
+def _say_wishes(selection: "PageSelection", purposes: list[str]) -> None:
     if purposes:
         pages = formatting.counted(selection.left_out, "page")
         say(f"Left out {pages} whose owners reserve {' or '.join(dict.fromkeys(purposes))}")
@@ -181,7 +181,7 @@ def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) 
     from egor_scrapy.analysis.cursor import open_cursor
     from egor_scrapy.analysis.export.fields import RowSpec
     from egor_scrapy.analysis.export.row_reader import RowReader
-    from egor_scrapy.analysis.selection import Selection
+    from egor_scrapy.analysis.selection import PageSelection
     from egor_scrapy.analysis.snapshot import Snapshot
 
     fields, purposes = _fields(arguments, kind), arguments.purpose or []
@@ -197,7 +197,7 @@ def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) 
     else:
         job = Snapshot(arguments.job, shadow=arguments.shadow)
     with open_cursor(arguments.cursor, job) if "change" in fields else nullcontext() as cursor:
-        selection = Selection(job, purposes, cursor, since)
+        selection = PageSelection(job, purposes, cursor, since)
         reader = RowReader(job, say, processes=arguments.workers, selection=selection)
         _write(reader, spec, kind, output, sync=bool(arguments.cursor))
         say(f"Exported {reader.summary}" + (f" to {output}" if output else ""))

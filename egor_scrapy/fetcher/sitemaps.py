@@ -9,12 +9,14 @@ from egor_scrapy.job.reading import note_listing
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.content_types import Types, wants_reply
 from egor_scrapy.rules.directives import header_url
+from egor_scrapy.rules.options import TDM_FILE
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import UrlForm, origin_of
 from egor_scrapy.web.http.compression import is_broken_gzip
 from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap
 from egor_scrapy.web.pages.sitemaps import (
+    LLMS_FILE,
     MAX_BYTES,
     MAX_URLS,
     Sitemap,
@@ -28,10 +30,10 @@ logger = logging.getLogger(__name__)
 
 
 def note_named(ticket: Ticket, rules: Robots | None, form: UrlForm) -> None:
-    """Give the Visit of /sitemap.xml what robots.txt names, or robots.txt itself if that is not obeyed."""
+    """Give the Visit of /sitemap.xml llms.txt, and what robots.txt names, or itself if it is not obeyed."""
     if ticket.url == default_sitemap_url(ticket.url):
         named = ["/robots.txt"] if rules is None else rules.sitemaps
-        ticket.visit.sitemaps = tuple(sorted(form.links(ticket.url, named)))
+        ticket.visit.sitemaps = tuple(sorted(form.links(ticket.url, [*named, LLMS_FILE])))
 
 
 def read_sitemap(ticket: Ticket, headers: HeaderMap, body: bytes, form: UrlForm, types: Types) -> bool:
@@ -50,7 +52,8 @@ def read_sitemap(ticket: Ticket, headers: HeaderMap, body: bytes, form: UrlForm,
                     visit, DownloadFailed(Reason.CONNECTION_LOST, "the gzip file is cut short or damaged")
                 )
         elif not may_be_page:
-            visit.note_not_sitemap()
+            if not ticket.url.endswith(TDM_FILE):  # which is only stored, for exports to read
+                visit.note_not_sitemap()
         elif wants_reply(ticket.url, headers, types, body):
             return False
         elif ticket.task.role is Role.SEED:
@@ -72,7 +75,7 @@ def read_sitemap(ticket: Ticket, headers: HeaderMap, body: bytes, form: UrlForm,
 def _is_missing(visit: Visit) -> bool:
     """Whether /sitemap.xml gave no sitemap, and robots.txt names none."""
     if visit.state is not State.FETCHED or any(
-        url != origin_of(url) + "robots.txt" for url in visit.sitemaps
+        url[len(origin_of(url)) - 1 :] not in ("/robots.txt", LLMS_FILE) for url in visit.sitemaps
     ):
         return False
     return visit.status >= 400 or visit.not_sitemap or visit.redirect == origin_of(visit.url)

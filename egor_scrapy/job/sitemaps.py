@@ -18,13 +18,16 @@ from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.keys import is_request_key
+from egor_scrapy.rules.options import TDM_FILE
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.scope import Scope
+from egor_scrapy.rules.urls import origin_of
 from egor_scrapy.web.pages.sitemaps import default_sitemap_url
 
 
 def role_of(url: str, entry: Entry, scope: Scope) -> Role:
-    if not (scope.options.sitemaps and (entry.is_seed or entry.is_sitemap)) or is_request_key(url):
+    may_be_one = (entry.is_seed or entry.is_sitemap) and scope.options.takes_as_sitemap(url)
+    if not may_be_one or is_request_key(url):
         return Role.PAGE
     if not entry.is_sitemap:
         return Role.SEED
@@ -48,6 +51,15 @@ def named_by(visit: Visit, entry: Entry, recent: RecentLinks) -> Iterator[tuple[
         yield recent.fresh(visit.sitemaps, deeper.depth), deeper
     if not visit.is_sitemap and (visit.status or visit.reason is Reason.ROBOTS):
         yield recent.fresh([default_sitemap_url(visit.url)], deeper.depth), deeper
+
+
+def tdm_files(visit: Visit, entry: Entry, recent: RecentLinks) -> tuple[Sequence[str], Entry]:
+    """An origin's tdmrep.json is as deep as its pages, since it is wanted wherever they are."""
+    offer = Entry(hops=1, depth=entry.depth, parent=entry.visit).as_sitemap()
+    if visit.url.endswith(TDM_FILE) and visit.redirect.endswith(TDM_FILE):
+        return [visit.redirect], offer._replace(hops=min(entry.hops + 1, 255))
+    urls = [origin_of(visit.url) + TDM_FILE[1:]] if visit.is_page else []
+    return recent.fresh(urls, entry.depth), offer
 
 
 def may_be_unread_sitemap(entry: Entry, journal: Journal) -> bool:

@@ -131,6 +131,8 @@ class JobState:
         if self.scope.options.sitemaps and not is_foreign:
             for urls, offer in sitemaps.named_by(visit, entry, self._recent_sitemaps):
                 self._merge_sitemaps(urls, offer)
+        if self.scope.options.tdmrep and not is_foreign:
+            self._merge_sitemaps(*sitemaps.tdm_files(visit, entry, self._recent_sitemaps))
         if visit.is_sitemap:
             self._incoming.offer_links(visit.links, link._replace(depth=max(entry.depth, 1)))
             return

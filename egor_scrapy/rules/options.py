@@ -13,6 +13,7 @@ EMBEDS = ("any", "scope")
 RENDER_MODES = ("off", "auto", "always")
 
 # What chooses a page's links: Egor's reader, a subclass's `links` method, or another spider's Requests.
+TDM_FILE = "/.well-known/tdmrep.json"
 LinkSource = Literal["page", "method", "requests"]
 
 
@@ -43,6 +44,7 @@ class Options(msgspec.Struct, frozen=True):
     domain_max_pages: int = 0
     max_collection: int = 0  # pages held at once
     sitemaps: bool = False  # and feeds
+    tdmrep: bool = False  # each origin's tdmrep.json is fetched, in the role of a sitemap
     obey_meta_robots: bool = True
     obey_noindex: bool | None = None  # for these two, None is whatever `obey_meta_robots` says
     obey_nofollow: bool | None = None
@@ -59,6 +61,9 @@ class Options(msgspec.Struct, frozen=True):
     link_source: LinkSource = "page"
     has_callbacks: bool = False  # the spider may yield items and Requests of its own
     reader_version: int = 1
+
+    def takes_as_sitemap(self, url: str) -> bool:
+        return self.sitemaps or (self.tdmrep and url.endswith(TDM_FILE))
 
     @property
     def scope_in_force(self) -> str:

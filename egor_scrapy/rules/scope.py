@@ -177,7 +177,7 @@ class Scope:
 
     def _sitemap_refusal(self, url: str, hops: int) -> Reason:
         """Include patterns and the prefix scope choose pages, so they do not apply to sitemaps."""
-        if not self.options.sitemaps:
+        if not self.options.takes_as_sitemap(url):
             return Reason.SCOPE
         if hops > MAX_SITEMAP_HOPS:
             return Reason.TRAP_REDIRECTS

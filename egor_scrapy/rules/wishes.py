@@ -15,8 +15,6 @@ from egor_scrapy.rules.robots_patterns import RuleSet, TooManySteps
 Purpose = Literal["ai-train", "ai-input", "search"]
 PURPOSES: tuple[Purpose, ...] = ("ai-train", "ai-input", "search")
 
-TDM_FILE = "/.well-known/tdmrep.json"
-
 _MINING = ("ai-train", "ai-input")  # what TDMRep reserves. It leaves search engines to robots.txt
 # draft-ietf-aipref-vocab. Each label comes before those that held it in earlier drafts.
 _CATEGORIES: dict[str, list[tuple[str, ...]]] = {

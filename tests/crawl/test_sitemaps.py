@@ -80,6 +80,8 @@ def web(tmp_path_factory):
     ],
 )
 def test_each_is_asked_for_once_and_only_pages_are_pages(web, name, asked, pages):
+    if {USUAL, "/s"} & set(asked):  # it is asked for wherever sitemaps are looked for
+        asked = sorted([*asked, "/llms.txt"])
     assert (web.asked(name), exported(web, web.job, name)) == (asked, pages)
 
 
@@ -90,7 +92,7 @@ def test_listed_pages_are_judged_like_links(web):
 
 def test_a_missing_sitemap_is_no_failure_and_indexes_nest_to_a_bound(web):
     assert not [row for row in web.rows.values() if row["state"] == "failed"]
-    assert len(web.asked("nested")) == 1 + MAX_SITEMAP_HOPS
+    assert len(web.asked("nested")) == 2 + MAX_SITEMAP_HOPS  # with its home page and llms.txt
     assert verify(web.job, print).problems == 0
 
 
@@ -114,7 +116,7 @@ def test_an_old_job_can_turn_them_on_and_each_recrawl_reads_them_again(sites, jo
     scrapy_crawl(job, sites.seeds, scope="prefix", include="/docs/")
     assert sites.asked("site") == ["/docs/"]
     egor("crawl", "--job", job, "--sitemaps", "--delay", 0, "--max-pages", 2)
-    assert sites.asked("site") == ["/docs/", "/docs/a", "/docs/b", "/feed", USUAL]
+    assert sites.asked("site") == ["/docs/", "/docs/a", "/docs/b", "/feed", "/llms.txt", USUAL]
     routes["/feed"] = feed("/docs/c")
     scrapy_crawl(job, None, recrawl="all")
     assert sites.asked("site").count(USUAL) == 2

@@ -10,7 +10,7 @@ from egor_scrapy.analysis.export.fields import Row, RowSpec, gone_row
 from egor_scrapy.analysis.export.pool import read_rows, usable_cores
 from egor_scrapy.analysis.export.site_templates import with_templates
 from egor_scrapy.analysis.readers.content import TEXT_WAS_CUT, NotInstalled
-from egor_scrapy.analysis.selection import Selection
+from egor_scrapy.analysis.selection import PageSelection
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import Damaged, EgorError, printable
 from egor_scrapy.formatting import counted
@@ -25,7 +25,7 @@ class RowReader:
         say: Callable[[str], None],
         *,
         processes: int = 0,
-        selection: Selection | None = None,
+        selection: PageSelection | None = None,
     ) -> None:
         self._selection = selection
         self.job = job

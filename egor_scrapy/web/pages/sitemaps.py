@@ -1,4 +1,4 @@
-"""Reading sitemaps (sitemaps.org 0.9: XML, index, gzip, text) and feeds (RSS 0.9 to 2.0, Atom).
+"""Reading sitemaps (sitemaps.org 0.9: XML, index, gzip, text), feeds (RSS 0.9 to 2.0, Atom), and llms.txt.
 
 No XML parser is used. A scan for the few tags that matter reads what a parser would reject, takes
 linear time, and knows no entities but XML's own five, so it can neither expand nor fetch any.
@@ -13,11 +13,13 @@ from email.utils import parsedate_to_datetime
 from html import unescape
 from itertools import islice
 
+from egor_scrapy.rules.options import TDM_FILE
 from egor_scrapy.rules.urls import MAX_URL_LENGTH, UrlForm, origin_of
 from egor_scrapy.web.http.compression import gunzip
 from egor_scrapy.web.pages.encoding import to_utf8
 
 MAX_URLS, MAX_BYTES = 50_000, 50 * 2**20  # the protocol's limits for one file
+LLMS_FILE = "/llms.txt"
 _EXEMPT, _EXEMPT_PER_PAGE = 1000, 10  # requests for sitemaps that no budget counts
 # Where WordPress, its plug-ins and site generators put their index, if not at /sitemap.xml.
 _OTHER_NAMES = ("sitemap_index.xml", "sitemap-index.xml", "wp-sitemap.xml")
@@ -56,6 +58,8 @@ _ALTERNATE = (b"alternate", b"http://www.iana.org/assignments/relation/alternate
 _ATTRIBUTE = re.compile(rb"""\s([\w:]++)\s*+=\s*+(?:"([^"]*+)"|'([^']*+)'|([^\s"']++))""")
 _REFERENCE = re.compile(r"&(?:amp|lt|gt|quot|apos|#[0-9]{1,7}|#[xX][0-9a-fA-F]{1,6});")
 _OTHER_ENTITY = re.compile(r"&(?!(?:amp|lt|gt|quot|apos);)[\w.-]+;")
+# Markdown's [name](url "title"), which is no image. The URL may hold one level of brackets.
+_MARKDOWN_LINK = re.compile(rb"(?<!!)\[[^\[\]]*+\]\(\s*+<?((?:[^\s()<>\[]|\([^\s()]*+\))++)[\s>)]")
 _ABSOLUTE = re.compile(rb"\s*+https?://\S++\s*+", re.I)
 
 
@@ -93,7 +97,8 @@ def other_sitemap_urls(url: str) -> list[str]:
 
 def is_usual_place(url: str) -> bool:
     """Whether a sitemap may be asked for there without anything naming it."""
-    return url == default_sitemap_url(url) or url in other_sitemap_urls(url)
+    is_fixed = url[len(origin_of(url)) - 1 :] in ("/sitemap.xml", LLMS_FILE, TDM_FILE)
+    return is_fixed or url in other_sitemap_urls(url)
 
 
 def is_exempt_from_budget(earlier: int, *, pages: int) -> bool:
@@ -109,7 +114,11 @@ def parse_sitemap(url: str, body: bytes, form: UrlForm, *, strict: bool = False)
     root = next(
         (tag for tag in _ROOT.finditer(body, 0, 2**18) if tag[2] and tag[2].lower() not in _NOISE), None
     )
-    if root and root[2].lower() in _ROOTS:
+    entries: Iterator[_Listing]
+    if url.endswith(LLMS_FILE) and not body.lstrip().startswith(b"<") and _MARKDOWN_LINK.search(body):
+        hrefs = (_unescaped(link[1]) for link in _MARKDOWN_LINK.finditer(body))
+        entries = (_Listing(b"url", url, [(href, url)]) for href in hrefs)
+    elif root and root[2].lower() in _ROOTS:
         entries = _xml_entries(body, root, url, form)
     elif root or (strict and not _begins_with_urls(body)):
         return None

@@ -48,6 +48,7 @@ def test_an_order_by_text_a_budget_sitemaps_mirrors_and_revisits(tmp_path):
         focus = ["--order", "query", "--query", "sail boat", "--max-pages", 4]
         egor("crawl", web.url(SHOP), "--job", job, *flags, *focus)
         first = [url for url in web.pages() if url != web.url(SHOP, "/sitemap.xml")]
+        first.remove(web.url(SHOP, "/llms.txt"))  # which no budget counts
         assert len(first) == 4 and web.url(SHOP, "/z") in first
 
         egor("crawl", web.url(ORIGINAL), web.url(MIRROR), "--job", job, *flags)
