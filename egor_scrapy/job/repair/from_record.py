@@ -1,4 +1,4 @@
-"""Making a Visit again from its record, for a repair. Links are those that the stock spider would follow."""
+"""Making a Visit from a record, for a repair or an import. Links are those that the stock spider follows."""
 
 from contextlib import suppress
 from datetime import datetime
@@ -19,8 +19,9 @@ from egor_scrapy.web.warc.write import BODY_CUT_FIELD, DEPTH_FIELD, ROLE_FIELD
 
 
 class VisitFromRecord:
-    def __init__(self, options: Options) -> None:
-        self._reader = StoredReplyReader(options)
+    def __init__(self, options: Options, *, imported: bool = False) -> None:
+        """`imported` records may say noindex, and what a robots.txt redirects to may be a page there."""
+        self._reader, self._imported = StoredReplyReader(options), imported
         self._robots_steps: set[str] = set()  # where a robots.txt has redirected to
 
     def __call__(self, record: Record) -> Visit | None:
@@ -37,10 +38,13 @@ class VisitFromRecord:
                 visit.mark_for_script()
             readers = {"response": self._read_response, "metadata": _read_note, "revisit": _read_revisit}
             readers[record.kind](record, visit)
-            if url == origin_of(url) + "robots.txt" or url in self._robots_steps:
+            role = fields.get(ROLE_FIELD.lower())
+            if role == "aside":
+                visit.kind, visit.links, visit.embeds = Kind.ASIDE, (), ()
+            elif role == "robots" or url == origin_of(url) + "robots.txt" or url in self._robots_steps:
                 visit.kind, visit.links, visit.embeds = Kind.ROBOTS, (), ()
                 self._robots_steps.discard(url)
-                self._robots_steps.update(filter(None, [visit.redirect]))
+                self._robots_steps.update(filter(None, [] if self._imported else [visit.redirect]))
             return visit
         return None
 
@@ -63,8 +67,9 @@ class VisitFromRecord:
         visit.type, visit.size = media_type(head.headers), len(record.block)
         visit.digest, visit.set_cookie = record.fields["warc-payload-digest"], b"set-cookie" in head.headers
         if visit.state is State.FETCHED:
-            self._reader.read(visit, visit.url, reply)
-            if "warc-truncated" in record.fields or BODY_CUT_FIELD.lower() in record.fields:
+            if self._reader.read(visit, visit.url, reply).noindex and self._imported:
+                visit.reason = Reason.NOINDEX
+            elif "warc-truncated" in record.fields or BODY_CUT_FIELD.lower() in record.fields:
                 visit.reason = Reason.TRUNCATED
 
 

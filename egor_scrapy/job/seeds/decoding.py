@@ -18,12 +18,14 @@ _PIECE = 1 << 18
 
 _SAVE_AS = "Save it as CSV or plain text, and name that file."
 _UNPACK = "Unpack it first; of packed files only gzip is read."
-_LINKS_OF = "To crawl the links in it, print them with `egor links`, and give that list."
-_IN_WACZ = "To crawl the links in it, unzip it, and give the list that `egor links archive/*` prints."
+_IMPORT = "To take its pages into a job, use `egor import`. `egor links` prints only its links."
+_IN_WACZ = (
+    "To take its pages into a job, use `egor import`. For only its links, unzip it, and use `egor links`."
+)
 _NOT_TEXT = [
     (re.compile(magic, re.DOTALL), kind, remedy)
     for magic, kind, remedy in [
-        (rb"\s*WARC/\d\.\d+\r?\n", "a WARC file", _LINKS_OF),
+        (rb"\s*WARC/\d\.\d+\r?\n", "a WARC file", _IMPORT),
         (
             rb"PK\x03\x04.*(?:archive/[ -~]{1,200}\.warc|pages/pages\.jsonl|indexes/index\.)",
             "a WACZ file",

@@ -27,6 +27,7 @@ from egor_scrapy.rules.keys import is_request_key
 
 MAGIC, VERSION = b"EGORJRNL", 1
 SEGMENTS = "[0-9]" * 12 + ".visits"  # a glob
+SEGMENT_VISITS, SEGMENT_BYTES = 30_000, 24 * 2**20  # a segment is closed at either
 _MARK = b"EGFR"
 _LEAD = struct.Struct("<4sI")
 _FIELDS = struct.Struct("<IIQQ")

@@ -100,6 +100,8 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     stream: int = 0  # position in the manifest's list
     offset: int = 0
     length: int = 0  # 0 if there are no records
+    imported: bool = False  # its records came from another file, and `time` is theirs
+    dropped: bool = False  # it had records, until a compaction
 
     # Filled in by the planner: how it relates to earlier Visits.
     previous: int = 0  # serial of the page's latest answer before this Visit, which may itself have failed

@@ -62,7 +62,7 @@ def record_id() -> str:
     return f"<urn:uuid:{text[:8]}-{text[8:12]}-4{text[13:16]}-{variant}{text[17:20]}-{text[20:]}>"
 
 
-def _date(time: float) -> str:
+def warc_date(time: float) -> str:
     return datetime.fromtimestamp(time, UTC).isoformat(timespec="microseconds")[:-6] + "Z"
 
 
@@ -118,7 +118,7 @@ member = _Members().make
 
 
 def warcinfo(filename: str, time: float, info: Mapping[str, str]) -> bytes:
-    fields = [("WARC-Record-ID", record_id()), ("WARC-Date", _date(time)), ("WARC-Filename", filename)]
+    fields = [("WARC-Record-ID", record_id()), ("WARC-Date", warc_date(time)), ("WARC-Filename", filename)]
     return member("warcinfo", fields, payload=fields_block(info.items()))
 
 
@@ -156,12 +156,12 @@ class Capture:
 
     def conversion(self, dom: bytes) -> tuple[bytes, str]:
         """The record of the page as it was rendered (WARC/1.1, 6.8), and its digest."""
-        fields = [("WARC-Record-ID", record_id()), ("WARC-Date", _date(self.time))]
+        fields = [("WARC-Record-ID", record_id()), ("WARC-Date", warc_date(self.time))]
         fields += [("WARC-Target-URI", self.url), ("WARC-Refers-To", self.reply_id)]
         return member("conversion", fields, payload=dom, content_type=DOM_TYPE), digest(dom)
 
     def _pair(self, kind: str, fields: list[tuple[str, str]], head: bytes, payload: bytes) -> bytes:
-        shared = [("WARC-Date", _date(self.time)), ("WARC-Target-URI", self.url)]
+        shared = [("WARC-Date", warc_date(self.time)), ("WARC-Target-URI", self.url)]
         if self.address:
             shared.append(("WARC-IP-Address", self.address))
         reply = [("WARC-Record-ID", self.reply_id), *shared, (DEPTH_FIELD, str(self.depth)), *fields]

@@ -203,7 +203,7 @@ def test_what_cannot_be_read_is_refused_with_the_remedy():
     for source, remedy in [
         (".", "is a folder"),
         (saved(warc, "stream.data"), "stream.data is a WARC file"),
-        (saved(gzip.compress(warc) * 2, "a.warc.gz"), "is a WARC file.*egor links"),
+        (saved(gzip.compress(warc) * 2, "a.warc.gz"), "is a WARC file.*egor import.*egor links"),
         ("site.wacz", "is a WACZ file"),
         (saved(f'["{A}", "{A}"]', "list.json"), "is JSON"),
         ("book.xlsx", "Save it as CSV"),
