@@ -120,6 +120,19 @@ def test_there_a_fault_or_a_bad_setting_is_a_plain_message_and_an_exit_code(shop
     assert fetched.stdout.strip() == noise
 
 
+def test_a_fault_is_an_exit_code_also_with_the_add_on_in_custom_settings(tmp_path):
+    (tmp_path / "one.py").write_text(
+        "import scrapy\n"
+        "class One(scrapy.Spider):\n"
+        "    name, custom_settings = 'one', {'ADDONS': {'egor_scrapy.Addon': 100}}\n"
+        "    async def start(self): yield scrapy.Request(self.url)\n"
+        "    def egor_log_in(self): raise ValueError('wrong password')\n"
+    )
+    with Web(1, site({})) as web:
+        ended = scrapy("runspider", "one.py", "-a", f"url={web.url(0)}", cwd=tmp_path, check=False)
+    assert ended.returncode == 1 and "so no page was fetched" in ended.stderr and not web.hits
+
+
 def test_scrapys_other_commands_work_in_our_project(tmp_path):
     (spider := tmp_path / "one.py").write_text(
         "from egor_scrapy import EgorSpider\n"

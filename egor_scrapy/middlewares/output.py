@@ -113,6 +113,11 @@ class OutputMiddleware:
     def _fail(self, ticket: Ticket, error: BaseException) -> None:
         if not ticket.settled:
             note_error(ticket.visit, failure_of(error))
+            if ticket.yielded and not (ticket.page and ticket.page.nofollow):  # before the callback raised
+                ticket.visit.links, ticket.visit.requests = (
+                    tuple(sorted(ticket.yielded)),
+                    _saved(ticket.yielded),
+                )
             self._fetcher.settle(ticket)
 
     def _item(self, ticket: Ticket, response: Response) -> PageItem:

@@ -38,6 +38,7 @@ from egor_scrapy.run.carriers import planner_carrier
 from egor_scrapy.run.config.config import Config
 from egor_scrapy.run.end_message import log_ending
 from egor_scrapy.run.items import PageItems
+from egor_scrapy.run.login import HOOK, LoginGate
 from egor_scrapy.run.request_saver import RequestSaver
 from egor_scrapy.run.start import open_planner
 from egor_scrapy.run.stats import VisitStats
@@ -88,8 +89,10 @@ class Run:
         self.outbox, self.alarm = Outbox(self.carrier), EngineAlarm(crawler)
         self.page_items = PageItems(crawler, self.fetcher)
         self.saver = RequestSaver(crawler, self.form, job.options)
+        hook = getattr(self._spider, HOOK, None)
+        self._login = LoginGate(hook, self.fetcher, self._stop_for) if hook else None
         self._stats = VisitStats()
-        self._browser_fault: EgorError | None = None
+        self._own_fault: EgorError | None = None
         self.renderer: Renderer | None = None
         if job.options.renders and (remote or isinstance(self.carrier, DirectCarrier)):
             from egor_scrapy.run.rendering import make_renderer
@@ -116,10 +119,10 @@ class Run:
 
     @property
     def fault(self) -> EgorError | None:
-        return self.carrier.fault or self._browser_fault
+        return self.carrier.fault or self._own_fault
 
     def _stop_for(self, fault: EgorError) -> None:
-        self._browser_fault = fault
+        self._own_fault = fault
         self.fetcher.stop()
 
     def _abort_downloads(self) -> None:
@@ -143,7 +146,7 @@ class Run:
     def _take(self, batch: Batch) -> None:
         if self._cookies is not None:
             self._cookies.take_from(batch)
-        self.fetcher.take(batch)
+        (self._login or self.fetcher).take(batch)
 
     def start(self) -> None:
         self.carrier.start(self._take, self._carrier_changed, self._give_up_tasks)
@@ -156,6 +159,8 @@ class Run:
 
     async def _give_up_tasks(self, grace: float) -> int:
         fetcher, cut_at, cut_off = self.fetcher, time.monotonic() + grace, set()
+        if self._login is not None:
+            self._login.drop_tasks()
         while True:
             fetcher.drop_tasks()
             if not fetcher.unsettled:

@@ -12,10 +12,11 @@ import json
 from typing import Any
 
 from scrapy import Request, Spider
+from scrapy.spidermiddlewares.referer import ReferrerPolicy
 from scrapy.utils.request import request_from_dict
 
 from egor_scrapy.rules.keys import request_key, unsaved_key
-from egor_scrapy.run.saved_values import TYPE, CannotSave, from_data, to_data, tuples_as_lists
+from egor_scrapy.run.saved_values import TYPE, CannotSave, from_data, imported, to_data, tuples_as_lists
 from egor_scrapy.scrapy_internals import default_callback_is_parse
 
 VERSION = 2
@@ -161,8 +162,15 @@ def load_request(
             raise ValueError(f"the spider {spider.name} has no method {name}")
     if fields["version"] > 1:
         fields.update(meta=from_data(fields["meta"]), cb_kwargs=from_data(fields["cb_kwargs"]))
+    if "." in str(policy := fields["meta"].get("referrer_policy")) and not _is_imported_policy(str(policy)):
+        del fields["meta"]["referrer_policy"]  # Scrapy would import it; the Referer itself is saved
     fields["meta"] |= meta
     return request_from_dict(fields, spider=spider)
+
+
+def _is_imported_policy(path: str) -> bool:
+    found = imported(":".join(path.rsplit(".", 1)))
+    return isinstance(found, type) and issubclass(found, ReferrerPolicy)
 
 
 def _from_original(original: Request, fields: Fields, meta: dict[str, Any]) -> Request:

@@ -40,7 +40,7 @@ class CannotSave(Exception):
     pass
 
 
-def _imported(path: str) -> object:
+def imported(path: str) -> object:
     module, _, names = path.partition(":")
     found: object = sys.modules.get(module)
     for name in names.split("."):
@@ -90,7 +90,7 @@ def to_data(value: Any, where: str) -> Any:
         return {TYPE: "zoned", "value": [value.isoformat(), value.tzinfo.key]}
     if kind and isinstance(getattr(value, "tzinfo", None), timezone | None):
         return {TYPE: kind, "value": _SIMPLE[kind][1](value)}
-    if (kind := _kind_of_class(cls)) and _imported(path := f"{cls.__module__}:{cls.__qualname__}") is cls:
+    if (kind := _kind_of_class(cls)) and imported(path := f"{cls.__module__}:{cls.__qualname__}") is cls:
         return {TYPE: kind, "class": path, "value": to_data(_state(kind, value), where)}
     raise CannotSave(f"{where} is of type {cls.__name__}")
 
@@ -112,7 +112,7 @@ def from_data(data: Any) -> Any:
         return datetime.fromisoformat(value[0]).astimezone(ZoneInfo(value[1]))
     if kind in _SIMPLE:
         return _SIMPLE[kind][2](value)
-    if _kind_of_class(cls := _imported(data["class"])) != kind or not kind:
+    if _kind_of_class(cls := imported(data["class"])) != kind or not kind:
         raise ValueError(f"no {kind} {data['class']} is imported. Import it at the top of the spider's file")
     return _rebuilt(kind, cls, value)
 

@@ -25,11 +25,11 @@ from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
 from egor_scrapy.run.config.written import keep_settings
-from egor_scrapy.run.job_spider import refuse_other_spider
+from egor_scrapy.run.job_spider import reclaim_pages, refuse_other_spider
 from egor_scrapy.run.open_posts import warn_of_open_posts
 from egor_scrapy.run.signals import JOB_OPENED
 from egor_scrapy.run.spider import JobSpider, has_callbacks, is_stock
-from egor_scrapy.run.surprises import warn_of_resuming
+from egor_scrapy.run.surprises import warn_of_arguments, warn_of_resuming
 from egor_scrapy.version import VERSION
 
 logger = logging.getLogger(__name__)
@@ -128,6 +128,8 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
                 answers = spider.crawler.signals.send_catch_log(JOB_OPENED, job=job)
                 policies = [answer for _, answer in answers if isinstance(answer, Policy)]
                 planner = Planner(job, options, config.limits, time.monotonic(), policies)
+                if before is not None and not before.spider and options.link_source == "requests":
+                    reclaim_pages(planner.state)
             except BaseException:
                 job.close()
                 raise
@@ -142,6 +144,8 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
         limit,
     )
     _log_rules(options, before or options)
+    if options.link_source == "requests":
+        warn_of_arguments(spider.crawler, config)
     if options.has_callbacks:
         has_cookies = options.keeps_cookies and (before or options).keeps_cookies
         warn_of_resuming(spider.crawler, config, planner, has_cookies=has_cookies)

@@ -10,8 +10,21 @@ from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.differences import warn_of_difference
+from egor_scrapy.run.login import HOOK
 
 _FIRST_VISITS = 1000  # a login is among them
+
+
+def warn_of_arguments(crawler: Crawler, config: Config) -> None:
+    """For another project's spider, in which such a name may have a meaning of its own."""
+    for name in config.arguments:
+        if name != "allowed_domains":  # which means the same to Scrapy
+            warn_of_difference(
+                crawler,
+                f"argument_{name}",
+                f'the argument "{name}" is also one of Egor\'s, and is taken as that: see docs/settings.md. '
+                "If it is meant for the spider alone, give it another name.",
+            )
 
 
 def warn_of_resuming(crawler: Crawler, config: Config, planner: Planner, *, has_cookies: bool) -> None:
@@ -20,6 +33,7 @@ def warn_of_resuming(crawler: Crawler, config: Config, planner: Planner, *, has_
     summary = Summary.of(job.known.tally, planner.state.scope.options.depth_limit)
     if not (fetched := summary.count(State.FETCHED)):
         return
+    has_cookies |= hasattr(crawler.spider, HOOK)
     if (summary.to_fetch or config.limits.recrawl.mode) and config["COOKIES_ENABLED"] and not has_cookies:
         _warn_of_lost_cookies(crawler, planner)
     if not config.limits.recrawl.mode:
@@ -49,5 +63,5 @@ def _warn_of_lost_cookies(crawler: Crawler, planner: Planner) -> None:
             crawler,
             "cookies_lost",
             "this run goes on without the cookies of the last, so a login has ended. "
-            "To keep them in the job, start it with -s EGOR_KEEP_COOKIES=true",
+            f"Keep them in the job with -s EGOR_KEEP_COOKIES=true, or log in again in a method {HOOK}.",
         )

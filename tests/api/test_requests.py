@@ -35,6 +35,8 @@ def answer(hit):
     if path.startswith("/set/"):
         cookie = {"Set-Cookie": f"who={path[5:]}; Path=/", "Location": query}
         return Answer(status=302, headers=cookie) if query else Answer(page(), headers=cookie)
+    if path == "/picture":
+        return Answer(page(text='<img src="/a.png">'))
     if path == "/nofollow":
         return Answer(page(text='<meta name="robots" content="nofollow">'))
     sent = {"cookie": hit.headers.get("cookie"), "referer": hit.headers.get("referer"), "query": query}
@@ -76,6 +78,11 @@ class Many(Base):
             yield self.to(f"jar {jar!r}", path=f"set/{jar!r}?/echo/{jar!r}", meta={"cookiejar": jar})
         yield response.follow("/given", self.given, cookies={"key": "s3cret"})
         yield response.follow("/nofollow")
+        yield response.follow("/raises", self.raises)
+
+    def raises(self, response):
+        yield self.to("before-the-error", "query")
+        raise ValueError("a mistake")
 
     def item(self, response, day):
         response.meta["item"]["got"] = repr(day)
@@ -120,6 +127,7 @@ def test_any_request_comes_back_as_it_was_and_sessions_are_kept_apart(run, caplo
     expected = {"item": repr(DAY), "loader": ["who=x"], "lambda": 200, "class": 3, "shared": 2}
     expected |= {"referer": run.web.url(0), "no-referer": None, "query": "PHPSESSID=1&utm_source=a"}
     expected |= {"jar 1": "who=1", "jar '1'": "who='1'", "lasts": "key=s3cret", "unmerged": None}
+    expected["before-the-error"] = ""
     assert run(Many) == sorted(expected.items())
     assert "EGOR_OBEY_NOFOLLOW=false" in caplog.text and "JOBDIR" not in caplog.text
     assert not any(b"s3cret" in each.block for each in records(run.job) if each.type == "request")
@@ -162,6 +170,46 @@ def test_a_login_survives_a_resume_if_asked_and_else_its_loss_is_named(run, keep
     assert modes == [0o600] * keeps
 
 
+class Hooked(Login):
+    async def egor_log_in(self):
+        await self.crawler.engine.download_async(Request(self.home + "set/hook"))
+
+
+class Refused(Login):
+    async def egor_log_in(self):
+        raise ValueError("wrong password")
+
+
+def test_a_hook_logs_in_again_before_any_page_and_its_failure_stops_the_run(run):
+    assert run(Login, EGOR_MAX_PAGES=2) == []
+    with pytest.raises(EgorError, match="wrong password"):
+        run(Refused)
+    assert run(Hooked) == [("member", "who=hook")]
+
+
+def test_an_argument_that_egor_takes_is_named(run, make, caplog):
+    make(spider=Login, home=run.web.url(0), exclude="set").start().wait(60)
+    assert caplog.text.count("is also one of Egor's") == caplog.text.count('"exclude"') == 1
+
+
+class Pictures(Base):
+    def parse(self, response):
+        yield {"case": response.url.removeprefix(self.home), "got": None}
+        yield response.follow("/picture")
+
+
+def test_pages_that_egors_spider_took_from_a_job_with_no_name_are_fetched_again(run, make, caplog):
+    run(Pictures, EGOR_MAX_PAGES=1)
+    make(settings={"EGOR_CHANGE_SPIDER": True, "EGOR_MAX_PAGES": 1}).start().wait(60)
+    forget_spider(run.job)
+    assert ("picture", None) in run(Pictures) and "at least 1 page" in caplog.text
+
+
+def forget_spider(job):
+    manifest = read_manifest(job)
+    write_manifest(job, replace(manifest, options=replace(manifest.options, spider="")))
+
+
 class Spread(Login):
     name = "spread"
 
@@ -190,8 +238,7 @@ def test_a_job_refuses_another_spider_even_if_it_is_from_before_names(run, make,
     for spider in (None, Other):
         with pytest.raises(EgorError, match='the job of the spider "mine"'):
             make(spider=spider).start()
-    manifest = read_manifest(run.job)
-    write_manifest(run.job, replace(manifest, options=replace(manifest.options, spider="")))
+    forget_spider(run.job)
     with pytest.raises(EgorError, match="a spider of your own"):
         make().start()
     run(Login, EGOR_MAX_PAGES=1)

@@ -75,6 +75,13 @@ def test_a_job_imports_nothing_and_makes_only_what_it_says(path):
     assert "this" not in sys.modules
 
 
+def test_a_saved_referrer_policy_imports_nothing():
+    known = "scrapy.spidermiddlewares.referer.OriginPolicy"
+    for given, kept in [("this.Policy", None), ("os.abort", None), (known, known), ("origin", "origin")]:
+        fields = fields_of(Request(URL, meta={"referrer_policy": given}), URL, Mine(), keeps_class=True)
+        assert load_request(json.dumps(fields), Mine(), {}).meta.get("referrer_policy") == kept
+
+
 def test_what_cannot_come_back_is_marked_unsaved():
     @dataclass
     class Local: ...

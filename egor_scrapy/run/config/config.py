@@ -125,6 +125,7 @@ class Config:
         self.host_slots = self._read_slots(settings)  # the delay and concurrency of single hosts
         self.uses_redis = bool(self["REDIS_URL"] or settings["REDIS_HOST"])
         self.sent_names = _sent_names(settings)
+        self.arguments = [name for name in ARGUMENTS if getattr(spider, name, None) is not None]
         self.options = self._given_options(settings, spider)
         self.options["sent_names"] = self.sent_names
         if is_given(settings, "EGOR_SCOPE_RULES"):
