@@ -1,3 +1,4 @@
+from egor_scrapy.job.store.folder import JobFiles
 from tests.planner.rendering.browsing import HOME, Paper, browse
 
 
@@ -69,3 +70,10 @@ def test_the_next_run_renders_a_page_again_whose_file_was_put_off(tmp_path):
     web[late] = Paper()
     assert browse(tmp_path, web.get).rendered == [late]
     assert browse(tmp_path, web.get).rendered == []
+
+
+def test_a_spider_with_callbacks_sees_each_page_once_and_rendered(tmp_path):
+    web = site(lambda url: Paper(text=url * url.endswith("9")), pages("app", 30))
+    done = browse(tmp_path, web, "auto", has_callbacks=True)
+    assert sorted(done.rendered) == sorted([HOME, *pages("app", 30)])
+    assert not any(visit.reused for _, visit in JobFiles(tmp_path).journal.visits())
