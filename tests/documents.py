@@ -1,5 +1,7 @@
 """Small documents in each format, made from their specifications."""
 
+import struct
+import zlib
 from io import BytesIO
 from zipfile import ZIP_DEFLATED, ZipFile
 
@@ -48,4 +50,58 @@ def word(body: str) -> bytes:
             "word/_rels/document.xml.rels": relationships(r1="http://example.org/"),
             "docProps/core.xml": "<p><dc:title>Minutes</dc:title><dc:language>en-GB</dc:language></p>",
         }
+    )
+
+
+def pdf_bomb() -> bytes:
+    """About 500 KB that unpack to 200 MB of text operators."""
+    packer, piece = zlib.compressobj(), b"BT /F 12 Tf 72 700 Td (word) Tj ET\n" * 30_000
+    packed = b"".join(packer.compress(piece) for _ in range(190)) + packer.flush()
+    head, rest = pdf("a").split(b"4 0 obj\n")
+    stream = b"<< /Length %d /Filter /FlateDecode >>\nstream\n%b\nendstream\n" % (len(packed), packed)
+    return head + b"4 0 obj\n" + stream + rest[rest.index(b"endobj") :]
+
+
+def compound(name: str, data: bytes) -> bytes:
+    """MS-CFB with one stream of 8 sectors, after one for the allocation table and one for the directory."""
+
+    def entry(name, kind, child, start, size):
+        name = f"{name}\0".encode("utf-16-le")
+        return struct.pack("<64sHBBiii36xiQ", name, len(name), kind, 1, -1, -1, child, start, size)
+
+    magic = bytes.fromhex("d0cf11e0a1b11ae1")
+    head = struct.pack("<8s16x5H10x9i", magic, 62, 3, 0xFFFE, 9, 6, 1, 1, 0, 4096, -2, 0, -2, 0, 0)
+    table = struct.pack("<10i", -3, -2, *range(3, 10), -2)
+    directory = entry("Root Entry", 5, 1, -2, 0) + entry(name, 2, -1, 2, 4096)
+    return (
+        head.ljust(512, b"\xff")
+        + table.ljust(512, b"\xff")
+        + directory.ljust(512, b"\0")
+        + data.ljust(4096, b"\0")
+    )
+
+
+def word_97(text: str) -> bytes:
+    body = f"{text}\r".encode("utf-16-le")
+    head = struct.pack("<HH6xH12xII", 0xA5EC, 193, 0x1000, 1024, 1024 + len(body))
+    return compound("WordDocument", head.ljust(1024, b"\0") + body)
+
+
+def powerpoint_97(text: str) -> bytes:
+    def record(kind, body, version=0):
+        return struct.pack("<HHI", version, kind, len(body)) + body
+
+    texts = record(4080, record(4000, text.encode("utf-16-le")), 15)
+    return compound("PowerPoint Document", record(1000, texts + record(1002, b""), 15))
+
+
+def excel_97(text: str, number: float) -> bytes:
+    def record(kind, body=b""):
+        return struct.pack("<HH", kind, len(body)) + body
+
+    book, sheet = (record(0x809, struct.pack("<HH12x", 0x600, kind)) for kind in (5, 16))
+    strings = record(0xFC, struct.pack("<IIHB", 1, 1, len(text), 1) + text.encode("utf-16-le"))
+    cells = record(0xFD, bytes(10)) + record(0x203, struct.pack("<HHHd", 0, 1, 0, number))
+    return compound(
+        "Workbook", book + record(0xE0, bytes(20)) + strings + record(10) + sheet + cells + record(10)
     )

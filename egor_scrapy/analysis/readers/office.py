@@ -1,14 +1,24 @@
-"""Office Open XML (ECMA-376) and OpenDocument: zip archives of XML, read with no tree in memory."""
+"""Office Open XML (ECMA-376) and OpenDocument: zip archives of XML."""
 
 import posixpath
 import re
+from datetime import datetime
 from functools import partial
 from io import BytesIO
+from xml.etree.ElementTree import fromstring
 from xml.parsers import expat
 from zipfile import ZipFile
 
 from egor_scrapy.analysis.readers.bounded import read_bounded
 from egor_scrapy.analysis.readers.content import MAX_TEXT, MAX_UNPACKED, Content, Link, Unreadable
+from egor_scrapy.analysis.readers.markdown import escape
+from egor_scrapy.analysis.readers.office_markdown import (
+    Outline,
+    as_table,
+    date_styles,
+    sheet_rows,
+    shown_text,
+)
 
 # Elements go by their local names, which the strict and transitional forms share.
 _BREAKS = {"p": "\n", "h": "\n", "si": "\n", "is": "\n", "br": "\n", "cr": "\n", "line-break": "\n"}
@@ -22,7 +32,10 @@ _SHEET_PARTS = re.compile(r"xl/(?:sharedStrings|worksheets/[^/]+)\.xml")
 class _XmlPart:
     """One XML file: the text inside `text_tags` elements, and the attributes of `noted` ones."""
 
-    def __init__(self, xml: bytes, text_tags: tuple[str, ...] = (), noted: str = "") -> None:
+    def __init__(
+        self, xml: bytes, text_tags: tuple[str, ...] = (), noted: str = "", outline: Outline | None = None
+    ) -> None:
+        self._outline = outline
         self._text_tags, self._noted = text_tags, noted
         self._pieces: list[str] = []
         self._text_depth = self._hidden_depth = self._link_start = 0
@@ -40,6 +53,8 @@ class _XmlPart:
         name = name.rpartition(":")[2]
         self._text_depth += name in self._text_tags
         self._hidden_depth += name in _HIDDEN
+        if self._outline and not self._hidden_depth:
+            self._outline.start(name, attributes)
         if name == self._noted:
             self.noted.append(attributes)
         elif name in ("hyperlink", "hlinkClick", "a"):
@@ -49,7 +64,9 @@ class _XmlPart:
     def _end(self, name: str) -> None:
         name = name.rpartition(":")[2]
         if name in _BREAKS and not self._hidden_depth:
-            self._pieces.append(_BREAKS[name])
+            self._add(_BREAKS[name])
+        if self._outline and not self._hidden_depth:
+            self._outline.end(name)
         # On a slide, a link is a property of the run of text that follows it.
         if self._link and (name in ("hyperlink", "a") or (name == "r" and self._noted == "sld")):
             self.links.append(Link(self._link, "".join(self._pieces[self._link_start :])))
@@ -59,7 +76,12 @@ class _XmlPart:
 
     def _characters(self, text: str) -> None:
         if self._text_depth and not self._hidden_depth:
-            self._pieces.append(text)
+            self._add(text)
+
+    def _add(self, text: str) -> None:
+        self._pieces.append(text)
+        if self._outline:
+            self._outline.add(text)
 
 
 def _refuse_entity(*_: object) -> None:
@@ -111,14 +133,49 @@ def read_office(body: bytes) -> Content:
 
 def _read(body: bytes, most: int) -> Content:
     archive = _Archive(body, most)
+    about = archive.read("meta.xml") or archive.read("docProps/core.xml")
+    outline = Outline(_style_names(archive))
     if "content.xml" in archive.names:
-        about, part = archive.read("meta.xml"), _XmlPart(archive.read("content.xml"), ("p", "h"))
+        part = _XmlPart(archive.read("content.xml"), ("p", "h"), outline=outline)
         texts, links = [part.text], part.links
     else:
-        about, texts, links = archive.read("docProps/core.xml"), [], []
+        texts, links = [], []
         for name in archive.text_parts():
-            part, targets = _XmlPart(archive.read(name), ("t",), noted="sld"), archive.targets(name)
+            part, targets = _XmlPart(archive.read(name), ("t",), "sld", outline), archive.targets(name)
             texts.append(part.text)
             links += [Link(targets[key], text) for key, text in part.links if key in targets]
+    blocks = outline.blocks
+    if sheets := _sheets(archive):
+        texts = ["\n".join(map("\t".join, rows)) for _, rows in sheets]
+        blocks = [block for name, rows in sheets for block in (f"## {escape(name)}", as_table(rows))]
     title, language = (_XmlPart(about, (field,)).text for field in ("title", "language"))
-    return Content("\n\n".join(filter(None, texts))[: MAX_TEXT + 1], title, language, tuple(links))
+    text, markdown = ("\n\n".join(filter(None, each))[: MAX_TEXT + 1] for each in (texts, blocks))
+    return Content(text, title, language, tuple(links), markdown=markdown[:MAX_TEXT])
+
+
+def _style_names(archive: _Archive) -> dict[str, str]:
+    """A style's id is in the author's language, and its name in English."""
+    styles = fromstring(archive.read("word/styles.xml") or b"<none/>").iterfind("{*}style")
+    return {
+        key: next(iter(name.attrib.values()), "")
+        for style in styles
+        for name in style.iterfind("{*}name")
+        for attribute, key in style.attrib.items()
+        if attribute.endswith("styleId")
+    }
+
+
+def _sheets(archive: _Archive) -> list[tuple[str, list[list[str]]]]:
+    """The name and rows of each sheet of a workbook that has any."""
+    if not (xml := archive.read(book := "xl/workbook.xml")):
+        return []
+    strings = [shown_text(each) for each in fromstring(archive.read("xl/sharedStrings.xml") or b"<none/>")]
+    dates = date_styles(fromstring(archive.read("xl/styles.xml") or b"<none/>"))
+    epoch = datetime(1904, 1, 1) if re.search(rb'date1904="(?:1|true)"', xml) else datetime(1899, 12, 30)
+    targets = archive.targets(book)
+    return [
+        (sheet.get("name", ""), rows)
+        for sheet in _XmlPart(xml, noted="sheet").noted
+        if (part := archive.read(_beside(book, targets.get(sheet.get("r:id", ""), ""))))
+        and (rows := sheet_rows(part, strings, dates, epoch))
+    ]
