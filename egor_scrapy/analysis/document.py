@@ -94,14 +94,14 @@ class Document:
     def main_text(self) -> str:
         """A web page's text without menus, sidebars and footers. All of `text` if that leaves nothing."""
         with reading():
-            return (self._page.main_text() if self._page else "") or self.text
+            return (self._page.main_text()[:MAX_TEXT] if self._page else "") or self.text
 
     @cached_property
     def markdown(self) -> str:
         """The main part, with its headings, code, tables, lists and links."""
         with reading():
             markdown = self._page.markdown() if self._page else self._content.markdown
-        return clean(markdown) or text_as_markdown(self.main_text)
+        return clean(markdown[:MAX_TEXT]) or text_as_markdown(self.main_text)
 
     @cached_property
     def links(self) -> list[Link]:

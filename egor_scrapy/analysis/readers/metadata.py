@@ -159,6 +159,8 @@ def _tidy(value: Any, depth: int = 0) -> Any:
         return [_tidy(inner, depth + 1) for inner in value]
     if isinstance(value, float) and not math.isfinite(value):
         return None
+    if isinstance(value, int) and not -(2**63) <= value < 2**64:
+        return str(value)
     return clean(value) if isinstance(value, str) else value
 
 
