@@ -2,17 +2,18 @@
 
 import logging
 from collections.abc import Callable
-from types import SimpleNamespace
-from typing import Self, cast
+from typing import Self
 
 from scrapy import Spider
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
+from scrapy.spidermiddlewares.httperror import HttpErrorMiddleware
 from scrapy.utils.misc import load_object
 from scrapy.utils.spider import DefaultSpider
 
 from egor_scrapy.errors import BadInput
+from egor_scrapy.run.config.components import is_left_on, note_turned_off
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.file import read_config_file
 from egor_scrapy.run.config.scrapy_settings import (
@@ -22,10 +23,12 @@ from egor_scrapy.run.config.scrapy_settings import (
     set_as_flags,
     warn_of_ignored,
 )
+from egor_scrapy.run.config.spider_attributes import apply_attributes, arguments_of
 from egor_scrapy.run.config.table import SETTINGS, TABLE
 from egor_scrapy.run.relay import remote_carrier
 from egor_scrapy.run.scrapy_commands import wrap_commands
-from egor_scrapy.run.spider import JobSpider
+from egor_scrapy.run.spider import JobSpider, has_callbacks
+from egor_scrapy.scrapy_internals import names_of_arguments
 from egor_scrapy.version import VERSION
 
 _HANDLER = "egor_scrapy.download.handler.HttpHandler"
@@ -34,6 +37,7 @@ _META_ROBOTS = "egor_scrapy.middlewares.metarobots.MetaRobotsMiddleware"
 _RENDER = "egor_scrapy.middlewares.render.RenderMiddleware"
 _OUTPUT = "egor_scrapy.middlewares.output.OutputMiddleware"
 _STREAM = "egor_scrapy.pipelines.stream.StreamPipeline"
+_HTTP_ERROR = "egor_scrapy.middlewares.httperror.QuietHttpErrorMiddleware"
 _SWITCHES = {
     _ROBOTS: ["ROBOTSTXT_OBEY"],
     _META_ROBOTS: ["EGOR_OBEY_META_ROBOTS", "EGOR_OBEY_NOINDEX", "EGOR_OBEY_NOFOLLOW"],
@@ -47,7 +51,7 @@ _OURS: dict[str, dict[str, int | str]] = {
     },
     "SPIDER_MIDDLEWARES": {
         _OUTPUT: 10,
-        "egor_scrapy.middlewares.httperror.QuietHttpErrorMiddleware": 50,
+        _HTTP_ERROR: 50,
     },
     "ITEM_PIPELINES": {
         _STREAM: 900,
@@ -57,6 +61,15 @@ _OURS: dict[str, dict[str, int | str]] = {
         "egor_scrapy.extensions.metrics.Metrics": -2,
         "egor_scrapy.extensions.run.RunExtension": -1,
         "egor_scrapy.extensions.feeds.StrictFeedExporter": 0,
+        "egor_scrapy.extensions.throttle.Throttle": 0,
+    },
+}
+# Only for a spider that may yield Requests.
+_FOR_SPIDERS: dict[str, dict[str, int | str]] = {
+    "SPIDER_MIDDLEWARES": {"egor_scrapy.middlewares.scheduling.SchedulingMiddleware": 11},
+    "EXTENSIONS": {
+        "egor_scrapy.extensions.contract.ContractWatch": 0,
+        "egor_scrapy.extensions.state.SavedState": 0,
     },
 }
 # Scrapy's components whose work the planner, the scheduler or the download handler does.
@@ -93,14 +106,6 @@ _HIDE_SECRETS = _HideSecrets()
 
 def user_agent(contact: str) -> str:
     return f"Egor/{VERSION} (+{contact})" if contact else f"Egor/{VERSION}"
-
-
-def _arguments_of(spider: Spider) -> Spider:
-    """In the class of another project's spider, a name such as `depth` or `job` has a meaning of its own."""
-    if isinstance(spider, JobSpider):
-        return spider
-    known = {"name": spider.name, "allowed_domains": getattr(spider, "allowed_domains", None)}
-    return cast(Spider, SimpleNamespace(**known | vars(spider)))
 
 
 def _read_config_file(settings: BaseSettings, arguments: Spider) -> None:
@@ -167,10 +172,13 @@ class Addon:
         return cls(crawler)
 
     def update_settings(self, settings: Settings) -> None:
-        assert self._crawler.spider is not None
+        spider = self._crawler.spider
+        assert spider is not None
         settings.setdict({name: setting.default for name, setting in SETTINGS.items()} | _DEFAULTS, "addon")
+        apply_attributes(spider, settings)
+        note_turned_off(settings)
         plans = remote_carrier(self._crawler) is None
-        arguments = _arguments_of(self._crawler.spider)
+        arguments = arguments_of(spider, names_of_arguments(self._crawler) if plans else ())
         if plans:  # a worker gets what the planner has read
             _read_config_file(settings, arguments)
         check_components(settings)
@@ -179,7 +187,7 @@ class Addon:
         check_values(settings)
         check_feeds(settings)
         if plans:  # or each fetcher would repeat the planner's warnings
-            warn_of_ignored(settings)
+            warn_of_ignored(settings, is_foreign=not isinstance(spider, JobSpider))
         for name in _READ_BY_SCRAPY:
             settings.set(name, self.config[name], settings.getpriority(name) or 0)
         if not is_given(settings, "USER_AGENT"):
@@ -190,7 +198,10 @@ class Addon:
         settings.set("DOWNLOADER", "egor_scrapy.download.downloader.Downloader", settings.maxpriority())
         for name, ours in _OURS.items():
             off = dict.fromkeys(filter(_REPLACED.get(name, bool), map(str, settings[f"{name}_BASE"])))
-            settings.set(name, off | ours | settings.getdict(name), settings.maxpriority())
+            more = _FOR_SPIDERS.get(name, {}) if has_callbacks(type(spider)) else {}
+            settings.set(name, off | ours | more | settings.getdict(name), settings.maxpriority())
+        if not is_left_on(settings, HttpErrorMiddleware):
+            settings["SPIDER_MIDDLEWARES"].set(_HTTP_ERROR, None, settings.maxpriority())
         if not settings.getbool("REMOTE_CONTROL_ENABLED"):  # even so, Scrapy would import a web server for it
             settings["EXTENSIONS_BASE"].pop("scrapy.extensions.remote_control.RemoteControl", None)
         logging.getLogger("scrapy.crawler").addFilter(_HIDE_SECRETS)

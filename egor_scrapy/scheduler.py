@@ -57,8 +57,6 @@ class Scheduler(BaseScheduler):
 
     def enqueue_request(self, request: Request) -> bool:
         """For Requests that no page gave: those of start(), an errback or a signal handler."""
-        if request is self._alarm.request:
-            return True
         if (saved := self._saver.save(request)) is None:
             return False
         url, text = saved

@@ -5,6 +5,7 @@ Each has a test in tests/test_scrapy_internals.py, so that a new release of Scra
 
 import argparse
 import asyncio
+import inspect
 import logging
 import sys
 import traceback
@@ -31,6 +32,8 @@ from twisted.python.failure import Failure
 
 logger = logging.getLogger(__name__)
 _ENGINE_LOG = logging.getLogger("scrapy.core.engine")
+
+INTERIM = "interim"  # in Response.flags: a redirect or a retry follows, so it does not count as received
 
 Send = Callable[[Request], Coroutine[Any, Any, Response]]
 RunCommand = Callable[[ScrapyCommand, list[str], argparse.Namespace], None]
@@ -78,6 +81,29 @@ def let_engine_stop(crawler: Crawler) -> None:
     """After a signal that came before the engine ran, Scrapy would take it for stopped, and hang."""
     if engine_is_running(crawler):
         crawler.crawling = True
+
+
+def wake_engine(crawler: Crawler) -> None:
+    """Make it ask the scheduler. The documented way takes a Request, which signals' receivers would see."""
+    if (slot := crawler.engine._slot) is not None:
+        _call_soon_once(slot.nextcall)
+
+
+def has_receiver(crawler: Crawler, signal: object) -> bool:
+    return any(dispatcher.liveReceivers(dispatcher.getAllReceivers(crawler.signals.sender, signal)))
+
+
+def replace_stat_reader(stats: object, get_value: Callable[..., Any]) -> None:
+    vars(stats).update(get_value=get_value, _cached_get_value=get_value)
+
+
+def names_of_arguments(crawler: Crawler) -> set[str]:
+    """For an add-on: what the spider was made with. Only the call that is starting the crawl knows that."""
+    frame = inspect.currentframe()
+    while frame := frame and frame.f_back:
+        if frame.f_code.co_name in ("crawl", "crawl_async") and frame.f_locals.get("self") is crawler:
+            return set(frame.f_locals.get("kwargs", ()))
+    return set()
 
 
 def is_being_scraped(crawler: Crawler, request: object) -> bool:
@@ -203,9 +229,10 @@ class RequestTasks:
                 result.request = request = result.request or request
                 if (line := self._engine.logformatter.crawled(request, result, spider)) is not None:
                     _ENGINE_LOG.log(*logformatter_adapter(line), extra={"spider": spider})
-                self._crawler.signals.send_catch_log(
-                    signals.response_received, response=result, request=request, spider=spider
-                )
+                if INTERIM not in result.flags:
+                    self._crawler.signals.send_catch_log(
+                        signals.response_received, response=result, request=request, spider=spider
+                    )
         except Exception:  # noqa: BLE001 - the errback gets it
             return Failure()  # type: ignore[no-untyped-call]
         return result

@@ -46,7 +46,7 @@ SETTINGS = """
 ADDONS = {"egor_scrapy.Addon": 100}
 ITEM_PIPELINES = {"shop.pipelines.Stamp": 300}
 DOWNLOAD_DELAY = 0
-AUTOTHROTTLE_ENABLED = True
+DEPTH_PRIORITY = 1
 LOG_LEVEL = "INFO"
 """
 BOOKS = [f"/book/{n}" for n in range(6)]
@@ -100,7 +100,7 @@ def test_a_crawl_spider_keeps_its_rules_and_items_and_survives_a_kill(shop):
         "allowed-domains",
         "robots",
     ]
-    assert log.count("Egor ignores") == log.count("AUTOTHROTTLE_ENABLED:") == 1 and "ERROR" not in log
+    assert log.count("Egor ignores") == log.count("DEPTH_PRIORITY:") == 1 and "ERROR" not in log
 
 
 def test_there_a_fault_or_a_bad_setting_is_a_plain_message_and_an_exit_code(shop):
@@ -152,6 +152,6 @@ def test_scrapys_other_commands_work_in_our_project(tmp_path):
 
 def test_only_an_ignored_setting_that_would_have_mattered_is_warned_of(caplog):
     ignored = {"DEPTH_PRIORITY": 1, "RETRY_HTTP_CODES": [403], "SCHEDULER": "mine.Scheduler"}
-    harmless = {"AUTOTHROTTLE_ENABLED": "False", "REDIRECT_ENABLED": True, "DOWNLOAD_DELAY": 2}
+    harmless = {"RANDOMIZE_DOWNLOAD_DELAY": "False", "REDIRECT_ENABLED": True, "DOWNLOAD_DELAY": 2}
     warn_of_ignored(Settings(ignored | harmless))
     assert [record.args[0] for record in caplog.records] == sorted(ignored)

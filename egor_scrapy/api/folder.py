@@ -24,6 +24,7 @@ _FILES = (
     "journal/*.visits",
     "streams/stream-*.warc.gz",
     "cookies.jsonl",
+    "spider-state.json",
     INDEX_NAME,
     SHADOW_INDEX_NAME,
     f"{body_index.NAME}*",

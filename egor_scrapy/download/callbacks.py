@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable
 from typing import Any
 
 from scrapy import Request, Spider
+from scrapy.http import Response
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import ensure_awaitable
 from scrapy.utils.spider import iterate_spider_output
@@ -22,6 +23,11 @@ def keeps_redirect(request: Request, spider: Spider | None, status: int) -> bool
         or status in meta.get("handle_httpstatus_list", ())
         or status in getattr(spider, "handle_httpstatus_list", ())
     )
+
+
+def may_refresh(response: Response) -> bool:
+    """Cheaper than Scrapy's test, which decodes the whole page to read its first 4,096 characters."""
+    return b"refresh" in response.body[:16384].lower()
 
 
 def will_retry(ticket: Ticket, request: Request) -> bool:

@@ -6,20 +6,20 @@ passed on to the spider, whatever they do.
 
 import logging
 from contextvars import ContextVar
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.exceptions import IgnoreRequest
+from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import Response
 from scrapy.utils.misc import load_object
 
 from egor_scrapy.download import other_handlers
 from egor_scrapy.download.callbacks import keeps_redirect, marking_errback, will_retry
+from egor_scrapy.download.failures import failure_of, refusal_error, scrapy_error
 from egor_scrapy.download.handler import HttpHandler
 from egor_scrapy.download.translate import (
-    RequestRefused,
-    failure_of,
     headers_of,
     page_of,
     parts_of,
@@ -42,12 +42,23 @@ from egor_scrapy.rules.content_types import is_pdf, media_type
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import as_written, normalize
 from egor_scrapy.run.saved_requests import TICKET, TURN
-from egor_scrapy.scrapy_internals import SlotlessDownloader, as_exception, is_panic, is_stray_cancellation
-from egor_scrapy.web.http.messages import DownloadStopped
+from egor_scrapy.run.spider import JobSpider
+from egor_scrapy.scrapy_internals import (
+    INTERIM,
+    SlotlessDownloader,
+    as_exception,
+    is_panic,
+    is_stray_cancellation,
+)
+from egor_scrapy.web.http.messages import DownloadFailed, DownloadStopped
+
+if TYPE_CHECKING:
+    from egor_scrapy.download.direct import DirectDownloads
+    from egor_scrapy.download.spider_requests import SpiderRequests
 
 logger = logging.getLogger(__name__)
 
-_MOST_REPLACEMENTS = 10
+_MOST_REPLACEMENTS = 10  # beyond RETRY_TIMES
 # The ticket that is in the middlewares. A request that one of them makes for itself inherits this.
 _in_middlewares: ContextVar[Ticket | None] = ContextVar("in_middlewares", default=None)
 
@@ -62,7 +73,8 @@ class Downloader(SlotlessDownloader):
         run = run_of(crawler)
         self._fetcher, self._queries, self._may_send = run.fetcher, run.queries, run.may_send
         self._form, self._types, self._parser = run.form, run.options.types, run.parser
-        self._renderer = run.renderer
+        self._renderer, self._is_foreign = run.renderer, not isinstance(crawler.spider, JobSpider)
+        self._most_replacements = _MOST_REPLACEMENTS + run.config["RETRY_TIMES"]
         handlers = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
         paths = [handlers[scheme] for scheme in ("http", "https") if handlers[scheme] is not None]
         self._has_other_handlers = any(load_object(path) is not HttpHandler for path in paths)
@@ -72,6 +84,23 @@ class Downloader(SlotlessDownloader):
                 "and the streams get its replies' headers rebuilt, not as they were sent."
             )
 
+    @cached_property
+    def _spider_requests(self) -> "SpiderRequests":
+        from egor_scrapy.download.spider_requests import SpiderRequests  # Egor's own spider has no use for it
+
+        return SpiderRequests(self.crawler, run_of(self.crawler))
+
+    @cached_property
+    def _direct(self) -> "DirectDownloads":
+        from egor_scrapy.download.direct import DirectDownloads
+
+        return DirectDownloads(self.crawler, partial(self.through_middlewares, self._download_in_turn))
+
+    def _for_spider(self, ticket: Ticket) -> "SpiderRequests | None":
+        """None for a link that Egor has chosen itself."""
+        is_spiders = ticket.task.request or (self._is_foreign and not (ticket.task.role or ticket.task.file))
+        return self._spider_requests if is_spiders and ticket.kind is Kind.PAGE else None
+
     @property
     def waiting(self) -> int:
         return self._fetcher.awaited + (self._renderer.busy if self._renderer else 0)
@@ -80,11 +109,17 @@ class Downloader(SlotlessDownloader):
         if ticket := ticket_of(request):
             return await self._download_for(ticket, request)
         request.meta.pop(TICKET, None)  # it may have come along in a copy of another's meta
-        return await self.through_middlewares(self._download_in_turn, request)
+        return await self._direct.download(request)
 
     async def _download_for(self, ticket: Ticket, request: Request) -> Response:
-        visit = ticket.visit
-        visit.requested = False
+        visit, own = ticket.visit, self._for_spider(ticket)
+        visit.requested = is_redirected = False
+        if own:
+            own.prepare(ticket, request)
+        if ticket.refusal is not None:
+            request.errback = marking_errback(ticket, request)
+            self._fetcher.settle(ticket)
+            raise refusal_error(ticket.refusal) if request.errback else IgnoreRequest()
         _in_middlewares.set(ticket)
         respelling = Respelling(ticket, self._form)
         try:
@@ -93,6 +128,7 @@ class Downloader(SlotlessDownloader):
                 response = await self._until_response(ticket, request.replace(url=url))
             if is_pdf("", response.body):  # the type may yet say otherwise
                 await self._read_pdf(ticket, response)
+            is_redirected = own is not None and own.is_redirected(ticket, request, response)
         except Exception as error:
             self._fail(ticket, request, error)
             if request.errback is not None or visit.reason is Reason.INTERNAL_ERROR:
@@ -112,6 +148,14 @@ class Downloader(SlotlessDownloader):
         response.request = request
         if self._settles_here(ticket, response):
             request.callback = _no_output
+        elif own:
+            if (
+                is_redirected
+                or own.will_retry(ticket, request, visit.status)
+                or visit.reason is Reason.CONTENT_TYPE
+            ):
+                request.callback, request.errback = _no_output, None
+                response.flags.append(INTERIM)
         elif (
             visit.reason is Reason.CONTENT_TYPE
             or (300 <= visit.status < 400 and not keeps_redirect(request, self.crawler.spider, visit.status))
@@ -152,30 +196,44 @@ class Downloader(SlotlessDownloader):
 
     async def _until_response(self, ticket: Ticket, request: Request) -> Response:
         """A request that a middleware returns stands in for the one that it was given."""
-        for _ in range(_MOST_REPLACEMENTS):
+        first = request
+        for _ in range(self._most_replacements):
             try:
                 result = await self.through_middlewares(self._download_in_turn, request)
             except BaseException as error:
                 if is_panic(error) or is_stray_cancellation(error):
                     raise as_exception(error) from error
                 raise
+            finally:
+                if request is not first:  # which the spider will get, and must find what middlewares left
+                    first.meta.update(request.meta)
             if isinstance(result, Response):
+                if request is not first:
+                    first.callback, first.errback = request.callback, request.errback
+                    first.cb_kwargs.update(request.cb_kwargs)
+                    first.headers.update(request.headers)
                 return result
             request = result
             request.meta[TICKET] = ticket
-        raise IgnoreRequest(f"the middlewares replaced the request {_MOST_REPLACEMENTS} times over")
+        raise IgnoreRequest(f"the middlewares replaced the request {self._most_replacements} times over")
 
     def _fail(self, ticket: Ticket, request: Request, error: Exception) -> None:
         note_error(ticket.visit, failure := failure_of(error))
         is_unconfirmed = note_if_unconfirmed(ticket.visit, request.method, failure)
-        is_interrupted = isinstance(error, NotRequested) and (
-            self._fetcher.stopped or not error.verdict.reason
+        is_interrupted = (
+            isinstance(failure, NotRequested)
+            and failure.verdict.reason is not Reason.IGNORED
+            and (self._fetcher.stopped or not failure.verdict.reason)
         )
         if is_interrupted or (isinstance(error, DownloadStopped) and not is_unconfirmed):
             self._fetcher.abandon(ticket)
             request.errback = None
             return
-        request.errback = None if will_retry(ticket, request) else marking_errback(ticket, request)
+        own = self._for_spider(ticket)
+        retries = own.will_retry(ticket, request, error) if own else will_retry(ticket, request)
+        request.errback = None if retries else marking_errback(ticket, request)
+        if isinstance(error, DownloadCancelledError):
+            logger.warning("%s: %s", ticket.url, error)
         logger.debug("%s: %s", ticket.url, ticket.visit.detail)
         # The rules of a robots.txt hold even if a middleware has no use for its reply.
         self._fetcher.settle(ticket, ticket.reply.body if ticket.reply else b"")
@@ -192,7 +250,7 @@ class Downloader(SlotlessDownloader):
             depth = request.meta.get("depth", 0)
             turn = await self._fetcher.wait_for_turn(url, depth, behind=_in_middlewares.get())
         except NotRequested as error:
-            raise RequestRefused(error.verdict) from None
+            raise refusal_error(error.verdict)  # noqa: B904 - it names its cause
         turn.url = as_written(request.url) or url
         try:
             return await self._send(request, turn, ticket or turn)
@@ -205,7 +263,11 @@ class Downloader(SlotlessDownloader):
             self._fetcher.settle(turn)
 
     async def _send(self, request: Request, turn: Ticket, owner: Ticket) -> Response:
-        send, spider, parts = self.crawler.signals.send_catch_log, self.crawler.spider, parts_of(request)
+        send, spider = self.crawler.signals.send_catch_log, self.crawler.spider
+        own = self._spider_requests if self._is_foreign or owner.task.request else None
+        if own:
+            own.before_sending(request, turn)
+        parts = parts_of(request)
         request.meta[TURN] = turn
         self._fetcher.start_request(turn)
         send(signals.request_reached_downloader, request=request, spider=spider)
@@ -220,6 +282,8 @@ class Downloader(SlotlessDownloader):
                     response = await self.through_handler(request)
             if turn.reply is None:
                 turn.reply, response = other_handlers.reply_from(response, request, query)
+            if own:
+                own.after_reply(request, response, turn, owner)
             note_reply(turn, turn.reply)
             turn.visit.set_cookie = self._queries.take_reply(
                 query, parts, turn.reply, self._fetcher.clock.time()
@@ -227,6 +291,12 @@ class Downloader(SlotlessDownloader):
             send(signals.response_downloaded, response=response, request=request, spider=spider)
         except Exception as error:
             note_error(turn.visit, failure_of(error))
+            if turn.visit.reason is Reason.PROXY and request.meta.get("proxy"):
+                turn.visit.retryable = (
+                    False  # until the turn ends: one proxy of many says nothing of the host
+                )
+            if isinstance(error, DownloadFailed):
+                raise scrapy_error(error)  # noqa: B904 - it names its cause
             raise
         finally:
             turn.query = None

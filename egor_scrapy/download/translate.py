@@ -3,33 +3,20 @@
 from functools import lru_cache
 from ipaddress import ip_address
 
-from scrapy import Request, exceptions
+from scrapy import Request
 from scrapy.http import HtmlResponse, Response
 from scrapy.responsetypes import responsetypes
 
 from egor_scrapy.fetcher.parse import PageParser
 from egor_scrapy.fetcher.query import RequestParts
-from egor_scrapy.fetcher.ticket import NotRequested, Ticket, Verdict
+from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.rules.content_types import HTML_TYPES, media_type
-from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.run.saved_requests import TICKET, cookies_of, jar_of
 from egor_scrapy.scrapy_internals import response_headers
-from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap, Reply
+from egor_scrapy.web.http.messages import HeaderMap, Reply
 from egor_scrapy.web.pages.links import Page
 
-_FAILURES: dict[type, Reason] = {
-    exceptions.CannotResolveHostError: Reason.DNS,
-    exceptions.DownloadCancelledError: Reason.TRUNCATED,
-    exceptions.DownloadConnectionRefusedError: Reason.CONNECT,
-    exceptions.DownloadTimeoutError: Reason.TIMEOUT,
-    exceptions.DownloadFailedError: Reason.CONNECTION_LOST,
-    exceptions.ResponseDataLossError: Reason.CONNECTION_LOST,
-}
 _address = lru_cache(maxsize=4096)(ip_address)
-
-
-class RequestRefused(NotRequested, exceptions.IgnoreRequest):
-    """Scrapy's components know a refusal as IgnoreRequest."""
 
 
 def ticket_of(request: Request | None) -> Ticket | None:
@@ -64,17 +51,6 @@ def parts_of(request: Request) -> RequestParts:
     )
 
 
-def failure_of(error: BaseException) -> BaseException:
-    """What Scrapy's exceptions mean to the fetcher."""
-    if isinstance(error, exceptions.IgnoreRequest) and not isinstance(error, NotRequested):
-        return NotRequested(Verdict(State.REFUSED, Reason.IGNORED, str(error)))
-    if type(error) not in _FAILURES:
-        return error
-    failure = DownloadFailed(_FAILURES[type(error)], str(error))
-    failure.was_sent = failure.reason not in (Reason.DNS, Reason.CONNECT)
-    return failure
-
-
 def headers_of(response: Response, reply: Reply | None = None) -> HeaderMap:
     """`reply` saves a copy, unless a middleware has put another response in its place."""
     if reply is not None and reply.body is response.body and reply.status == response.status:
@@ -87,8 +63,8 @@ def _response_class(media: str) -> type[Response]:
     return HtmlResponse if not media or media in HTML_TYPES else responsetypes.from_mimetype(media)
 
 
-def response_of(request: Request, url: str, reply: Reply) -> Response:
-    response = _response_class(media_type(reply.headers)[:100])(
+def response_of(request: Request, url: str, reply: Reply, kind: type[Response] | None = None) -> Response:
+    response = (kind or _response_class(media_type(reply.headers)[:100]))(
         url,
         status=reply.status,
         body=reply.body,
@@ -98,7 +74,27 @@ def response_of(request: Request, url: str, reply: Reply) -> Response:
     response.headers = response_headers(reply.headers)
     if b"content-encoding" in reply.headers:  # the body is unpacked
         del response.headers[b"content-encoding"]
+    if reply.truncated:
+        response.flags.append("truncated")
     return response
+
+
+def spider_response_of(request: Request, url: str, reply: Reply, certificate: bytes | None) -> Response:
+    """For another project's spider: of the class that Scrapy would choose, and with all its attributes."""
+    headers = response_headers(reply.headers)
+    headers.pop(b"Content-Encoding", None)
+    kind = responsetypes.from_args(headers=headers, url=url, body=reply.body)
+    response = response_of(request, url, reply, kind)
+    response.protocol = reply.head[:8].decode("latin-1")
+    response.certificate = _certificate(certificate) if certificate else None
+    return response
+
+
+@lru_cache(maxsize=256)
+def _certificate(der: bytes) -> object:
+    from twisted.internet.ssl import Certificate  # slow to import
+
+    return Certificate.load(der)
 
 
 def page_of(ticket: Ticket, response: Response, parser: PageParser) -> Page:

@@ -81,6 +81,7 @@ class Fetcher:
         self._lookups = LookupQueue(self._look_up, MAX_LOOKUPS_AT_ONCE)
         self._awaited: set[Ticket] = set()  # by callers of `wait_for_turn`
         self._robots_origins: dict[Ticket, str] = {}
+        self._for_errbacks: list[Ticket] = []
 
     def _ticket(self, task: Task, kind: Kind) -> Ticket:
         url = request_url(task.url)
@@ -98,6 +99,8 @@ class Fetcher:
                 ticket.visit.mark_sitemap()
             elif task.role is Role.FILE:
                 ticket.visit.mark_for_script()
+            if task.skips_robots:
+                ticket.cleared_until = inf
             if task.address_waits:
                 self._address_waits.hold(task.address_waits, now)
             if task.wait:
@@ -186,7 +189,7 @@ class Fetcher:
                     self.abandon(started)
                 else:
                     started.turn.set_result(None)
-        return None
+        return self._for_errbacks.pop() if self._for_errbacks and not self.stopped else None
 
     def _addresses(self, host: HostQueue) -> tuple[str, ...] | None:
         """Where the host's next request may connect, or None if it must wait or has been declined."""
@@ -288,7 +291,12 @@ class Fetcher:
         visit.state, visit.reason, visit.detail = verdict.state, verdict.reason, verdict.detail
         visit.cause, visit.requested = verdict.cause, False
         ticket.refuse_turn(verdict)
-        self.settle(ticket)
+        if ticket.task.has_errback and verdict.is_final and (ticket.task.last or not visit.retryable):
+            ticket.refusal = verdict
+            self._for_errbacks.append(ticket)
+            self._events.on_ready()
+        else:
+            self.settle(ticket)
 
     def settle(self, ticket: Ticket, robots_txt: bytes = b"") -> None:
         """Report the ticket's Visit, unless that has been done."""
@@ -336,8 +344,9 @@ class Fetcher:
         for host in self.pacer.hosts.values():
             waiting += host.queue
             host.queue.clear()
-        for ticket in waiting:
+        for ticket in waiting + self._for_errbacks:
             self._drop(ticket)
+        self._for_errbacks.clear()
 
     def stop(self) -> None:
         """Start no more requests. Those that are queued stay pending in the job."""

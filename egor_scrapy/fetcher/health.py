@@ -27,7 +27,7 @@ def pause_after(host: HostQueue, ticket: Ticket) -> float:
         # pages at the head of the queue would put the host off in every run.
         host.failures += 1
         pause = max(pause, politeness.failing_pause(host.failures, visit.status))
-        if host.queue and host.queue[0].task.depth == host.queue[-1].task.depth:
+        if len({(each.task.depth, each.task.priority) for each in host.queue[:1] + host.queue[-1:]}) == 1:
             middle = (len(host.queue) + 1) // 2  # broken pages tend to be neighbours
             host.queue = host.queue[middle:] + host.queue[:middle]
     return pause

@@ -8,6 +8,7 @@ open. In plain rotation, a crawl of more hosts than the pool holds would pay a h
 """
 
 import heapq
+from bisect import insort
 from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from itertools import count
 from math import inf
 
 from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.sites import Sites, rule_of
 from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
@@ -57,6 +59,7 @@ class HostQueue:
     is_favoured: bool = False  # it is giving fruitful pages
     booked_at: float | None = None  # its time at its address
     may_book_at: float = -inf
+    least_delay: float | None = None  # its own, once AutoThrottle moves `delay`
 
     @property
     def ready_at(self) -> float:
@@ -82,6 +85,11 @@ class _Address:
     next_booking: float = -inf  # for a host that is not favoured
     parked: list[HostQueue] = field(default_factory=list)
     favoured: list[HostQueue] = field(default_factory=list)  # parked too, and first to go on
+
+
+def _place(ticket: Ticket) -> float:
+    """What others are waiting for stays ahead of any priority."""
+    return -ticket.task.priority if ticket.kind is Kind.PAGE and ticket.task.file is None else -inf
 
 
 class Pacer:
@@ -122,7 +130,13 @@ class Pacer:
         self._tidy_at = max(2 * len(self.hosts), _KEPT_IDLE)
 
     def add(self, host: HostQueue, ticket: Ticket, *, first: bool = False) -> None:
-        host.queue.insert(0 if first else len(host.queue), ticket)
+        queue = host.queue
+        if first:
+            queue.insert(0, ticket)
+        elif queue and queue[-1].task.priority < ticket.task.priority:
+            insort(queue, ticket, key=_place)
+        else:
+            queue.append(ticket)
         self.offer(host)
 
     def offer(self, host: HostQueue) -> None:

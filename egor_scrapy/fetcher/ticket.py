@@ -25,6 +25,11 @@ class Verdict:
     detail: str
     cause: Reason = Reason.NONE
 
+    @property
+    def is_final(self) -> bool:
+        """A URL that is only put off has not failed, unless its host gave no reply at all."""
+        return self.state is not State.PENDING or self.cause not in (Reason.NONE, Reason.HTTP_STATUS)
+
 
 class NotRequested(Exception):
     """A request that was waiting for its turn will not get one."""
@@ -56,6 +61,7 @@ class Ticket:
     yielded: dict[str, str] = field(default_factory=dict)  # the spider's Requests: JSON, or "" for a link
     rendering: "Rendering | None" = None
     additions: Additions | None = None
+    refusal: Verdict | None = None  # it has no turn, and comes out only so that its errback is called
     settled: bool = False
 
     @property

@@ -11,7 +11,8 @@ from scrapy.http import Response
 from scrapy.link import Link
 
 from egor_scrapy.download.callbacks import keeps_redirect, mark_source
-from egor_scrapy.download.translate import failure_of, page_of, ticket_of
+from egor_scrapy.download.failures import failure_of
+from egor_scrapy.download.translate import page_of, ticket_of
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.fetcher import Fetcher
 from egor_scrapy.fetcher.parse import PageParser

@@ -11,7 +11,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from egor_scrapy.download.translate import RequestRefused
+from egor_scrapy.download.failures import RequestRefused
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.robots_gate import RobotsGate
 from egor_scrapy.fetcher.ticket import Ticket
@@ -35,6 +35,8 @@ class RobotsMiddleware:
         """Refuse a URL that the gate has not passed, before a cache or a middleware can answer it."""
         ticket: Ticket | None = request.meta.get(TICKET)
         if ticket is not None and (ticket.url == request.url or ticket.kind is Kind.ROBOTS):
+            return
+        if request.meta.get("dont_obey_robotstxt"):
             return
         if (url := normalize(request.url)) and (known := self._gate.known(url, time.monotonic())):
             verdict = known.refusal(url)

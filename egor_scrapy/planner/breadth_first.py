@@ -4,6 +4,8 @@ URLs no deeper than `level` may be handed out. Each origin that has some gets a 
 works that off, so there is no barrier inside a level. The level rises when its URLs are done, or when an
 idle origin has waited `max_lag` for the next. An origin that still has shallower URLs is then behind: it
 goes on at its own pace, with its backlog on disk, and no level waits for it until it has caught up.
+
+Once a spider gives a Request a priority, levels and shares hold nothing back: the fetcher's queues choose.
 """
 
 import time
@@ -52,7 +54,7 @@ class BreadthFirst:
         share = self._active[origin := origin_of(url)]
         share.out -= 1
         self._lately_done += 1
-        if share.out <= share.size // 2:
+        if share.out <= share.size // 2 or self._tasks.has_priorities:
             self._wanting_more[origin] = share
 
     def select(self, now: float) -> None:
@@ -122,7 +124,7 @@ class BreadthFirst:
             share.size = min(share.size * 2, _LARGEST_SHARE)
         elif 10 < now - share.drawn_at < inf:
             share.size = max(share.size // 2, _LEAST_SHARE)
-        share.size = min(share.size, fair)
+        share.size = fair if self._tasks.has_priorities else min(share.size, fair)
         depths, share.exhausted = self._tasks.draw(
             origin, self.level, min(share.size - share.out, self._tasks.room)
         )
@@ -133,7 +135,7 @@ class BreadthFirst:
     def _next_level(self, now: float) -> bool:
         if self._sweep is not None or self.level >= self._depth_limit:
             return False
-        if self._active and not self._may_leave_behind(now):
+        if self._active and not (self._tasks.has_priorities or self._may_leave_behind(now)):
             return False
         level = min(self._known.tally.next_due_depth(self.level), self._state.least_unmerged)
         if level > self._depth_limit:

@@ -184,6 +184,8 @@ class Planner:
         if (is_page := visit.kind is Kind.PAGE) and visit.url not in self.tasks.with_fetchers:
             return  # late: it was settled by another fetcher
         self.received += visit.size
+        if visit.requests:
+            self.tasks.note_requests(visit.requests)
         if is_page and self._files is not None:
             self._files.before_store(visit)
         serial = self._store(report)

@@ -21,6 +21,7 @@ from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.policy import Policies
 from egor_scrapy.planner.recrawl.rates import Recrawl
 from egor_scrapy.planner.referrers import Referrers
+from egor_scrapy.planner.request_options import options_of
 from egor_scrapy.planner.revisits import RevisitRecorder
 from egor_scrapy.rules.keys import is_route_key
 from egor_scrapy.rules.outcomes import Reason, State
@@ -92,6 +93,8 @@ class Tasks:
         self._refused = 0  # by draws for this batch
         self.retries: list[tuple[float, str]] = []  # a heap
         self._failures: Counter[str] = Counter()
+        self._own_retry_times: dict[str, int] = {}  # of the Requests that are out and name one
+        self.has_priorities = False  # whether any Request of this run has one
 
     @property
     def budget_left(self) -> float:
@@ -203,6 +206,8 @@ class Tasks:
                 task.role = role_of(url, entry, state.scope)
                 task.referer = self._referrers.referer_of(url, entry)
             task.request = state.job.journal.saved_request(url, entry, links_too=has_callbacks)
+            if task.request or has_callbacks:
+                self._prepare_request(task)
             if entry.visit:
                 self._revisits.prepare(task, entry)
             self._batch.append(task)
@@ -214,6 +219,20 @@ class Tasks:
             if task.role is not Role.FILE:
                 self._policies.on_hand_out(url)
         self.with_fetchers.update(entries)
+
+    def _prepare_request(self, task: Task) -> None:
+        task.tries = self._failures.get(task.url, 0)
+        if not task.request:
+            return
+        options = options_of(task.request)
+        task.priority, task.has_errback = options.priority, bool(options.errback or options.unsaved)
+        task.skips_robots = bool(options.meta.dont_obey_robotstxt)
+        self.has_priorities |= bool(options.priority)
+        if isinstance(most := options.meta.max_retry_times, int):
+            self._own_retry_times[task.url], task.last = most, task.tries >= most
+
+    def note_requests(self, saved: Mapping[str, str]) -> None:
+        self.has_priorities = self.has_priorities or any(options_of(each).priority for each in saved.values())
 
     def hand_out_aside(self, key: str, entry: Entry, request: FileRequest, role: Role) -> None:
         """For a page in the browser. No order drew it, no budget counts it, and the caller retries it."""
@@ -237,7 +256,9 @@ class Tasks:
             self.requests += visit.requested or (bool(visit.reused) and is_route_key(url))
         if visit.state is State.PENDING:
             self._draws.put_off_origin(visit)
-        elif visit.retryable and self._failures[url] < self._limits.retry_times:
+        elif visit.retryable and self._failures[url] < self._own_retry_times.get(
+            url, self._limits.retry_times
+        ):
             self._failures[url] += 1
             heapq.heappush(self.retries, (now + backoff(self._failures[url]), url))
             return False
@@ -246,6 +267,7 @@ class Tasks:
 
     def _finish(self, url: str) -> None:
         self._failures.pop(url, None)
+        self._own_retry_times.pop(url, None)
         del self.state.out[url]
 
     def retry(self, now: float) -> list[str]:

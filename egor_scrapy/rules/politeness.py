@@ -51,6 +51,11 @@ def usual_latency(latency: float, usual: float) -> float:
     return usual + (latency - usual) * (0.5 if latency < usual else 0.02)
 
 
+def throttled_delay(delay: float, *, target: float, status: int) -> float:
+    """AutoThrottle's step: up to the target at once, or halfway down. An error never lowers it."""
+    return max(target, (delay + target) / 2 if status == 200 else delay)
+
+
 def crawl_delay(asked: float | None) -> float:
     """A day at most, like robots.txt itself. A longer one would keep us from ever seeing it mended."""
     return min(asked or 0.0, _DAY)

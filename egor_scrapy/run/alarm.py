@@ -1,15 +1,15 @@
-"""Wakes Scrapy's engine, which polls an idle scheduler only every 5 s but at once if given a request."""
+"""Wakes Scrapy's engine, which polls an idle scheduler only every 5 s."""
 
 import asyncio
 from math import inf
 
-from scrapy import Request
 from scrapy.crawler import Crawler
+
+from egor_scrapy.scrapy_internals import wake_engine
 
 
 class EngineAlarm:
     def __init__(self, crawler: Crawler) -> None:
-        self.request = Request("data:,wake", dont_filter=True)  # the scheduler drops it
         self._crawler = crawler
         self._timer: asyncio.TimerHandle | None = None
         self._rings_at = inf
@@ -18,7 +18,7 @@ class EngineAlarm:
     def wake(self) -> None:
         if not (self._is_awake or self._is_off):
             self._is_awake = True
-            self._crawler.engine.crawl(self.request)
+            wake_engine(self._crawler)
 
     def acknowledge(self) -> None:
         """The engine has looked, so the next `wake` counts."""

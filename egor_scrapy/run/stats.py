@@ -24,8 +24,12 @@ class VisitStats:
                 names += ["downloader/request_count"] + ["robotstxt/request_count"] * (kind is Kind.ROBOTS)
             if status:
                 names += ["downloader/response_count", f"downloader/response_status_count/{status}"]
+                if kind is Kind.ROBOTS:
+                    names += ["robotstxt/response_count", f"robotstxt/response_status_count/{status}"]
             elif requested:
                 names.append("downloader/exception_count")
+            if reason is Reason.ROBOTS:
+                names.append("robotstxt/forbidden")
             if kind is Kind.PAGE:
                 names += [f"egor/{state.label}"] + [f"egor/{state.label}/{reason.label}"] * bool(reason)
             for name in names:

@@ -53,6 +53,11 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     file: FileRequest | None = None  # if a page in the browser is waiting for it
     requests_only: bool = False  # the spider's items from this page came in an earlier visit
     cookies: SiteCookies | None = None
+    # The rest are for a spider's own Requests.
+    priority: int = 0  # higher goes first at its host
+    tries: int = 0  # that have failed in this run
+    has_errback: bool = False
+    skips_robots: bool = False
 
 
 class Report(msgspec.Struct, omit_defaults=True, gc=False):

@@ -26,12 +26,11 @@ logger = logging.getLogger(__name__)
 
 # Names, which may end in *, and what Egor does in their place.
 _IGNORED = {
-    "AUTOTHROTTLE_*": "it waits DOWNLOAD_DELAY or the host's Crawl-delay, and backs off when a host asks",
     "DOWNLOAD_DELAY_JITTER RANDOMIZE_DOWNLOAD_DELAY": "DOWNLOAD_DELAY is the least pause, with no jitter",
     "CONCURRENT_REQUESTS_PER_IP": "use EGOR_ADDRESS_CONCURRENCY",
     "SCHEDULER SCHEDULER_*": "it has its own scheduler, which keeps its queue in the job",
     "DEPTH_PRIORITY REDIRECT_PRIORITY_ADJUST RETRY_PRIORITY_ADJUST": "EGOR_ORDER says what goes first",
-    "DUPEFILTER_*": "the job's known list tells which requests are repeats",
+    "DUPEFILTER_* REQUEST_FINGERPRINTER_CLASS": "the job's known list tells which requests are repeats",
     "DOWNLOADER": "it has its own downloader",
     "DOWNLOADER_CLIENT* DOWNLOAD_TLS_*": "it uses Python's TLS defaults, and EGOR_CA_FILE",
     "HTTP2_* HTTPX_*": "it speaks HTTP/1.1",
@@ -48,22 +47,33 @@ _IGNORED = {
 }
 # Turning one of these off asks for what Egor does anyway.
 _OFF_ALREADY = (
-    "AUTOTHROTTLE_ENABLED",
     "DOWNLOAD_DELAY_JITTER",
     "RANDOMIZE_DOWNLOAD_DELAY",
 )
-_INSTEAD = {pattern: instead for patterns, instead in _IGNORED.items() for pattern in patterns.split()}
+# These work for another project's spider.
+_FOR_SPIDERS = ("REDIRECT_ENABLED", "METAREFRESH_", "RETRY_HTTP_CODES")
+# Scrapy's own components read these, or the add-on does as they would.
+LEFT_TO_SCRAPY = """
+    ADDONS ASYNCIO_EVENT_LOOP AUTOTHROTTLE_DEBUG AWS_* BOT_NAME CLOSESPIDER_* COMMANDS_MODULE CONCURRENT_ITEMS
+    CRAWLSPIDER_* DEFAULT_DROPITEM_LOG_LEVEL DEFAULT_ITEM_CLASS DOWNLOAD_HANDLERS* DOWNLOADER_MIDDLEWARES*
+    EDITOR EXTENSIONS* FEED* FILES_* FORCE_CRAWLER_PROCESS GCS_* HTTPCACHE_* IMAGES_* ITEM_* JOBDIR LOG_*
+    MAIL_* MEMDEBUG_* MEMUSAGE_* NEWSPIDER_MODULE PERIODIC_LOG_* REACTOR_* REFERRER_* REMOTE_CONTROL_*
+    SCRAPER_* SPIDER_* STATS* TELNETCONSOLE_* TEMPLATES_DIR TWISTED_REACTOR* WARN_ON_GENERATOR_RETURN_VALUE
+""".split()  # noqa: SIM905 - a list would take a line for each
+IGNORED = {pattern: instead for patterns, instead in _IGNORED.items() for pattern in patterns.split()}
 
 
-def warn_of_ignored(settings: BaseSettings) -> None:
+def warn_of_ignored(settings: BaseSettings, *, is_foreign: bool = False) -> None:
     for name in sorted(name for name in map(str, settings) if is_given(settings, name)):
+        if is_foreign and name.startswith(_FOR_SPIDERS):
+            continue
         value = str(settings[name])
         if name in _OFF_ALREADY:
             if value.lower() in ("0", "0.0", "false"):
                 continue
         elif value == str(vars(default_settings).get(name)) or value.startswith("egor_scrapy."):
             continue
-        if instead := next((text for pattern, text in _INSTEAD.items() if fnmatchcase(name, pattern)), None):
+        if instead := next((text for pattern, text in IGNORED.items() if fnmatchcase(name, pattern)), None):
             logger.warning("Egor ignores the setting %s: %s.", name, instead)
 
 

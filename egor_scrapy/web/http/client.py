@@ -16,7 +16,7 @@ from egor_scrapy.web.http.connection import BytesInFlight, Connection
 from egor_scrapy.web.http.messages import IDEMPOTENT, DownloadFailed, DownloadStopped, Query, Reply, Router
 from egor_scrapy.web.http.pool import Pool, Route
 from egor_scrapy.web.http.proxy import proxy_of
-from egor_scrapy.web.http.reader import ReplyReader
+from egor_scrapy.web.http.reader import ReplyReader, WatchedReader
 from egor_scrapy.web.http.request import request_head, split_url
 from egor_scrapy.web.http.response import Head
 from egor_scrapy.web.http.tls import TrustStore, UnknownIssuer
@@ -68,6 +68,7 @@ class Client:
                 return await self._fetch(query, attempt)
         except DownloadFailed as failure:
             failure.was_sent = attempt.sent
+            failure.had_head = attempt.reader is not None and attempt.reader.head is not None
             raise
         except Exception as error:
             if timeout.expired():
@@ -161,7 +162,11 @@ class Client:
         self, request: bytes, route: Route, query: Query, attempt: FetchState
     ) -> tuple[Connection, ReplyReader, Head]:
         origin, proxy = route
-        reader = attempt.reader = ReplyReader(query.method, query.max_size, query.wants_body)
+        reader = attempt.reader = (
+            ReplyReader(query.method, query.max_size, query.wants_body)
+            if query.watcher is None
+            else WatchedReader(query, query.watcher)
+        )
         connection = self._pool.take(route, ("",) if proxy else query.addresses)
         if connection is not None:
             try:
@@ -186,6 +191,8 @@ class Client:
         try:
             if not self._may_send():
                 raise DownloadStopped()
+            if isinstance(reader, WatchedReader) and route[0].secure and not connection.closed:
+                reader.watcher.certificate = connection.tls.getpeercert(binary_form=True)
             attempt.sent = True
             head = await connection.exchange(request, reader)
         except BaseException:

@@ -2,7 +2,7 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, Protocol
 
 from egor_scrapy.rules.content_types import Wanted
 from egor_scrapy.rules.outcomes import Reason
@@ -10,6 +10,15 @@ from egor_scrapy.rules.outcomes import Reason
 HeaderMap = dict[bytes, list[bytes]]  # names in lower case, values in the order sent
 
 IDEMPOTENT = frozenset({"GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"})  # RFC 9110 9.2.2
+
+
+class ReplyWatcher(Protocol):
+    """It is told of a reply as that arrives. Each method returns whether to read on."""
+
+    certificate: bytes | None  # the server's, as DER
+
+    def on_head(self, headers: HeaderMap, length: int | None) -> bool: ...
+    def on_bytes(self, data: bytes) -> bool: ...
 
 
 @dataclass(slots=True)
@@ -24,6 +33,7 @@ class Query:
     proxy: str | None = None
     wants_body: Callable[[int, HeaderMap], Wanted] | None = None  # asked with the status and headers
     has_secrets: bool = False  # among its headers, which must then not be recorded as they are
+    watcher: ReplyWatcher | None = None
 
 
 @dataclass(slots=True)
@@ -52,6 +62,7 @@ class DownloadFailed(Exception):
         self.reason = reason
         self.detail = detail
         self.was_sent = False  # the request left, so the server may have acted on it
+        self.had_head = False  # it was the body that failed to come
 
 
 class DownloadStopped(DownloadFailed):

@@ -8,7 +8,7 @@ from egor_scrapy.rules.content_types import START_BYTES, Wanted
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.web.http.chunks import ChunkReader, NotChunked
 from egor_scrapy.web.http.compression import decode
-from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap
+from egor_scrapy.web.http.messages import DownloadFailed, HeaderMap, Query, ReplyWatcher
 from egor_scrapy.web.http.response import Head, HeadReader
 
 MAX_INTERIM_REPLIES = 32
@@ -155,3 +155,27 @@ class ReplyReader:
         self._payload.truncate()
         self.done = self.truncated = True
         self.reusable = False
+
+
+class WatchedReader(ReplyReader):
+    """A reply that its watcher stops counts as truncated."""
+
+    def __init__(self, query: Query, watcher: ReplyWatcher) -> None:
+        super().__init__(query.method, query.max_size, query.wants_body)
+        self.watcher = watcher
+
+    def _begin(self, head: Head, arrived: int) -> None:
+        super()._begin(head, arrived)
+        if not self.watcher.on_head(head.headers, self._length):
+            self._stop()
+
+    def feed(self, data: bytes) -> None:
+        before = self.size
+        super().feed(data)
+        if self.size > before:
+            self._payload.seek(before)
+            if not self.watcher.on_bytes(self._payload.read()) and not self.done:
+                self._stop()
+
+    def _stop(self) -> None:
+        self.done, self.truncated, self.reusable = True, self._length != 0, False

@@ -1,0 +1,38 @@
+"""Which of Scrapy's own middlewares the user had turned off, before the add-on turned them all off."""
+
+from typing import TYPE_CHECKING, TypeVar
+
+from scrapy.crawler import Crawler
+from scrapy.exceptions import NotConfigured
+from scrapy.settings import BaseSettings
+from scrapy.utils.python import global_object_name
+
+if TYPE_CHECKING:
+    from scrapy.downloadermiddlewares.redirect import BaseRedirectMiddleware
+    from scrapy.downloadermiddlewares.retry import RetryMiddleware
+
+Stock = TypeVar("Stock", bound="BaseRedirectMiddleware | RetryMiddleware")
+
+TURNED_OFF = "MIDDLEWARES_TURNED_OFF"  # a setting, so that workers get it with the others
+
+
+def note_turned_off(settings: BaseSettings) -> None:
+    if TURNED_OFF not in settings:
+        given = settings.getdict("DOWNLOADER_MIDDLEWARES") | settings.getdict("SPIDER_MIDDLEWARES")
+        off = [each for each, order in given.items() if order is None]
+        paths = [each if isinstance(each, str) else global_object_name(each) for each in off]
+        settings.set(TURNED_OFF, paths, "addon")
+
+
+def is_left_on(settings: BaseSettings, middleware: type) -> bool:
+    return global_object_name(middleware) not in settings.getlist(TURNED_OFF)
+
+
+def stock_middleware(crawler: Crawler, kind: type[Stock]) -> Stock | None:
+    """One to be called by hand, or None if it would not have run."""
+    try:
+        middleware = kind(crawler.settings)
+    except NotConfigured:
+        return None
+    middleware.crawler = crawler
+    return middleware if is_left_on(crawler.settings, kind) else None
