@@ -20,7 +20,7 @@ def answer(hit):
     if hit.site == SHOP and hit.path == "/sitemap.xml":
         listed = f"<url><loc>http://{hit.headers['host']}/unlinked</loc></url>"
         return Answer(f"<urlset>{listed}</urlset>", type="application/xml")
-    if hit.path == "/robots.txt" or hit.path.endswith(".xml"):
+    if hit.path in ("/robots.txt", "/llms.txt") or hit.path.endswith(".xml"):
         return Answer("", 404)
     if hit.headers.get("if-none-match") == '"1"':
         return Answer("", 304)
