@@ -96,6 +96,7 @@ class QueryBuilder:
             if parts.cookies:
                 self._jars.keep(turn.url, list(parts.cookies), turn.sent_at, parts.jar, given=True)
             if kept := self._jars.header(turn.url, turn.sent_at, parts.jar):
+                owner.cookies_sent = kept
                 is_given = self._jars.has_given and self._jars.holds_given(turn.url, parts.jar)
         if not extra:
             return [*self._identity.public, (b"Cookie", kept)] if kept else self._identity.public, is_given

@@ -57,6 +57,7 @@ class Ticket:
     reply: Reply | None = None
     page: Page | None = None
     link_text: LinkText | None = None  # only if the order needs text
+    cookies_sent: bytes = b""  # from the jar
     records: bytes = b""
     yielded: dict[str, str] = field(default_factory=dict)  # the spider's Requests: JSON, or "" for a link
     rendering: "Rendering | None" = None

@@ -67,6 +67,8 @@ class OutputMiddleware:
     def process_spider_input(self, response: Response) -> None:
         if ticket := ticket_of(response.request):
             response.meta[PAGE] = ticket.page or page_of(ticket, response, self._parser)
+            if ticket.cookies_sent and response.request and self._saver.owns_cookie_header:
+                response.request.headers[b"Cookie"] = ticket.cookies_sent
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]

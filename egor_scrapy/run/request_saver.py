@@ -53,6 +53,9 @@ class RequestSaver:
         self._crawler, self._spider, self._form = crawler, crawler.spider, form
         self._scrapy_repeats = options.scrapy_repeats
         self._referer_rules = _referer_rules(crawler) if options.has_callbacks else None
+        # As in Scrapy, the jar alone fills that header, and a callback can read it there.
+        self.owns_cookie_header = options.scrapy_repeats and crawler.settings.getbool("COOKIES_ENABLED")
+        self._has_dropped_cookies = False
         self._unsaved: dict[str, Request] = {}  # by key
         self._originals: OrderedDict[str, Request] = OrderedDict()  # by JSON
         self._originals_bytes = 0
@@ -71,6 +74,8 @@ class RequestSaver:
             _remember(self._spellings, name, url := self._spellings.get(name, url))
         fields = fields_of(request, url, self._spider, keeps_class=self._scrapy_repeats)
         self._add_referer(fields, request, response)
+        if "Cookie" in fields["headers"] and self.owns_cookie_header:
+            self._drop_cookie_header(fields, request, response)
         if is_link(fields) and not self._scrapy_repeats:
             return url, json.dumps(fields) if "referer" in fields else ""
         key = key_of(fields, scrapy_repeats=self._scrapy_repeats)
@@ -93,6 +98,17 @@ class RequestSaver:
             policy = self._referer_rules.policy(response, request)
             if referer := policy.referrer(response.url, fields["url"]):
                 fields["referer"] = referer
+
+    def _drop_cookie_header(self, fields: Fields, request: Request, response: Response | None) -> None:
+        if request.meta.get("dont_merge_cookies"):
+            return
+        del fields["headers"]["Cookie"]
+        sent = response.request.headers.get("Cookie") if response and response.request else None
+        if sent != request.headers["Cookie"] and not self._has_dropped_cookies:
+            self._has_dropped_cookies = True
+            logger.warning(
+                "As in Scrapy, a Request's Cookie header is not sent. Give cookies=, or dont_merge_cookies."
+            )
 
     def _hold(self, key: str, request: Request, fields: Fields) -> None:
         self._unsaved.setdefault(key, request)

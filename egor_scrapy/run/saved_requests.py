@@ -81,6 +81,10 @@ def fields_of(request: Request, url: str, spider: Spider, *, keeps_class: bool) 
     # start() runs again whenever a job is resumed, so its Requests have no source, and are never repeats.
     fields.update(version=VERSION, source=request.meta.get(SOURCE, "") if request.dont_filter else "")
     fields.update(url=url, body=_text(request.body), cookies=cookies_of(request))
+    if isinstance(request.cookies, dict):  # a callback finds them in the form that they were given in
+        kept = {name: value for name, value in request.cookies.items() if type(value) in (str, int, bool)}
+        if len(kept) == len(request.cookies) and all(type(name) is str for name in kept):
+            fields["cookies"] = kept
     fields["headers"] = {_text(name): list(map(_text, values)) for name, values in request.headers.items()}
     fields["flags"] = list(map(str, request.flags))
     if jar := jar_of(request):
@@ -117,6 +121,7 @@ def key_of(fields: Fields, *, scrapy_repeats: bool) -> str:
         cookies = fields["cookies"]
         if isinstance(cookies, list):
             cookies = {cookie["name"]: cookie["value"] for cookie in cookies}
+        cookies = {name: str(value) for name, value in cookies.items()}
         same = {name: tuples_as_lists(fields.get(name)) for name in (*Request.attributes, "source")} | {
             "version": 1,
             "cookies": cookies,

@@ -1,5 +1,6 @@
 """What the author of a spider would not expect of a run, said before anything is fetched."""
 
+import json
 from itertools import islice
 
 from scrapy.crawler import Crawler
@@ -56,7 +57,7 @@ def warn_of_resuming(crawler: Crawler, config: Config, planner: Planner, *, has_
 def _warn_of_lost_cookies(crawler: Crawler, planner: Planner) -> None:
     visits = (visit for _, visit in islice(planner.job.journal.visits(), _FIRST_VISITS))
     if any(
-        visit.set_cookie or any('"cookies": [{' in saved for saved in (visit.requests or {}).values())
+        visit.set_cookie or any(json.loads(saved)["cookies"] for saved in (visit.requests or {}).values())
         for visit in visits
     ):
         warn_of_difference(

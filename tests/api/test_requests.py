@@ -101,7 +101,8 @@ class Many(Base):
             yield {"case": "shared", "got": 2}
 
     def given(self, response):
-        yield self.to("lasts")
+        yield {"case": "seen", "got": repr((response.request.headers["Cookie"], response.request.cookies))}
+        yield self.to("lasts", headers={"Cookie": "never=sent"})
         yield self.to("unmerged", meta={"dont_merge_cookies": True})
 
 
@@ -127,7 +128,7 @@ def test_any_request_comes_back_as_it_was_and_sessions_are_kept_apart(run, caplo
     expected = {"item": repr(DAY), "loader": ["who=x"], "lambda": 200, "class": 3, "shared": 2}
     expected |= {"referer": run.web.url(0), "no-referer": None, "query": "PHPSESSID=1&utm_source=a"}
     expected |= {"jar 1": "who=1", "jar '1'": "who='1'", "lasts": "key=s3cret", "unmerged": None}
-    expected["before-the-error"] = ""
+    expected |= {"before-the-error": "", "seen": repr((b"key=s3cret", {"key": "s3cret"}))}
     assert run(Many) == sorted(expected.items())
     assert "EGOR_OBEY_NOFOLLOW=false" in caplog.text and "JOBDIR" not in caplog.text
     assert not any(b"s3cret" in each.block for each in records(run.job) if each.type == "request")
