@@ -26,6 +26,7 @@ from scrapy.http import Headers, Response
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 from scrapy.utils.log import logformatter_adapter
+from scrapy.utils.misc import build_from_crawler, load_object
 from scrapy.utils.spider import iterate_spider_output
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
@@ -115,6 +116,19 @@ def is_being_scraped(crawler: Crawler, request: object) -> bool:
 def default_callback_is_parse(spider: Spider) -> bool:
     """In a CrawlSpider, no callback means its rules, and `parse` is a callback like any other."""
     return type(spider)._parse is Spider._parse
+
+
+def add_late_middlewares(crawler: Crawler, is_wanted: Callable[[type], bool]) -> None:
+    """Build downloader middlewares that were not configured at the start, and put each in its place."""
+    downloader = crawler.engine.downloader
+    running, chain = {type(each): each for each in downloader.middleware.middlewares}, []
+    for kind in map(load_object, downloader.middleware._get_mwlist_from_settings(crawler.settings)):
+        if kind in running:
+            chain.append(running.pop(kind))
+        elif is_wanted(kind):
+            chain.append(build_from_crawler(kind, crawler))
+    # What is left was built as another class than the settings name. Requests under way keep the old chain.
+    downloader.middleware = type(downloader.middleware)(*chain, *running.values(), crawler=crawler)
 
 
 class SlotlessDownloader(Downloader):

@@ -36,8 +36,10 @@ def _seeds(state: "JobState") -> Iterator[str]:
 
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.job.state import read_job
+    from egor_scrapy.job.store.steering import read_steering, settings_of, steered
     from egor_scrapy.run.config.written import config_lines, last_settings
 
     state = read_job(job := arguments.job)
-    for line in config_lines(_seeds(state), state.scope.options, last_settings(job)):
+    options = steered(state.scope.options, steers := read_steering(job))
+    for line in config_lines(_seeds(state), options, last_settings(job) | settings_of(steers)):
         print(line)

@@ -18,6 +18,7 @@ from egor_scrapy.version import VERSION
 # Each has a file of its name, whose docstring is its help: a summary, a blank line, and examples.
 GROUPS = {
     "Crawl": ("demo", "crawl", "add", "fetcher", "config"),
+    "Steer a crawl": ("pause", "resume", "stop", "set"),
     "See what happened": ("status", "urls", "why", "log", "broken", "qa", "report"),
     "Use the pages": ("export", "search", "cat", "duplicates", "mirrors"),
     "Keep them fresh": ("recrawl", "changes", "watch"),

@@ -1,8 +1,10 @@
 """Show how far a job has come, also while it runs.
 
   egor status crawls/news
+  egor status crawls/news --families
 
 It counts the URLs in each state, with their reasons, and says whether a crawl is running.
+With --families, a JSON row has family, pending, pages, fruitful, example and exclude.
 """
 
 import argparse
@@ -11,7 +13,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from egor_scrapy import formatting
+from egor_scrapy.cli.flags import add_limit
 from egor_scrapy.cli.status_fetchers import fetcher_facts, fetcher_lines
+from egor_scrapy.errors import printable
 from egor_scrapy.rules.outcomes import State
 
 if TYPE_CHECKING:
@@ -22,11 +26,20 @@ if TYPE_CHECKING:
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("job", type=Path, metavar="JOB")
-    parser.add_argument("--json", action="store_true", help="print one line of JSON")
+    parser.add_argument("--json", action="store_true", help="print one line of JSON, or one for each family")
+    text = "list the URL shapes with most pending, their yield, and the pattern that stops each"
+    parser.add_argument("--families", action="store_true", help=text)
+    add_limit(parser, "with --families: list at most N", default=10)
 
 
 def run(arguments: argparse.Namespace) -> None:
-    print(describe(arguments.job, as_json=arguments.json))
+    if not arguments.families:
+        print(describe(arguments.job, as_json=arguments.json))
+        return
+    from egor_scrapy.cli.status_families import family_lines
+
+    for line in family_lines(arguments.job, arguments.limit, as_json=arguments.json):
+        print(line)
 
 
 class _JobFacts(NamedTuple):
@@ -60,14 +73,17 @@ def _read(path: Path) -> _JobFacts:
 
 def describe(path: Path, *, as_json: bool = False) -> str:
     from egor_scrapy.job.store.lock import writer_of
+    from egor_scrapy.job.store.steering import paused_since, read_steering, settings_of, steered
 
     manifest, summary, left_out, streams, waiting, put_off_embeds = _read(path)
-    options = manifest.options
+    options = steered(manifest.options, steers := read_steering(path))
+    paused = paused_since(steers)
     writer, stored = writer_of(path), sum(s.length for s in streams)
     if as_json:
         facts = {
             "job": str(path),
             "running": writer is not None,
+            "paused": bool(paused),
             "scope": options.scope_in_force,
             "depth_limit": options.depth_limit,
             "known": summary.known,
@@ -87,6 +103,8 @@ def describe(path: Path, *, as_json: bool = False) -> str:
         condition = "stopped, with URLs left to fetch"
     else:
         condition = "finished"
+    if paused:
+        condition = f"paused since {paused}, until `egor resume`; {condition}"
     rules = [f"scope {options.scope_in_force}", f"types {options.types}"]
     rules += [f"embeds {options.embeds_in_force}"] * (options.types == "all")
     rules.append("no depth limit" if options.depth_limit is None else f"depth limit {options.depth_limit}")
@@ -95,7 +113,13 @@ def describe(path: Path, *, as_json: bool = False) -> str:
     rules += [f"own rules for {formatting.counted(len(options.sites), 'site')}"] * bool(options.sites)
     rules += [f"{name} ignored" for name in options.ignored_directives]
     lines = [("job", f"{path}: {condition}"), ("seeds", " ".join(manifest.first_seeds))]
-    lines += [("rules", ", ".join(rules)), ("known", f"{summary.known:,}")]
+    changes = [f"{name}={value}" for name, value in settings_of(steers).items()]
+    changes += ["the counts below are from before the last change"] * (options != manifest.options)
+    lines += [
+        ("rules", ", ".join(rules)),
+        ("set", printable(", ".join(changes))),
+        ("known", f"{summary.known:,}"),
+    ]
     for state in (State.FETCHED, State.PENDING, State.FAILED, State.REFUSED):
         causes = summary.causes(state)
         lines.append((state.label, f"{summary.count(state):,}" + (f" ({causes})" if causes else "")))

@@ -11,7 +11,7 @@ from egor_scrapy.errors import EgorError
 from egor_scrapy.job.incoming import RecentLinks
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.carrier import GiveUp
-from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.messages import Batch, Directions, Report
 from egor_scrapy.job.protocol.rendering import Need, OnSupply, Supply
 from egor_scrapy.job.store.visit import Kind
 
@@ -32,6 +32,7 @@ class RemoteCarrier(ABC):
         self.settings = settings
         self.ended: str | None = None
         self.fault: EgorError | None = None
+        self.directions: Directions | None = None
         self._outbound = outbound
         self._recent = RecentLinks()
         self._needs: dict[int, OnSupply] = {}
@@ -101,6 +102,9 @@ class PipeCarrier(RemoteCarrier):
 
     def _receive(self, message: memoryview) -> None:
         work = wire.decode_work(message)
+        if work.directions:
+            self.directions = work.directions
+            self._on_change()
         if work.tasks:
             self._on_batch(work.tasks)
         self._take_supplies(work.supplies)

@@ -10,7 +10,7 @@ from egor_scrapy.cluster.planner_thread import DirectCarrier
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.carrier import FAULT, GiveUp
-from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.messages import Batch, Directions, Report
 from egor_scrapy.job.protocol.rendering import Need, OnSupply, Supply
 
 
@@ -34,6 +34,10 @@ class PlannerSide(ABC):
     @property
     def fault(self) -> EgorError | None:
         return self._direct.fault or self._fault
+
+    @property
+    def directions(self) -> Directions | None:
+        return self._direct.directions
 
     @property
     def backlog(self) -> int:

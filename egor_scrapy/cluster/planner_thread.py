@@ -11,10 +11,11 @@ from typing import Any, TypeVar
 
 from egor_scrapy.errors import EgorError, as_fault
 from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, GiveUp
-from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.messages import Batch, Directions, Report
 from egor_scrapy.job.protocol.rendering import Need, OnSupply, Supply
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.progress import ProgressTracker
+from egor_scrapy.planner.steering import Steerer
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,9 @@ def _resolve(answer: asyncio.Future[Any], result: object) -> None:
 
 
 class DirectCarrier:
-    def __init__(self, planner: Planner, tracker: ProgressTracker, *, stay: bool = False) -> None:
+    def __init__(
+        self, planner: Planner, tracker: ProgressTracker, steerer: Steerer, *, stay: bool = False
+    ) -> None:
         """With `stay`, it waits for more seeds where it would have finished."""
         self.planner, self._stay, self._is_staying = planner, stay, False
         self._calls: set[asyncio.Future[Any]] = set()
@@ -42,7 +45,8 @@ class DirectCarrier:
         self._thread = threading.Thread(target=self._run, name="egor-planner", daemon=True)
         # Each counter is written by one thread only.
         self._sent = self._taken = self._bytes_sent = self._bytes_taken = 0
-        self._tracker = tracker
+        self._tracker, self._steerer = tracker, steerer
+        self.directions: Directions | None = None
 
     @property
     def backlog(self) -> int:
@@ -112,18 +116,28 @@ class DirectCarrier:
     def _plan_until_closed(self) -> None:
         planner, call_soon = self.planner, self._loop.call_soon_threadsafe
         announced: tuple[str | None, int] = None, 0
+        self._publish()
         while True:
             now = time.monotonic()
-            if batch := planner.next_batch(now):
+            self._steerer.poll(now, self._publish)
+            if not self._steerer.must_stop and (batch := planner.next_batch(now)):
                 self._tracker.waits.handed_out(batch, now)
                 call_soon(self._on_batch, batch)
-            why = planner.cap_reached(now) or (FINISHED if self._has_finished() else None)
+            why = "shutdown" if self._steerer.must_stop else planner.cap_reached(now)
+            why = why or (FINISHED if self._has_finished() else None)
             if (why or announced[0]) and announced != (announced := (why, self._taken)):
                 call_soon(self._end, *announced)
             planner.maintain(now)
             self._tracker.tick(now)
             if not self._take_reports(0.1 if why else planner.wake_at - time.monotonic()):
                 return
+
+    def _publish(self) -> None:
+        self._loop.call_soon_threadsafe(self._direct, self._steerer.directions)
+
+    def _direct(self, directions: Directions) -> None:
+        self.directions = directions
+        self._on_change()
 
     def _has_finished(self) -> bool:
         was_staying, self._is_staying = self._is_staying, self._stay and self.planner.finished

@@ -18,7 +18,7 @@ from egor_scrapy.cluster.planner_thread import HIGH_BACKLOG, DirectCarrier
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.carrier import FAULT, GiveUp
-from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.messages import Batch, Directions, Report
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.outcomes import Reason, State
 
@@ -37,6 +37,7 @@ class _FetcherWorker:
     joined: bool = False
     sent_last: bool = False
     silent: int = 0  # seconds
+    directions: Directions | None = None  # the last that it was sent
 
 
 class WorkerPool(PlannerSide):
@@ -136,9 +137,14 @@ class WorkerPool(PlannerSide):
 
     def _transmit(self, fetcher: str, work: wire.Work) -> None:
         if worker := self._workers.get(fetcher):  # if not, it is being reaped, and the work goes to another
+            if worker.directions != self.directions:
+                work.directions = worker.directions = self.directions
             worker.pipe.send(wire.encode(work))
 
     def _planner_changed(self) -> None:
+        for name, worker in self._workers.items():
+            if worker.joined and worker.directions != self.directions:
+                self._transmit(name, wire.Work())
         self._apply_backpressure()
         super()._planner_changed()
 

@@ -75,6 +75,7 @@ class Fetcher:
         self.pacer, self.clock = Pacer(settings.pacing), clock
         self.unsettled = 0
         self.stopped = False
+        self._edition = 0
         self._settings, self._events, self._robots = settings, events, robots
         self._resolver, self._guard, self._proxies = resolver, guard, proxies
         self._address_waits = AddressWaits()
@@ -112,6 +113,8 @@ class Fetcher:
     def _admit(self, tickets: list[Ticket]) -> None:
         now = self.clock.monotonic()
         for ticket in tickets:
+            if ticket.task.edition != self._edition and self._recall(ticket):
+                continue
             host = self.pacer.host(ticket.host, now)
             host.is_seed_host |= ticket.task.is_seed_host  # the pacer may have forgotten the host meanwhile
             if verdict := self._queue(host, ticket, now):
@@ -337,6 +340,22 @@ class Fetcher:
     def _drop(self, ticket: Ticket) -> None:
         ticket.refuse_turn(_INTERRUPTED)
         self.abandon(ticket)
+
+    def _recall(self, ticket: Ticket) -> bool:
+        """Returns whether it has gone back to the planner. What a page or a caller waits for stays."""
+        if ticket.kind is not Kind.PAGE or ticket.task.file is not None:
+            return False
+        self.abandon(ticket)
+        ticket.visit.requested = False
+        self._events.on_report(Report(ticket.visit, recalled=True), hurry=False)
+        return True
+
+    def recall_all_but(self, edition: int) -> None:
+        """Tickets that wait for robots.txt, or are yet to come, go back as they are admitted."""
+        if edition != self._edition:
+            self._edition = edition
+            for host in self.pacer.hosts.values():
+                host.queue = [ticket for ticket in host.queue if not self._recall(ticket)]
 
     def drop_tasks(self) -> None:
         """Abandon every ticket that is waiting, as its host may go to another fetcher."""

@@ -47,6 +47,11 @@ class Identity:
         self._domain = login_domain.lower().removeprefix(".")
         self._seed_logins = {origin: _basic(*login) for origin, login in seed_logins.items()}
 
+    def change_agent(self, old: str, new: str) -> None:
+        """One from DEFAULT_REQUEST_HEADERS stays."""
+        before, after = (b"User-Agent", old.encode()), (b"User-Agent", new.encode())
+        self.public = [after if header == before else header for header in self.public]
+
     def secrets_for(self, url: str, host: str, *, is_seed_host: bool) -> list[Header]:
         secrets = []
         if self._secret and (f".{host}".endswith(f".{self._domain}") if self._domain else is_seed_host):

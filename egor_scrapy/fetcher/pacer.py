@@ -95,6 +95,7 @@ def _place(ticket: Ticket) -> float:
 class Pacer:
     def __init__(self, pacing: Pacing) -> None:
         self.pacing = pacing
+        self.is_paused = False
         self.hosts: dict[str, HostQueue] = {}
         self._per_address = max(pacing.per_address, pacing.per_host)
         self._addresses: dict[str, _Address] = {}
@@ -155,12 +156,16 @@ class Pacer:
 
     @property
     def next_time(self) -> float:
+        if self.is_paused:
+            return inf
         if self._ahead or self._behind:
             return -inf
         return self._heap[0][0] if self._heap else inf
 
     def next_ready(self, now: float) -> HostQueue | None:
         """A host whose pause is over. It is parked until `start_turn` or `unpark`."""
+        if self.is_paused:
+            return None
         while self._heap and self._heap[0][0] <= now:
             host = heapq.heappop(self._heap)[2]
             is_connected = now - host.last_reply < _CONNECTED_SECONDS and host.streak < _LONGEST_STREAK

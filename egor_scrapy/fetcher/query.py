@@ -46,7 +46,7 @@ class QueryBuilder:
     def __init__(
         self, identity: Identity, jars: CookieJars | None, *, types: Types, timeout: float, max_size: int
     ) -> None:
-        self._identity, self._jars = identity, jars
+        self.identity, self._jars = identity, jars
         self._types, self._timeout, self._max_size = types, timeout, max_size
 
     def build(self, turn: Ticket, owner: Ticket, parts: RequestParts) -> Query:
@@ -78,14 +78,14 @@ class QueryBuilder:
 
     def _headers(self, turn: Ticket, owner: Ticket, parts: RequestParts) -> tuple[list[Header], bool]:
         """And whether any is a secret. Cookies that a site has set are not: its reply holds them too."""
-        extra = self._identity.secrets_for(turn.url, turn.host, is_seed_host=turn.task.is_seed_host)
+        extra = self.identity.secrets_for(turn.url, turn.host, is_seed_host=turn.task.is_seed_host)
         if owner.task.etag and owner.url == turn.url:
             extra.append((b"If-None-Match", owner.task.etag.encode("latin-1")))
         if owner.task.modified and owner.url == turn.url:
             extra.append((b"If-Modified-Since", owner.task.modified.encode("latin-1")))
         if (
             owner.task.referer
-            and self._identity.sends_referer
+            and self.identity.sends_referer
             and owner.url == owner.task.url  # a spider's own Request brings its own
             and origin_of(turn.url) == origin_of(owner.url)  # it may be another spelling
         ):
@@ -99,18 +99,18 @@ class QueryBuilder:
                 owner.cookies_sent = kept
                 is_given = self._jars.has_given and self._jars.holds_given(turn.url, parts.jar)
         if not extra:
-            return [*self._identity.public, (b"Cookie", kept)] if kept else self._identity.public, is_given
+            return [*self.identity.public, (b"Cookie", kept)] if kept else self.identity.public, is_given
         cookies = b"; ".join(filter(None, [*(value for name, value in extra if name == b"Cookie"), kept]))
         if (
             owner.task.file is not None and cookies
         ):  # the browser has some of the jar's, and may have changed them
             cookies = _first_of_each_name(cookies)
-        headers = dict([*self._identity.public, *extra, (b"Cookie", cookies)])
+        headers = dict([*self.identity.public, *extra, (b"Cookie", cookies)])
         return [(name, value) for name, value in headers.items() if value], is_given or holds_secrets(extra)
 
     def secrets_for(self, url: str, *, is_seed_host: bool) -> set[Header]:
         """The user's credentials that a request for the URL is sent with."""
-        return set(self._identity.secrets_for(url, host_of(url), is_seed_host=is_seed_host))
+        return set(self.identity.secrets_for(url, host_of(url), is_seed_host=is_seed_host))
 
     def keep_cookies(self, url: str, values: list[bytes], now: float) -> None:
         """Those that a page's scripts have set."""

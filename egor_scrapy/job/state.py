@@ -313,7 +313,10 @@ class JobState:
         }
         reasons: set[int] = {reason for reason, differs in changed.items() if differs}
         # Going deeper is the usual change, and should not cost a pass over the refusals.
-        if rules or replace(options, depth_limit=old.depth_limit, skip_mirrors=old.skip_mirrors) != old:
+        same = replace(
+            options, depth_limit=old.depth_limit, skip_mirrors=old.skip_mirrors, steered=old.steered
+        )
+        if rules or same != old:
             reasons |= URL_REFUSALS
         self._judge_again(reasons)
 

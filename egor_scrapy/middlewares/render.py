@@ -20,6 +20,8 @@ if TYPE_CHECKING:  # a crawl that renders nothing does not import it
 
 
 class RenderMiddleware:
+    needs_browser = True  # so it joins late, if `egor set` turns rendering on
+
     def __init__(self, renderer: "Renderer", fetcher: Fetcher) -> None:
         self._renderer, self._fetcher = renderer, fetcher
 

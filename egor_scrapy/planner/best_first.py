@@ -39,8 +39,6 @@ class BestFirst:
         self.level = 0  # the depth of the latest URL, to show
         self.wake_at = inf
         self._tasks, self._state, self._known, self._limits = tasks, tasks.state, tasks.state.known, limits
-        limit = tasks.state.scope.options.deepest
-        self._depth_limit = NOT_DUE - 1 if limit is None else limit
         self._journal = tasks.state.job.journal
         self._frontier = Frontier(order, link_text_of(tasks.state.job))
         self._graph = self._frontier.graph
@@ -56,6 +54,11 @@ class BestFirst:
         if self._journal.next_serial > _QUICKLY_READ:
             logger.info("Reading the links of %s visits, to rank by them", f"{self._journal.next_serial:,}")
         self._see_visits()
+
+    @property
+    def _depth_limit(self) -> int:
+        limit = self._state.scope.deepest  # steering may change it
+        return NOT_DUE - 1 if limit is None else limit
 
     @property
     def idle(self) -> bool:

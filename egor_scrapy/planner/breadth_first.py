@@ -34,8 +34,6 @@ class BreadthFirst:
         self.wake_at = inf
         self._tasks, self._state, self._known = tasks, tasks.state, tasks.state.known
         self._max_lag, self._round_size = limits.max_lag, limits.round_size
-        limit = tasks.state.scope.options.deepest
-        self._depth_limit = NOT_DUE - 1 if limit is None else limit
         self._most_origins = max(limits.round_size // _LEAST_SHARE, 1)
         self._active: dict[str, _Share] = {}
         self._wanting_more: dict[str, _Share] = {}  # active origins that want more, in turn
@@ -44,6 +42,11 @@ class BreadthFirst:
         self._lately_done = 0
         self._waiting_since: float | None = None
         self._rest_until = self._next_probe = -inf
+
+    @property
+    def _depth_limit(self) -> int:
+        limit = self._state.scope.deepest  # steering may change it
+        return NOT_DUE - 1 if limit is None else limit
 
     @property
     def idle(self) -> bool:
@@ -59,6 +62,8 @@ class BreadthFirst:
 
     def select(self, now: float) -> None:
         """Hand out as many URLs as there is room for."""
+        if self._tasks.edition:
+            self.level = min(self.level, self._depth_limit)
         self._feed(now)
         if self._active and now < self._rest_until:
             self.wake_at = self._rest_until

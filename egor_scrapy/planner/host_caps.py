@@ -76,11 +76,13 @@ class _Caps(Policy):
             host = self._group(host_of(url))
             self._out[host] = self._out.get(host, 0) + 1
 
+    def on_recall(self, url: str) -> None:
+        if self._has_caps and (out := self._out.pop(host := self._group(host_of(url))) - 1):
+            self._out[host] = out
+
     def on_visit(self, serial: int, visit: Visit) -> None:
         if self._has_caps and visit.kind is Kind.PAGE:
-            host = self._group(host_of(visit.url))
-            if out := self._out.pop(host) - 1:
-                self._out[host] = out
+            self.on_recall(visit.url)
         self.replay(serial, visit)
 
 

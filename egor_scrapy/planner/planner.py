@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from egor_scrapy.job import reading
 from egor_scrapy.job.left_out import count_nofollow
-from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.messages import Batch, Report, Role
 from egor_scrapy.job.protocol.rendering import Need, OnSupply
 from egor_scrapy.job.rereading import finish_rereading, rereading_for
 from egor_scrapy.job.runs import Runs
@@ -61,14 +61,14 @@ class Planner:
         self, job: JobWriter, options: Options, limits: Limits, now: float, policies: Iterable[Policy] = ()
     ) -> None:
         """`policies` come after those that the options and the limits call for."""
-        if renders := options.renders:
-            limits = dataclasses.replace(limits, round_size=min(limits.round_size, _RENDERED_ROUND))
         limits = dataclasses.replace(limits, sites=options.sites)
         self.job, self.limits = job, limits
         self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
         self.received = 0  # bytes
         self.began = now
         self.lost_seeds: list[Visit] = []  # the first few that failed, were refused or are gone
+        if options.renders:
+            limits.round_size = min(limits.round_size, _RENDERED_ROUND)
         refuse_if_too_large(job, options, limits)
         self.state = JobState(job)
         kind: RunKind = "watch" if limits.watched else "recrawl" if limits.recrawl.mode else "crawl"
@@ -89,13 +89,8 @@ class Planner:
             self.state, limits, self._draws, self.policies, self._revisits, taken_over=taken_over
         )
         self._files: ScriptFiles | None = None
-        if renders:
-            from egor_scrapy.planner.rendering import files, gains
-
-            self._files, self._gains = (
-                files.ScriptFiles(self.tasks, limits.retry_times),
-                gains.GainJudge(self.state),
-            )
+        if options.renders:
+            self._serve_scripts()
         self.order = (limits.selection or BreadthFirst)(self.tasks, limits)
         self._deadline = now + (limits.max_seconds or inf)
         self._commit_at = self._maintain_at = now + _COMMIT_SECONDS
@@ -105,6 +100,34 @@ class Planner:
         self._handed_out = self._is_complete = False
         self._seed_warnings = 0
         self.takeover = Takeover(job, self.tasks, self.policies, self._store, now)
+
+    def _serve_scripts(self) -> None:
+        from egor_scrapy.planner.rendering import files, gains
+
+        self.limits.round_size = min(self.limits.round_size, _RENDERED_ROUND)
+        self._files = files.ScriptFiles(self.tasks, self.limits.retry_times)
+        self._gains = gains.GainJudge(self.state)
+
+    def change_options(self, options: Options) -> None:
+        """While the run goes. Only patterns, the depth, the caps on hosts and rendering may differ."""
+        job, old, tasks = self.job, self.state.scope.options, self.tasks
+        self.state.change_options(options, self.limits.scope_rules)
+        save(job, self.state)
+        self._save_policies()
+        if options.host_caps != old.host_caps:
+            self.policies.swap(HostCaps, caps := HostCaps(job, options), job.journal)
+            for url in tasks.with_fetchers:
+                if url not in tasks.aside or tasks.aside[url][1] is not Role.FILE:
+                    caps.on_hand_out(url)
+        if options.render != old.render:
+            from egor_scrapy.planner.rendering.choice import RenderChoice
+
+            if self._files is None:
+                self._serve_scripts()
+            choice = RenderChoice(job, self.state, self.limits) if options.renders else None
+            self.policies.swap(RenderChoice, choice, job.journal)
+        if options.deepest != old.deepest:
+            job.known.forget_draws()
 
     def _apply(self, options: Options) -> None:
         """Bring the job up to date with this run's options and seeds."""
@@ -183,6 +206,9 @@ class Planner:
             self.policies.on_cookies(report.cookies)
         if (is_page := visit.kind is Kind.PAGE) and visit.url not in self.tasks.with_fetchers:
             return  # late: it was settled by another fetcher
+        if report.recalled:
+            self.tasks.recall(visit.url)
+            return
         self.received += visit.size
         if visit.requests:
             self.tasks.note_requests(visit.requests)

@@ -58,6 +58,9 @@ class Policy:
     def on_hand_out(self, url: str) -> None:
         """A Task for the URL goes to a fetcher. One `on_visit` follows for it, unless the run ends first."""
 
+    def on_recall(self, url: str) -> None:
+        """The Task has come back untouched, in the place of that Visit."""
+
     def prepare(self, task: Task, entry: Entry) -> None:
         """It may add to a Task, which is otherwise ready."""
 
@@ -84,6 +87,9 @@ class Policies:
     """A run's policies. The first to refuse a URL gives the reason, and those after it are not asked."""
 
     def __init__(self, policies: Iterable[Policy]) -> None:
+        self._hold(policies)
+
+    def _hold(self, policies: Iterable[Policy]) -> None:
         self.all = tuple(policies)
         self.tables = [table for policy in self.all for table in policy.tables]
         self._preparing = [policy for policy in self.all if type(policy).prepare is not Policy.prepare]
@@ -97,6 +103,17 @@ class Policies:
                         policy.replay(serial, visit)
         for policy in self.all:
             policy.start()
+
+    def swap(self, kind: type[Policy], new: Policy | None, journal: Journal) -> None:
+        """While a run goes, just after the tables were saved. The new one is asked early."""
+        fresh = Policies([] if new is None else [new])
+        fresh.start(journal)
+        first, *rest = (policy for policy in self.all if not isinstance(policy, kind))
+        self._hold([first, *fresh.all, *rest])
+
+    def on_recall(self, url: str) -> None:
+        for policy in self.all:
+            policy.on_recall(url)
 
     def covers(self, url: str) -> bool:
         return all(policy.covers(url) for policy in self.all)

@@ -59,7 +59,7 @@ class Takeover:
     def salvage(self, reports: list[Report]) -> int:
         """Before `finish`: store the pages fetched for the last run that are still due. Returns how many."""
         state, pages = self._state, 0
-        for report in reports:
+        for report in (each for each in reports if not each.recalled):
             visit = report.visit
             report.fresh = None  # it leaves out links that were reported to the last run
             if visit.kind is not Kind.PAGE:

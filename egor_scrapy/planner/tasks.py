@@ -47,9 +47,9 @@ class Selection(Protocol):
     def done(self, url: str) -> None: ...
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Limits:
-    """The planner's settings for one run."""
+    """The planner's settings for one run. Only steering changes them."""
 
     delay: float = 1.0
     host_delays: Mapping[str, float] = field(default_factory=dict)  # of hosts that have their own
@@ -65,6 +65,8 @@ class Limits:
     scope_rules: Rules = ()
     selection: "Callable[[Tasks, Limits], Selection] | None" = None  # breadth first if not given
     watched: tuple[str, ...] = ()  # if there are any, the run revisits these and fetches nothing else
+    contact: str = ""
+    flagged: frozenset[str] = frozenset()  # the settings that were given for this very run
     recrawl: Recrawl = field(default_factory=Recrawl)
 
     def delay_of(self, host: str) -> float:
@@ -86,6 +88,8 @@ class Tasks:
         self._limits, self._draws, self._policies, self._revisits = limits, draws, policies, revisits
         self._referrers = Referrers(state.job)
         self.requests = 0  # of pages, in this run
+        self.edition = 0  # of the rules
+        self._recalls = 0
         self._sitemaps = 0  # requests for those, in this run
         self.with_fetchers: set[str] = set()
         self.aside: dict[str, tuple[FileRequest, Role]] = {}  # those of them that scripts are waiting for
@@ -172,15 +176,17 @@ class Tasks:
         self.state.bound_overlay()
         return len(chosen), list(passed)
 
-    def _passes(self, url: str, entry: Entry) -> bool:
+    def _passes(self, url: str, entry: Entry, *, was_admitted: bool = False) -> bool:
         """The rules may have changed since the URL was merged in, so it is judged once more."""
+        if self.edition and (limit := self.state.scope.deepest) is not None and entry.depth > limit:
+            return False  # it stays as it is
         reason = self.state.refusal(url, entry)
         if entry.reason == Reason.DUE_AGAIN:  # policies limit what a job takes, and it has this page
             if reason:
                 last = self.state.job.journal.get(entry.visit)
                 was = last.reason if last.state == entry.state else Reason.NONE
                 self.state.put(url, entry._replace(reason=was), entry)
-        elif reason := reason or self._policies.refusal(url, entry):
+        elif reason := reason or (Reason.NONE if was_admitted else self._policies.refusal(url, entry)):
             self.state.put(url, entry._replace(state=State.REFUSED, reason=reason), entry)
         return not reason
 
@@ -201,7 +207,7 @@ class Tasks:
             guessed, again = bool(entry.flags & GUESSED_HTTPS), entry.state == State.FAILED
             last = self._failures.get(url, 0) >= self._limits.retry_times
             task = Task(url, entry.depth, named, guessed, again, last, wait, crawl_delay, favoured=favoured)
-            task.address_waits, address_waits = address_waits, None
+            task.address_waits, address_waits, task.edition = address_waits, None, self.edition
             if entry.flags:
                 task.role = role_of(url, entry, state.scope)
                 task.referer = self._referrers.referer_of(url, entry)
@@ -265,6 +271,13 @@ class Tasks:
         self._finish(url)
         return True
 
+    def recall(self, url: str) -> None:
+        """It waits as a retry does, but goes before those, in the order in which it came back."""
+        self.with_fetchers.remove(url)
+        self._policies.on_recall(url)
+        self._recalls += 1
+        heapq.heappush(self.retries, (-1 / self._recalls, url))
+
     def _finish(self, url: str) -> None:
         self._failures.pop(url, None)
         self._own_retry_times.pop(url, None)
@@ -276,8 +289,14 @@ class Tasks:
         while self.next_retry <= now:
             url = heapq.heappop(self.retries)[1]
             room = self._policies.room(host_of(url))
-            if room is None:
+            entry = self.state.out[url]
+            if self.edition and not self._passes(url, entry, was_admitted=True):
                 self._finish(url)
+                dropped.append(url)
+            elif room is None:
+                self._finish(url)
+                if entry.state != State.FAILED:  # it was recalled, and is refused when it is drawn again
+                    self.state.known.put(url, entry, entry)
                 dropped.append(url)
             elif room > 0:
                 self._hand_out(origin_of(url), {url: self.state.out[url]})

@@ -48,6 +48,7 @@ class Options(msgspec.Struct, frozen=True):
     obey_meta_robots: bool = True
     obey_noindex: bool | None = None  # for these two, None is whatever `obey_meta_robots` says
     obey_nofollow: bool | None = None
+    steered: int = 0  # lines of the steering file that these have taken in
     follows_links: bool = True  # not so in one round of `egor process`
     spider: str = ""  # the name of the one that may run it, or "" if the job does not say
     keeps_cookies: bool = False  # from one run to the next

@@ -159,6 +159,9 @@ class Scope:
             return Reason.EXTENSION
         return self._rule_or_trap(url)
 
+    def excludes(self, url: str) -> bool:
+        return any(search(url) for search in self._exclude) or self._site_excludes(url)
+
     def _site_excludes(self, url: str) -> bool:
         names = names_of(self._sites, host_of(url))
         return any(re.search(pattern, url) for name in names for pattern in self._sites[name].exclude)
@@ -170,7 +173,7 @@ class Scope:
 
     def file_refusal(self, url: str) -> Reason:
         """For what a page in the browser asks for. It is judged as an embedded file, whatever the types."""
-        if any(search(url) for search in self._exclude) or self._site_excludes(url):
+        if self.excludes(url):
             return Reason.EXCLUDED
         is_open = self.options.embeds_in_force == "any"
         return (not is_open and self._origin_refusal(origin_of(url))) or self._rule_or_trap(url)

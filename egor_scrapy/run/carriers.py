@@ -12,12 +12,15 @@ from egor_scrapy.job.protocol.carrier import Carrier
 from egor_scrapy.job.protocol.wire import FetcherSettings
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.progress import ProgressTracker
+from egor_scrapy.planner.steering import Steerer
 from egor_scrapy.run import relay, worker
 from egor_scrapy.run.config.config import Config
 from egor_scrapy.run.signals import DISPLAY_WANTED
 
 
-def _tracker(crawler: Crawler, config: Config, planner: Planner, dispatcher: Dispatcher) -> ProgressTracker:
+def _tracker(
+    crawler: Crawler, config: Config, planner: Planner, dispatcher: Dispatcher, steerer: Steerer
+) -> ProgressTracker:
     def is_quiet() -> bool:
         clock = time.localtime()
         return bool(config["EGOR_QUIET_HOURS"].left(clock.tm_hour * 3600 + clock.tm_min * 60 + clock.tm_sec))
@@ -26,6 +29,7 @@ def _tracker(crawler: Crawler, config: Config, planner: Planner, dispatcher: Dis
         return bool(not planner.takeover.is_done and planner.job.manifest.leases.sessions)
 
     stalls = {
+        "`egor resume`": lambda: steerer.directions.paused,
         "the end of the quiet hours": is_quiet,
         "the last run's fetchers to stop": awaits_last_run,
         "more seeds": lambda: config["EGOR_STAY"] and planner.finished,
@@ -40,7 +44,8 @@ def _tracker(crawler: Crawler, config: Config, planner: Planner, dispatcher: Dis
 
 def planner_carrier(crawler: Crawler, config: Config, planner: Planner, settings: FetcherSettings) -> Carrier:
     dispatcher = Dispatcher(planner.limits.delay_of)  # it stays empty if this process does the fetching
-    direct = DirectCarrier(planner, _tracker(crawler, config, planner, dispatcher), stay=config["EGOR_STAY"])
+    tracker = _tracker(crawler, config, planner, dispatcher, steerer := Steerer(planner))
+    direct = DirectCarrier(planner, tracker, steerer, stay=config["EGOR_STAY"])
     if config.uses_redis:
         from egor_scrapy.run.redis_planner import redis_planner_side  # the Redis libraries are slow to import
 

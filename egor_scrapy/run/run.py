@@ -42,7 +42,8 @@ from egor_scrapy.run.login import HOOK, LoginGate
 from egor_scrapy.run.request_saver import RequestSaver
 from egor_scrapy.run.start import open_planner
 from egor_scrapy.run.stats import VisitStats
-from egor_scrapy.scrapy_internals import let_engine_stop
+from egor_scrapy.run.steering import DirectionFollower
+from egor_scrapy.scrapy_internals import add_late_middlewares, let_engine_stop
 
 if TYPE_CHECKING:
     from egor_scrapy.fetcher.render import Renderer
@@ -94,13 +95,33 @@ class Run:
         self._stats = VisitStats()
         self._own_fault: EgorError | None = None
         self.renderer: Renderer | None = None
-        if job.options.renders and (remote or isinstance(self.carrier, DirectCarrier)):
-            from egor_scrapy.run.rendering import make_renderer
-
-            self.renderer = make_renderer(
-                config, settings, job.options, self.carrier, self.queries, self._stop_for
-            )
+        self._fetches = bool(remote) or isinstance(self.carrier, DirectCarrier)
+        if job.options.renders and self._fetches:
+            self._make_renderer()
+        self._follower = DirectionFollower(
+            self.fetcher,
+            self.queries.identity,
+            agent=settings["USER_AGENT"] or "",
+            contact=config["EGOR_CONTACT"],
+            start_browser=self._start_browser,
+        )
         crawler.signals.connect(self._idle, signals.spider_idle)
+
+    def _make_renderer(self) -> None:
+        from egor_scrapy.run.rendering import make_renderer
+
+        self.renderer = make_renderer(
+            self.config, self._crawler.settings, self.options, self.carrier, self.queries, self._stop_for
+        )
+
+    def _start_browser(self) -> None:
+        """For a crawl that began without one, and so without the middleware."""
+        if self.renderer is None and self._fetches:
+            try:
+                self._make_renderer()
+                add_late_middlewares(self._crawler, lambda kind: hasattr(kind, "needs_browser"))
+            except EgorError as fault:
+                self._stop_for(fault)
 
     def _open_job(self) -> tuple[Carrier, FetcherSettings]:
         settings, order = self._crawler.settings, self.config.order
@@ -138,7 +159,8 @@ class Run:
             note_named(ticket, rules, self.form)
 
     def on_report(self, report: Report, *, hurry: bool) -> None:
-        self._stats.count(report.visit)
+        if not report.recalled:
+            self._stats.count(report.visit)
         if self._cookies is not None:
             report.cookies = self._cookies.take_changes()
         self.outbox.add(report, hurry=hurry)
@@ -153,6 +175,7 @@ class Run:
         self._watcher = asyncio.ensure_future(self._watch())
 
     def _carrier_changed(self) -> None:
+        self._follower.follow(self.carrier.directions)
         if self.carrier.ended not in (None, FINISHED):
             self.fetcher.stop()
         self.alarm.wake()

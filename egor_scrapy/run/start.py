@@ -18,6 +18,7 @@ from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.lock import refuse_if_in_use
 from egor_scrapy.job.store.manifest import is_job, read_manifest
+from egor_scrapy.job.store.steering import read_steering, settings_of, steered
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.options import LinkSource, Options
@@ -108,7 +109,8 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
     try:
         with interruptible(signal.SIGINT):
             refuse_if_in_use(config.job)
-            before = read_manifest(config.job).options if is_job(config.job) else None
+            steers = read_steering(config.job)
+            before = steered(read_manifest(config.job).options, steers) if is_job(config.job) else None
             options = _options(config, spider, before)
             options = replace(options, spider=spider.name, link_source=_link_source(spider))
             options = replace(options, has_callbacks=has_callbacks(type(spider)))
@@ -152,7 +154,9 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
     if was_killed and not is_stock(type(spider)):  # only a spider's code makes a POST
         planner.state.merge()
         warn_of_open_posts(job)
-    if not config["EGOR_CONTACT"] and not is_given(settings, "USER_AGENT"):
+    if not (config["EGOR_CONTACT"] or "EGOR_CONTACT" in settings_of(steers)) and not is_given(
+        settings, "USER_AGENT"
+    ):
         logger.warning(
             "Sites cannot tell who is crawling them. "
             "Give a URL or an e-mail address with --contact (EGOR_CONTACT)."

@@ -30,7 +30,7 @@ class FetcherSession:
         self.requests = 0
         self.backlog = 0  # bytes of records that the planner has not yet made safe
         self._fetcher, self._number, self._lease = fetcher, number, lease
-        self._sent = self._received = 0
+        self._sent = self.received = 0
         self._leased_at = now  # no Task comes without a grant, so until one this only bounds the wait
         self._ungranted: deque[tuple[int, float]] = deque()
         self._unsaved: deque[tuple[int, int]] = deque()
@@ -65,12 +65,12 @@ class FetcherSession:
         )
 
     def receive(self, message: PlannerMessage, now: float) -> Batch:
-        if not self.holds(now) or 0 < message.number <= self._received:
+        if not self.holds(now) or 0 < message.number <= self.received:
             return []
-        if message.number != self._received + 1:
+        if message.number != self.received + 1:
             self.end(BROKEN if message.number else DISMISSED)
             return []
-        self._received += 1
+        self.received += 1
         while self._ungranted and self._ungranted[0][0] <= message.granted:
             self._leased_at = self._ungranted.popleft()[1]
         while self._unsaved and self._unsaved[0][0] <= message.saved:

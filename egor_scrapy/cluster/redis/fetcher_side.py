@@ -134,7 +134,11 @@ class RedisCarrier(RemoteCarrier):
         assert session is not None
         entries, was_high = await self._work.read(), self.backlog > HIGH_BACKLOG
         for _, data in entries:
-            if batch := session.receive(message := decode(data, PlannerMessage), lease_clock()):
+            batch = session.receive(message := decode(data, PlannerMessage), lease_clock())
+            if message.number == session.received and message.directions not in (None, self.directions):
+                self.directions = message.directions
+                self._on_change()
+            if batch:
                 self._on_batch(batch)
             self._take_supplies(message.supplies)
         if self.holds_lease() and was_high:

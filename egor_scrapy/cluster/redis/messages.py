@@ -6,7 +6,7 @@ import msgspec
 
 from egor_scrapy.errors import EgorError, NewerFormat
 from egor_scrapy.job.protocol import wire
-from egor_scrapy.job.protocol.messages import Task
+from egor_scrapy.job.protocol.messages import Directions, Task
 from egor_scrapy.job.protocol.rendering import Supply
 
 VERSION = 2
@@ -54,6 +54,7 @@ class PlannerMessage(msgspec.Struct, omit_defaults=True):
     saved: int = msgspec.field(default=0, name="kept")  # messages up to this number are in the journal
     tasks: list[Task] = []
     supplies: list[Supply] = []
+    directions: Directions | None = None
 
 
 def session_name(fetcher: str, session: int) -> str:

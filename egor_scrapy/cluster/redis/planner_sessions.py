@@ -13,7 +13,7 @@ from typing import NamedTuple
 from egor_scrapy.cluster.host_assignment import Dispatcher
 from egor_scrapy.cluster.redis.fetcher_session import heartbeat_seconds
 from egor_scrapy.cluster.redis.messages import FetcherMessage, PlannerMessage, session_name
-from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.messages import Batch, Directions, Report
 from egor_scrapy.job.protocol.rendering import Supply
 from egor_scrapy.job.store.manifest import Leases
 
@@ -154,21 +154,27 @@ class PlannerSessions:
         for session in self._live.values():
             self._dismiss(session)
 
-    def outgoing(self, now: float) -> list[tuple[str, PlannerMessage]]:
+    def outgoing(self, now: float, directions: Directions | None = None) -> list[tuple[str, PlannerMessage]]:
         """What is to be sent now, and to which session."""
         messages = [(name, PlannerMessage()) for name in sorted(self._to_dismiss)]
         self._to_dismiss.clear()
         for session in self._live.values():
             sent = session.sent
-            is_due = (
+            is_due = sent.directions != directions or (
                 session.received > sent.granted
                 and now >= session.sent_at + heartbeat_seconds(self._lease) / 2
             )
             if session.admitted and not session.dismissed and (session.tasks or session.supplies or is_due):
                 numbers = sent.number + 1, session.received, session.saved
-                messages.append((session.name, PlannerMessage(*numbers, session.tasks, session.supplies)))
+                messages.append(
+                    (session.name, PlannerMessage(*numbers, session.tasks, session.supplies, directions))
+                )
                 session.supplies = []
-                session.sent, session.sent_at, session.tasks = PlannerMessage(*numbers), now, []
+                session.sent, session.sent_at, session.tasks = (
+                    PlannerMessage(*numbers, directions=directions),
+                    now,
+                    [],
+                )
         return messages
 
 

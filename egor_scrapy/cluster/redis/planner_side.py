@@ -106,6 +106,7 @@ class RedisPlannerSide(PlannerSide):
     def _planner_changed(self) -> None:
         self._no_more_seeds = False
         self._to_take_seeds.set()
+        self._to_send.set()
         super()._planner_changed()
 
     async def _read_messages(self) -> None:
@@ -148,7 +149,7 @@ class RedisPlannerSide(PlannerSide):
 
     async def _send_messages(self) -> None:
         await wait_and_clear(self._to_send)
-        if messages := self._sessions.outgoing(time.monotonic()):
+        if messages := self._sessions.outgoing(time.monotonic(), self.directions):
             await streams.append(
                 self._client, [(self._client.key("work", to), encode(message)) for to, message in messages]
             )

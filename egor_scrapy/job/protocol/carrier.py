@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Protocol
 
 from egor_scrapy.errors import EgorError
-from egor_scrapy.job.protocol.messages import Batch, Report
+from egor_scrapy.job.protocol.messages import Batch, Directions, Report
 from egor_scrapy.job.protocol.rendering import Need, OnSupply
 
 FINISHED, FAULT = "finished", "fault"
@@ -22,6 +22,10 @@ class Carrier(Protocol):
 
     @property
     def fault(self) -> EgorError | None: ...
+
+    @property
+    def directions(self) -> Directions | None:
+        """The latest. `on_change` is called for each, before any Task of its edition comes."""
 
     @property
     def backlog(self) -> int:

@@ -51,6 +51,7 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     render: Render = Render.NEVER
     held: HeldReply | None = None  # to be rendered in the place of a request
     file: FileRequest | None = None  # if a page in the browser is waiting for it
+    edition: int = 0  # of the rules that it has passed: see Directions
     requests_only: bool = False  # the spider's items from this page came in an earlier visit
     cookies: SiteCookies | None = None
     # The rest are for a spider's own Requests.
@@ -67,6 +68,18 @@ class Report(msgspec.Struct, omit_defaults=True, gc=False):
     fresh: tuple[str, ...] | None = None
     additions: Additions | None = None  # if the page was rendered
     cookies: list[SiteCookies] | None = None  # those that have changed since the fetcher's last Report
+    recalled: bool = False  # the Task comes back untouched, and the Visit only names it
+
+
+class Directions(msgspec.Struct, frozen=True, omit_defaults=True):
+    """How the job has been steered, as far as fetchers must know."""
+
+    paused: bool = False
+    edition: int = 0  # Tasks of any other are handed back
+    delay: float | None = None
+    contact: str = ""
+    first_contact: str = ""  # the planner's, at the start
+    renders: bool = False
 
 
 Batch = list[Task]

@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 
-from egor_scrapy.job.protocol.messages import Report, Task
+from egor_scrapy.job.protocol.messages import Directions, Report, Task
 from egor_scrapy.job.protocol.rendering import Need, Supply
 from egor_scrapy.rules.options import Options
 
@@ -24,6 +24,7 @@ class Work(msgspec.Struct, omit_defaults=True):
     tasks: list[Task] = []
     stop: bool = False
     supplies: list[Supply] = []
+    directions: Directions | None = None
 
 
 class Results(msgspec.Struct, omit_defaults=True):

@@ -180,19 +180,23 @@ class RenderChoice(Policy):
         self._out[name] += 1
         return Render.ALWAYS if always else Render.IF_SCRIPTS
 
-    def on_visit(self, serial: int, visit: Visit) -> None:
-        if visit.kind is not Kind.PAGE:
-            return
-        if (name := self._chosen.pop(visit.url, None)) is not None:
+    def on_recall(self, url: str) -> None:
+        if (name := self._chosen.pop(url, None)) is not None:
             self._out[name] -= 1
             if not self._out[name]:
                 del self._out[name]
+
+    def on_visit(self, serial: int, visit: Visit) -> None:
+        if visit.kind is not Kind.PAGE:
+            return
+        was_chosen = visit.url in self._chosen
+        self.on_recall(visit.url)
         self._rendered, self._gained = self._rendered + visit.rendered, self._gained + visit.gained
         self.replay(serial, visit)
         if visit.gained:
             self._on_gain(family_of(visit.url))
-        elif visit.is_answer and self._options.render_of(host_of(visit.url)) == "auto":
-            self._on_passing(visit.url, was_chosen=name is not None)
+        elif visit.is_answer and self._options.render_of(host_of(visit.url)) != "off":
+            self._on_passing(visit.url, was_chosen=was_chosen)
 
     def _on_passing(self, url: str, *, was_chosen: bool) -> None:
         if (room := self._room(name := family_of(url))) == inf:

@@ -56,6 +56,10 @@ class TrapCutter(Policy):
         host = host_of(url)
         self._out[host] = self._out.get(host, 0) + 1
 
+    def on_recall(self, url: str) -> None:
+        if (out := self._out.pop(host := host_of(url), 1) - 1) > 0:
+            self._out[host] = out
+
     def on_visit(self, serial: int, visit: Visit) -> None:
         if visit.kind is not Kind.PAGE:
             return

@@ -44,7 +44,7 @@ def read_recrawl(mode: str, settings: Mapping[str, Any]) -> Recrawl:
     return Recrawl(mode, DAY if interval is None else interval, budget, by_rank, continuous, keeps_policy)
 
 
-def _read(name: str, value: object, read: ReadValue | None = None) -> Any:
+def read_value(name: str, value: object, read: ReadValue | None = None) -> Any:
     read = read or TABLE[name].read
     assert read is not None
     try:
@@ -119,8 +119,13 @@ class Config:
     def __init__(self, settings: BaseSettings, spider: Spider, *, plans: bool = True) -> None:
         _check_setting_names(settings)
         self._plans = plans
+        self._flagged = frozenset(
+            n for n in SETTINGS if settings.getpriority(n) == SETTINGS_PRIORITIES["cmdline"]
+        )
         self.given = given_settings(settings)
-        self._values = {name: _read(name, settings.get(name, row.default)) for name, row in SETTINGS.items()}
+        self._values = {
+            name: read_value(name, settings.get(name, row.default)) for name, row in SETTINGS.items()
+        }
         self.order = read_order(self._values) if plans else None
         self.host_slots = self._read_slots(settings)  # the delay and concurrency of single hosts
         self.uses_redis = bool(self["REDIS_URL"] or settings["REDIS_HOST"])
@@ -132,7 +137,7 @@ class Config:
             self.options["scope_rules"] = tuple(rule.name for rule in self._values["EGOR_SCOPE_RULES"])
         mode = getattr(spider, "recrawl", None)
         self._recrawl = read_recrawl(
-            _read("recrawl", mode, one_of(["all", "due"])) if mode else "", self._values
+            read_value("recrawl", mode, one_of(["all", "due"])) if mode else "", self._values
         )
         self._watched = tuple(getattr(spider, "_watched", ()))  # from `egor watch`
         seeds = getattr(spider, "seeds", None) or []
@@ -154,9 +159,9 @@ class Config:
                 options[row.option] = self._values[name]
             elif name in ARGUMENTS:
                 if (value := getattr(spider, name, None)) is not None:
-                    from_arguments[row.option] = _read(name, value)
+                    from_arguments[row.option] = read_value(name, value)
             elif is_given(settings, name):
-                options[row.option] = _read(name, settings[name])
+                options[row.option] = read_value(name, settings[name])
         if "obey_meta_robots" in options:  # it replaces the halves that the job remembers
             options = {"obey_noindex": None, "obey_nofollow": None} | options
         return options | from_arguments
@@ -186,6 +191,8 @@ class Config:
         return Limits(
             recrawl=self._recrawl,
             watched=self._watched,
+            contact=self["EGOR_CONTACT"],
+            flagged=self._flagged,
             stay=self["EGOR_STAY"],
             scope_rules=self["EGOR_SCOPE_RULES"],
             delay=self["DOWNLOAD_DELAY"],
