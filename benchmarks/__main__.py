@@ -21,6 +21,7 @@ NAMES = (
     "cluster",
     "ranking",
     "freshness",
+    "main_text",
     "duplicates",
     "mirrors",
     "report",

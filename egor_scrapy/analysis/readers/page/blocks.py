@@ -57,8 +57,13 @@ class TextBlock:
         """The share of its text that is in links."""
         if self.kind == "heading" and all((style.href or "#")[0] == "#" for _, style in self.cells[0]):
             return 0  # a link to itself, or back to the contents
-        sizes = [(len(text.strip()), style.href) for cell in self.cells for text, style in cell]
-        return sum(size for size, href in sizes if href is not None) / (sum(size for size, _ in sizes) or 1)
+        linked = whole = 0
+        for cell in self.cells:
+            for text, style in cell:
+                whole += (size := len(text.strip()))
+                if style.href is not None:
+                    linked += size
+        return linked / (whole or 1)
 
     @property
     def key(self) -> int:

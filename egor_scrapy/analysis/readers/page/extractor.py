@@ -41,15 +41,21 @@ def _outline(layout: Layout) -> Any:
 
     root = Element("html")
     elements: dict[Box | None, tuple[Any, int]] = {None: (root, 0)}
-    boxes = layout.boxes[::-1]
+    boxes, left_out = layout.boxes[::-1], 0  # up to this place
     for place, block in enumerate(layout.blocks):
         while boxes and boxes[-1].start == place:
             box = boxes.pop()
+            if place < left_out or _is_menu(box, layout):
+                left_out = max(left_out, box.end)
+                continue
             element, depth = elements[box.parent]
             if depth < _MAX_DEPTH:
-                names = {name: _NOT_XML.sub(" ", value) for name in _ATTRIBUTES if (value := box.get(name))}
+                given = box.attributes.items()
+                names = {k: _NOT_XML.sub(" ", value) for k, value in given if value and k in _ATTRIBUTES}
                 element.append(element := root.makeelement(box.tag, names))
             elements[box] = element, depth + 1
+        if place < left_out:
+            continue
         element = elements[block.box][0]
         if block.kind == "row":
             element.append(element := root.makeelement("td"))
@@ -57,6 +63,14 @@ def _outline(layout: Layout) -> Any:
             element.append(element := root.makeelement("p"))
         _fill(element, block, place)
     return root
+
+
+def _is_menu(box: Box, layout: Layout) -> bool:
+    """Menus are most of a page's blocks, and the extractor would only spend time on removing them."""
+    if box.tag == "ul":
+        places = range(box.start, box.end)
+        return len(places) > 4 and all(layout.blocks[place].linked == 1 for place in places)
+    return box.tag in ("nav", "option")
 
 
 def _fill(element: Any, block: TextBlock, place: int) -> None:

@@ -229,7 +229,9 @@ class LayoutReader:
     def _end_block(self) -> None:
         self._seen.append(" ")
         runs, cells = self._runs, self._cells
-        if not (runs or cells):
+        if not cells and (not runs or (len(runs) == 1 and runs[0][0].isspace())):
+            if runs:
+                self._runs = []
             return
         self._runs, self._cells = [], []
         if cells:
