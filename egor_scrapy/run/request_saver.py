@@ -20,6 +20,7 @@ from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.rules.keys import is_request_key, is_unsaved_key
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import UrlForm, origin_of
+from egor_scrapy.run.config.components import is_left_on
 from egor_scrapy.run.differences import warn_of_difference
 from egor_scrapy.run.saved_requests import (
     Fields,
@@ -38,7 +39,8 @@ _MOST_REMEMBERED = 100_000
 
 def _referer_rules(crawler: Crawler) -> RefererMiddleware | None:
     settings = crawler.settings
-    return RefererMiddleware(settings) if settings.getbool("REFERER_ENABLED") else None
+    is_on = settings.getbool("REFERER_ENABLED") and is_left_on(settings, RefererMiddleware)
+    return RefererMiddleware(settings) if is_on else None
 
 
 def _remember(memory: OrderedDict[str, Any], name: str, value: object) -> None:
