@@ -1,5 +1,7 @@
 """Writes that survive a power cut, and the header that every binary file starts with."""
 
+import errno
+import fcntl
 import os
 import struct
 import sys
@@ -67,6 +69,18 @@ def decompress_first(chunks: Iterable[bytes]) -> bytes | None:
     return None
 
 
+def sync(fd: int) -> None:
+    """On macOS, fsync leaves the data in the drive's cache. Some file systems there can do no more."""
+    if full := getattr(fcntl, "F_FULLFSYNC", None):
+        try:
+            fcntl.fcntl(fd, full)
+            return
+        except OSError as error:
+            if error.errno not in (errno.ENOTSUP, errno.ENOTTY, errno.EINVAL):
+                raise
+    os.fsync(fd)
+
+
 class Appender:
     """A new file that grows at its end. It has no buffer, so a failed write is never repeated at close."""
 
@@ -88,7 +102,7 @@ class Appender:
         self.size += len(data)
 
     def sync(self) -> None:
-        os.fsync(self._fd)
+        sync(self._fd)
 
     def close(self) -> None:
         if self._fd >= 0:
@@ -99,14 +113,14 @@ class Appender:
 def sync_folder(folder: Path) -> None:
     fd = os.open(folder, os.O_RDONLY)
     try:
-        os.fsync(fd)
+        sync(fd)
     finally:
         os.close(fd)
 
 
 def sync_file(path: Path) -> None:
     with path.open("rb") as file:
-        os.fsync(file.fileno())
+        sync(file.fileno())
 
 
 def write_synced(path: Path, data: bytes) -> None:

@@ -9,10 +9,11 @@ from egor_scrapy.analysis.search import INDEX_NAME, SHADOW_INDEX_NAME
 from egor_scrapy.errors import BadInput, as_fault, printable
 from egor_scrapy.job.seeds import address as typed
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store import body_index, fetcher_stats, inbox, policy_state
+from egor_scrapy.job.store import body_index, fetcher_stats, in_hand, inbox, policy_state
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, SPARE, is_job, read_manifest
+from egor_scrapy.planner import suspects
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import UrlForm
@@ -30,6 +31,8 @@ _FILES = (
     f"{body_index.NAME}*",
     f"{policy_state.NAME}*",
     fetcher_stats.NAME,
+    in_hand.NAME,
+    suspects.NAME,
     qa_results.NAME,
     "watch/subscriptions.json",  # they count from places in the journal
     SPARE,

@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from egor_scrapy import progress
+from egor_scrapy import files, progress
 from egor_scrapy.cli.crawl import crawl
 from egor_scrapy.cli.crawl_flags import add_flags, read_flags
 from egor_scrapy.cli.main import say
@@ -105,7 +105,7 @@ def _write_outputs(work: "WorkFolder", output: Path, new: Path) -> None:
         with work.draft_of(output) as draft, draft.open("wb") as file:
             file.writelines(stream)
             file.flush()
-            os.fsync(file.fileno())
+            files.sync(file.fileno())
     with work.draft_of(new) as draft:
         write_list(state, draft)
     say(f"Wrote {output}. {new} has {Summary.of(state.known.tally, state.scope.options.deepest)}.")

@@ -125,12 +125,13 @@ def _watch(arguments: argparse.Namespace, seconds: float) -> None:
     from egor_scrapy.job.store.lock import JobLock, writer_of
     from egor_scrapy.run.watch.subscriptions import FOLDER, read_subscriptions
     from egor_scrapy.run.watch.watcher import Watcher
+    from egor_scrapy.run.watch.webhook import poster_for
 
     def print_change(event: Mapping[str, object]) -> None:
         show(event, as_json=arguments.json)
         sys.stdout.flush()
 
-    job = arguments.job
+    job, poster = arguments.job, poster_for(read_flags(arguments)[0])
     if not (subscriptions := read_subscriptions(job)):
         raise BadInput(f"Nothing in {job} is watched. Subscribe with: egor watch {job} URL --every 1h")
     try:
@@ -143,7 +144,7 @@ def _watch(arguments: argparse.Namespace, seconds: float) -> None:
         return
     say(f"Watching {', '.join(subscriptions) if len(subscriptions) < 4 else f'{len(subscriptions)} URLs'}")
     unwind_on_sigterm()
-    watcher = Watcher(job, partial(revisit, arguments), print_change, say)
+    watcher = Watcher(job, partial(revisit, arguments), print_change, say, poster)
     try:
         watcher.once() if arguments.once else watcher.run_for(seconds)
     finally:

@@ -62,6 +62,14 @@ class RemoteCarrier(ABC):
                 report.fresh = tuple(self._recent.fresh(report.visit.links, report.visit.depth + 1))
         self._transmit(wire.Results(reports, self._outbound.take_items()))
 
+    def announce(self, url: str) -> Callable[[], bool]:
+        """Say that a Task is about to start. Returns a test of whether all said so far has left."""
+        self._transmit(wire.Results(starting=url))
+        return self._test_of_sending()
+
+    def _test_of_sending(self) -> Callable[[], bool]:
+        return lambda: not self.backlog
+
     def ask(self, need: Need, on_supply: OnSupply) -> None:
         if need.request is not None:
             self._needs[need.id] = on_supply

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from math import ceil, inf
 
-from egor_scrapy.job.protocol.messages import Batch, Report, Task
+from egor_scrapy.job.protocol.messages import Batch, Care, Report, Task
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.urls import host_of
@@ -53,6 +53,7 @@ class Dispatcher:
         self._busy: dict[str, _AssignedHost] = {}
         self._idle: OrderedDict[str, _AssignedHost] = OrderedDict()
         self._to_place: dict[str, _AssignedHost] = {}
+        self._started: set[str] = set()  # of the Tasks that are out, those that were announced
 
     @property
     def is_waiting(self) -> bool:
@@ -72,28 +73,41 @@ class Dispatcher:
     def join(self, fetcher: str) -> None:
         self._load[fetcher] = 0
 
-    def leave(self, fetcher: str, now: float) -> Batch:
-        """The fetcher can make no more requests. Returns the Tasks that were first in line with it."""
+    def leave(self, fetcher: str, now: float, *, died: bool = False) -> None:
+        """The fetcher can make no more requests. If it `died`, its Tasks go out again with more Care."""
         del self._load[fetcher]
         for group in self._groups.values():
             if group.fetcher == fetcher:
                 group.fetcher = ""
-        first = []
         for name in self.hosts_of(fetcher):
             host = self._to_place[name] = self._busy[name]
+            for url, task in host.out.items():
+                if died and task.file is None and (not task.care or url in self._started):
+                    task.care = Care(min(task.care + 1, Care.FATAL))
+                self._started.discard(url)
             host.held, host.out = [*host.out.values(), *host.held], {}
             host.last_reply = now
-            first.append(host.held[0])
         for host in (*self._busy.values(), *self._idle.values()):
             if host.fetcher == fetcher:  # one that joins under the same name knows nothing of it
                 host.fetcher = ""
-        return first
 
-    def withdraw(self, task: Task) -> None:
-        """Take back a Task that `leave` gave, before it is handed out again."""
-        host = self._busy[name := host_of(task.url)]
-        host.held.remove(task)
-        self._rest_if_done(name, host)
+    def note_start(self, fetcher: str, url: str) -> None:
+        """The fetcher has announced a Task."""
+        if url and (host := self._busy.get(host_of(url))) and host.fetcher == fetcher and url in host.out:
+            self._started.add(url)
+
+    def accept_late(self, report: Report) -> bool:
+        """From a fetcher that was taken for lost. A page that was too slow for it would be for any other."""
+        visit = report.visit
+        if not (report.was_slow and visit.kind is Kind.PAGE and visit.requested) or visit.retryable:
+            return False
+        if (host := self._busy.get(name := host_of(visit.url))) is None:
+            return False
+        report.fresh = None  # it leaves out the links of Reports that were dropped
+        if task := next((task for task in host.held if task.url == visit.url), None):
+            host.held.remove(task)
+            self._rest_if_done(name, host)
+        return task is not None or visit.url in host.out  # the planner will ignore the second Report
 
     def add(self, batch: Batch) -> None:
         for task in batch:
@@ -166,6 +180,7 @@ class Dispatcher:
             return visit.kind is not Kind.PAGE
         if visit.kind is Kind.PAGE and host.out.pop(visit.url, None) is None:
             return False
+        self._started.discard(visit.url)
         host.last_reply = now
         if visit.requested:
             host.wait = host.wait.updated(until=now + visit.pause, crawl_delay=visit.crawl_delay)

@@ -77,6 +77,7 @@ class PlannerSide(ABC):
         if results.items or results.stats:
             self._on_results(results)
         now, accept = time.monotonic(), self._dispatcher.accept
+        self._dispatcher.note_start(fetcher, results.starting)
         if reports := [report for report in results.reports if accept(fetcher, report, now)]:
             self._direct.send(reports)
             self._hand_out()

@@ -142,7 +142,8 @@ class DirectCarrier:
     def _has_finished(self) -> bool:
         was_staying, self._is_staying = self._is_staying, self._stay and self.planner.finished
         if self._is_staying and not was_staying:
-            logger.info("Nothing is left to fetch. Staying for more seeds.")
+            waiting = self.planner.outages.waiting(time.monotonic())
+            logger.info("%s Staying for more seeds.", waiting or "Nothing is left to fetch.")
         return self.planner.finished and not self._stay
 
     def _take_reports(self, wait: float) -> bool:

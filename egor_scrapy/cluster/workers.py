@@ -4,7 +4,6 @@ import asyncio
 import logging
 import socket
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,16 +17,13 @@ from egor_scrapy.cluster.planner_thread import HIGH_BACKLOG, DirectCarrier
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.carrier import FAULT, GiveUp
-from egor_scrapy.job.protocol.messages import Batch, Directions, Report
-from egor_scrapy.job.store.visit import Visit
-from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.job.protocol.messages import Batch, Directions
 
 logger = logging.getLogger(__name__)
 
 _SILENT_SECONDS = 60  # a fetcher that has sent nothing for so long is stuck
 _STOP_SECONDS = 10.0
 _FAILED_STARTS = 3
-_DEATHS_OF_A_PAGE = 3
 
 
 @dataclass(slots=True)
@@ -57,7 +53,6 @@ class WorkerPool(PlannerSide):
         self._workers: dict[str, _FetcherWorker] = {}
         self._all_started = self._paused = False
         self._failed_starts = 0
-        self._deaths: Counter[str] = Counter()  # by the URL that was being fetched
 
     def start(
         self, on_batch: Callable[[Batch], None], on_change: Callable[[], None], give_up: GiveUp
@@ -100,20 +95,12 @@ class WorkerPool(PlannerSide):
             return
         logger.warning("Fetcher %s (process %d) has died. Another takes its place.", name, worker.process.pid)
         if worker.joined:
-            self._hand_over(name)
+            self._dispatcher.leave(name, time.monotonic(), died=True)
+            self._hand_out()
         else:
             self._failed_starts += 1
             if self._failed_starts >= _FAILED_STARTS * self._count:
                 self._fail(EgorError("The fetcher processes cannot start; their errors are above."))
-
-    def _hand_over(self, name: str) -> None:
-        for task in self._dispatcher.leave(name, time.monotonic()):
-            self._deaths[task.url] += 1
-            if self._deaths[task.url] >= _DEATHS_OF_A_PAGE:  # one page must never end a crawl
-                self._dispatcher.withdraw(task)
-                detail = f"{_DEATHS_OF_A_PAGE} fetchers died while at it"
-                self.send([Report(Visit(task.url, time.time(), State.FAILED, Reason.INTERNAL_ERROR, detail))])
-        self._hand_out()
 
     def _receive(self, name: str, message: memoryview) -> None:
         worker, results = self._workers[name], wire.decode_results(message)

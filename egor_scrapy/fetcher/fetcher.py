@@ -10,12 +10,13 @@ from math import inf
 from typing import Protocol
 
 from egor_scrapy.fetcher.health import pause_after
+from egor_scrapy.fetcher.isolation import FATAL, Isolation
 from egor_scrapy.fetcher.lookups import LookupQueue
 from egor_scrapy.fetcher.pacer import HostQueue, Pacer, Pacing
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.robots_gate import RobotsGate, RobotsRequest
 from egor_scrapy.fetcher.ticket import Ticket, Verdict
-from egor_scrapy.job.protocol.messages import Batch, Report, Role, Task
+from egor_scrapy.job.protocol.messages import Batch, Care, Report, Role, Task
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.address_waits import AddressWaits
 from egor_scrapy.rules.addresses import AddressGuard
@@ -70,9 +71,11 @@ class Fetcher:
         guard: AddressGuard,
         proxies: Proxies,
         clock: Clock = time,
+        isolation: Isolation | None = None,
     ) -> None:
         """With no `robots`, robots.txt is not obeyed."""
         self.pacer, self.clock = Pacer(settings.pacing), clock
+        self._isolation = isolation or Isolation()
         self.unsettled = 0
         self.stopped = False
         self._edition = 0
@@ -123,6 +126,9 @@ class Fetcher:
 
     def _queue(self, host: HostQueue, ticket: Ticket, now: float) -> Verdict | None:
         """Queue a ticket at its host or at the robots gate, or return why not."""
+        if ticket.task.care is Care.FATAL:
+            ticket.visit.fatal = True
+            return FATAL
         known = self._robots.known(ticket.url, now) if self._robots else None
         if known and isinstance(known.rules, Robots):
             self.pacer.set_crawl_delay(host, origin_of(ticket.url), crawl_delay(known.rules.crawl_delay))
@@ -183,10 +189,13 @@ class Fetcher:
                 ticket = host.queue.pop(0)
                 self.pacer.unpark(host)
                 self._admit([ticket])
+            elif not self._isolation.may_start(host.queue[0], now):
+                self.pacer.defer(host, now)
             elif (addresses := self._addresses(host)) is not None and (
                 started := self.pacer.start_turn(host, addresses, now)
             ):
                 if started.turn is None:
+                    self._isolation.start(started, now)
                     return started
                 if started.turn.cancelled():
                     self.abandon(started)
@@ -271,6 +280,7 @@ class Fetcher:
 
     def start_request(self, ticket: Ticket) -> None:
         ticket.on_wire, ticket.visit.requested, ticket.sent_at = True, True, self.clock.time()
+        self._isolation.note(ticket, on_wire=True)
 
     def end_turn(self, ticket: Ticket) -> None:
         """The reply has come or failed to, or the request was never sent."""
@@ -278,6 +288,7 @@ class Fetcher:
             return
         host, visit, now = self.pacer.hosts[ticket.host], ticket.visit, self.clock.monotonic()
         if ticket.on_wire:
+            self._isolation.note(ticket, on_wire=False)
             visit.time = self.clock.time()
             visit.seconds = max(visit.time - ticket.sent_at, 0.0)
             host.wait = host.wait.updated(until=now + pause_after(host, ticket))
@@ -333,6 +344,7 @@ class Fetcher:
             return False
         ticket.settled = True
         self.unsettled -= 1
+        self._isolation.end(ticket)
         self._robots_origins.pop(ticket, None)
         self.end_turn(ticket)
         return True

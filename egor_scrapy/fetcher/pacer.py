@@ -21,6 +21,7 @@ from egor_scrapy.rules.sites import Sites, rule_of
 from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
 _KEPT_IDLE = 10_000
+_LEAST_DEFERRAL, _DEFERRALS_A_SECOND = 0.01, 10_000
 _CONNECTED_SECONDS = 15.0  # the life of an idle connection
 _LONGEST_STREAK = 64  # of turns ahead of others; then a host goes to the back, so that none starves
 
@@ -153,6 +154,12 @@ class Pacer:
     def unpark(self, host: HostQueue) -> None:
         host.waiting = False
         self.offer(host)
+
+    def defer(self, host: HostQueue, now: float) -> None:
+        """For a host that `next_ready` gave, and whose request must wait for something else."""
+        pause = max(_LEAST_DEFERRAL, len(self._heap) / _DEFERRALS_A_SECOND)
+        host.booked_at, host.may_book_at = None, now + pause
+        self.unpark(host)
 
     @property
     def next_time(self) -> float:

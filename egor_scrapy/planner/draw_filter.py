@@ -1,6 +1,7 @@
 """Which due URLs a run may still draw.
 
-A URL is drawn once a run. One whose host was put off is drawn once more after each `resume_hosts`.
+A URL is drawn once a run. One whose host was put off is drawn once more after each `resume_hosts`,
+and so, if that is asked for, is one whose failure was transient.
 """
 
 from egor_scrapy.job.state import JobState
@@ -17,12 +18,20 @@ class DrawFilter:
         self.put_off: dict[str, Visit] = {}  # by origin
         self._state, self._journal = state, state.job.journal
         self._run_start = self._resumed_at = self._journal.next_serial
+        self._retry_before = 0
 
     def allows(self, url: str, entry: Entry) -> bool:
         start = self._resumed_at if entry.state == State.PENDING else self._run_start
         if entry.flags & FOR_SCRIPT:
             return False  # it is fetched when a page asks for it
-        return (entry.visit < start or self._was_made_due(entry)) and url not in self._state.out
+        is_wanted = entry.visit < start or self._was_made_due(entry) or self._may_have_recovered(entry)
+        return is_wanted and url not in self._state.out
+
+    def _may_have_recovered(self, entry: Entry) -> bool:
+        if entry.state != State.FAILED or entry.visit >= self._retry_before:
+            return False
+        last = self._journal.get(entry.visit)
+        return last.is_transient_failure or last.state is State.PENDING
 
     def _was_made_due(self, entry: Entry) -> bool:
         """By a recrawl, by the collection, which may take back a page, or by a link to a script's file."""
@@ -36,8 +45,10 @@ class DrawFilter:
             del self.put_off[next(iter(self.put_off))]
         self.put_off[origin_of(visit.url)] = visit
 
-    def resume_hosts(self) -> None:
+    def resume_hosts(self, *, with_failures: bool = False) -> None:
         """Give the hosts that were put off another chance."""
+        if with_failures:
+            self._retry_before = self._journal.next_serial
         self.put_off.clear()
         self._resumed_at = self._journal.next_serial
         self._state.known.forget_draws()

@@ -29,10 +29,12 @@ from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.host_caps import DomainCap, HostCaps, SiteCaps
 from egor_scrapy.planner.memory import refuse_if_too_large
 from egor_scrapy.planner.mirrors.skipper import MirrorSkipper
+from egor_scrapy.planner.outages import Outages
 from egor_scrapy.planner.policy import Policies, Policy
 from egor_scrapy.planner.recrawl.recrawler import Recrawler
 from egor_scrapy.planner.recrawl.watch import WatchedOnly
 from egor_scrapy.planner.revisits import RevisitRecorder
+from egor_scrapy.planner.suspects import Suspects
 from egor_scrapy.planner.takeover import Takeover
 from egor_scrapy.planner.tasks import Limits, Tasks
 from egor_scrapy.planner.traps.cutter import TrapCutter
@@ -94,9 +96,8 @@ class Planner:
         self.order = (limits.selection or BreadthFirst)(self.tasks, limits)
         self._deadline = now + (limits.max_seconds or inf)
         self._commit_at = self._maintain_at = now + _COMMIT_SECONDS
-        self._put_off_seconds = limits.put_off_seconds
-        self._resume_at = inf
-        self._fetched_at_resume = 0
+        is_endless = limits.stay or limits.recrawl.continuous
+        self.outages = Outages(self._draws, limits.put_off_seconds, is_endless=is_endless)
         self._handed_out = self._is_complete = False
         self._seed_warnings = 0
         self.takeover = Takeover(job, self.tasks, self.policies, self._store, now)
@@ -145,6 +146,7 @@ class Planner:
         save(job, state, quiet_since=None)
 
     def _policies_for(self, options: Options) -> Iterator[Policy]:
+        yield Suspects(self.job)
         if options.skip_mirrors:
             yield MirrorSkipper(self.state, self._draws.put_off)
         caps, journal = HostCaps(self.job, options), self.job.journal
@@ -217,6 +219,7 @@ class Planner:
         serial = self._store(report)
         if is_page and self.tasks.take_back(visit, now):
             self.outcomes[visit.state] += 1
+            self.outages.note(visit)
             self.order.done(visit.url)
             lost = (
                 visit.state in (State.FAILED, State.REFUSED) or visit.status >= 400
@@ -257,7 +260,7 @@ class Planner:
     def next_batch(self, now: float) -> Batch:
         if self.cap_reached(now) or not self.takeover.finish_if_due(now):
             return []
-        self._resume_hosts(now)
+        self.outages.resume_if_due(now)
         if self._files is not None:
             self._files.retry(now)
         for url in self.tasks.retry(now):
@@ -285,15 +288,6 @@ class Planner:
             )
         elif self.limits.stay:
             self._runs.advance(idle=self.order.idle)
-
-    def _resume_hosts(self, now: float) -> None:
-        """Hosts that were put off are tried again, ever more rarely, while other hosts give pages."""
-        if self.tasks.put_off and self._resume_at == inf:
-            self._resume_at = now + self._put_off_seconds
-        if now >= self._resume_at and self.outcomes[State.FETCHED] > self._fetched_at_resume:
-            self._fetched_at_resume, self._resume_at = self.outcomes[State.FETCHED], inf
-            self._put_off_seconds = min(2 * self._put_off_seconds, 32 * self.limits.put_off_seconds)
-            self._draws.resume_hosts()
 
     def commit_if_due(self, now: float) -> None:
         if now >= self._commit_at:

@@ -15,9 +15,11 @@ from scrapy import signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import CloseSpider
 
+from egor_scrapy.cluster.fetcher_side import RemoteCarrier
 from egor_scrapy.cluster.planner_thread import DirectCarrier
-from egor_scrapy.errors import EgorError
+from egor_scrapy.errors import EgorError, as_fault
 from egor_scrapy.fetcher.fetcher import Fetcher
+from egor_scrapy.fetcher.isolation import Isolation
 from egor_scrapy.fetcher.issuer_route import issuer_route
 from egor_scrapy.fetcher.outbox import Outbox
 from egor_scrapy.fetcher.proxies import Proxies
@@ -27,6 +29,7 @@ from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, Carrier
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.protocol.wire import FetcherSettings
+from egor_scrapy.job.store.in_hand import InHandFile
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.addresses import AddressGuard
@@ -68,6 +71,7 @@ class Run:
         route = partial(issuer_route, self._resolver, guard, proxies)
         self.client = fetcher_parts.make_client(config, settings, self.may_send, route)
         self.robots = fetcher_parts.make_robots_gate(config)
+        self._isolation = Isolation(partial(self._announce, remote) if remote else None)
         self.fetcher = Fetcher(
             fetcher_parts.politeness_settings(config),
             self,
@@ -75,6 +79,7 @@ class Run:
             resolver=self._resolver,
             guard=guard,
             proxies=proxies,
+            isolation=self._isolation,
         )
         self.planner: Planner | None = None  # None in a fetcher that works for another process
         self.carrier: Carrier
@@ -133,9 +138,13 @@ class Run:
             wants_text=order is not None and order.needs_text,
         )
         try:
+            self._isolation.write_to(InHandFile(self.planner.job.path))
             return planner_carrier(self._crawler, self.config, self.planner, job), job
-        except BaseException:
+        except BaseException as error:
+            self._isolation.close()
             self.planner.job.close()
+            if isinstance(error, OSError):
+                raise as_fault(error, self.planner.job.path) from None
             raise
 
     @property
@@ -150,6 +159,10 @@ class Run:
         self.client.abort()
         if self.renderer is not None:
             self.renderer.abort()
+
+    def _announce(self, remote: RemoteCarrier, url: str) -> Callable[[], bool]:
+        self.outbox.flush()
+        return remote.announce(url)
 
     def on_ready(self) -> None:
         self.alarm.wake()
@@ -219,6 +232,7 @@ class Run:
         self._watcher.cancel()
         self.fetcher.stop()
         self.outbox.flush()
+        self._isolation.close()
         self.parser.close()
         await self.client.close()
         await self._resolver.close()

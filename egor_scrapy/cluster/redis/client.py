@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
@@ -18,6 +19,9 @@ _Result = TypeVar("_Result")
 RETRY_SECONDS = 0.2
 FAILURES = (exceptions.RedisError, OSError)
 _TRANSIENT = (exceptions.OutOfMemoryError, exceptions.ReadOnlyError, exceptions.MasterDownError)
+# redis-py has no class for these: too few replicas, a failed save, a long script, a cluster in flux.
+_TRANSIENT_CODES = re.compile(r"\b(?:NOREPLICAS|MISCONF|BUSY|TRYAGAIN|CLUSTERDOWN) ")
+_REPLY_FORM = re.compile(r"(?<=[?&])(?:protocol|decode_responses)=[^&]*")
 EXAMPLE_URL = "such as redis://:PASSWORD@host:6379/0, or rediss://... for TLS"
 
 
@@ -37,6 +41,8 @@ class RedisClient:
             "protocol": 2,
             "retry": None,
         }
+        if url := self._parameters.get("url"):  # what a URL says would win
+            self._parameters["url"] = _REPLY_FORM.sub("", url)
         self.redis: Any = _connect(redis.asyncio.Redis, **self._parameters)
         self.redis.connection_pool.make_connection()  # it raises if a parameter is unknown
         used = self.redis.connection_pool.connection_kwargs
@@ -77,7 +83,8 @@ class RedisClient:
                 f"{EXAMPLE_URL}, or in the environment as EGOR_REDIS_PASSWORD. "
                 f"The user needs the keys {self.key('*')}."
             ) from None
-        if isinstance(error, exceptions.ResponseError) and not isinstance(error, _TRANSIENT):
+        is_transient = isinstance(error, _TRANSIENT) or _TRANSIENT_CODES.search(str(error))
+        if isinstance(error, exceptions.ResponseError) and not is_transient:
             raise EgorError(
                 f"Redis at {self.address} refuses a command: {cause}. Egor needs Redis 6.2 or later, "
                 f"and the keys {self.key('*')} to itself."

@@ -9,6 +9,7 @@ import time
 from bisect import bisect
 from collections.abc import Callable
 from itertools import accumulate, count
+from math import inf
 from pathlib import Path
 
 from egor_scrapy.cluster.fetcher_side import Outbound, RemoteCarrier
@@ -30,7 +31,7 @@ from egor_scrapy.errors import EgorError
 from egor_scrapy.job.incoming import RecentLinks
 from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, GiveUp
-from egor_scrapy.job.protocol.messages import Batch
+from egor_scrapy.job.protocol.messages import Batch, Report
 
 logger = logging.getLogger(__name__)
 
@@ -56,6 +57,7 @@ class RedisCarrier(RemoteCarrier):
         self._session: FetcherSession | None = None
         self._numbers = count(1)
         self._unsent: list[bytes] = []
+        self._sent, self._lease = 0, inf
         self._to_send, self._changed = asyncio.Event(), asyncio.Event()
         self._loops, self._session_loops, self._send_loop = (
             Loops(self._fail, Path("The job")) for _ in range(3)
@@ -113,6 +115,7 @@ class RedisCarrier(RemoteCarrier):
         session = self._session = FetcherSession(
             announcement.epoch, self.name, number, lease=announcement.lease, now=lease_clock()
         )
+        self._lease = announcement.lease
         self._needs.clear()
         self._recent = RecentLinks()  # what it has reported may not have arrived
         self._heartbeat_seconds = heartbeat_seconds(announcement.lease)
@@ -166,6 +169,15 @@ class RedisCarrier(RemoteCarrier):
             self._unsent.append(encode(self._session.next_message(results, lease_clock(), last=last)))
             self._to_send.set()
 
+    def send(self, reports: list[Report]) -> None:
+        for report in reports:
+            report.was_slow = time.time() - report.visit.time > self._lease / 4
+        super().send(reports)
+
+    def _test_of_sending(self) -> Callable[[], bool]:
+        queued = self._sent + len(self._unsent)
+        return lambda: self._sent >= queued
+
     def _send_last(self, closed: str) -> None:
         if self._session is not None:
             self._transmit(self._heartbeat_results(closed=closed), last=True)
@@ -179,6 +191,7 @@ class RedisCarrier(RemoteCarrier):
                 self._client, [(self._client.key("results"), m) for m in self._unsent[:some]]
             )
             del self._unsent[:some]
+            self._sent += some
 
     async def _until_sent(self) -> None:
         while self._unsent:

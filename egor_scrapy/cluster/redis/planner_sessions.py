@@ -72,7 +72,11 @@ class PlannerSessions:
             self._earlier = {old for old in self._earlier if not _has_released(message, old)}
             if left_over is not None:
                 return Received(left_over)
-        if (session := self._session_of(message, name, now)) is None or message.number <= session.received:
+        if (session := self._session_of(message, name, now)) is None:
+            late = message.results.reports if message.epoch == self._epoch else []
+            taken = [report for report in late if self._dispatcher.accept_late(report)]
+            return Received(taken, is_current=bool(taken))
+        if message.number <= session.received:
             return Received([])
         if message.number != session.received + 1:
             self._dismiss(session)
@@ -82,6 +86,7 @@ class PlannerSessions:
                 report.fresh = None  # it leaves out the links of messages that may be lost
         else:
             session.expires = now + self._lease
+        self._dispatcher.note_start(message.fetcher, message.results.starting)
         reports = [
             each for each in message.results.reports if self._dispatcher.accept(message.fetcher, each, now)
         ]
@@ -108,9 +113,9 @@ class PlannerSessions:
         session.dismissed = True
         self._to_dismiss.add(session.name)
 
-    def _remove(self, fetcher: str, now: float) -> None:
+    def _remove(self, fetcher: str, now: float, *, died: bool = False) -> None:
         if self._live.pop(fetcher).admitted:
-            self._dispatcher.leave(fetcher, now)
+            self._dispatcher.leave(fetcher, now, died=died)
 
     def expire(self, now: float) -> list[str]:
         """Returns the fetchers whose leases have run out."""
@@ -118,7 +123,7 @@ class PlannerSessions:
             self._earlier.clear()
         silent = [fetcher for fetcher, session in self._live.items() if now >= session.expires]
         for fetcher in silent:
-            self._remove(fetcher, now)
+            self._remove(fetcher, now, died=not self._live[fetcher].dismissed)
         return silent
 
     def checkpoint(self) -> Checkpoint:

@@ -30,6 +30,15 @@ class SiteCookies(msgspec.Struct, gc=False):
         return len(self.site) + len(self.cookies) + 300
 
 
+class Care(IntEnum):
+    """How a page is handled once a process has died with it. Each further death is a step down."""
+
+    NONE = 0
+    ANNOUNCE = 1  # the planner is told before it starts
+    ALONE = 2  # that, and no other page is handled meanwhile
+    FATAL = 3  # it fails with no request
+
+
 class Task(msgspec.Struct, omit_defaults=True, gc=False):
     """Permission to make at most one request for a URL."""
 
@@ -54,6 +63,7 @@ class Task(msgspec.Struct, omit_defaults=True, gc=False):
     edition: int = 0  # of the rules that it has passed: see Directions
     requests_only: bool = False  # the spider's items from this page came in an earlier visit
     cookies: SiteCookies | None = None
+    care: Care = Care.NONE
     # The rest are for a spider's own Requests.
     priority: int = 0  # higher goes first at its host
     tries: int = 0  # that have failed in this run
@@ -69,6 +79,7 @@ class Report(msgspec.Struct, omit_defaults=True, gc=False):
     additions: Additions | None = None  # if the page was rendered
     cookies: list[SiteCookies] | None = None  # those that have changed since the fetcher's last Report
     recalled: bool = False  # the Task comes back untouched, and the Visit only names it
+    was_slow: bool = False  # its handling, after the reply, took much of a lease
 
 
 class Directions(msgspec.Struct, frozen=True, omit_defaults=True):

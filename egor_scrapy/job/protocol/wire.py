@@ -35,6 +35,7 @@ class Results(msgspec.Struct, omit_defaults=True):
     stats: dict[str, int | float] = {}  # what has been added to each count since the last
     closed: str = ""  # the reason, in a fetcher's last message
     needs: list[Need] = []
+    starting: str = ""  # the URL of a Task that is to be announced
 
 
 encode = msgspec.msgpack.Encoder(enc_hook=str).encode

@@ -17,6 +17,8 @@ from egor_scrapy.job.store import inbox, journal
 from egor_scrapy.job.store.listfile import ListFile
 from egor_scrapy.job.store.manifest import (
     NAME,
+    REPAIRED,
+    SPARE,
     Manifest,
     Stream,
     lists_in_use,
@@ -79,6 +81,9 @@ class _Check:
         else:
             self._check_together(manifest, lists)
             self._check_strays(manifest, sorted(present))
+        if (self._job / SPARE).exists() and not (self._job / REPAIRED).exists():  # a crawl writes it again
+            with self._reporting():
+                read_manifest(self._job, SPARE)
         for path in inbox.waiting(self._job):
             with suppress(FileNotFoundError), self._reporting():
                 check_list(ListFile(path), self._problem)

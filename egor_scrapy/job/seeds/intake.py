@@ -49,6 +49,8 @@ def save(job: JobWriter, state: JobState, *, last: bool = False, **changes: obje
 def take_inbox(job: JobWriter, state: JobState) -> bool:
     """A file leaves the inbox only after a checkpoint holds its URLs. Returns whether there were any."""
     paths: list[Path] = inbox.waiting(job.path)
+    if paths:
+        job.refuse_if_moved()  # or they are another job's
     shown = list(job.manifest.first_seeds)
     for number, path in enumerate(paths, 1):
         if inbox.holds_embeds(path):

@@ -176,7 +176,11 @@ class JobWriter(JobFiles):
             files.sync_folder(path.parent)
         self.amend(streams=streams)
 
+    def refuse_if_moved(self) -> None:
+        self._lock.refuse_if_moved(self.path)
+
     def amend(self, *, switch_shadow: bool = False, **changes: Any) -> None:
+        self.refuse_if_moved()
         manifest = replace(self.manifest, **changes)
         if switch_shadow:
             manifest = replace(manifest, shadow=shadow_of(manifest))
@@ -219,12 +223,14 @@ class JobWriter(JobFiles):
 
     def commit(self) -> None:
         """The stream first: a Visit in the journal is a promise that its records are safe."""
+        self.refuse_if_moved()
         if self.journal.has_unsynced:
             if self._stream is not None:
                 self._stream.sync()
             self.journal.sync()
 
     def list_folder(self) -> Path:
+        self.refuse_if_moved()
         return self.path / "known"
 
     def spill(self) -> None:
@@ -309,6 +315,7 @@ class JobWriter(JobFiles):
             self._stream.close()
             # The next run would do this. Doing it now leaves whole WARC files after a full disk.
             with suppress(Exception):
+                self.refuse_if_moved()
                 self.manifest = read_manifest(self.path)
                 self.journal = Journal(self.path, self.manifest.links, self.manifest.journal)
                 files.sync_file(self.path / "journal" / segment_name(self.journal.first))

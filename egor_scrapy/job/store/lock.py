@@ -9,9 +9,10 @@ import fcntl
 import os
 import threading
 import time
+from contextlib import suppress
 from pathlib import Path
 
-from egor_scrapy.errors import JobInUse
+from egor_scrapy.errors import EgorError, JobInUse
 
 _held: set[Path] = set()
 _guard = threading.Lock()
@@ -75,6 +76,16 @@ class JobLock:
         finally:
             if self._path not in _held:
                 os.close(self._fd)
+
+    def refuse_if_moved(self, job: Path) -> None:
+        """Files are written by name, so they would go into whatever folder has the job's name now."""
+        with suppress(FileNotFoundError, NotADirectoryError):
+            if os.path.samestat(os.fstat(self._fd), (job / "lock").stat()):
+                return
+        raise EgorError(
+            f"{job} was moved, or it or its lock was removed, while this process was writing it. A job that "
+            "was moved is safe as last committed: to go on, run the same command with its new name."
+        )
 
     def release(self) -> None:
         with _guard:

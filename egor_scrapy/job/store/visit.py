@@ -44,6 +44,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     kind: Kind = Kind.PAGE
     requested: bool = True  # whether the server was asked, or may have been
     retryable: bool = msgspec.field(default=False, name="passing")  # the failure is transient
+    fatal: bool = False  # it was not tried, as it kills the process
 
     # The reply.
     status: int = 0
@@ -117,6 +118,11 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         return self.kind is Kind.PAGE and (
             self.state is State.FETCHED or self.reason in (Reason.CONTENT_TYPE, Reason.COLLECTION_CAP)
         )
+
+    @property
+    def is_transient_failure(self) -> bool:
+        """Whether it may be down to an outage. A name that fails for robots.txt fails its pages unasked."""
+        return self.state is State.FAILED and (self.retryable or self.reason is Reason.DNS)
 
     @property
     def is_sitemap(self) -> bool:

@@ -12,7 +12,7 @@ from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.rules.watched import Watched
 from egor_scrapy.run.watch.subscriptions import Subscription, amend
-from egor_scrapy.run.watch.webhook import post
+from egor_scrapy.run.watch.webhook import Poster
 
 Printer = Callable[[Mapping[str, object]], None]
 
@@ -50,14 +50,14 @@ def _event(job: Snapshot, subscription: Subscription, found: PageChange) -> dict
     return event
 
 
-def deliver(job: Snapshot, subscription: Subscription, show: Printer) -> None:
+def deliver(job: Snapshot, subscription: Subscription, show: Printer, poster: Poster | None = None) -> None:
     """Raises NotDelivered at the first change that the webhook does not take."""
     journal, watched = job.journal, _watched(job, subscription.url)
     for found in changes(journal, _first_undelivered(journal, subscription)):
         if found.visit.url in watched:
             event = _event(job, subscription, found)
             if subscription.webhook:
-                post(subscription.webhook, event)
+                (poster or Poster()).post(subscription.webhook, event)
             else:
                 show(event)
             amend(job.path, subscription.url, delivered=found.serial, delivered_time=found.visit.time)

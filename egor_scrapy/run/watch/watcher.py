@@ -14,7 +14,7 @@ from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.watched import Watched
 from egor_scrapy.run.watch.delivery import Printer, deliver
 from egor_scrapy.run.watch.subscriptions import Subscription, amend, read_subscriptions
-from egor_scrapy.run.watch.webhook import NotDelivered
+from egor_scrapy.run.watch.webhook import NotDelivered, Poster
 
 # Given what is watched, the URLs to add as seeds first, and the seconds left; returns whether it finished.
 Revisit = Callable[[list[str], list[str], float], bool]
@@ -39,7 +39,10 @@ def _is_held(job: Snapshot, pattern: str) -> bool:
 
 
 class Watcher:
-    def __init__(self, job: Path, revisit: Revisit, show: Printer, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, job: Path, revisit: Revisit, show: Printer, say: Callable[[str], None], poster: Poster
+    ) -> None:
+        self._poster = poster
         self._job, self._revisit, self._show, self._say = job, revisit, show, say
         self._retry: dict[str, tuple[float, float]] = {}  # by subscription: when, and the pause until then
         self._held: set[str] = set()
@@ -96,7 +99,7 @@ class Watcher:
             if at > time.monotonic():
                 continue
             try:
-                deliver(job, subscription, self._show)
+                deliver(job, subscription, self._show, self._poster)
                 self._retry.pop(url, None)
             except NotDelivered as error:
                 pause = min(2 * pause, _LONGEST_BACKOFF)

@@ -1,29 +1,26 @@
 """Posting one change to a webhook."""
 
+import asyncio
 import json
+import socket
 from base64 import b64encode
 from collections.abc import Mapping
-from http.client import HTTPException
-from urllib.error import HTTPError, URLError
+from dataclasses import dataclass, field
 from urllib.parse import unquote, urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
 
 from egor_scrapy.errors import printable
-from egor_scrapy.rules.urls import normalize, origin_of
+from egor_scrapy.fetcher.proxies import Proxies
+from egor_scrapy.rules.urls import host_of, normalize, origin_of
 from egor_scrapy.version import VERSION
+from egor_scrapy.web.http.client import Client
+from egor_scrapy.web.http.messages import DownloadFailed, Query
 
 _TIMEOUT = 15
+_REPLY_BYTES = 4096
 
 
 class NotDelivered(Exception):
     pass
-
-
-class _NoRedirects(HTTPRedirectHandler):
-    """A redirected POST would become a GET, whose success says nothing of the change."""
-
-    def redirect_request(self, *_: object, **__: object) -> None:
-        return None
 
 
 def shown(webhook: str) -> str:
@@ -31,22 +28,44 @@ def shown(webhook: str) -> str:
     return origin_of(normalize(webhook) or "") + "…"
 
 
-def post(webhook: str, event: Mapping[str, object]) -> None:
-    """Returns only if the receiver answered with a 2xx status."""
-    headers = {
-        "Content-Type": "application/json",
-        "User-Agent": f"Egor/{VERSION}",
-        "Idempotency-Key": str(event["id"]),
-    }
-    try:
-        if (parts := urlsplit(webhook)).username:
-            login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
-            headers["Authorization"] = "Basic " + b64encode(login.encode()).decode()
-        request = Request(normalize(webhook) or "", json.dumps(event).encode(), headers)
-        build_opener(_NoRedirects).open(request, timeout=_TIMEOUT).close()
-    except HTTPError as error:
-        error.close()
-        raise NotDelivered(f"{shown(webhook)} answered with status {error.code}") from None
-    except (OSError, HTTPException, ValueError) as error:
-        cause = error.reason if isinstance(error, URLError) else error
-        raise NotDelivered(printable(f"{shown(webhook)} cannot be reached: {cause}"[:300])) from None
+@dataclass(frozen=True)
+class Poster:
+    """It trusts the certificates that the crawl does, and goes through the same proxy."""
+
+    ca_file: str = ""
+    proxies: Proxies = field(default_factory=Proxies)
+
+    def post(self, webhook: str, event: Mapping[str, object]) -> None:
+        """Returns only if the receiver answered with a 2xx status. No redirect is followed."""
+        headers = [
+            (b"Content-Type", b"application/json"),
+            (b"User-Agent", f"Egor/{VERSION}".encode()),
+            (b"Idempotency-Key", str(event["id"]).encode()),
+        ]
+        try:
+            if (parts := urlsplit(webhook)).username:
+                login = f"{unquote(parts.username)}:{unquote(parts.password or '')}"
+                headers.append((b"Authorization", b"Basic " + b64encode(login.encode())))
+            proxy = self.proxies.proxy_for(url := normalize(webhook) or "")
+            found = [] if proxy else socket.getaddrinfo(host_of(url), None, type=socket.SOCK_STREAM)
+            addresses, body = [str(each[4][0]) for each in found], json.dumps(event).encode()
+            query = Query(url, headers, addresses, _TIMEOUT, _REPLY_BYTES, "POST", body, proxy)
+            status = asyncio.run(self._send(query))
+        except (OSError, DownloadFailed, ValueError) as error:
+            raise NotDelivered(printable(f"{shown(webhook)} cannot be reached: {error}"[:300])) from None
+        if not 200 <= status < 300:
+            raise NotDelivered(f"{shown(webhook)} answered with status {status}")
+
+    async def _send(self, query: Query) -> int:
+        client = Client(ca_file=self.ca_file or None)
+        try:
+            return (await client.fetch(query)).status
+        finally:
+            await client.close()
+
+
+def poster_for(settings: Mapping[str, object]) -> Poster:
+    """From the settings that were given for the crawl, whose first pass checks them."""
+    use_environment = str(settings.get("HTTPPROXY_ENABLED", True)).lower() not in ("0", "false")
+    proxies = Proxies(str(settings.get("EGOR_PROXY") or "").strip(), use_environment=use_environment)
+    return Poster(str(settings.get("EGOR_CA_FILE") or ""), proxies)

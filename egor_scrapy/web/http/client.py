@@ -19,6 +19,7 @@ from egor_scrapy.web.http.proxy import proxy_of
 from egor_scrapy.web.http.reader import ReplyReader, WatchedReader
 from egor_scrapy.web.http.request import request_head, split_url
 from egor_scrapy.web.http.response import Head
+from egor_scrapy.web.http.stalls import StallMeter
 from egor_scrapy.web.http.tls import TrustStore, UnknownIssuer
 
 if TYPE_CHECKING:
@@ -52,6 +53,7 @@ class Client:
         trust = self._trust = TrustStore(verify=verify, ca_file=ca_file)
         self._dialer = Dialer(trust, in_flight, bind_address, self._pool.close_idle)
         self._running: dict[asyncio.Timeout, FetchState] = {}
+        self._stalls = StallMeter(self._extend_deadlines, lambda: bool(self._running))
         self._closed = False
         self._may_send = may_send
 
@@ -59,13 +61,18 @@ class Client:
         """Raises only DownloadFailed. A timeout of 0 is none."""
         if self._closed:
             raise DownloadStopped()
+        self._stalls.watch()
+        stalled = self._stalls.so_far()
         seconds = min(query.timeout or _NO_DEADLINE, _NO_DEADLINE)
         attempt = FetchState(asyncio.get_running_loop().time() + seconds)
         timeout = asyncio.timeout_at(attempt.deadline)
         self._running[timeout] = attempt
         try:
             async with timeout:
-                return await self._fetch(query, attempt)
+                reply = await self._fetch(query, attempt)
+            if stalled := self._stalls.so_far() - stalled:  # or the host would be taken for a slow one
+                reply.latency = max(reply.latency - stalled, 0.0)
+            return reply
         except DownloadFailed as failure:
             failure.was_sent = attempt.sent
             failure.had_head = attempt.reader is not None and attempt.reader.head is not None
@@ -78,6 +85,12 @@ class Client:
             raise DownloadFailed(Reason.INTERNAL_ERROR, f"{type(error).__name__}: {error}") from error
         finally:
             del self._running[timeout]
+
+    def _extend_deadlines(self, seconds: float) -> None:
+        for timeout, attempt in self._running.items():
+            if not (attempt.aborted or timeout.expired()):
+                attempt.deadline += seconds
+                timeout.reschedule(attempt.deadline)
 
     def abort(self) -> None:
         """Make every fetch in progress fail at once. Later fetches work."""

@@ -13,6 +13,7 @@ from aiodns import error as ares
 
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.web.http.messages import DownloadFailed
+from egor_scrapy.web.http.stalls import LEAST_STALL
 
 # Addresses and their TTL in seconds. No addresses means that there is no such name;
 # any exception is a transient failure.
@@ -87,11 +88,13 @@ class Resolver:
         self._remember(host, answer, ttl)
         return answer
 
-    async def _ask(self, host: str) -> tuple[_Answer, float]:
+    async def _ask(self, host: str, *, again: bool = True) -> tuple[_Answer, float]:
         try:
-            async with self._slots, asyncio.timeout(self._timeout):
+            async with self._slots, asyncio.timeout(self._timeout) as timeout:
                 found, ttl = await self._lookup(host)
         except TimeoutError:
+            if again and asyncio.get_running_loop().time() - (timeout.when() or 0) > LEAST_STALL:
+                return await self._ask(host, again=False)  # the answer may have come, and not been read
             return f"no name server answered for {host} within {self._timeout:g} s", TRANSIENT_FAILURE_TTL
         except Exception as error:  # noqa: BLE001  (every caller gets it as DownloadFailed)
             cause = error.args[-1] if error.args else type(error).__name__

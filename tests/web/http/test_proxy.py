@@ -3,6 +3,7 @@ from base64 import b64encode
 import pytest
 
 from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.run.watch.webhook import poster_for
 from tests.web.http.servers import always, once, proxy_to, stalls_after
 
 BASIC = b"Basic " + b64encode(b"ann:s3cret@/")
@@ -60,3 +61,12 @@ def test_a_certificate_is_checked_inside_the_tunnel(serve, fetch, authority):
     site = serve(always(), tls=authority.context("other.test"))
     query = site.query(proxy=f"http://127.0.0.1:{serve(proxy_to(site)).port}")
     assert fetch(query, ca_file=authority.file).reason is Reason.CERTIFICATE
+
+
+def test_a_webhook_takes_the_crawls_certificates_and_proxy(serve, authority):
+    hook = serve(always(), tls=authority.context("site.test"))
+    proxy = serve(proxy_to(hook))
+    poster = poster_for({"EGOR_CA_FILE": authority.file, "EGOR_PROXY": f"127.0.0.1:{proxy.port}"})
+    poster.post(f"https://site.test:{hook.port}/hook", {"id": "1"})
+    assert proxy.requests[0].startswith(b"CONNECT site.test")
+    assert hook.requests[0].startswith(b"POST /hook ")
