@@ -66,7 +66,10 @@ _OURS: dict[str, dict[str, int | str]] = {
 }
 # Only for a spider that may yield Requests.
 _FOR_SPIDERS: dict[str, dict[str, int | str]] = {
-    "SPIDER_MIDDLEWARES": {"egor_scrapy.middlewares.scheduling.SchedulingMiddleware": 11},
+    "SPIDER_MIDDLEWARES": {
+        "egor_scrapy.middlewares.scheduling.SchedulingMiddleware": 11,
+        "egor_scrapy.middlewares.scheduling.DepthMarker": 900,
+    },
     "EXTENSIONS": {
         "egor_scrapy.extensions.contract.ContractWatch": 0,
         "egor_scrapy.extensions.state.SavedState": 0,

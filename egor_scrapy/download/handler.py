@@ -12,7 +12,8 @@ from twisted.python.failure import Failure
 from egor_scrapy.download.translate import response_of, spider_response_of
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.ticket import Ticket
-from egor_scrapy.run.saved_requests import TURN
+from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.run.saved_requests import TICKET, TURN
 from egor_scrapy.run.spider import JobSpider
 from egor_scrapy.scrapy_internals import has_receiver, response_headers
 from egor_scrapy.web.http.messages import HeaderMap
@@ -23,14 +24,16 @@ STOPPED = "download_stopped"  # in Response.flags
 class _Signals:
     """Tells the receivers of a reply as it arrives. Any of them may stop it."""
 
-    def __init__(self, crawler: Crawler, request: Request) -> None:
-        self._crawler, self._request = crawler, request
+    def __init__(self, crawler: Crawler, request: Request, *, max_size: int) -> None:
+        """A reply that says it is over `max_size` is not read. 0 is no limit."""
+        self._crawler, self._request, self._max_size = crawler, request, max_size
         self.stop: StopDownload | None = None
         self.certificate: bytes | None = None
 
     def on_head(self, headers: HeaderMap, length: int | None) -> bool:
         length = -1 if length is None else length
-        return self._send(signals.headers_received, headers=response_headers(headers), body_length=length)
+        goes_on = self._send(signals.headers_received, headers=response_headers(headers), body_length=length)
+        return goes_on and not 0 < self._max_size < length
 
     def on_bytes(self, data: bytes) -> bool:
         return self._send(signals.bytes_received, data=data)
@@ -62,7 +65,12 @@ class HttpHandler(BaseDownloadHandler):
     async def download_request(self, request: Request) -> Response:
         turn: Ticket = request.meta[TURN]
         assert turn.query is not None
-        watcher = turn.query.watcher = _Signals(self.crawler, request) if self._watches else None
+        watcher = None
+        if self._watches:
+            needs_whole = self._is_foreign and request.meta.get(TICKET, turn).kind is not Kind.ROBOTS
+            watcher = turn.query.watcher = _Signals(
+                self.crawler, request, max_size=turn.query.max_size * needs_whole
+            )
         reply = turn.reply = await self._client.fetch(turn.query)
         request.meta["download_latency"] = reply.latency
         if watcher is None:

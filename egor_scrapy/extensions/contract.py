@@ -41,6 +41,7 @@ class ContractWatch:
         self._offsite = OffsiteMiddleware(crawler.stats)
         self._offsite.crawler = crawler
         self._filters_offsite = self._is_foreign and is_left_on(crawler.settings, OffsiteMiddleware)
+        self._has_proxies = False
         self._read_stat = crawler.stats.get_value
         replace_stat_reader(crawler.stats, self._get_value)
         crawler.signals.connect(self._started, signals.engine_started)
@@ -73,6 +74,7 @@ class ContractWatch:
 
     def _scheduled(self, request: Request) -> None:
         meta, host = request.meta, urlparse_cached(request).hostname or ""
+        self._has_proxies |= bool(meta.get("proxy"))
         for name in _DIFFERING_META.intersection(meta):
             if name != "download_slot" or meta[name] != host:
                 warn_of(self._crawler, name, request.url)
@@ -115,7 +117,18 @@ class ContractWatch:
             else:
                 warn_of(self._crawler, "trap", url)
 
+    def _may_answer_elsewhere(self) -> bool:
+        """Whether a Request might have been answered without its host's address."""
+        settings = self._crawler.settings
+        used = (
+            each for each, order in settings.getdict("DOWNLOADER_MIDDLEWARES").items() if order is not None
+        )
+        has_others = any(not str(each).startswith("egor_scrapy.") for each in used)
+        return self._has_proxies or has_others or settings.getbool("HTTPCACHE_ENABLED")
+
     def _closed(self) -> None:
+        if self._plans and self._read_stat("egor/failed/dns") and self._may_answer_elsewhere():
+            warn_of(self._crawler, "dns")
         for outcome, setting in _OUTCOMES.items() if self._plans and self._is_foreign else ():
             if self._read_stat(f"egor/{outcome}") and not (
                 setting and is_given(self._crawler.settings, setting)

@@ -60,6 +60,8 @@ class SavedState:
 
     def _open(self) -> None:
         self._spider.state = self._state
+        if self._path and not self._path.exists() and self._path.with_name("spider.state").exists():
+            warn_of(self._crawler, "pickled_state")
         self._save_later()
 
     def _save_later(self) -> None:

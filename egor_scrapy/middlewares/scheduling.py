@@ -10,6 +10,18 @@ from scrapy.http import Response
 from twisted.python.failure import Failure
 
 
+class DepthMarker:
+    """In the place of Scrapy's DepthMiddleware, so that other middlewares see each Request's depth."""
+
+    async def process_spider_output(
+        self, response: Response, result: AsyncIterator[Any]
+    ) -> AsyncIterator[Any]:
+        async for output in result:
+            if isinstance(output, Request):
+                output.meta["depth"] = response.meta.get("depth", 0) + 1
+            yield output
+
+
 class SchedulingMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -27,7 +39,7 @@ class SchedulingMiddleware:
 
     def _is_scheduled(self, request: Request, response: Response) -> bool:
         crawler = self._crawler
-        request.meta["depth"] = response.meta.get("depth", 0) + 1
+        request.meta.setdefault("depth", response.meta.get("depth", 0) + 1)  # a middleware may have made it
         answers = crawler.signals.send_catch_log(
             signals.request_scheduled, request=request, spider=crawler.spider, dont_log=IgnoreRequest
         )

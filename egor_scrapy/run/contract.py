@@ -94,6 +94,7 @@ _DIFFERENCES = {
     "retry-of-answer": "RETRY_HTTP_CODES cannot make a success, a redirect, 404 or 410 be tried again, as "
     "each settles its URL. Yield get_retry_request() from the callback",
     "state": "each fetcher process has a spider.state of its own, and none of those is saved",
+    "pickled_state": "the spider.state that Scrapy has pickled in JOBDIR is not loaded, as a pickle can run code",
     "trap": "a Request that looks like a crawler trap is refused. See EGOR_MAX_PATH_SEGMENTS, "
     "EGOR_MAX_REPEATS and URLLENGTH_LIMIT",
     "trap-redirects": "fewer redirects in a row are followed. Set REDIRECT_MAX_TIMES",
@@ -105,6 +106,8 @@ _DIFFERENCES = {
     "host-asked-to-wait": "a host has asked for a long pause, so Requests wait for the next run. "
     "See EGOR_MAX_WAIT",
     "address": "Requests to a private address that no seed names were refused. See EGOR_ALLOWED_NETWORKS",
+    "dns": "a name is looked up before any downloader middleware, cache or meta['proxy'] gets its Request, "
+    "and Requests have failed there. EGOR_PROXY leaves names to the proxy",
     "certificate": "certificates are checked, and Requests have failed for that. See EGOR_CA_FILE and "
     "DOWNLOAD_VERIFY_CERTIFICATES",
     "unconfirmed": "a POST that got no whole reply is not sent again, as the server may have acted on it",

@@ -9,7 +9,7 @@ from scrapy import Request, Spider, signals
 from scrapy.exceptions import IgnoreRequest, StopDownload
 from scrapy.spidermiddlewares.httperror import HttpError
 
-META = ("redirect_urls", "redirect_reasons", "redirect_times", "retry_times", "stamp")
+META = ("redirect_urls", "redirect_reasons", "redirect_times", "retry_times", "stamp", "seen_at")
 
 
 class Stamping:
@@ -17,6 +17,14 @@ class Stamping:
         if request.url.endswith("/stamped") and "stamp" not in request.meta:
             return request.replace(meta=request.meta | {"stamp": 1}, dont_filter=True)
         return None
+
+
+class NotingDepth:
+    async def process_spider_output(self, response, result):
+        async for output in result:
+            if isinstance(output, Request):
+                output.meta["seen_at"] = output.meta["depth"]
+            yield output
 
 
 class Base(Spider):
@@ -33,6 +41,7 @@ class Cases(Base):
     )
     custom_settings = {
         "DOWNLOADER_MIDDLEWARES": {Stamping: 540},
+        "SPIDER_MIDDLEWARES": {NotingDepth: 543},
         "ITEM_PIPELINES": {"scrapy.pipelines.files.FilesPipeline": 1},
         "FILES_STORE": "files",
         "MEDIA_ALLOW_REDIRECTS": True,

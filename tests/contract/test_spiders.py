@@ -32,11 +32,11 @@ ROUTES = {
 }
 
 
-@pytest.fixture(scope="module")
-def cases(tmp_path_factory):
+@pytest.fixture(scope="module", params=[1, 2], ids=["alone", "workers"])
+def cases(tmp_path_factory, request):
     with sealed_web(site(ROUTES)) as web:
         urls = {"site": web.url(0, ""), "dead": web.dead, "other": web.url(1)}
-        run = crawl(tmp_path_factory.mktemp("cases"), "cases", **urls)
+        run = crawl(tmp_path_factory.mktemp("cases"), "cases", "-s", f"EGOR_WORKERS={request.param}", **urls)
     run.web, run.by_case = web, {item["case"]: item for item in run.items}
     assert len(run.by_case) == len(run.items), run.log
     return run
@@ -73,7 +73,7 @@ def test_retries_go_by_the_settings_and_the_request(cases):
 def test_a_response_is_as_scrapy_makes_it(cases):
     wanted = {"class": "XmlResponse", "flags": [], "protocol": "HTTP/1.1", "agent": "Mine/1"}
     assert wanted.items() <= cases.by_case["untyped.xml"].items()
-    assert cases.by_case["stamped"]["stamp"] == 1
+    assert cases.by_case["stamped"]["stamp"] == cases.by_case["stamped"]["seen_at"] == 1
 
 
 def test_meta_can_pass_robots_txt_and_log_in(cases):
