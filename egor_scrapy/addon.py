@@ -28,7 +28,7 @@ from egor_scrapy.run.config.table import SETTINGS, TABLE
 from egor_scrapy.run.relay import remote_carrier
 from egor_scrapy.run.scrapy_commands import wrap_commands
 from egor_scrapy.run.spider import JobSpider, has_callbacks
-from egor_scrapy.scrapy_internals import names_of_arguments
+from egor_scrapy.scrapy_internals import given_arguments
 from egor_scrapy.version import VERSION
 
 _HANDLER = "egor_scrapy.download.handler.HttpHandler"
@@ -181,7 +181,7 @@ class Addon:
         apply_attributes(spider, settings)
         note_turned_off(settings)
         plans = remote_carrier(self._crawler) is None
-        arguments = arguments_of(spider, names_of_arguments(self._crawler) if plans else ())
+        arguments = arguments_of(spider, given_arguments(self._crawler) if plans else ())
         if plans:  # a worker gets what the planner has read
             _read_config_file(settings, arguments)
         check_components(settings)

@@ -98,13 +98,13 @@ def replace_stat_reader(stats: object, get_value: Callable[..., Any]) -> None:
     vars(stats).update(get_value=get_value, _cached_get_value=get_value)
 
 
-def names_of_arguments(crawler: Crawler) -> set[str]:
-    """For an add-on: what the spider was made with. Only the call that is starting the crawl knows that."""
+def given_arguments(crawler: Crawler) -> dict[str, Any]:
+    """What the spider was made with. Only the call that starts the crawl knows, so ask while that runs."""
     frame = inspect.currentframe()
     while frame := frame and frame.f_back:
         if frame.f_code.co_name in ("crawl", "crawl_async") and frame.f_locals.get("self") is crawler:
-            return set(frame.f_locals.get("kwargs", ()))
-    return set()
+            return dict(frame.f_locals.get("kwargs", ()))
+    return {}
 
 
 def is_being_scraped(crawler: Crawler, request: object) -> bool:

@@ -323,3 +323,21 @@ def test_a_feed_can_be_flushed_and_abandoned(tmp_path):
     stats = crawl(settings={"FEEDS": {str(feed): {"format": "json"}}}, spider_idle=abandon).stats
     assert feed.read_text().split() == ["[", '{"text":', '"page"}']  # Scrapy would have added "]"
     assert not any(name.startswith("feedexport/") for name in stats.get_stats())
+
+
+def test_a_component_can_learn_the_spiders_arguments_and_who_listens():
+    seen = {}
+
+    class Asking:
+        @classmethod
+        def from_crawler(cls, crawler):
+            seen["given"] = internals.given_arguments(crawler)
+            both = signals.spider_closed, signals.robots_parsed
+            seen["heard"] = [internals.has_receiver(crawler, each) for each in both]
+            internals.replace_stat_reader(crawler.stats, str.upper)
+            seen["stat"] = crawler.stats.get_value("a")
+            raise LookupError("that is all")
+
+    with pytest.raises(LookupError):
+        asyncio.run(Crawler(OnePage, stock_settings(EXTENSIONS={Asking: 1})).crawl_async(colour=7))
+    assert seen == {"given": {"colour": 7}, "heard": [True, False], "stat": "A"}

@@ -94,7 +94,7 @@ _DIFFERENCES = {
     "retry-of-answer": "RETRY_HTTP_CODES cannot make a success, a redirect, 404 or 410 be tried again, as "
     "each settles its URL. Yield get_retry_request() from the callback",
     "state": "each fetcher process has a spider.state of its own, and none of those is saved",
-    "pickled_state": "the spider.state that Scrapy has pickled in JOBDIR is not loaded, as a pickle can run code",
+    "pickled_state": "the spider.state that Scrapy left in JOBDIR is not loaded, as a pickle can run code",
     "trap": "a Request that looks like a crawler trap is refused. See EGOR_MAX_PATH_SEGMENTS, "
     "EGOR_MAX_REPEATS and URLLENGTH_LIMIT",
     "trap-redirects": "fewer redirects in a row are followed. Set REDIRECT_MAX_TIMES",

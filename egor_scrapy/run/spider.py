@@ -6,6 +6,7 @@ from scrapy import Spider
 from scrapy.crawler import Crawler
 
 from egor_scrapy.run.config.config import check_arguments
+from egor_scrapy.scrapy_internals import given_arguments
 
 
 class JobSpider(Spider):
@@ -34,6 +35,6 @@ def has_callbacks(spider_class: type[Spider]) -> bool:
 
 
 def spider_arguments(spider: Spider) -> dict[str, Any]:
-    """Scrapy does not keep them. Those of another project's spider are taken to be its text attributes."""
+    """Scrapy does not keep them, so call it as the crawl's components are built."""
     kept: dict[str, Any] | None = getattr(spider, "_arguments", None)
-    return kept if kept is not None else {name: v for name, v in vars(spider).items() if isinstance(v, str)}
+    return kept if kept is not None else given_arguments(spider.crawler)

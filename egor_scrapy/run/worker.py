@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from scrapy import Spider
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
-from scrapy.settings import Settings
+from scrapy.settings import BaseSettings, Settings
 
 from egor_scrapy.children import channel_to_parent
 from egor_scrapy.cluster.fetcher_side import PipeCarrier
@@ -33,8 +33,11 @@ def pickled_spec(crawler: Crawler, fetcher_settings: FetcherSettings) -> bytes:
     assert crawler.spider is not None
     settings, spider = crawler.settings, type(crawler.spider)
     given = {
-        str(name): (value, priority)
-        for name, value in settings.copy_to_dict().items()
+        str(name): (
+            dict(value) if isinstance(value, BaseSettings) else value,
+            priority,
+        )  # a key may be a class
+        for name, value in settings.items()
         if (priority := settings.getpriority(name) or 0) and not str(name).endswith("_BASE")
     }
     try:

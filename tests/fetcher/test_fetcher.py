@@ -224,3 +224,21 @@ def test_only_a_request_made_for_robots_txt_does_not_wait_for_it():
         other.cancel()
 
     asyncio.run(main())
+
+
+def test_a_higher_priority_goes_first_and_waits_as_long():
+    rig = (
+        Rig(obeys=False)
+        .take(A + "low", priority=-1)
+        .take(A + "1", A + "2")
+        .take(A + "high", priority=5)
+        .run()
+    )
+    assert rig.sent == [(A + path, n * (1 + TAKES)) for n, path in enumerate(["high", "1", "2", "low"])]
+
+
+def test_a_refused_ticket_with_an_errback_comes_out_with_no_turn():
+    rig = Rig({A + "robots.txt": (200, {}, b"User-agent: *\nDisallow: /")}).take(A, has_errback=True)
+    rig.download(rig.fetcher.next_ticket())
+    ticket = rig.fetcher.next_ticket()
+    assert (ticket.refusal.reason, ticket.has_turn, rig.fates) == (Reason.ROBOTS, False, {})
