@@ -83,12 +83,14 @@ def run(arguments: argparse.Namespace) -> None:
             words += [flag.usage.split()[0], given[name]]
     if not words:
         for each in steers:
-            print(printable(f"{each.time} {each}" if each.command else "(a damaged line)"))
+            print(printable(f"{each.time} {each}" if each.command else "(a lost line)"))
         say("No flag was given, so nothing was changed. See `egor set --help`.")
         return
     if given["EGOR_CONTACT"] is not None and not fields["settings"]["EGOR_CONTACT"]:
         raise BadInput("--contact is empty. Give a URL or an e-mail address.")
     if fields["options"].get("render", "off") != "off" and not options.renders:
         _refuse_without_browser(job)
+    for _ in range(len(steers), options.steered):  # the file was lost, and the options count its lines
+        steer(job, "")
     which = "running" if steer(job, "set", flags=shlex.join(words), **fields) else "next"
     say(printable(f"Set for the {which} crawl and later ones: {shlex.join(words)}"))

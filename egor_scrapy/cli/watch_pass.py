@@ -14,6 +14,7 @@ from egor_scrapy import children, progress
 from egor_scrapy.cli.crawl import crawl
 from egor_scrapy.cli.crawl_flags import read_flags
 from egor_scrapy.errors import EgorError
+from egor_scrapy.job.store.steering import read_steering
 
 _PASSES = count()
 _LONGEST_POLL = 2_000_000  # seconds; poll(2) counts milliseconds in an int
@@ -23,6 +24,7 @@ def revisit(arguments: argparse.Namespace, patterns: list[str], seeds: list[str]
     """Returns whether the pass finished within the seconds left."""
     settings, spider_arguments = read_flags(arguments)
     spider_arguments |= {"job": str(arguments.job), "seeds": seeds, "_watched": patterns}
+    earlier = len(read_steering(arguments.job))
     command, env = children.python_command(__name__), children.python_environment()
     child, outcome = children.Child(command, channel=[children.CHANNEL], graceful=True, env=env), None
     with Connection(child.channel.detach()) as pipe:
@@ -39,6 +41,8 @@ def revisit(arguments: argparse.Namespace, patterns: list[str], seeds: list[str]
         raise outcome
     if outcome is None and code not in (0, -signal.SIGTERM):
         raise EgorError(f"The crawl's process ended with code {code}. Run the same command to go on.")
+    if outcome == "shutdown" and any(s.command == "stop" for s in read_steering(arguments.job)[earlier:]):
+        raise KeyboardInterrupt  # or the next pass would begin at once
     return outcome not in (None, "shutdown")
 
 

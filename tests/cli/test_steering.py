@@ -7,11 +7,13 @@ import time
 from contextlib import ExitStack
 
 import pytest
+from msgspec.structs import replace
 
 from egor_scrapy.analysis.families import pattern_for
 from egor_scrapy.cli import main
 from egor_scrapy.errors import BadInput, NewerFormat
 from egor_scrapy.job.store import steering
+from egor_scrapy.job.store.manifest import read_manifest, write_manifest
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.shapes import family_of
 from tests.cluster.servers import Redis, says
@@ -102,6 +104,25 @@ def test_a_bad_change_is_refused_and_leaves_nothing(tmp_path, command, words, me
     with pytest.raises(BadInput, match=message):
         command("set", job, "--depth", 1, *words)
     assert not steering.read_steering(job)
+
+
+def test_a_change_counts_after_the_file_was_lost(tmp_path, command):
+    job = shutil.copytree(ROOT / "tests/fixtures/job-1", tmp_path / "job")
+    manifest = read_manifest(job)
+    write_manifest(job, replace(manifest, options=replace(manifest.options, steered=2)))
+    command("set", job, "--exclude", "/new/")
+    assert "exclude /new/" in command("status", job)
+
+
+def test_stop_ends_a_watch_whose_pass_is_paused(tmp_path, command):
+    with Web(1, answer) as web:
+        command("add", job := tmp_path / "job", web.url(0))
+        command("pause", job)
+        with start("watch", job, web.url(0), "--every", 1) as run:
+            says(run, "The job is paused")
+            command("stop", job)
+            run.finish(check=False, timeout=30)
+    assert not web.hits
 
 
 def test_a_line_cut_at_any_byte_counts_for_nothing_and_a_change_is_taken_in_once(tmp_path):

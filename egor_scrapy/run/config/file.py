@@ -21,7 +21,9 @@ NAMES = {"seeds": "seeds", "job": "job"} | {
 }
 _LARGEST = 16 * 2**20
 _LISTS = ("seeds", "allowed-domains", "include", "exclude", "allow-post", "order-domains")
-_PATHS = ("job", "JOBDIR", "EGOR_ORDER_FILE", "EGOR_CA_FILE", "EGOR_COOKIES_FILE")
+_PATHS = {"job", "JOBDIR", "EGOR_CA_FILE"} | {
+    name for name, row in TABLE.items() if row.flag and row.flag.usage.endswith(" FILE")
+}
 _TWINS = {"job": "JOBDIR", "JOBDIR": "job", "depth": "DEPTH_LIMIT", "DEPTH_LIMIT": "depth"}
 _SETTINGS = [name for name in (*TABLE, *dir(default_settings)) if name.isupper()]
 _KEY = r"""(?:[\w-]+|"[^"]*"|'[^']*')"""
