@@ -14,6 +14,7 @@ NAMES = (
     "planner",
     "planner_growth",
     "start",
+    "passes",
     "growth",
     "merge",
     "workers",

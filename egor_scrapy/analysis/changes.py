@@ -55,6 +55,8 @@ def _lines(job: Snapshot, serial: int) -> list[str]:
     if not serial:
         return []
     visit = job.journal.get(serial)
+    if visit.dropped and not visit.redirect:
+        return ["(this version was dropped by a compaction)"]
     if not (stored := job.stored(serial, visit, Entry(depth=visit.depth))):
         return [f"(redirects to {visit.redirect})"] if visit.redirect else []
     try:

@@ -45,7 +45,7 @@ def add_since(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--since", metavar="TIME", help=text)
 
 
-def read_since(text: str) -> float:
+def read_since(text: str, flag: str = "--since") -> float:
     from egor_scrapy.run.config.values import seconds
 
     with suppress(ValueError, OverflowError):
@@ -57,7 +57,7 @@ def read_since(text: str) -> float:
         if (number := seconds(text)) > 10**8:
             return number  # since 1970
     raise BadInput(
-        f'--since cannot use "{printable(text)}". Give a date or time, such as 2025-03-01 or '
+        f'{flag} cannot use "{printable(text)}". Give a date or time, such as 2025-03-01 or '
         "2025-03-01T08:00+01:00, or an age, such as 36h or 7d."
     )
 

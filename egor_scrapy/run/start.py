@@ -122,7 +122,12 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
             if config.seeds:
                 inbox.post(config.job, reader.read(config.seeds))
             size = config["EGOR_STREAM_SIZE"] or 2**63
-            job = JobWriter(config.job, stream_size=size, info=_warc_info(config, settings))
+            job = JobWriter(
+                config.job,
+                stream_size=size,
+                info=_warc_info(config, settings),
+                joins=bool(config.limits.watched),
+            )
             was_killed = job.manifest.quiet_since is None
             try:
                 if not (config.limits.watched or config.limits.recrawl.mode):

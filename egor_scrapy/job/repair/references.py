@@ -44,7 +44,7 @@ class Relinker:
         if visit.original:
             self._find_body(visit, was_reread)
         if visit.reused or (is_route_key(visit.url) and visit.original):
-            visit.reused = self._find(request_url(visit.url)) if visit.original else 0
+            visit.reused = self._find(request_url(visit.url)) if visit.original or visit.dropped else 0
         if not (visit.previous and visit.is_answer):
             visit.change = Change.NONE
         keys = [visit.url] * visit.is_answer + [f"{visit.digest} {visit.type}"] * visit.holds_body

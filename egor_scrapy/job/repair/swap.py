@@ -1,17 +1,19 @@
-"""Putting a repaired job in place of a damaged one, safely against a kill.
+"""Putting a repaired or compacted job in place of the old one, safely against a kill.
 
 The new files are made in `repairing/`, which counts for nothing. Renaming that to `repaired/` is the
 commit point. From then on the job is refused until `finish` has moved each new file in, and what it
-replaces to `damaged/N/`. `finish` can be repeated from any step.
+replaces to `damaged/N/`. `finish` can be repeated from any step. A compaction keeps nothing: what it
+replaces goes into `repaired/` itself, which is removed last.
 """
 
 import json
 import shutil
+from collections.abc import Mapping
 from itertools import count
 from pathlib import Path
 
 from egor_scrapy import files
-from egor_scrapy.job.store.manifest import NAME, REPAIRED, SPARE
+from egor_scrapy.job.store.manifest import NAME, REPAIRED, REPLACED, SPARE
 
 _DRAFT, _PLAN = "repairing", "plan.json"
 
@@ -31,6 +33,16 @@ def commit(job: Path, unwanted: list[Path]) -> None:
         "unwanted": [str(path.relative_to(job)) for path in unwanted],
         "new": ["known", "journal", "links", *streams, SPARE, NAME],
     }
+    _commit(job, plan)
+
+
+def commit_compaction(job: Path, new: list[str]) -> None:
+    (job / _DRAFT / REPLACED).mkdir(parents=True)  # now, so that `finish` needs no room
+    _commit(job, {"version": 1, "aside": f"{REPAIRED}/{REPLACED}", "unwanted": [], "new": new})
+
+
+def _commit(job: Path, plan: Mapping[str, object]) -> None:
+    draft = job / _DRAFT
     files.sync_folder(draft / "streams")
     files.replace(draft / _PLAN, json.dumps(plan).encode())
     _move(draft, job / REPAIRED)
@@ -66,4 +78,4 @@ def finish(job: Path) -> Path | None:
             _move(ready / name, job / name)
     _move(ready, new_draft(job))
     new_draft(job)
-    return aside
+    return aside if aside.exists() else None

@@ -11,9 +11,8 @@ def lacks_record(visit: Visit) -> bool:
 
     A visit that failed, was refused, was put off or was dropped by a pipeline need not have one.
     """
-    return (
-        visit.kind is Kind.PAGE and visit.state is State.FETCHED and bool(visit.status) and not visit.length
-    )
+    is_fetched = visit.kind is Kind.PAGE and visit.state is State.FETCHED and bool(visit.status)
+    return is_fetched and not (visit.length or visit.dropped)
 
 
 class UnrecordedPages:

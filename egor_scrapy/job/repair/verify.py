@@ -187,13 +187,17 @@ class _Check:
         else:
             self._checked.records += 1
 
+    def _is_still_closed(self, stream: Stream) -> bool:
+        """A watch may have gone on with it since the check began."""
+        return stream.closed and stream in read_manifest(self._job).streams
+
     def _check_stream(self, number: int, stream: Stream, end: int, claims: Claims) -> None:
         path, size = self._job / "streams" / stream.name, None
         with suppress(FileNotFoundError):
             size = path.stat().st_size
         if size is None and end:
             self._problem(path, "it is missing")
-        elif size is not None and (size < end or (size > end and stream.closed)):
+        elif size is not None and (size < end or (size > end and self._is_still_closed(stream))):
             self._problem(path, f"it has {size} bytes, and should have {end}")
         elif size is not None and size > end:
             self._note(path, f"its last {size - end:,} bytes are not committed, and do not count")

@@ -38,10 +38,11 @@ from egor_scrapy.job.store.manifest import (
 from egor_scrapy.job.store.merge import merge_files, worth_merging
 from egor_scrapy.job.store.policy_state import PolicyState
 from egor_scrapy.job.store.visit import Visit
-from egor_scrapy.web.warc.stream import StreamWriter, stream_name
+from egor_scrapy.web.warc.stream import StreamWriter, stream_info, stream_name
 
 FOLDERS = ("known", "journal", "links", "inbox", "streams")
 _QUICK_MERGE = 200_000  # URLs that merge in a moment
+_JOINED_SEGMENT = 2**20  # it is written anew each time that it grows
 
 
 class JobFiles:
@@ -111,13 +112,19 @@ class JobWriter(JobFiles):
     """The one writer of a job, which it makes if need be. After an error, only `close` may be called."""
 
     def __init__(
-        self, path: Path, *, stream_size: int = 2**30, info: Mapping[str, str] | None = None
+        self,
+        path: Path,
+        *,
+        stream_size: int = 2**30,
+        info: Mapping[str, str] | None = None,
+        joins: bool = False,
     ) -> None:
+        """One that `joins` adds to the last stream and segment for as long as they have room."""
         if path.exists() and not path.is_dir():
             raise BadInput(f"{path} is a file, and a job is a folder. Name another.")
         path.mkdir(parents=True, exist_ok=True)
         self._lock = JobLock(path)
-        self._stream_size, self._info = stream_size, info or {}
+        self._stream_size, self._info, self._joins = stream_size, info or {}, joins
         self._stream: StreamWriter | None = None
         self._merger = ThreadPoolExecutor(1, "egor-merge")
         self._merge: tuple[list[ListFile], Future[ListFile]] | None = None
@@ -144,7 +151,8 @@ class JobWriter(JobFiles):
 
     def _refuse_if_outdated(self) -> None:
         """With an old job.json put back, recovery would cut off and remove what came after it."""
-        if (self.path / "links" / segment_name(self.journal.first)).exists():
+        name = segment_name(self.journal.first)
+        if (self.path / "links" / name).exists() or not (self.path / "journal" / name).exists():
             raise files.damaged(self.path / "job.json", "it is older than the rest of the job")
 
     def _recover(self) -> None:
@@ -203,9 +211,20 @@ class JobWriter(JobFiles):
     def _next_stream(self) -> StreamWriter:
         self.commit()
         streams = self._streams_now(close=True)
+        if self._joins and streams and self._may_go_on(last := streams[-1]):
+            self.amend(streams=[*streams[:-1], replace(last, closed=False)])
+            return StreamWriter(self.path / "streams" / last.name, self._info, keep=last.length)
         name = stream_name(len(streams) + 1, time.time())
         self.amend(streams=[*streams, Stream(name)])
         return StreamWriter(self.path / "streams" / name, self._info)
+
+    def _may_go_on(self, stream: Stream) -> bool:
+        """Whether it has room, is as it was left, and its warcinfo record is true of this run too."""
+        path = self.path / "streams" / stream.name
+        with suppress(FileNotFoundError, files.DamagedFile):
+            has_room = 0 < stream.length == path.stat().st_size < self._stream_size
+            return has_room and stream_info(path, stream.length) == self._info
+        return False
 
     def _streams_now(self, *, close: bool) -> list[Stream]:
         streams = list(self.manifest.streams)
@@ -252,7 +271,9 @@ class JobWriter(JobFiles):
         journal = self.journal
         if turning := journal.next_serial > journal.first:
             Journal.create_segment(self.path, journal.next_serial)
-            changes |= {"journal": journal.next_serial, "links": [*journal.closed, journal.first]}
+            is_joined = self._joins and journal.join_to_last(_JOINED_SEGMENT)
+            links = list(journal.closed) if is_joined else [*journal.closed, journal.first]
+            changes |= {"journal": journal.next_serial, "links": links}
         files.sync_folder(self.path / "known")
         self.amend(
             known=[file.path.name for file in self.known.files],
@@ -262,7 +283,7 @@ class JobWriter(JobFiles):
             **changes,
         )
         if turning:
-            journal.turn()
+            journal.turn(self.manifest.links)
         self._remove_unused_lists()
         if not last and self._merge is None and (old := self._worth_merging(self.known)):
             self._merge = (

@@ -2,6 +2,8 @@
 
 Visits are appended to one segment in `journal/`. When the known list has taken them in, the segment
 moves to `links/`, where it serves for good as the record of each page's links and place in the streams.
+Or its frames are joined to the end of the last segment there. No frame moves in its file, so a reader with
+an older manifest finds that segment longer than it should be, and ignores the rest.
 
     header  "EGORJRNL", u16 format version
     frames  "EGFR", u32 CRC-32 of the rest of the frame, u32 size of the body, u32 count of Visits,
@@ -32,7 +34,7 @@ _MARK = b"EGFR"
 _LEAD = struct.Struct("<4sI")
 _FIELDS = struct.Struct("<IIQQ")
 _HEAD_SIZE = _LEAD.size + _FIELDS.size
-_FRAME_VISITS = 64  # a lookup decodes one frame
+FRAME_VISITS = 64  # a lookup decodes one frame
 _decode = msgspec.msgpack.Decoder(list[Visit]).decode
 
 
@@ -74,8 +76,8 @@ def visits_in(data: bytes | bytearray, frame: Frame) -> list[Visit]:
 
 def encode_frames(visits: list[Visit], first: int) -> bytes:
     frames = []
-    for at in range(0, len(visits), _FRAME_VISITS):
-        part = visits[at : at + _FRAME_VISITS]
+    for at in range(0, len(visits), FRAME_VISITS):
+        part = visits[at : at + FRAME_VISITS]
         body = files.compress(msgspec.msgpack.encode(part))
         rest = _FIELDS.pack(len(body), len(part), first + at, first) + body
         frames.append(_LEAD.pack(_MARK, crc32(rest)) + rest)
@@ -93,7 +95,8 @@ def whole_frames(path: Path, data: bytes, first: int, end: int | None) -> list[F
         # A crash can tear only the last group, as each is synced before the next is written.
         whole = all(frame.group <= serial for frame in find_frames(data, at))
     else:
-        whole = serial == end and at == len(data)
+        frames = [frame for frame in frames if frame.first < end]
+        whole = first + sum(frame.size for frame in frames) == end and at == len(data)
     if not whole:
         raise files.damaged(path, f"the frame at byte {at} is missing or fails its checksum")
     return frames
@@ -105,7 +108,18 @@ def read_segment(job: Path, first: int, *, is_open: bool, frame: Frame | None = 
         with suppress(FileNotFoundError), (path := job / folder / segment_name(first)).open("rb") as file:
             file.seek(frame.start if frame else 0)
             return path, file.read(frame.end - frame.start if frame else -1)
+    if is_open and (joined := _joined_segment(job, first)):
+        return joined
     raise files.damaged(job / ("journal" if is_open else "links") / segment_name(first), "it is missing")
+
+
+def _joined_segment(job: Path, first: int) -> tuple[Path, bytes] | None:
+    """For a reader whose open segment has been joined to the one before since it read the manifest."""
+    if path := max((p for p in (job / "links").glob(SEGMENTS) if int(p.stem) < first), default=None):
+        data = path.read_bytes()
+        if frame := next((frame for frame in find_frames(data) if frame.first == first), None):
+            return path, data[: files.HEADER.size] + data[frame.start :]
+    return None
 
 
 class Journal:
@@ -190,7 +204,9 @@ class Journal:
             if int(path.stem) in self.closed:
                 path.replace(self._job / "links" / path.name)
                 files.sync_folder(self._job / "links")
-            elif int(path.stem) != self.first and path.stat().st_size <= files.HEADER.size:
+            elif int(path.stem) != self.first and (
+                path.stat().st_size <= files.HEADER.size or _joined_segment(self._job, int(path.stem))
+            ):
                 path.unlink()
         self._file = files.Appender(folder / segment_name(self.first), keep=len(self._open_data))
         self._file.sync()  # a killed writer may have left its last group unsynced
@@ -213,10 +229,24 @@ class Journal:
         self._frames += [f._replace(start=f.start + start, end=f.end + start) for f in find_frames(data)]
         self._unsynced = []
 
-    def turn(self) -> None:
-        """Go on in a new segment, which the manifest already names."""
+    def join_to_last(self, most: int) -> bool:
+        """Copy the open segment to the end of the last closed one, if that then has at most so many bytes."""
+        if not self.closed:
+            return False
+        path = self._job / "links" / segment_name(self.closed[-1])
+        if not path.exists() or path.stat().st_size + self.open_size > most:
+            return False
+        data = path.read_bytes()
+        end = whole_frames(path, data, self.closed[-1], self.first)[-1].end
+        files.replace(path, data[:end] + self._open_data[files.HEADER.size :])
+        return True
+
+    def turn(self, closed: list[int]) -> None:
+        """Go on in a new segment. The manifest already names it, and the `closed` ones."""
         self.close()
-        self.closed.append(self.first)
+        if closed == self.closed:  # the last has grown
+            self._closed_frames.cache_clear()
+        self.closed = list(closed)
         self.first, self._frames = self.next_serial, []
         self._open_data = bytearray(files.HEADER.pack(MAGIC, VERSION))
         self.open_for_writing()

@@ -9,7 +9,7 @@ from zlib import crc32
 import msgspec
 
 from egor_scrapy import files
-from egor_scrapy.errors import BadInput
+from egor_scrapy.errors import BadInput, Damaged
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import URL_FORM_VERSION
 from egor_scrapy.rules.waits import HostWait
@@ -17,6 +17,7 @@ from egor_scrapy.rules.waits import HostWait
 NAME = "job.json"
 SPARE = "options.json"  # the same format, with only what no other file could give back
 REPAIRED = "repaired"  # a folder that is there only while a repair puts its files in place
+REPLACED = "replaced"  # within that, if it is a compaction that does so
 FORMAT_VERSION = 2  # it stands for the whole job: see "Versions" in docs/formats.md
 
 
@@ -139,6 +140,10 @@ def _not_a_job(path: Path) -> BadInput:
 
 def read_manifest(job: Path, name: str = NAME) -> Manifest:
     path = job / name
+    if (job / REPAIRED / REPLACED).exists():
+        raise Damaged(
+            f"A compaction of {job} is at its last step. If it was stopped, run `egor compact {job}`."
+        )
     if (job / REPAIRED).exists():
         raise files.damaged(job, "a repair of it has not finished")
     if not is_job(job):

@@ -8,7 +8,7 @@ from isal import isal_zlib
 
 from egor_scrapy import files
 from egor_scrapy.web.warc import write
-from egor_scrapy.web.warc.read import Record, parse_record
+from egor_scrapy.web.warc.read import Record, note_lines, parse_record
 
 _BUFFER_BYTES = 2**20
 
@@ -17,11 +17,21 @@ def stream_name(number: int, now: float) -> str:
     return f"stream-{time.strftime('%Y-%m-%d-%H-%M', time.gmtime(now))}-{number:05d}.warc.gz"
 
 
+def renumbered(name: str, number: int) -> str:
+    return f"{name.rpartition('-')[0]}-{number:05d}.warc.gz"
+
+
+def stream_info(path: Path, length: int) -> dict[str, str]:
+    """The fields of its first record, the warcinfo."""
+    return dict(note_lines(next(stream_records(path, 0, length))[2].block))
+
+
 class StreamWriter:
-    def __init__(self, path: Path, info: Mapping[str, str]) -> None:
-        self._file = files.Appender(path)
-        self._buffer = [write.warcinfo(path.name, time.time(), info)]
-        self.size = len(self._buffer[0])
+    def __init__(self, path: Path, info: Mapping[str, str], *, keep: int = 0) -> None:
+        """It goes on after the first `keep` bytes of an existing stream."""
+        self._file = files.Appender(path, keep=keep)
+        self._buffer = [] if keep else [write.warcinfo(path.name, time.time(), info)]
+        self.size = keep or len(self._buffer[0])
         files.sync_folder(path.parent)
 
     def append(self, members: bytes) -> int:
