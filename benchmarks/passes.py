@@ -2,7 +2,7 @@
 
     python -m benchmarks.passes [PASSES]
 
-Each pass opens the job, revisits 3 of its 50 pages on made-up replies, one of them changed, and closes it.
+Each pass opens the job, revisits one of its 50 pages, whose made-up reply has changed, and closes it.
 At each mark, a new process does 20 more, and gives their median CPU time and its own peak memory.
 """
 
@@ -28,12 +28,12 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.web.warc.write import Capture
 
 _URLS = tuple(f"https://www.site.example/{number:02}" for number in range(50))
-_WATCHED = _URLS[:3]
+_WATCHED = _URLS[:1]
 _MEASURED = 20
 
 
 def _answer(task: Task, edition: int) -> Report:
-    words = "".join(chr(97 + int(digit)) for digit in str(edition if task.url == _URLS[0] else 0))
+    words = "".join(chr(97 + int(digit)) for digit in str(edition))
     body = f"<p>{task.url} says {words}." + "".join(f'<a href="{url}">more</a>' for url in _URLS)
     visit = Visit(task.url, time.time(), status=200, type="text/html", depth=task.depth, links=_URLS)
     capture = Capture(task.url, visit.time, task.depth, "192.0.2.1", b"GET / HTTP/1.1\r\n\r\n")
