@@ -23,11 +23,11 @@ from egor_scrapy.run.config.scrapy_settings import (
     set_as_flags,
     warn_of_ignored,
 )
-from egor_scrapy.run.config.spider_attributes import apply_attributes, arguments_of
 from egor_scrapy.run.config.table import SETTINGS, TABLE
 from egor_scrapy.run.relay import remote_carrier
 from egor_scrapy.run.scrapy_commands import wrap_commands
 from egor_scrapy.run.spider import JobSpider, has_callbacks
+from egor_scrapy.run.spider_attributes import apply_attributes, arguments_of
 from egor_scrapy.scrapy_internals import given_arguments
 from egor_scrapy.version import VERSION
 

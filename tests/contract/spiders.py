@@ -28,14 +28,20 @@ class NotingDepth:
 
 
 class Base(Spider):
-    def closed(self, reason):
+    @classmethod
+    def from_crawler(cls, crawler, **arguments):
+        spider = super().from_crawler(crawler, **arguments)
+        crawler.signals.connect(spider.write_stats, signals.engine_stopped)
+        return spider
+
+    def write_stats(self):
         Path("stats.json").write_text(json.dumps(self.crawler.stats.get_stats(), default=str))
 
 
 class Cases(Base):
     name, allowed_domains, user_agent, download_maxsize = (
         "cases",
-        ["127.88.0.1", "127.88.0.9"],
+        ["127.88.0.1", "127.88.0.9", "nameless.test"],
         "Mine/1",
         5000,
     )
@@ -94,6 +100,7 @@ class Cases(Base):
         yield to("slow", download_timeout=0.2, dont_retry=True)
         yield to("login", http_user="me", http_pass="secret")
         yield to("dead", self.dead)
+        yield to("nameless", "http://nameless.test/")
         yield to("offsite", self.other)
         yield {"case": "files", "file_urls": [self.site + "/file", self.site + "/flaky-file", self.other]}
 

@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from tests.contract.running import crawl, sealed_web
+from tests.crawl.stub_dns import name_server
 from tests.server import Answer, page, site
 
 
@@ -34,9 +35,10 @@ ROUTES = {
 
 @pytest.fixture(scope="module", params=[1, 2], ids=["alone", "workers"])
 def cases(tmp_path_factory, request):
-    with sealed_web(site(ROUTES)) as web:
+    with sealed_web(site(ROUTES)) as web, name_server(lambda name: None) as (names, _):
+        flags = "-s", f"EGOR_WORKERS={request.param}", "-s", f"EGOR_NAMESERVERS={names}"
         urls = {"site": web.url(0, ""), "dead": web.dead, "other": web.url(1)}
-        run = crawl(tmp_path_factory.mktemp("cases"), "cases", "-s", f"EGOR_WORKERS={request.param}", **urls)
+        run = crawl(tmp_path_factory.mktemp("cases"), "cases", *flags, **urls)
     run.web, run.by_case = web, {item["case"]: item for item in run.items}
     assert len(run.by_case) == len(run.items), run.log
     return run
@@ -48,6 +50,7 @@ def test_errbacks_get_scrapys_exceptions(cases):
         "cut": "ResponseDataLossError",
         "dead": "DownloadConnectionRefusedError",
         "missing": 404,
+        "nameless": "CannotResolveHostError",
         "nowhere": 302,
         "private/shut": "IgnoreRequest",
         "slow": "DownloadTimeoutError",
@@ -97,7 +100,12 @@ def test_a_media_pipeline_is_redirected_and_retried_and_kept_on_site(cases):
 
 
 def test_scrapys_stats_are_kept(cases):
-    wanted = {"offsite/filtered": 2, "robotstxt/forbidden": 1, "request_depth_max": 1}
+    wanted = {
+        "offsite/filtered": 2,
+        "egor/differences/dns": 1,
+        "robotstxt/forbidden": 1,
+        "request_depth_max": 1,
+    }
     wanted |= {"retry/reason_count/403 Forbidden": 1, "robotstxt/response_status_count/200": 1}
     assert {name: cases.stats.get(name) for name in wanted} == wanted
 
