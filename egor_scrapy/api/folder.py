@@ -7,16 +7,18 @@ from pathlib import Path
 from egor_scrapy.analysis.qa import results as qa_results
 from egor_scrapy.analysis.search import INDEX_NAME, SHADOW_INDEX_NAME
 from egor_scrapy.errors import BadInput, as_fault, printable
+from egor_scrapy.extensions import state as spider_state
 from egor_scrapy.job.seeds import address as typed
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store import body_index, fetcher_stats, in_hand, inbox, policy_state
+from egor_scrapy.job.store import body_index, fetcher_stats, in_hand, inbox, policy_state, steering
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, SPARE, is_job, read_manifest
-from egor_scrapy.planner import suspects
+from egor_scrapy.planner import cookies, suspects
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import UrlForm
+from egor_scrapy.run.config import written
 
 # The manifest goes last but for the inbox: a reset that is cut short leaves a damaged job, to be reset again.
 _FILES = (
@@ -24,8 +26,10 @@ _FILES = (
     "links/*.visits",
     "journal/*.visits",
     "streams/stream-*.warc.gz",
-    "cookies.jsonl",
-    "spider-state.json",
+    cookies.NAME,
+    spider_state.NAME,
+    steering.NAME,
+    written.NAME,
     INDEX_NAME,
     SHADOW_INDEX_NAME,
     f"{body_index.NAME}*",
