@@ -12,6 +12,7 @@ Header = tuple[bytes, bytes]
 _SECRET_WORDS = rb"auth|cookie|token|key|secret|pass|session|signature"
 _is_secret = re.compile(_SECRET_WORDS, re.IGNORECASE).search
 _SECRET_LINE = re.compile(rb"(?im)^([\w-]*(?:%b)[\w-]*:)[^\r\n]*" % _SECRET_WORDS)
+_SET_COOKIE = re.compile(rb"(?i)((?<=[\r\n])[ \t]*set-cookie2?[ \t]*:)[^\r\n]*(?:\r?\n[ \t][^\r\n]*)*")
 
 
 def _basic(user: str, password: str) -> Header:
@@ -20,6 +21,10 @@ def _basic(user: str, password: str) -> Header:
 
 def without_secrets(request_head: bytes) -> bytes:
     return _SECRET_LINE.sub(rb"\1 [removed]", request_head)
+
+
+def without_set_cookies(reply_head: bytes) -> bytes:
+    return _SET_COOKIE.sub(rb"\1 [removed]", reply_head)
 
 
 def holds_secrets(headers: list[Header]) -> bool:

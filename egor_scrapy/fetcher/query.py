@@ -42,6 +42,12 @@ def _first_of_each_name(cookies: bytes) -> bytes:
     return b"; ".join(pairs.values())
 
 
+def _without_names_of(cookies: bytes, newer: bytes) -> bytes:
+    names = {pair.partition(b"=")[0] for pair in newer.split(b"; ")}
+    pairs = map(bytes.strip, cookies.split(b";"))
+    return b"; ".join(pair for pair in pairs if pair and pair.partition(b"=")[0] not in names)
+
+
 class QueryBuilder:
     def __init__(
         self, identity: Identity, jars: CookieJars | None, *, types: Types, timeout: float, max_size: int
@@ -90,6 +96,7 @@ class QueryBuilder:
             and origin_of(turn.url) == origin_of(owner.url)  # it may be another spelling
         ):
             extra.append((b"Referer", owner.task.referer.encode()))
+        given = [header for header in extra if header[0] == b"Cookie"]
         extra += parts.headers
         kept, is_given = None, False
         if self._jars is not None and parts.uses_jar:
@@ -100,6 +107,8 @@ class QueryBuilder:
                 is_given = self._jars.has_given and self._jars.holds_given(turn.url, parts.jar)
         if not extra:
             return [*self.identity.public, (b"Cookie", kept)] if kept else self.identity.public, is_given
+        if given and kept:
+            extra[extra.index(given[0])] = b"Cookie", _without_names_of(given[0][1], kept)
         cookies = b"; ".join(filter(None, [*(value for name, value in extra if name == b"Cookie"), kept]))
         if (
             owner.task.file is not None and cookies

@@ -10,6 +10,7 @@ from typing import Any, Self
 from scrapy.crawler import Crawler
 
 from egor_scrapy.extensions.run import run_of
+from egor_scrapy.fetcher.identity import without_secrets, without_set_cookies
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.keys import is_route_key
@@ -22,12 +23,13 @@ _SWEEP_SECONDS = 0.2
 
 
 class StreamPipeline:
-    def __init__(self, items: PageItems) -> None:
-        self._items = items
+    def __init__(self, items: PageItems, *, hides_cookies: bool = False) -> None:
+        self._items, self._hides_cookies = items, hides_cookies
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(run_of(crawler).page_items)
+        run = run_of(crawler)
+        return cls(run.page_items, hides_cookies=run.options.logs_in)
 
     def open_spider(self) -> None:
         self._sweeper = asyncio.ensure_future(self._sweep())
@@ -58,6 +60,9 @@ class StreamPipeline:
     def make_records(self, ticket: Ticket) -> None:
         reply, visit = ticket.reply, ticket.visit
         assert reply is not None
+        if self._hides_cookies:
+            reply.head = without_set_cookies(reply.head)
+            reply.request_head = without_secrets(reply.request_head)
         role = visit.kind.name.lower() if visit.kind is not Kind.PAGE else "sitemap" * visit.is_sitemap
         role, sent = ("script", ticket.task.file) if visit.for_script else (role, None)
         url = ticket.task.url if is_route_key(ticket.task.url) else ticket.url

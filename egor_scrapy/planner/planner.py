@@ -27,6 +27,7 @@ from egor_scrapy.planner.breadth_first import BreadthFirst
 from egor_scrapy.planner.cookies import CookieKeeper, forget_cookies
 from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.host_caps import DomainCap, HostCaps, SiteCaps
+from egor_scrapy.planner.login import Login
 from egor_scrapy.planner.memory import refuse_if_too_large
 from egor_scrapy.planner.mirrors.skipper import MirrorSkipper
 from egor_scrapy.planner.outages import Outages
@@ -82,6 +83,7 @@ class Planner:
         self._apply(replace(options, reader_version=reading.READER_VERSION))
         self._draws = DrawFilter(self.state)
         self.recrawler = Recrawler(job, self.state, self._draws, limits.recrawl, limits.put_off_seconds)
+        self._login = Login(self.state, self._draws, limits.cookies) if options.logs_in else None
         self.policies = Policies([self.recrawler, *self._policies_for(options), *policies])
         self.policies.start(job.journal)
         self._save_policies()
@@ -170,6 +172,8 @@ class Planner:
             yield UnsavedRequests(self.state)
         if options.shares_cookies:
             yield CookieKeeper(self.job.path, keeps=options.keeps_cookies)
+        if self._login is not None:
+            yield self._login
         if self.limits.watched:
             yield WatchedOnly(self.state, self.limits.watched)
 
@@ -187,6 +191,9 @@ class Planner:
         visit, fresh, records = report.visit, report.fresh, report.records
         if visit.kind is Kind.PAGE:
             entry = self.state.out[visit.url]
+            if self._login is not None and (failure := self._login.judge(visit, entry, records)):
+                report.visit = visit = failure
+                fresh, records, report.additions = None, b"", None
             if entry.depth != visit.depth:
                 fresh = None
             visit.note_entry(entry)
@@ -217,6 +224,7 @@ class Planner:
         if is_page and self._files is not None:
             self._files.before_store(visit)
         serial = self._store(report)
+        visit = report.visit
         if is_page and self.tasks.take_back(visit, now):
             self.outcomes[visit.state] += 1
             self.outages.note(visit)

@@ -71,7 +71,7 @@ class Takeover:
                 serial = self._store(report)
                 del state.out[visit.url]
                 self._policies.on_hand_out(visit.url)
-                self._policies.on_visit(serial, visit)
+                self._policies.on_visit(serial, report.visit)
                 pages += 1
         return pages
 

@@ -11,7 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from egor_scrapy.job.protocol.messages import Batch, Role, Task
+from egor_scrapy.job.protocol.messages import Batch, Role, SiteCookies, Task
 from egor_scrapy.job.protocol.rendering import FileRequest
 from egor_scrapy.job.sitemaps import role_of
 from egor_scrapy.job.state import JobState
@@ -63,6 +63,7 @@ class Limits:
     put_off_seconds: float = 900.0
     stay: bool = False  # the run waits for more seeds where it would have finished
     scope_rules: Rules = ()
+    cookies: Mapping[str, SiteCookies] = field(default_factory=dict, repr=False)  # the user's, by site
     selection: "Callable[[Tasks, Limits], Selection] | None" = None  # breadth first if not given
     watched: tuple[str, ...] = ()  # if there are any, the run revisits these and fetches nothing else
     contact: str = ""

@@ -45,6 +45,7 @@ class Reason(_Labelled):
     PROXY = 28
     INTERNAL_ERROR = 29  # a callback, middleware or pipeline raised
     UNCONFIRMED = 30  # a POST that left and got no whole reply. Unlike other failures, it is not due again
+    LOGIN_LOST = 35  # the reply asked for a login, in a job that logs in
 
     # Refused from the URL alone.
     SCOPE = 40
@@ -60,6 +61,7 @@ class Reason(_Labelled):
     HOST_CAP = 50
     DOMAIN_CAP = 51
     TRAP_PARAMETER = 52  # it differs from a page of the job only in a parameter that changes nothing
+    LOG_OUT = 54  # it would end the session of a job that logs in
     COLLECTION_CAP = 55  # the collection is full of more important pages
     MIRROR = 56  # with --skip-mirrors: its original has the same page
     SITE_CAP = 57

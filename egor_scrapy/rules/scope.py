@@ -11,6 +11,7 @@ from functools import lru_cache
 from egor_scrapy.rules.content_types import skips_extension
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.keys import is_request_key, is_route_key, url_of
+from egor_scrapy.rules.logins import logs_out
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.sites import names_of
@@ -25,7 +26,7 @@ _MOST_NEW_SITES = 50_000  # past this, any site may be new
 _NAMED, _HOST, _DOMAIN, _PREFIX = "n ", "h ", "d ", "p "
 
 # The refusals that `Scope.refusal` returns, which a later run with other rules may lift.
-URL_REFUSALS = frozenset(range(Reason.SCOPE, Reason.TRAP_REDIRECTS + 1)) | {Reason.SITE_DEPTH}
+URL_REFUSALS = frozenset(range(Reason.SCOPE, Reason.TRAP_REDIRECTS + 1)) | {Reason.LOG_OUT, Reason.SITE_DEPTH}
 
 
 def _folder(url: str) -> str:
@@ -105,6 +106,10 @@ class Scope:
     def names(self, host: str) -> bool:
         """Whether a seed names this very host."""
         return self._has_mark(_NAMED + host)
+
+    def has_seed_beside(self, host: str) -> bool:
+        """Whether a seed is in the host's registered domain."""
+        return self._has_mark(_DOMAIN + registered_domain(host))
 
     def _is_allowed(self, host: str) -> bool:
         labels = host.split(".")
@@ -188,6 +193,8 @@ class Scope:
 
     def _rule_or_trap(self, url: str) -> Reason:
         options = self.options
+        if options.logs_in and logs_out(url):
+            return Reason.LOG_OUT
         if self._rules and not all(allows(url) for allows in self._rules):
             return Reason.SCOPE_RULE
         return url_trap(

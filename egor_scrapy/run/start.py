@@ -1,5 +1,6 @@
 """The start of a run on the planner's side: read the seeds, open the job, and say what will be done."""
 
+import dataclasses
 import logging
 import shlex
 import signal
@@ -7,12 +8,14 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from pathlib import Path
 
 from msgspec.structs import replace
 from scrapy import Spider
 from scrapy.settings import BaseSettings
 
 from egor_scrapy.errors import BadInput, as_fault, printable
+from egor_scrapy.job.protocol.messages import SiteCookies
 from egor_scrapy.job.seeds import SeedReader
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.folder import JobWriter
@@ -26,6 +29,7 @@ from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
 from egor_scrapy.run.config.written import keep_settings
+from egor_scrapy.run.cookie_file import read_cookies
 from egor_scrapy.run.job_spider import reclaim_pages, refuse_other_spider
 from egor_scrapy.run.open_posts import warn_of_open_posts
 from egor_scrapy.run.signals import JOB_OPENED
@@ -105,6 +109,19 @@ def _log_rules(options: Options, before: Options) -> None:
         )
 
 
+def _given_cookies(config: Config) -> dict[str, SiteCookies]:
+    if not (name := config["EGOR_COOKIES_FILE"]):
+        return {}
+    if not config["COOKIES_ENABLED"]:
+        raise BadInput("--cookies (EGOR_COOKIES_FILE) needs COOKIES_ENABLED. Leave one of the two out.")
+    return read_cookies(Path(name).expanduser())
+
+
+def _has_cookie_header(settings: BaseSettings) -> bool:
+    headers = settings.getdict("DEFAULT_REQUEST_HEADERS")
+    return any(name.lower() == "cookie" and value for name, value in headers.items())
+
+
 def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tuple[Planner, Logins]:
     try:
         with interruptible(signal.SIGINT):
@@ -114,6 +131,9 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
             options = _options(config, spider, before)
             options = replace(options, spider=spider.name, link_source=_link_source(spider))
             options = replace(options, has_callbacks=has_callbacks(type(spider)))
+            cookies = _given_cookies(config)
+            has_login = bool(cookies) or _has_cookie_header(settings)
+            options = replace(options, logs_in=options.logs_in or has_login)
             if options.renders and not config.uses_redis:
                 from egor_scrapy.web.browser.program import find_browser
 
@@ -134,7 +154,8 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
                     keep_settings(config.job, config.given)
                 answers = spider.crawler.signals.send_catch_log(JOB_OPENED, job=job)
                 policies = [answer for _, answer in answers if isinstance(answer, Policy)]
-                planner = Planner(job, options, config.limits, time.monotonic(), policies)
+                limits = dataclasses.replace(config.limits, cookies=cookies)
+                planner = Planner(job, options, limits, time.monotonic(), policies)
                 if before is not None and not before.spider and options.link_source == "requests":
                     reclaim_pages(planner.state)
             except BaseException:
@@ -151,6 +172,10 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
         limit,
     )
     _log_rules(options, before or options)
+    if options.logs_in and not (has_login or options.keeps_cookies):
+        logger.warning("This job logs in, and this run has no cookies. Give them again: --cookies FILE.")
+    if cookies and job.known.tally and not any(map(planner.state.scope.has_seed_beside, cookies)):
+        logger.warning("No cookie in %s is for a seed's site, so none is sent.", config["EGOR_COOKIES_FILE"])
     if options.link_source == "requests":
         warn_of_arguments(spider.crawler, config)
     if options.has_callbacks:

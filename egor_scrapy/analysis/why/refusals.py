@@ -30,6 +30,7 @@ _WORDS = {
     Reason.SITE_DEPTH: "it is past its site's depth limit, {depth}",
     Reason.HOST_CAP: "its host has reached its cap: {caps}",
     Reason.COLLECTION_CAP: "--max-collection {o.max_collection} is full of more important pages",
+    Reason.LOG_OUT: "it looks as if it logs out, and the job logs in. To fetch it, give it as a seed",
     Reason.MIRROR: "it is on a mirror, and --skip-mirrors was given. `egor mirrors` shows the original",
     Reason.SCOPE_RULE: "a function in EGOR_SCOPE_RULES refused it: {functions}",
     Reason.ROBOTS: "robots.txt has {detail}",

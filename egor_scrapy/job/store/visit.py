@@ -54,6 +54,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     address: str = ""
     digest: str = ""  # WARC-Payload-Digest of the stored response
     set_cookie: bool = False
+    asks_password: bool = False  # only in a job that logs in: it has such a field, and no link that logs out
     not_sitemap: bool = False  # see `lacks_sitemap`
     sketch: bytes = b""  # of the text, only with --skip-mirrors: see web/pages/sketch.py
     marks: bytes = b""  # of what it says, to tell traps by: see web/pages/marks.py
@@ -203,7 +204,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
         """Copy what an earlier Visit found, after a 304."""
         self.status, self.reason, self.type = old.status, old.reason, old.type
         self.digest, self.fingerprint, self.sketch = old.digest, old.fingerprint, old.sketch
-        self.is_static = old.is_static
+        self.is_static, self.asks_password = old.is_static, old.asks_password
         self.repeat_links(old)
 
     def repeat_links(self, old: "Visit") -> None:

@@ -105,6 +105,8 @@ _ROWS = (
     Setting("DOWNLOAD_MAXSIZE", SHARED, v.size, 32 * 2**20),
     Setting("EGOR_MAX_LINKS", SHARED, v.count, 10_000, option="max_links"),
     Setting("COOKIES_ENABLED", SHARED, v.switch, True),
+    Setting("EGOR_COOKIES_FILE", PLANNER, v.line, "",
+            flag=Flag("--cookies FILE", "log in with the cookies that a browser or curl has exported")),
     Setting("EGOR_KEEP_COOKIES", JOB, v.switch, option="keeps_cookies"),
     Setting("REDIRECT_ENABLED", SHARED),
     Setting("METAREFRESH_ENABLED", SHARED),

@@ -131,6 +131,8 @@ class CookieJars:
             site_jar.extract_cookies(response, request)
         ages = {key: age for age, key in enumerate(before)}
         cookies = sorted(site_jar, key=lambda cookie: ages.get(_key(cookie), len(ages)))
+        if self.has_given and not given:
+            cookies = _without_rotated(cookies, old)
         for cookie in set(cookies).difference(old) if given else ():
             cookie.comment, self.has_given = _GIVEN, True
         self._store(site, cookies)
@@ -161,6 +163,16 @@ class CookieJars:
             self._bytes += size
         while len(self._sites) > self._max_sites or self._bytes > MAX_TOTAL_BYTES:
             self._bytes -= sum(map(_size, self._sites.popitem(last=False)[1]))
+
+
+def _without_rotated(cookies: list[Cookie], old: list[Cookie]) -> list[Cookie]:
+    """Exports often get wrong whether a cookie is for subdomains, so a site's own replaces either kind."""
+    new = {(each.domain.lstrip("."), each.path, each.name) for each in set(cookies).difference(old)}
+    return [
+        each
+        for each in cookies
+        if each.comment != _GIVEN or (each.domain.lstrip("."), each.path, each.name) not in new
+    ]
 
 
 def _request(url: str) -> Request | None:
