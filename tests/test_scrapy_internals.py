@@ -9,6 +9,7 @@ import pytest
 import scrapy.cmdline
 from scrapy import Request, Spider, signals
 from scrapy.commands.crawl import Command
+from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DropItem, IgnoreRequest
 from scrapy.extensions.feedexport import FeedExporter
@@ -19,6 +20,7 @@ from scrapy.utils import log
 from scrapy.utils.reactor import is_reactor_installed
 
 from egor_scrapy import scrapy_internals as internals
+from egor_scrapy.scrapy_internals import add_late_middlewares
 
 
 class PanicException(BaseException):
@@ -341,3 +343,21 @@ def test_a_component_can_learn_the_spiders_arguments_and_who_listens():
     with pytest.raises(LookupError):
         asyncio.run(Crawler(OnePage, stock_settings(EXTENSIONS={Asking: 1})).crawl_async(colour=7))
     assert seen == {"given": {"colour": 7}, "heard": [True, False], "stat": "A"}
+
+
+def test_a_middleware_that_was_not_configured_can_join_late_in_its_place():
+    class First:
+        def process_request(self, request): ...
+
+    class Late(First): ...
+
+    class Last(First): ...
+
+    chain = {First: 1, Late: 2, Last: 3}
+    crawler = Crawler(Spider, {"DOWNLOADER_MIDDLEWARES": chain, "DOWNLOADER_MIDDLEWARES_BASE": {}})
+    first, last = First(), Last()
+    downloader = SimpleNamespace(middleware=DownloaderMiddlewareManager(first, last, crawler=crawler))
+    crawler.engine = SimpleNamespace(downloader=downloader)
+    add_late_middlewares(crawler, lambda kind: kind is Late)
+    before, late, after = (method.__self__ for method in downloader.middleware.methods["process_request"])
+    assert (before, type(late), after) == (first, Late, last)

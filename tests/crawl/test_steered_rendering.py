@@ -20,8 +20,8 @@ def test_a_running_crawl_starts_a_browser_and_goes_back_to_its_pages(tmp_path):
         with start("crawl", *seeds, "--job", job, "--delay", 0, "--stay", "-s", sites, fresh=True) as run:
             says(run, "Staying")
             assert sorted(web.pages()) == list(seeds)
-            egor("set", job, "--render", "auto")
+            egor("set", job, "--render", "auto", fresh=True)
             wait_for(lambda: web.url(0, "/made") in web.pages() or run.poll() is not None, 60)
-            egor("stop", job)
+            egor("stop", job, fresh=True)
             assert "Rendered 1 page" in run.finish().stderr
     assert web.pages()[2:] == [web.url(0, "/made")]
