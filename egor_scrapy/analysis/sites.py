@@ -24,6 +24,7 @@ class SiteFiles:
         )
         self._job, self._is_read = job, live
         self._answers: dict[str, int | str] = {}  # by URL: the serial of its latest answer, or its redirect
+        self._times: dict[str, float] = {}  # of those answers
         self._targets: set[str] = set()
         self._rules = lru_cache(4096)(self._read_rules)
 
@@ -56,6 +57,9 @@ class SiteFiles:
             visit.kind is Kind.ROBOTS or url.endswith((TDM_FILE, "/robots.txt")) or url in self._targets
         )
         if is_wanted and 200 <= visit.status < 500 and visit.status != 429:
+            if visit.imported and visit.time < self._times.get(url, 0):
+                return
+            self._times[url] = visit.time
             self._answers[url] = visit.redirect or serial
             self._targets.add(visit.redirect)
             self._rules.cache_clear()

@@ -19,13 +19,15 @@ from egor_scrapy.job.store.visit import Kind, Visit
 _TABLES = """
 CREATE TABLE replies (
     serial INTEGER PRIMARY KEY, series TEXT, rank REAL, time REAL, content TEXT, is_change, length, stream,
-    original, reused, for_script, is_embedded, is_rendered, has_embeds
+    original, reused, for_script, is_embedded, is_rendered, has_embeds, is_304
 );
 CREATE TABLE kept (serial INTEGER PRIMARY KEY);
 CREATE TABLE rendered (serial INTEGER PRIMARY KEY);
 CREATE TABLE embedding (serial INTEGER PRIMARY KEY);
 """
-_NEWEST_FIRST = "SELECT series, serial, time, content, is_change FROM replies ORDER BY series, rank DESC"
+_NEWEST_FIRST = """
+SELECT series, serial, time, content, is_change, is_304 FROM replies ORDER BY series, rank DESC, serial DESC
+"""
 # No Visit lists its scripts' files. They were the latest when it was made, and embedded files come before or
 # after their page. So a file's reply stays if any kept page may have used it. A page's latest version is
 # served by the latest files.
@@ -61,13 +63,15 @@ class Keep(NamedTuple):
 
 def _row(serial: int, visit: Visit) -> tuple[object, ...]:
     is_older = visit.imported and visit.kind is Kind.ASIDE  # than the answer that the job had
-    series = f"{'answer' if visit.is_answer or is_older else visit.kind.name} {visit.url}"
+    group = "error" if visit.status >= 500 or visit.status == 429 else visit.kind.name
+    series = f"{'answer' if visit.is_answer or is_older else group} {visit.url}"
+    rank = serial if visit.is_answer else visit.time - 2**40 * is_older
     was_compared = visit.is_answer and not visit.for_script
     content = f"{visit.status} {visit.reason} {'' if was_compared else visit.digest}"
     return (
-        *(serial, series, visit.time - 2**40 if is_older else serial, visit.time, content),
+        *(serial, series, rank, visit.time, content),
         *(bool(visit.change), visit.length, visit.stream, visit.original, visit.reused, visit.for_script),
-        *(bool(visit.flags & EMBEDDED), bool(visit.dom_length), bool(visit.embeds)),
+        *(bool(visit.flags & EMBEDDED), bool(visit.dom_length), bool(visit.embeds), visit.not_modified),
     )
 
 
@@ -82,22 +86,24 @@ class Retention:
         rows = (
             _row(serial, visit) for serial, visit in job.journal.visits() if visit.length or visit.dropped
         )
-        db.executemany(f"INSERT INTO replies VALUES ({', '.join('?' * 14)})", rows)
+        db.executemany(f"INSERT INTO replies VALUES ({', '.join('?' * 15)})", rows)
         shadow = job.manifest.shadow
         db.executemany("INSERT INTO kept VALUES (?)", self._chosen(keep, shadow.journal if shadow else inf))
         db.executescript(_KEEP_FILES + _KEEP_BODIES)
 
     def _chosen(self, keep: Keep, shadow_end: float) -> Iterator[tuple[int]]:
         for _, rows in groupby(self._db.execute(_NEWEST_FIRST), itemgetter(0)):
-            versions, later, later_content = 0, inf, None
-            for _, serial, time, content, is_change in rows:
+            versions, later, later_content, lacks_head = 0, inf, None, False
+            for _, serial, time, content, is_change, is_304 in rows:
                 versions += (is_last := content != later_content)
                 if (
                     (is_last and versions <= max(keep.versions, 1))
+                    or (lacks_head and not is_304)  # a 304 has the headers of the whole reply before it
                     or time >= keep.since
                     or serial >= keep.from_serial
                     or any(serial < end <= later for end in (shadow_end, keep.from_serial))
                 ):
+                    lacks_head = bool(is_304)
                     yield (serial,)
                 later, later_content = min(later, serial), None if is_change else content
 

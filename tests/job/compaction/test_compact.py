@@ -19,7 +19,7 @@ from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT
 from egor_scrapy.job.store.folder import JobFiles, JobWriter
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.manifest import REPAIRED, Shadow, read_manifest
-from egor_scrapy.job.store.visit import Change, Visit
+from egor_scrapy.job.store.visit import Change, Kind, Visit
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
@@ -137,6 +137,16 @@ def test_the_files_of_kept_pages_and_the_shadows_answers_stay(tmp_path):
         job.amend(shadow=Shadow([], [], 13))
         with closing(Retention(job, Keep(1))) as retention:
             assert list(retention.serials()) == [1, 2, 4, 7, 8]
+
+
+def test_the_newest_sound_robots_txt_and_the_headers_behind_a_304_stay(tmp_path):
+    with closing(JobWriter(tmp_path)) as job:
+        for time, status in ((2, 200), (3, 200), (4, 503), (1, 200)):  # the last is imported
+            job.record(Visit("robots", time, kind=Kind.ROBOTS, status=status, digest=str(time)), b"x")
+        for time in range(5):
+            job.record(Visit("page", time, status=200, original=5 * (time > 0), not_modified=time > 2), b"x")
+        with closing(Retention(job, Keep(1))) as retention:
+            assert list(retention.serials()) == [1, 4, 6, 8]
 
 
 @pytest.mark.parametrize("faults", [kills, power_cuts])

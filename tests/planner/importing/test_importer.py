@@ -6,6 +6,7 @@ from itertools import count
 
 import pytest
 
+from egor_scrapy.analysis.sites import SiteFiles
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import BadInput
 from egor_scrapy.job.repair.rebuild import repair
@@ -95,6 +96,13 @@ def test_after_a_kill_at_any_step_the_same_command_finishes(tmp_path, warc, monk
         assert not (is_job(job) and problems(job))
         done = import_files(job, [warc], print)
         assert done.added + done.already_held == 4 and len(bodies(job)) == 3 and not problems(job)
+
+
+def test_an_older_robots_txt_does_not_lift_what_a_newer_reserves(tmp_path, warc):
+    rules = "User-agent: *\nContent-Signal: ai-train=no\n"
+    warc.write_bytes(reply(f"{A}/robots.txt", rules, 2) + reply(f"{A}/robots.txt", "", 1))
+    import_files(tmp_path / "job", [warc], print)
+    assert "ai-train" in SiteFiles(Snapshot(tmp_path / "job").files).wishes(f"{A}/")[0]
 
 
 def test_a_file_that_is_no_warc_is_refused_before_a_job_is_made(tmp_path, warc):
