@@ -54,9 +54,9 @@ def word(body: str) -> bytes:
 
 
 def pdf_bomb() -> bytes:
-    """About 500 KB that unpack to 200 MB of text operators."""
+    """About 100 KB that unpack to 40 MB of text operators."""
     packer, piece = zlib.compressobj(), b"BT /F 12 Tf 72 700 Td (word) Tj ET\n" * 30_000
-    packed = b"".join(packer.compress(piece) for _ in range(190)) + packer.flush()
+    packed = b"".join(packer.compress(piece) for _ in range(38)) + packer.flush()
     head, rest = pdf("a").split(b"4 0 obj\n")
     stream = b"<< /Length %d /Filter /FlateDecode >>\nstream\n%b\nendstream\n" % (len(packed), packed)
     return head + b"4 0 obj\n" + stream + rest[rest.index(b"endobj") :]

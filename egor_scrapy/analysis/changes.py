@@ -15,6 +15,7 @@ from egor_scrapy.rules.outcomes import State
 ChangeKind = Literal["new", "changed", "gone"]
 
 _MOST_LINES = 5_000  # of each side of a diff, after their common start and end: difflib is quadratic
+_UNREADABLE = "(cannot be read: "
 _CONTEXT = 2
 
 
@@ -62,7 +63,7 @@ def _lines(job: Snapshot, serial: int) -> list[str]:
     try:
         return [line for line in stored.load().text.splitlines() if line.strip()]
     except Unreadable as error:
-        return [f"(cannot be read: {error})"]
+        return [f"{_UNREADABLE}{error})"]
 
 
 def _common(one: list[str], other: list[str]) -> int:
@@ -74,6 +75,8 @@ def _common(one: list[str], other: list[str]) -> int:
 def text_diff(job: Snapshot, found: PageChange) -> str:
     """Lines of the page's text that begin with "-", "+" or a space, and "@@" where some are left out."""
     old, new = _lines(job, found.visit.previous), _lines(job, found.serial)
+    if old == new and new and new[0].startswith(_UNREADABLE):  # an empty diff would say that it is the same
+        return f" {new[0]}"
     start = _common(old, new)
     end = _common(old[start:][::-1], new[start:][::-1])
     old, new = old[start : len(old) - end], new[start : len(new) - end]

@@ -5,14 +5,17 @@ import shutil
 import pytest
 
 from egor_scrapy.analysis.document import Document, Unreadable
+from egor_scrapy.analysis.readers import bounded
 from egor_scrapy.analysis.readers.content import MAX_TEXT
+from egor_scrapy.web.documents.process import DocumentProcess
 from tests import documents as made
 
 URL = "http://site.example/file"
 TABLE = "| a | b |\n| --- | --- |"
 
 
-def test_a_bomb_is_unreadable_and_the_next_document_is_read():
+def test_a_bomb_is_unreadable_and_the_next_document_is_read(monkeypatch):
+    monkeypatch.setattr(bounded, "_process", DocumentProcess(seconds=60, memory=160 << 20))
     with pytest.raises(Unreadable, match="memory"):
         _ = Document(URL, made.pdf_bomb()).text
     assert Document(URL, made.pdf("next")).text == "next"
@@ -48,6 +51,21 @@ def test_word_and_opendocument_keep_headings_lists_and_tables():
     )
     for body in word, made.archive({"content.xml": content}):
         assert Document(URL, body).markdown == f"## Tides\n\n- \\*one\n\n{TABLE}"
+
+
+def test_slides_have_titles_bullets_and_tables():
+    def shape(placeholder, *paragraphs):
+        return f"<p:sp>{placeholder}{''.join(f'<a:p>{each}</a:p>' for each in paragraphs)}</p:sp>"
+
+    cells = "".join(f"<a:tc><a:p><a:t>{text}</a:t></a:p></a:tc>" for text in "ab")
+    title = shape('<p:ph type="title"/>', "<a:t>Tides</a:t>")
+    body = shape('<p:ph idx="1"/>', "<a:t>*one</a:t>", "<a:buNone/><a:t>plain</a:t>")
+    parts = {
+        "ppt/presentation.xml": '<p><p:sldId r:id="a"/></p>',
+        "ppt/_rels/presentation.xml.rels": made.relationships(a="slides/1.xml"),
+        "ppt/slides/1.xml": f"<p:sld>{title}{body}<a:tbl><a:tr>{cells}</a:tr></a:tbl></p:sld>",
+    }
+    assert Document(URL, made.archive(parts)).markdown == f"## Tides\n\n- \\*one\n\nplain\n\n{TABLE}"
 
 
 def test_a_workbook_has_a_table_for_each_sheet_with_numbers_and_dates():

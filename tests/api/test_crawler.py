@@ -15,13 +15,13 @@ from tests.server import Answer, Web, page, site
 
 SMALL = {
     "/": page("/a", "/moved", "/missing", "/hidden", "/broken", text="<title>Home</title>"),
-    "/a": page(text="Curlews"),
+    "/a": page(text='<meta name="tdm-reservation" content="1">Curlews'),
     "/moved": Answer(status=301, headers={"Location": "/b"}),
     "/b": page(),
     "/hidden": page(text='<meta name="robots" content="noindex">'),
     "/broken": Answer(status=403),
     "/apart": page(),
-    "/robots.txt": "User-agent: *\nAllow: /",
+    "/robots.txt": "User-agent: *\nAllow: /\nContent-Signal: /b search=no",
 }
 WIDE = {"/": page(*(f"/{n}" for n in range(100)))} | {f"/{n}": page(text=f"page {n}") for n in range(100)}
 
@@ -53,6 +53,7 @@ def test_a_callback_gets_each_stored_page_which_is_then_visited(make, small):
     assert crawler.start().wait(60) and not crawler.running
     assert sorted(seen) == urls(small, "/", "/a", "/b")
     assert all(visited for _, visited in seen.values())
+    assert [seen[url][0].opt_outs for url in sorted(seen)] == [[], ["ai-train", "ai-input"], ["search"]]
     home = seen[small.url(0)][0]
     assert (home.title, home.depth, home.status) == ("Home", 0, 200) and home.fetched_at < datetime.now(UTC)
     assert crawler.is_visited(small.url(0, "/missing")) and crawler.is_visited(small.url(0, "/x/../a#top"))

@@ -34,9 +34,9 @@ class Copies:
         self._job, self._url_counts = job, url_counts
         self._read: list[StoredPage] = []
         self.is_partial = False
-        self.unread = 0  # messages about documents whose text could not be read
+        self.unread: TopRows[str] = TopRows()  # messages about documents whose text could not be read
         documents = self._documents(most_pages, most_bytes)
-        groups = find_duplicates(documents, threshold, self._count_unread)
+        groups = find_duplicates(documents, threshold, self._note_unread)
         self.pages = len(self._read)
         self.groups: TopRows[CopyGroup] = TopRows(lambda group: -group.size)
         for kind, urls, similarity in groups:
@@ -50,8 +50,9 @@ class Copies:
             shared = max(pair.shared for pair in each.evidence)
             self.mirrors.add(CopyGroup(each.kind, each.hosts[:_NAMED], len(each.hosts), shared))
 
-    def _count_unread(self, message: str) -> None:
-        self.unread += message.startswith("Only exact")
+    def _note_unread(self, message: str) -> None:
+        if message.startswith("Only exact"):
+            self.unread.add(message)
 
     def _documents(self, most_pages: float, most_bytes: float) -> Iterator[Document]:
         job, size = self._job, 0

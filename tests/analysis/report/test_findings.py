@@ -5,11 +5,13 @@ from contextlib import closing
 import numpy as np
 import pytest
 
+from egor_scrapy.analysis.changes import changes, text_diff
 from egor_scrapy.analysis.report import top_rows
 from egor_scrapy.analysis.report.change_rates import survival
 from egor_scrapy.analysis.report.findings import UNBOUNDED, study
 from egor_scrapy.analysis.report.page import render
 from egor_scrapy.analysis.report.traffic import Timeline
+from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.folder import JobWriter
@@ -161,3 +163,12 @@ def test_pages_that_are_still_there_count_only_for_as_long_as_they_were_seen():
 def test_a_folder_whose_name_is_not_text_has_a_report(tmp_path):
     job = write_job(tmp_path / os.fsdecode(b"<b>\xff"), [])
     assert "&lt;b&gt;\ufffd".encode() in render(findings_of(job)).encode()
+
+
+def test_a_report_and_a_diff_name_a_document_that_cannot_be_read(tmp_path):
+    url = A + "a.pdf"
+    again = page(url, at=DAY, previous=1, change=Change.CHANGED, html="%PDF-1.4 two")
+    path = write_job(tmp_path, [page(url, flags=SEED, html="%PDF-1.4 one"), again])
+    assert f"{url}: it is damaged" in report_of(path).css_first("#duplicates").text()
+    job = Snapshot(path)
+    assert text_diff(job, list(changes(job.journal, 1))[-1]).startswith(" (cannot be read: it is damaged")
