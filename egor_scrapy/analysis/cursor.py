@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from egor_scrapy import files
-from egor_scrapy.analysis.export.output import drafted
+from egor_scrapy.analysis.output import drafted
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import BadInput, EgorError
 

@@ -16,9 +16,9 @@ from egor_scrapy.analysis.export.database import (
     write_database,
 )
 from egor_scrapy.analysis.export.fields import RowSpec
-from egor_scrapy.analysis.export.output import drafted
 from egor_scrapy.analysis.export.row_reader import RowReader
 from egor_scrapy.analysis.folding import fold
+from egor_scrapy.analysis.output import drafted
 from egor_scrapy.analysis.readers.content import one_line
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.snippets import snippet

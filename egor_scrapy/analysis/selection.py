@@ -1,6 +1,5 @@
 """The pages that an export or a program is given: those open to its purpose, and new to its cursor."""
 
-from collections import Counter
 from collections.abc import Collection, Iterator
 
 from egor_scrapy.analysis.changes import ChangeKind, is_same_page
@@ -26,7 +25,6 @@ class PageSelection:
         cursor: PageCursor | None = None,
         since: float | None = None,
     ) -> None:
-        self.reserved: Counter[str] = Counter()  # of the pages given, by purpose
         self.left_out = 0
         self._job, self._sites = job, SiteFiles(job.files)
         self._purposes, self._cursor, self._since = set(purposes), cursor, since or 0.0
@@ -47,6 +45,9 @@ class PageSelection:
         for page in self._job.pages():
             if page.time < self._since:
                 continue
+            if not (cursor or self._purposes):  # nothing depends on its body, so that is left to the workers
+                yield self._sites.with_head(page)._replace(site=self._sites.wishes(page.url))
+                continue
             held = cursor.held(page.url) if cursor else []
             page, version = self._describe(page, held)
             opt_outs = (version.opt_outs or "").split()
@@ -59,7 +60,6 @@ class PageSelection:
             if cursor:
                 cursor.put(page.url, version)
             if change:
-                self.reserved.update(opt_outs)
                 yield page._replace(change=change) if cursor else page
 
     def gone(self) -> Iterator[str]:

@@ -109,8 +109,8 @@ def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None
     since = None if arguments.since is None else flags.read_since(arguments.since)
 
     from egor_scrapy.analysis.export.cdxj import write_cdxj
-    from egor_scrapy.analysis.export.output import opened
     from egor_scrapy.analysis.export.wacz import write_wacz
+    from egor_scrapy.analysis.output import opened
     from egor_scrapy.job.store.manifest import read_manifest
 
     if kind == "wacz" and output:
@@ -144,7 +144,7 @@ def _fields(arguments: argparse.Namespace, kind: str) -> tuple[str, ...]:
 
 def _write(reader: "RowReader", spec: "RowSpec", kind: str, output: Path | None, *, sync: bool) -> None:
     from egor_scrapy.analysis.export import database, folder, tables
-    from egor_scrapy.analysis.export.output import drafted, opened
+    from egor_scrapy.analysis.output import drafted, opened
 
     if kind == "sqlite" and output:
         with drafted(output) as draft:
@@ -166,11 +166,11 @@ def _write(reader: "RowReader", spec: "RowSpec", kind: str, output: Path | None,
                 out.flush()
 
 
-def _say_wishes(selection: "PageSelection", purposes: list[str]) -> None:
+def _say_wishes(selection: "PageSelection", reader: "RowReader", purposes: list[str]) -> None:
     if purposes:
         pages = formatting.counted(selection.left_out, "page")
         say(f"Left out {pages} whose owners reserve {' or '.join(dict.fromkeys(purposes))}")
-    elif counts := selection.reserved:
+    elif counts := reader.reserved:
         each = ", ".join(
             f"{use} on {formatting.counted(counts[use], 'page')}" for use in PURPOSES if counts[use]
         )
@@ -201,7 +201,7 @@ def _export_text(arguments: argparse.Namespace, kind: str, output: Path | None) 
         reader = RowReader(job, say, processes=arguments.workers, selection=selection)
         _write(reader, spec, kind, output, sync=bool(arguments.cursor))
         say(f"Exported {reader.summary}" + (f" to {output}" if output else ""))
-        _say_wishes(selection, purposes)
+        _say_wishes(selection, reader, purposes)
         reader.raise_damage()
 
 

@@ -28,8 +28,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from egor_scrapy.analysis.export.output import opened
     from egor_scrapy.analysis.graph.export import WRITERS, read_export
+    from egor_scrapy.analysis.output import opened
     from egor_scrapy.job.store.folder import JobFiles
 
     path: Path | None = None if arguments.output == Path("-") else arguments.output

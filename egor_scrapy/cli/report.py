@@ -27,7 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from egor_scrapy.analysis.export.output import opened
+    from egor_scrapy.analysis.output import opened
     from egor_scrapy.analysis.report.findings import UNBOUNDED, Bounds, study
     from egor_scrapy.analysis.report.page import render
     from egor_scrapy.job.store.manifest import read_manifest

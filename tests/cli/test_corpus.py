@@ -85,6 +85,8 @@ def test_opt_outs_are_marked_and_counted(story, export):
     reserved = {"shy": ["ai-train"], "late": ["ai-train"], "mined": ["ai-train", "ai-input"]}
     assert {name: uses for name, uses in found.items() if uses} == reserved
     assert "ai-train on 3 pages, ai-input on 1 page" in export.said
+    assert set(export(story.new, field="opt_outs").values()) == {None}
+    assert "ai-train on 3 pages, ai-input on 1 page" in export.said
     assert Job(story.new).document(story.url(0, "/late")).opt_outs == ["ai-train"]
     assert [document.opt_outs for document in Job(story.other).documents()] == [reserved["mined"]]
 

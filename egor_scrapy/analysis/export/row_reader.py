@@ -32,12 +32,15 @@ class RowReader:
         self._say, self._processes = say, processes or usable_cores()
         self._read = self._skipped = self._gone = 0
         self._damage: Damaged | None = None
+        self.reserved: Counter[str] = Counter()  # of the selection's rows, by the use that is opted out of
 
     def rows(self, spec: RowSpec) -> Generator[Row]:
         missing: Counter[str] = Counter()
         said, selection = monotonic(), self._selection
         pages = with_templates((selection or self.job).pages(), self.job.pages(), spec, self._processes)
-        with closing(read_rows(pages, spec, self._processes)) as outcomes:
+        adds_opt_outs = selection is not None and "opt_outs" not in spec.fields
+        asked = spec._replace(fields=(*spec.fields, "opt_outs")) if adds_opt_outs else spec
+        with closing(read_rows(pages, asked, self._processes)) as outcomes:
             for stored, outcome in outcomes:
                 if monotonic() - said > _PROGRESS_SECONDS and not progress.is_on():
                     said = monotonic()
@@ -46,6 +49,9 @@ class RowReader:
                     if outcome.pop("text_cut", False):
                         self._say(printable(f"Cut {stored.url}: {TEXT_WAS_CUT}"))
                     self._read += 1
+                    self.reserved.update(outcome.get("opt_outs", ()))
+                    if adds_opt_outs:
+                        del outcome["opt_outs"]
                     yield outcome
                     continue
                 self._skipped += 1

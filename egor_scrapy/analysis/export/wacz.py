@@ -18,12 +18,12 @@ from typing import IO
 
 from egor_scrapy import progress
 from egor_scrapy.analysis.export.cdxj import index_line
-from egor_scrapy.analysis.export.output import drafted
 from egor_scrapy.analysis.export.page_list import PageList
 from egor_scrapy.analysis.export.recent import copy_recent
 from egor_scrapy.analysis.export.records import IndexedRecord, committed_streams, indexed_records
 from egor_scrapy.analysis.export.spellings import with_spellings
 from egor_scrapy.analysis.export.surt import viewer_surt
+from egor_scrapy.analysis.output import drafted
 from egor_scrapy.errors import BadInput
 from egor_scrapy.formatting import iso_time
 from egor_scrapy.job.store.linesort import sorted_lines
