@@ -40,7 +40,9 @@ def test_every_record_is_made_by_the_stream_pipeline(sites, job):
     ours = {"tests.crawl.components.MarkingStreams": 900, "tests.crawl.components.Pipeline": 500}
     sites.crawl(job, ITEM_PIPELINES=json.dumps({STREAM: None} | ours), EGOR_SITEMAPS=True)
     replies = [record for record in sites.records if record.type == "response"]
-    assert len(replies) == 4 and all(record.block.endswith(b"<!-- marked -->") for record in replies)
+    paths = {"/robots.txt", "/", "/item-replaced", "/sitemap.xml", "/llms.txt"}
+    assert sorted(record.url for record in replies) == sorted(sites.at("a", path) for path in paths)
+    assert all(record.block.endswith(b"<!-- marked -->") for record in replies)
 
 
 def test_each_robots_middleware_takes_its_rule_with_it(sites, job):
