@@ -95,7 +95,10 @@ def crawl(command, *args):
 
 
 def texts(job):
-    return {row["url"]: row["text"] for row in map(json.loads, egor("export", job).stdout.splitlines())}
+    return {
+        row["url"]: row["text"]
+        for row in map(json.loads, egor("export", job, fresh=True).stdout.splitlines())
+    }
 
 
 @pytest.fixture(scope="module")
