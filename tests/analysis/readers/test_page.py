@@ -115,6 +115,7 @@ def test_a_manual_keeps_every_section_whatever_its_name():
             "<p>See <a href='../b (1)#c'>the <b>list</b></a> of all the boats",
             "See [the **list**](http://site.example/b%20%281%29#c) of all the boats",
         ),
+        ("<p>It costs <del>$10</del> <ins>$8</ins>", "It costs ~~$10~~ $8"),
         ("<p>Do not <a href='javascript:x()'>run</a> this", "Do not run this"),
         ("<pre><code class=language-sh>a\n\n```</code></pre>", "````sh\na\n\n```\n````"),
         ("<p>Type <code>a`b</code> or <code>*</code>", "Type `` a`b `` or `*`"),

@@ -39,7 +39,7 @@ _BOXES = (
     )
 )
 _CODE = frozenset(("code", "kbd", "samp", "tt"))
-_EMPHASIS = {"b": "**", "strong": "**", "i": "*", "em": "*"}
+_EMPHASIS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
 # Raised, but no exponent: the "st" of 1st, a mark such as ®, a note such as [1].
 _NO_EXPONENT = re.compile(r"(?i:st|nd|rd|th|e?re?|ème|[mn]e|lle|tm|sm)|[ºª]|\W*|\[.*")
 _ONE_TERM = re.compile(r"[-+\u2212]?[\w.,]+|\(.*\)")

@@ -119,7 +119,8 @@ def _styled(runs: list[Run]) -> str:
             parts += [escape_inline(plain), _code_span(code)]
             code = plain = ""
         # Markdown reads a mark beside punctuation, or beside another mark, as a plain asterisk.
-        if mark and core[:1].isalnum() and core[-1].isalnum() and (plain or not parts or text[0] == " "):
+        after_space = text.startswith(" ") or plain.endswith(" ")
+        if mark and core[-1:].isalnum() and (after_space or (core[0].isalnum() and (plain or not parts))):
             parts += [escape_inline(plain), text.replace(core, mark + escape_inline(core) + mark, 1)]
             plain = ""
         else:
