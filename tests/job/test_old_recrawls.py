@@ -74,7 +74,8 @@ def test_the_recrawl_goes_on(job):
     assert [run.first for run in read_manifest(job).runs if run.end] == [run.first for run in before.runs]
     assert said(job, shadow=True) == SAID | {"stamped": "As of 3 March 2025, 09:30"}
     web.now += DAY
-    assert set(web.run(Recrawl("due"))) == {*SAID, "gone", "sitemap.xml"}
+    lists = {"sitemap.xml", "llms.txt"} if before.format_version > 1 else {"sitemap.xml"}
+    assert set(web.run(Recrawl("due"))) == {*SAID, "gone", *lists}
     assert [record.member for record in records(job)][: len(kept)] == kept
     assert problems(job) == []
 
