@@ -82,7 +82,7 @@ def test_by_rank_the_page_that_all_link_to_gets_most_visits(web):
 
 
 @pytest.mark.parametrize("order", ["breadth", "pagerank"])
-def test_a_continuous_run_rests_until_a_page_is_due_and_tries_failures_each_day(web, order):
+def test_a_continuous_run_rests_until_a_page_is_due_and_soon_tries_a_failure_again(web, order):
     start = web.now
     web.pages["still0"] = lambda now: 503 if now < start + HOUR else text("mended")
     web.pages["still1"] = lambda now: text("more", *["new"] * (now > start))
@@ -93,7 +93,7 @@ def test_a_continuous_run_rests_until_a_page_is_due_and_tries_failures_each_day(
     def hours(wanted):
         return [(time - start) / HOUR for time, path, _ in web.log if path == wanted]
 
-    assert (hours(""), hours("new"), hours("still0")) == ([0, 10, 20], [10, 20], [0, 24])
+    assert (hours(""), hours("new"), hours("still0")) == ([0, 10, 20], [10, 20], [0, 1, 11, 21])
 
 
 def test_turnover_has_rates_and_lifetimes(web):
