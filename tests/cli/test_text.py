@@ -134,7 +134,10 @@ def test_a_stopped_export_leaves_the_old_file_and_no_process(crawled, tmp_path):
     (tmp_path / "mine.py").write_text(EXTRACTORS)
     (tmp_path / "out").mkdir()
     (old := tmp_path / "out" / "a.jsonl").write_text("old")
-    with start("export", crawled[0], "-o", old, "--extractor=mine:stuck", "--workers=1", cwd=tmp_path) as run:
+    command = ["export", crawled[0], "-o", old, "--extractor=mine:stuck", "--workers=1"]
+    with start(
+        *command, cwd=tmp_path, fresh=True
+    ) as run:  # a forked reader outlasts its stand-in by a moment
         wait_for((tmp_path / "pid").exists)
         run.terminate()
         assert run.finish(check=False).returncode == 143
