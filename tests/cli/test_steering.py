@@ -57,7 +57,9 @@ def test_a_running_crawl_is_paused_changed_and_stopped_and_the_job_remembers(tmp
         )
         families = [json.loads(line) for line in command("status", job, "--families", "--json").splitlines()]
         pattern = next(row["exclude"] for row in families if row["family"] == f"{web.host(0)}/b/N")
-        command("set", job, "--exclude", pattern, "--depth", 1, "--host-max-pages", 9)
+        # The first host needs room for its home and all of /a/, however much of /b/ came before the pause.
+        cap = max(9, 7 + sum(url.startswith(web.url(0, "/b/")) for url in web.pages()))
+        command("set", job, "--exclude", pattern, "--depth", 1, "--host-max-pages", cap)
         command("set", job, "--delay", 0.05, "--contact", "me@example.org")
         says(run, "Steered: set", 2)
         time.sleep(0.5)
@@ -69,7 +71,7 @@ def test_a_running_crawl_is_paused_changed_and_stopped_and_the_job_remembers(tmp
         assert {url for url in web.pages() if url.startswith(seeds[0])} == {
             u for u in wanted if seeds[0] in u
         }
-        assert sum(url.startswith(seeds[1]) for url in web.pages()) == 9
+        assert sum(url.startswith(seeds[1]) for url in web.pages()) == cap
         assert not any("deeper" in url for url in web.pages(since))
         assert {row["reason"] for row in rows(job).values()} >= {"depth-limit"}
 
