@@ -175,7 +175,10 @@ class JobState:
             cookie |= step.set_cookie
             parent = (self.known.get(step.url) or Entry()).parent
         if step.url == target and cookie and (old := self.known.get(target)) and old.status // 100 == 3:
-            self.put(target, self.judged(target, old._replace(hops=hops, visit=0, parent=entry.visit)), old)
+            again = self.judged(target, old._replace(hops=hops, visit=0, parent=entry.visit))
+            if old.reason == Reason.LOGIN_LOST:  # its Visit is the way to its last good version
+                again = old if target == visit.url else old._replace(reason=Reason.DUE_AGAIN)
+            self.put(target, again, old)
 
     def refusal(self, url: str, entry: Entry) -> Reason:
         """By the rules that need only the URL and how it was found."""

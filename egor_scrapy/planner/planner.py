@@ -83,7 +83,7 @@ class Planner:
         self._apply(replace(options, reader_version=reading.READER_VERSION))
         self._draws = DrawFilter(self.state)
         self.recrawler = Recrawler(job, self.state, self._draws, limits.recrawl, limits.put_off_seconds)
-        self._login = Login(self.state, self._draws, limits.cookies) if options.logs_in else None
+        self._login = Login(job, self.state, self._draws, limits.cookies) if options.logs_in else None
         self.policies = Policies([self.recrawler, *self._policies_for(options), *policies])
         self.policies.start(job.journal)
         self._save_policies()

@@ -45,6 +45,7 @@ class LivingWeb:
         read = self._reader.read(task.url, status, {b"content-type": [b"text/html"]}, body)
         visit = Visit(task.url, self.now, type="text/html", links=(*read.links,), embeds=(*read.embeds,))
         visit.note_status(status)
+        visit.redirect = read.redirect or ""
         head = f"HTTP/1.1 {status} \r\nContent-Type: text/html\r\n" + f"ETag: {tag}\r\n" * bool(tag) + "\r\n"
         capture = Capture(task.url, self.now, task.depth, "", b"GET / HTTP/1.1\r\n\r\n")
         records, visit.digest = capture.stored(head.encode(), body, chunked=False, truncated="")

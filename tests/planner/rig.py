@@ -37,7 +37,8 @@ class Rig:
     def _answer(self, task):
         self.asked.append(task.url)
         text, fields = (found := self.web(task.url)) or ("", {})
-        visit = Visit(task.url, self.time, status=200 if found else 404, type="text/plain", **fields)
+        status = 302 if fields.get("redirect") and not text else 200 if found else 404
+        visit = Visit(task.url, self.time, status=status, type="text/plain", **fields)
         if task.role is Role.SITEMAP:
             visit.mark_sitemap()
         head = b"HTTP/1.1 %d \r\nContent-Type: text/plain\r\n\r\n" % visit.status
