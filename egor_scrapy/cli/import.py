@@ -32,6 +32,7 @@ def _lines(job: Path, done: "Imported") -> Iterator[str]:
         (done.older, "Of those, older than the job's version of the page, and kept only for replay"),
         (done.noindex, "Of those, marked noindex, so that only their links are kept"),
         (done.truncated, "Of those, cut short by their crawler, or at 64 MiB"),
+        (done.out_of_scope, "Of those, pages of sites that stay out of scope until `egor add` names them"),
         (done.already_held, "Already in the job"),
         (done.skipped, "Skipped, and named above"),
     ):

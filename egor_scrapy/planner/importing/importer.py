@@ -4,6 +4,7 @@ They go through the journal as a crawl's do, so a kill loses only the latest, an
 """
 
 import pickle
+import sqlite3
 import tempfile
 import time
 from collections import Counter
@@ -17,7 +18,7 @@ from uuid import NAMESPACE_URL, uuid5
 from msgspec.structs import replace
 
 from egor_scrapy import progress
-from egor_scrapy.errors import printable
+from egor_scrapy.errors import EgorError, printable
 from egor_scrapy.job.reading import READER_VERSION
 from egor_scrapy.job.repair.from_record import VisitFromRecord
 from egor_scrapy.job.runs import Runs
@@ -38,12 +39,20 @@ from egor_scrapy.web.warc.http_block import split_http, split_reply
 from egor_scrapy.web.warc.read import Record
 from egor_scrapy.web.warc.revisits import NOT_MODIFIED
 from egor_scrapy.web.warc.salvage import BadRecord, salvaged_records
-from egor_scrapy.web.warc.write import DEPTH_FIELD, ROLE_FIELD, digest, unstored_block, warc_date
+from egor_scrapy.web.warc.write import (
+    BODY_CUT_FIELD,
+    DEPTH_FIELD,
+    ROLE_FIELD,
+    digest,
+    unstored_block,
+    warc_date,
+)
 
 _INFO = {"software": f"Egor/{VERSION}", "format": "WARC File Format 1.1", "description": "Imported records"}
 _COMMIT_SECONDS = 0.5
 _SITES_NAMED = 5
 _DEPTH, _ROLE = DEPTH_FIELD.lower(), ROLE_FIELD.lower()
+_CUTS = ("warc-truncated", BODY_CUT_FIELD.lower())
 
 
 @dataclass(slots=True)
@@ -54,6 +63,7 @@ class Imported:
     older: int = 0  # of those added: the job has a later version of the page
     noindex: int = 0  # of those added: only the links are kept
     truncated: int = 0  # of those added
+    out_of_scope: int = 0  # of those added: pages of a site that is not crawled
     already_held: int = 0
     skipped: int = 0  # each is named
     left_out: dict[str, int] = field(default_factory=Counter)  # records that are no reply, by what they are
@@ -75,6 +85,15 @@ def _time_of(date: str) -> float:
         return when.replace(tzinfo=when.tzinfo or UTC).astimezone(UTC).timestamp()
     except (ValueError, OverflowError):
         raise _Unusable("has no WARC-Date that can be read") from None
+
+
+def _with_cuts_of(body: Record, reply: Record) -> dict[str, str]:
+    """The reply's fields. wget and Heritrix call every revisit record truncated, as it has no body."""
+    fields = {name: value for name, value in reply.fields.items() if name not in _CUTS}
+    fields |= {name: body.fields[name] for name in _CUTS if name in body.fields}
+    if "warc-segment-number" in body.fields:  # the rest is in continuation records
+        fields["warc-truncated"] = "unspecified"
+    return {name: printable(value) for name, value in fields.items()}
 
 
 class Importer:
@@ -141,9 +160,10 @@ class Importer:
         if serial := self._held.find(url, when, own_id):
             counts.already_held += 1
         else:
-            kind, block = ("metadata", given.block) if given.kind == "metadata" else self._whole(url, given)
+            block, body_from = (given.block, given) if given.kind == "metadata" else self._whole(url, given)
+            kind = "metadata" if given.kind == "metadata" else "response"
             depth = given.fields.get(_DEPTH, "")
-            fields = {name: printable(value) for name, value in given.fields.items()} | {
+            fields = _with_cuts_of(body_from, given) | {
                 "warc-type": kind,
                 "warc-record-id": own_id,
                 "warc-target-uri": url,
@@ -155,24 +175,24 @@ class Importer:
         if given.kind != "revisit" and serial and self._job.journal.get(serial).length:
             self._held.name(serial, own_id, given.fields.get("warc-payload-digest", ""))
 
-    def _whole(self, url: str, record: Record) -> tuple[str, bytes]:
-        """The reply that a record holds or stands for. The job shares its body again, if it can."""
+    def _whole(self, url: str, record: Record) -> tuple[bytes, Record]:
+        """The reply that a record holds or stands for, and the record that has its body."""
         if record.kind == "resource":
             head = f"HTTP/1.1 200 OK\r\nContent-Type: {printable(record.fields.get('content-type', ''))}\r\n"
-            return "response", f"{head}Content-Length: {len(record.block)}\r\n\r\n".encode() + record.block
+            return f"{head}Content-Length: {len(record.block)}\r\n\r\n".encode() + record.block, record
         own = split_reply(record.block)
         is_304 = own is not None and own.head.status == 304
         if record.kind == "response" and not is_304:
-            return "response", record.block
+            return record.block, record
         original = self._original(url, record, is_304 or record.fields.get("warc-profile") == NOT_MODIFIED)
         if not (original and (stored := split_reply(original.block))):
             if own and own.head.status >= 300 and not is_304:  # its head says all that matters
-                return "response", record.block
+                return record.block, Record({}, b"")
             raise _NoBody("stands for a body that is in none of these files, nor in the job")
         codings = (b"content-encoding", b"transfer-encoding")
         if own and not is_304 and all(own.header(name) == stored.header(name) for name in codings):
-            return "response", split_http(record.block)[0].rstrip() + b"\r\n\r\n" + stored.payload
-        return "response", original.block
+            return split_http(record.block)[0].rstrip() + b"\r\n\r\n" + stored.payload, original
+        return original.block, original
 
     def _original(self, url: str, revisit: Record, not_modified: bool) -> Record | None:
         fields, held, journal = revisit.fields, self._held, self._job.journal
@@ -223,6 +243,7 @@ class Importer:
             if is_new_site:
                 counts.new_sites += 1
                 counts.first_sites = [*counts.first_sites, host_of(visit.url)][:_SITES_NAMED]
+            counts.out_of_scope += bool(visit.links) and not state.scope.has_site_of(visit.url)
             if (latest := job.journal.last_answer(entry.visit)) and job.journal.get(latest).time > visit.time:
                 visit.kind, visit.links, visit.embeds, fields[_ROLE] = Kind.ASIDE, (), (), "aside"
                 counts.older += 1
@@ -264,8 +285,13 @@ def import_files(job: Path, paths: list[Path], say: Callable[[str], None]) -> Im
     for path in paths:
         if not path.is_fifo():
             next(salvaged_records(path))
-    with closing(JobWriter(job, info=_INFO)) as writer, closing(Importer(writer, say)) as importer:
-        for path in paths:
-            importer.take(str(path), _sound_records(path, importer))
-        importer.finish()
-        return importer.counts
+    try:
+        with closing(JobWriter(job, info=_INFO)) as writer, closing(Importer(writer, say)) as importer:
+            for path in paths:
+                importer.take(str(path), _sound_records(path, importer))
+            importer.finish()
+            return importer.counts
+    except sqlite3.OperationalError as error:
+        raise EgorError(
+            f"Cannot use a temporary file: {error}. Make room, or set TMPDIR, then run the same command."
+        ) from None

@@ -29,6 +29,8 @@ def place(job: JobWriter, state: JobState, visit: Visit, headers: dict[str, str]
     `headers` are its request's. `visit.depth` is what its record says, or 0.
     """
     url = visit.url
+    if not state.known.tally.total():  # the first is for no page of the job. Webrecorder names itself there
+        headers = {name: value for name, value in headers.items() if name != "referer"}
     if (old := state.known.get(url)) is None:
         state.merge()  # an earlier page may link to it
         old = state.known.get(url)

@@ -1,6 +1,7 @@
 import gzip
 import json
 import shutil
+import sqlite3
 from hashlib import sha256
 from itertools import count
 
@@ -8,7 +9,7 @@ import pytest
 
 from egor_scrapy.analysis.sites import SiteFiles
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.errors import BadInput
+from egor_scrapy.errors import BadInput, EgorError
 from egor_scrapy.job.repair.rebuild import repair
 from egor_scrapy.job.store.manifest import is_job
 from egor_scrapy.planner.importing.importer import import_files
@@ -68,6 +69,7 @@ def test_each_kind_of_record_takes_its_place_and_a_second_import_adds_nothing(tm
     said, job = [], tmp_path / "job"
     done = import_files(job, [warc], said.append)
     assert (done.added, done.older, done.noindex, done.first_sites) == (9, 1, 1, ["a.test"])
+    assert done.out_of_scope == 1
     assert done.left_out == {"not HTTP": 1, "neither GET nor POST": 1}
     assert len(said) == 2 and "/junk holds no HTTP" in said[0] and "/lost stands for a body" in said[1]
     held = bodies(job)
@@ -103,6 +105,34 @@ def test_an_older_robots_txt_does_not_lift_what_a_newer_reserves(tmp_path, warc)
     warc.write_bytes(reply(f"{A}/robots.txt", rules, 2) + reply(f"{A}/robots.txt", "", 1))
     import_files(tmp_path / "job", [warc], print)
     assert "ai-train" in SiteFiles(Snapshot(tmp_path / "job").files).wishes(f"{A}/")[0]
+
+
+def test_a_revisit_is_cut_short_only_if_its_body_is(tmp_path, warc):
+    head = "HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"
+    warc.write_bytes(
+        record("response", f"{A}/", head + HOME, Payload_Digest="sha1:A")
+        + record("response", f"{A}/cut", head + LEAF, Payload_Digest="sha1:B", Truncated="time")
+        + record("revisit", f"{A}/", head, 2, Payload_Digest="sha1:A", Truncated="length")
+        + record("revisit", f"{A}/cut", head, 2, Payload_Digest="sha1:B")
+    )
+    assert import_files(tmp_path / "job", [warc], print).truncated == 2
+    known = Snapshot(tmp_path / "job").known
+    assert [known.get(url).reason for url in (f"{A}/", f"{A}/cut")] == [Reason.NONE, Reason.TRUNCATED]
+
+
+def test_the_first_page_is_a_seed_whatever_its_referrer(tmp_path, warc):
+    warc.write_bytes(reply(f"{A}/", HOME, asked="GET / HTTP/1.1\r\nReferer: http://recorder.test/\r\n\r\n"))
+    assert import_files(tmp_path / "job", [warc], print).first_sites == ["a.test"]
+
+
+def test_no_room_for_the_temporary_table_is_said(tmp_path, warc, monkeypatch):
+    def small(name, *more, connect=sqlite3.connect, **named):
+        (db := connect(name, *more, **named)).execute(f"PRAGMA max_page_count = {9999 if name else 1}")
+        return db
+
+    monkeypatch.setattr(sqlite3, "connect", small)
+    with pytest.raises(EgorError, match=r"disk is full.*TMPDIR"):
+        import_files(tmp_path / "job", [warc], print)
 
 
 def test_a_file_that_is_no_warc_is_refused_before_a_job_is_made(tmp_path, warc):

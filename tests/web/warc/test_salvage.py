@@ -54,6 +54,29 @@ def test_a_file_that_is_cut_gives_its_whole_records(tmp_path):
             assert (blocks, len(bad)) == (BLOCKS[:2], 1)
 
 
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest.mark.parametrize("length", [b"15", b"160", b"450", b"99999999999"])
+@pytest.mark.parametrize("field", [b"Block-Digest", b"Other"])
+def test_a_wrong_content_length_costs_only_its_own_record(tmp_path, pack, length, field):
+    wrong = PLAIN[0].replace(b"Length: 150", b"Length: " + length).replace(b"Block-Digest", field)
+    blocks, bad = read(tmp_path / "a", b"".join(map(pack, [wrong, *PLAIN[1:]])))
+    assert (blocks, [each.url for each in bad]) == (BLOCKS[1:], ["http://a.test/0"])
+
+
+def test_a_record_may_count_in_the_blank_lines_after_it(tmp_path):
+    info = b"WARC/1.0\r\nWARC-Type: warcinfo\r\nContent-Length: 8\r\n\r\na: b\r\n\r\n"
+    assert read(tmp_path / "a", info + PLAIN[0]) == ([b"a: b\r\n\r\n", BLOCKS[0]], [])
+
+
+def test_a_wacz_of_waczs_is_read(tmp_path):
+    data = b"".join(PACKED)
+    for name in ("archive/data.warc.gz", "crawl.wacz"):
+        with zipfile.ZipFile(path := tmp_path / "a.wacz", "w") as wacz:
+            wacz.writestr(name, data)
+        data = path.read_bytes()
+    assert read(path, data) == (BLOCKS, [])
+
+
 def test_a_changed_block_in_a_wacz_is_told_by_its_digest(tmp_path):
     with zipfile.ZipFile(path := tmp_path / "a.wacz", "w") as wacz:
         wacz.writestr("archive/data.warc", b"".join(PLAIN))
