@@ -38,6 +38,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
+def plain_command(*words: object) -> str:
+    """For a page that is passed on to others, where `command` might name a script of this machine."""
+    return shlex.join(["egor", *map(str, words)])
+
+
 def command(*words: object) -> str:
     """An Egor command to paste into a shell. It goes through run.sh if that made this environment."""
     script, name = Path(sys.prefix).parent / "run.sh", "egor"

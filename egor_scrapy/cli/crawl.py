@@ -19,6 +19,7 @@ from typing import Any
 from egor_scrapy import progress
 from egor_scrapy.cli.crawl_flags import add_flags, read_flags
 from egor_scrapy.errors import BadInput
+from egor_scrapy.formatting import plain_command
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +31,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(arguments: argparse.Namespace) -> None:
     for seed in arguments.seeds:
         if os.path.lexists(Path(seed, "job.json")):
-            raise BadInput(f"{seed} is a job, not a seed. To go on with it: egor crawl --job {seed}")
+            from egor_scrapy.job.store.owner import crawl_command
+
+            go_on = crawl_command(Path(seed), egor=plain_command)
+            raise BadInput(f"{seed} is a job, not a seed. To go on with it: {go_on}")
     crawl(*read_flags(arguments), feeds=(arguments.o, arguments.O), verbose=arguments.verbose, live=True)
 
 

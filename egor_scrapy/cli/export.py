@@ -112,6 +112,7 @@ def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None
     from egor_scrapy.analysis.export.wacz import write_wacz
     from egor_scrapy.analysis.output import opened
     from egor_scrapy.job.store.manifest import read_manifest
+    from egor_scrapy.job.store.owner import crawl_command
 
     if kind == "wacz" and output:
         if count := write_wacz(arguments.job, output, since):
@@ -123,7 +124,7 @@ def _export_replay(arguments: argparse.Namespace, kind: str, output: Path | None
     if output:
         say(f"Wrote {output}")
     if kind == "wacz" and read_manifest(arguments.job).options.types != "all":
-        crawl = formatting.command("crawl", "--job", arguments.job, "--types", "all")
+        crawl = crawl_command(arguments.job, ("--types", "all"))
         say(f"Warning: its pages will replay with no images or styles. To fetch those: {crawl}")
 
 

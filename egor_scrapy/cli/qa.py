@@ -50,15 +50,14 @@ def _as_text(page: "ReplayedPage") -> str:
 
 def _say_what_next(job: "Snapshot", wanted: dict[str, "Entry"], *, add: bool) -> None:
     from egor_scrapy.job.store import inbox
+    from egor_scrapy.job.store.owner import crawl_command
 
     if not wanted:
         if add:
             say("Nothing is missing that another crawl could fetch.")
     elif add:
         inbox.post_embeds(job.path, wanted)
-        crawl = formatting.command(
-            "crawl", "--job", job.path, *["--types", "all"] * (job.options.types != "all")
-        )
+        crawl = crawl_command(job.path, *[("--types", "all")] * (job.options.types != "all"))
         say(f"Queued {formatting.counted(len(wanted), 'URL')}. To go on: {crawl}")
     else:
         say(f"To queue {formatting.counted(len(wanted), 'URL')} for the next crawl, add --add-missing.")
@@ -70,6 +69,7 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.qa.sample import sample, web_pages
     from egor_scrapy.analysis.snapshot import Snapshot
     from egor_scrapy.job.store.entry import EMBEDDED, Entry
+    from egor_scrapy.job.store.owner import crawl_command
     from egor_scrapy.web.browser.program import find_browser
 
     job, program = Snapshot(arguments.job), find_browser(arguments.browser or os.environ.get("EGOR_BROWSER"))
@@ -90,7 +90,7 @@ def run(arguments: argparse.Namespace) -> None:
     verdict.note_missing(list(missing.values()))
     say(str(verdict))
     if "never found" in verdict.causes and job.options.render == "off":
-        crawl = formatting.command("crawl", "--job", job.path, "--types", "all", "--render", "auto")
+        crawl = crawl_command(job.path, ("--types", "all"), ("--render", "auto"))
         say(f"A crawl with a browser finds the files that scripts load: {crawl}")
     try:
         write_verdict(job.path, verdict)

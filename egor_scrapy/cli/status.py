@@ -98,7 +98,9 @@ def describe(path: Path, *, as_json: bool = False) -> str:
     if writer:
         condition = f"running in process {writer}"
     elif manifest.recrawl:
-        condition = "stopped during a recrawl, which `egor recrawl` goes on with"
+        from egor_scrapy.job.store.owner import recrawl_in_short
+
+        condition = f"stopped during a recrawl, which `{recrawl_in_short(path, 'all')}` goes on with"
     elif summary.to_fetch > put_off_embeds or waiting:
         condition = "stopped, with URLs left to fetch"
     else:

@@ -8,7 +8,6 @@ Later runs are not affected.
 import argparse
 import time
 
-from egor_scrapy import formatting
 from egor_scrapy.cli.main import say
 from egor_scrapy.cli.steering import add_job, is_paused, steer
 from egor_scrapy.errors import JobInUse
@@ -20,6 +19,7 @@ add_arguments = add_job
 
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.job.store.lock import writer_of
+    from egor_scrapy.job.store.owner import crawl_command
     from egor_scrapy.job.store.steering import run_mark
 
     paused = is_paused(job := arguments.job)
@@ -36,4 +36,4 @@ def run(arguments: argparse.Namespace) -> None:
             )
         time.sleep(0.1)
     more = ", and the job is still paused" * paused
-    say(f"The crawl has stopped{more}. To go on: {formatting.command('crawl', '--job', job)}")
+    say(f"The crawl has stopped{more}. To go on: {crawl_command(job)}")

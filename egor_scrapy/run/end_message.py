@@ -8,6 +8,7 @@ from itertools import islice
 from egor_scrapy import formatting
 from egor_scrapy.job.left_out import LostEmbeds, left_out_of, missed_by_nofollow
 from egor_scrapy.job.protocol.carrier import FINISHED
+from egor_scrapy.job.store.owner import crawl_command, own_spider
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.planner import Planner
@@ -56,22 +57,16 @@ def log_ending(planner: Planner, reason: str) -> None:
         logger.info("%s", why)
     elif reason != FINISHED and job.manifest.recrawl:
         logger.info("To go on with the recrawl, run the same command.")
-    elif reason != FINISHED and summary.to_fetch and _has_own_spider(planner):
+    elif reason != FINISHED and summary.to_fetch and own_spider(planner.job.path) is not None:
         logger.info("To go on, run the same command.")
     elif reason != FINISHED and summary.to_fetch:
-        logger.info("To go on, run the same command, or: %s", formatting.command("crawl", "--job", job.path))
+        logger.info("To go on, run the same command, or: %s", crawl_command(job.path))
     if job.manifest.streams and summary.count(State.FETCHED):
         logger.info("The WARC files are in %s", job.path / "streams")
     steps = [(formatting.command(*words), text) for words, text in _next_steps(planner, summary)]
     for number, (command, text) in enumerate(steps):
         width = min(max(len(command) for command, _ in steps), 60)
         logger.info("%s %-*s  # %s", "     " if number else "Next:", width, command, text)
-
-
-def _has_own_spider(planner: Planner) -> bool:
-    """If so, no advice names a command that would run Egor's."""
-    options = planner.state.scope.options
-    return options.has_callbacks or options.link_source != "page" or options.spider not in ("", "egor")
 
 
 def _log_missed_embeds(embeds: LostEmbeds, put_off: Mapping[str, Visit]) -> None:
@@ -128,8 +123,8 @@ def _why_so_little(planner: Planner, summary: Summary) -> str:
     if runs and runs[-1].kind != "crawl":
         return "Nothing was fetched: no page is due for a revisit."
     more = f" A greater --depth goes on to {formatting.counted(deeper, 'URL')}." if deeper else ""
-    again = formatting.command("recrawl", planner.job.path)
-    if _has_own_spider(planner):
+    again = crawl_command(planner.job.path, recrawl="all")
+    if own_spider(planner.job.path) is not None:
         more = f" A greater DEPTH_LIMIT goes on to {formatting.counted(deeper, 'URL')}." if deeper else ""
         again = "give the spider the argument recrawl=all"
     return f"Nothing was fetched: the job has every page that its rules allow.{more} To revisit them: {again}"

@@ -9,7 +9,7 @@ from egor_scrapy import formatting
 from egor_scrapy.errors import BadInput, printable
 from egor_scrapy.job.mark_due import mark
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.folder import JobFiles
+from egor_scrapy.job.store.owner import crawl_command, own_spider
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.options import Options
 from egor_scrapy.run.spider import has_callbacks
@@ -17,29 +17,19 @@ from egor_scrapy.run.spider import has_callbacks
 logger = logging.getLogger(__name__)
 
 
-def _began_with_requests(job: Path, options: Options) -> bool:
-    """For a job that names no spider. Egor's own has no start(), and the add-on chose these two options."""
-    journal = JobFiles(job).journal
-    if journal.next_serial == 1 or (first := journal.get(1)).kind is not Kind.START:
-        return False
-    return bool(first.requests) or (options.scope, options.types) == ("web", "all")
-
-
 def refuse_other_spider(job: Path, options: Options, spider: Spider) -> None:
     if options.spider and options.spider != spider.name:
-        name = printable(options.spider)
-        owner = f'the spider "{name}"'
-        command = "`egor crawl --job`" if name == "egor" else f"`scrapy crawl {name}`"
+        owner = f'the spider "{printable(options.spider)}"'
     elif not has_callbacks(type(spider)) and (  # the job's may be a subclass that kept the name "egor"
-        options.has_callbacks if options.spider else _began_with_requests(job, options)
+        options.has_callbacks if options.spider else own_spider(job) is not None
     ):
-        owner, command = "a spider of your own", "`scrapy crawl`"
+        owner = "a spider of your own"
     else:
         return
     raise BadInput(
         f'{job} is the job of {owner}, which would never get the pages that "{spider.name}" fetches. '
-        f"Go on with it as it was started, such as by {command}, or name another job. "
-        "To hand it over, as after renaming a spider: -s EGOR_CHANGE_SPIDER=true"
+        "Name another job, or to hand this one over, as after renaming a spider: -s EGOR_CHANGE_SPIDER=true. "
+        f"Or go on with it as it was started, such as by: {crawl_command(job)}"
     )
 
 

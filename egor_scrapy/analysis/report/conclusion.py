@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
-from egor_scrapy.formatting import counted
+from egor_scrapy.formatting import counted, plain_command
+from egor_scrapy.job.store.owner import crawl_command
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.rules.keys import url_of
@@ -14,7 +15,7 @@ class Conclusion(NamedTuple):
     tone: Literal["good", "mixed", "bad", "open"]
     headline: str
     words: str
-    command: tuple[object, ...] = ()  # what to type next
+    command: tuple[object, ...] | str = ()  # what to type next: the words after `egor`, or all of it
 
 
 def conclude(
@@ -28,7 +29,11 @@ def conclude(
     lost_seed: Visit | None,
     put_off_embeds: int = 0,
 ) -> Conclusion:
-    fetched, failed, go_on = counted(pages, "page"), summary.count(State.FAILED), ("crawl", "--job", path)
+    fetched, failed, go_on = (
+        counted(pages, "page"),
+        summary.count(State.FAILED),
+        crawl_command(path, egor=plain_command),
+    )
     left = summary.to_fetch + summary.reasons[State.FETCHED][Reason.DUE_AGAIN] - put_off_embeds
     facts = [f"{counted(left, 'URL')} still to fetch{_causes(summary)}."] if left else []
     if failed:

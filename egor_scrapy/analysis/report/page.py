@@ -5,7 +5,6 @@ only its own style sheet and script apply, by their hashes.
 """
 
 import re
-import shlex
 import time
 from base64 import b64encode
 from functools import cache
@@ -20,6 +19,7 @@ from egor_scrapy.analysis.report import charts
 from egor_scrapy.analysis.report.findings import Findings
 from egor_scrapy.analysis.report.hostmap import SIDE
 from egor_scrapy.analysis.report.url_counts import TRAPS
+from egor_scrapy.job.store.owner import crawl_command
 from egor_scrapy.job.store.visit import Change
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.version import VERSION
@@ -83,8 +83,8 @@ def _environment() -> Environment:
         span=formatting.span,
         pause=_pause,
         date=lambda seconds: time.strftime("%Y-%m-%d %H:%M UTC", time.gmtime(seconds)),
-        # Not `formatting.command`, which may name a script of this machine: the page is passed on to others.
-        command=lambda words: shlex.join(["egor", *map(str, words)]),
+        command=lambda words: words if isinstance(words, str) else formatting.plain_command(*words),
+        recrawl=lambda path: crawl_command(path, recrawl="all", egor=formatting.plain_command),
     )
     environment.tests["linkable"] = lambda url: len(url) <= _LONGEST_LINK and bool(_LINKABLE.fullmatch(url))
     environment.globals.update(

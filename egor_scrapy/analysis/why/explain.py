@@ -14,6 +14,7 @@ from egor_scrapy.analysis.why.refusals import RobotsLine, StoredRobots, in_words
 from egor_scrapy.analysis.why.rendering import rendering_in_words
 from egor_scrapy.analysis.why.traps import trap_evidence
 from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, SEED, Entry, is_due
+from egor_scrapy.job.store.owner import crawl_command, recrawl_in_short
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import shown_reason
 from egor_scrapy.job.url_row import as_row
@@ -108,7 +109,7 @@ def _unknown(job: Snapshot, url: str) -> Explanation:
         return found
     unsure = ["robots.txt, which has not been read"] * (not robots.answer) + list(job.options.scope_rules)
     condition = f", if {' and '.join(unsure)}, let it" if unsure else ""
-    as_seed = formatting.command("crawl", url, "--job", job.path)
+    as_seed = crawl_command(job.path, seed=url)
     lift = f"to follow such links: {left_out.follow_all(job)}. To fetch it as a seed: {as_seed}"
     if held_back.shallowest:
         found.reason, found.rule = "nofollow", held_back.rule()
@@ -163,10 +164,7 @@ def _known(job: Snapshot, key: str, entry: Entry) -> Explanation:
 
 def _next(job: Snapshot, key: str, entry: Entry, reason: Reason) -> tuple[str, float | None]:
     if reason is Reason.DEPTH_LIMIT:
-        return (
-            f"it is fetched by: {formatting.command('crawl', '--job', job.path, '--depth', entry.depth)}",
-            None,
-        )
+        return f"it is fetched by: {crawl_command(job.path, ('--depth', entry.depth))}", None
     if entry.flags & FOR_SCRIPT:
         return "it is asked for again when a page that needs it is rendered again", None
     now = time.time()
@@ -196,7 +194,7 @@ def _next(job: Snapshot, key: str, entry: Entry, reason: Reason) -> tuple[str, f
         if policy.budget
         else f"every {formatting.span(policy.interval)}"
     )
-    words = f"`egor recrawl --due` revisits it {when} ({by})"
+    words = f"`{recrawl_in_short(job.path, 'due')}` revisits it {when} ({by})"
     if seen.revisits:
         every, revisits = (
             formatting.span(86_400 / seen.changes_a_day),

@@ -5,6 +5,7 @@ import numpy as np
 from egor_scrapy import formatting
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store.entry import EMBEDDED, Entry
+from egor_scrapy.job.store.owner import crawl_command
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.left_out import FOREIGN_EMBEDS, LEFT_OUT, NOFOLLOW, SCRIPT_FILES, SCRIPT_POSTS
@@ -36,7 +37,7 @@ class HeldBackLinks:
 
 
 def follow_all(job: Snapshot) -> str:
-    return formatting.command("crawl", "--job", job.path, "-s", "EGOR_OBEY_NOFOLLOW=false")
+    return crawl_command(job.path, ("-s", "EGOR_OBEY_NOFOLLOW=false"))
 
 
 def may_lie_behind_nofollow(job: Snapshot) -> str:

@@ -36,6 +36,7 @@ from egor_scrapy.job.store.manifest import (
     write_manifest,
 )
 from egor_scrapy.job.store.merge import merge_files, worth_merging
+from egor_scrapy.job.store.owner import crawl_command
 from egor_scrapy.job.store.policy_state import PolicyState
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.web.warc.stream import StreamWriter, stream_info, stream_name
@@ -80,7 +81,7 @@ class JobFiles:
             return shadow_of(manifest)
         raise EgorError(
             f"{self.path} has no shadow view, as no run of it has completed. "
-            f"Read it in place, or complete the run: egor crawl --job {self.path}"
+            f"Read it in place, or complete the run: {crawl_command(self.path)}"
         )
 
     def committed_streams(self) -> list[Stream]:
