@@ -31,9 +31,12 @@ class Books(CrawlSpider):
     def book(self, response):
         yield {"url": response.url}
         yield FormRequest(response.urljoin("/price"), formdata={"of": response.url}, callback=self.price,
-                          cb_kwargs={"of": response.url})
+                          cb_kwargs={"of": response.url, **self.more()})
 
-    def price(self, response, of):
+    def more(self):
+        return {"unsaveable": lambda: None} if self.settings.getbool("IN_MEMORY") else {}
+
+    def price(self, response, of, unsaveable=None):
         yield {"url": of + " price"}
 """
 PIPELINE = """
@@ -69,7 +72,8 @@ def scrapy(*args, check=True, **popen):
         return running.finish(check=check)
 
 
-def test_a_crawl_spider_keeps_its_rules_and_items_and_survives_a_kill(shop):
+@pytest.mark.parametrize("in_memory", [False, True], ids=["saved", "in memory"])
+def test_a_crawl_spider_keeps_its_rules_and_items_and_survives_a_kill(shop, in_memory):
     def answer(hit):
         links = {"/": ["/shelf", "/about", web.url(1, "/book/offsite")], "/shelf": [*BOOKS, "/book/secret"]}
         if hit.path == "/robots.txt":
@@ -79,20 +83,34 @@ def test_a_crawl_spider_keeps_its_rules_and_items_and_survives_a_kill(shop):
 
     killed = False
     with Web(2, answer) as web:
-        command = ["crawl", "books", "-a", f"url={web.url(0)}", "-o", "items.jsonl"]
+        command = [
+            "crawl",
+            "books",
+            "-a",
+            f"url={web.url(0)}",
+            "-o",
+            "items.jsonl",
+            "-s",
+            f"IN_MEMORY={in_memory}",
+        ]
         with _started(["scrapy", *command], cwd=shop) as running:
             wait_for(lambda: sum(hit.path == "/price" for hit in web.hits) == 3, 90)
             wait_for(lambda: len(list(Job(shop / "crawls/books").urls("fetched"))) == 10)
             running.send_signal(signal.SIGKILL)
             running.wait()
-        killed = True
+        killed, items_at_kill = True, list(map(json.loads, (shop / "items.jsonl").read_text().splitlines()))
         log = scrapy(*command, cwd=shop).stderr
     items = [json.loads(line) for line in (shop / "items.jsonl").read_text().splitlines()]
     wanted = sorted(web.url(0, book) + end for book in BOOKS for end in ("", " price"))
     assert sorted(items, key=lambda item: item["url"]) == [{"url": url, "stamped": True} for url in wanted]
-    paths = ["/", "/shelf", *BOOKS, *["/price"] * 6]
+    priced = {item["url"] for item in items_at_kill}
+    again = [book for book in BOOKS if in_memory and web.url(0, book) + " price" not in priced]
+    assert len(again) == 4 * in_memory and ("cannot be saved" in log) == in_memory
+    paths = ["/", "/shelf", *BOOKS, *again, *["/price"] * 6]
     assert Counter(web.pages()) == Counter(web.url(0, path) for path in [*paths, "/price"])
-    stored = [record.url for record in records(shop / "crawls/books") if record.type == "response"]
+    stored = [
+        record.url for record in records(shop / "crawls/books") if record.type in ("response", "revisit")
+    ]
     assert Counter(url for url in stored if "robots" not in url) == Counter(
         web.url(0, path) for path in paths
     )
