@@ -5,7 +5,7 @@ Its caller takes each ticket through `start_request`, a download, `end_turn` and
 
 import asyncio
 import time
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import inf
 from typing import Protocol
 
@@ -296,12 +296,16 @@ class Fetcher:
                 self._address_waits.note_refusal(visit.address, host.name, visit.retry_after, now)
             if host.failures >= self._settings.max_failures > 0:
                 host.failures, host.closed_until = 0, now + 0.9 * self._settings.put_off_seconds
+                host.is_dead = visit.reason is Reason.CONNECT
         self.pacer.end_turn(ticket, now)
         if ticket.kind is not Kind.ROBOTS:  # whose reply may yet change the wait
             self._clear_if_put_off(host)
 
     def _decline(self, ticket: Ticket, verdict: Verdict) -> None:
         visit = ticket.visit
+        if verdict.reason is Reason.HOST_FAILING and ticket.task.has_errback:
+            host = self.pacer.host(ticket.host, self.clock.monotonic())
+            verdict = replace(verdict, cause=Reason.CONNECT) if host.is_dead else verdict
         visit.state, visit.reason, visit.detail = verdict.state, verdict.reason, verdict.detail
         visit.cause, visit.requested = verdict.cause, False
         ticket.refuse_turn(verdict)

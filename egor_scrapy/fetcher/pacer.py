@@ -54,6 +54,7 @@ class HostQueue:
     failures: int = 0  # in a row
     usual_latency: float | None = None
     closed_until: float = -inf  # it kept failing, and is put off
+    is_dead: bool = False  # the failure that closed it was that it took no connection
     is_seed_host: bool = False
     waiting: bool = False  # in line, or parked
     streak: int = 0

@@ -94,7 +94,7 @@ class BreadthFirst:
         if self._sweep is None or len(self._active) > 0.9 * self._most_origins:
             return False
         for origin in self._known.due_origins(self._sweep, self.level):
-            if origin not in self._tasks.put_off:
+            if not self._tasks.is_closed(origin):
                 if origin not in self._active and len(self._active) == self._most_origins:
                     break
                 share = self._active.setdefault(origin, _Share(self.level))
@@ -168,6 +168,6 @@ class BreadthFirst:
         """Whether an idle origin has deeper URLs."""
         self._state.merge(self.level + 1)
         return self._state.least_unmerged <= self._depth_limit or any(
-            origin not in self._active and origin not in self._tasks.put_off
+            origin not in self._active and not self._tasks.is_closed(origin)
             for origin in self._known.due_origins("", self._depth_limit)
         )

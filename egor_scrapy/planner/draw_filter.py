@@ -2,6 +2,9 @@
 
 A URL is drawn once a run. One whose host was put off is drawn once more after each `resume_hosts`,
 and so, if that is asked for, is one whose failure was transient.
+
+No more is drawn of a host that is put off, unless it is dead and errbacks wait to be told so. Its
+fetcher then declines each URL, and sends nothing.
 """
 
 from egor_scrapy.job.state import JobState
@@ -16,6 +19,7 @@ _PUT_OFF_ORIGINS = 100_000
 class DrawFilter:
     def __init__(self, state: JobState) -> None:
         self.put_off: dict[str, Visit] = {}  # by origin
+        self._for_errbacks: set[str] = set()  # those of them that are still drawn from
         self._state, self._journal = state, state.job.journal
         self._run_start = self._resumed_at = self._journal.next_serial
         self._retry_before = 0
@@ -40,16 +44,23 @@ class DrawFilter:
             return last.reason is Reason.COLLECTION_CAP or last.for_script
         return entry.reason == Reason.DUE_AGAIN
 
-    def put_off_origin(self, visit: Visit) -> None:
+    def put_off_origin(self, visit: Visit, *, for_errbacks: bool = False) -> None:
         if len(self.put_off) >= _PUT_OFF_ORIGINS:
-            del self.put_off[next(iter(self.put_off))]
-        self.put_off[origin_of(visit.url)] = visit
+            del self.put_off[oldest := next(iter(self.put_off))]
+            self._for_errbacks.discard(oldest)
+        self.put_off[origin := origin_of(visit.url)] = visit
+        if for_errbacks:
+            self._for_errbacks.add(origin)
+
+    def is_closed(self, origin: str) -> bool:
+        return origin in self.put_off and origin not in self._for_errbacks
 
     def resume_hosts(self, *, with_failures: bool = False) -> None:
         """Give the hosts that were put off another chance."""
         if with_failures:
             self._retry_before = self._journal.next_serial
         self.put_off.clear()
+        self._for_errbacks.clear()
         self._resumed_at = self._journal.next_serial
         self._state.known.forget_draws()
 

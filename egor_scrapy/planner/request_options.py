@@ -12,6 +12,7 @@ class _Meta(msgspec.Struct, frozen=True):
 
 class RequestOptions(msgspec.Struct, frozen=True):
     priority: int = 0
+    priority_gain: int = 0  # by redirects. It orders a host's queue, but does not do away with levels
     errback: Any = None
     unsaved: str = ""  # if so, only its fetcher knows whether it has an errback
     meta: _Meta = _Meta()

@@ -87,6 +87,7 @@ class Tasks:
     ) -> None:
         self.state, self.put_off, self.taken_over = state, draws.put_off, taken_over
         self._limits, self._draws, self._policies, self._revisits = limits, draws, policies, revisits
+        self.is_closed = draws.is_closed
         self._referrers = Referrers(state.job)
         self.requests = 0  # of pages, in this run
         self.edition = 0  # of the rules
@@ -100,6 +101,7 @@ class Tasks:
         self._failures: Counter[str] = Counter()
         self._own_retry_times: dict[str, int] = {}  # of the Requests that are out and name one
         self.has_priorities = False  # whether any Request of this run has one
+        self._has_errbacks = state.scope.options.link_source == "requests"  # whether any may have one
 
     @property
     def budget_left(self) -> float:
@@ -126,7 +128,7 @@ class Tasks:
 
     def draw(self, origin: str, max_depth: int, most: int) -> tuple[list[int], bool]:
         """Hand out URLs of an origin. Returns their depths, and whether it has no more within that depth."""
-        if origin in self.put_off:
+        if self.is_closed(origin):
             return [], True
         depths: list[int] = []
         room = self._policies.room(host_of(origin))
@@ -156,11 +158,11 @@ class Tasks:
 
     def due(self, origin: str, max_depth: int, most: int) -> dict[str, Entry]:
         """Draw URLs of an origin without handing them out, for a caller that will choose among them."""
-        return {} if origin in self.put_off else self.state.known.draw(origin, max_depth, most, self._wanted)
+        return {} if self.is_closed(origin) else self.state.known.draw(origin, max_depth, most, self._wanted)
 
     def take(self, origin: str, chosen: list[tuple[str, Entry]]) -> tuple[int, list[str]]:
         """Hand out URLs from `due`. Returns how many of the first are dealt with, and those that went out."""
-        if origin in self.put_off:
+        if self.is_closed(origin):
             return len(chosen), []  # they are due again after `resume_hosts`
         room = self._policies.room(host_of(origin))
         chosen = chosen if room is None else chosen[: max(room, 0)]
@@ -232,7 +234,9 @@ class Tasks:
         if not task.request:
             return
         options = options_of(task.request)
-        task.priority, task.has_errback = options.priority, bool(options.errback or options.unsaved)
+        task.priority = options.priority + options.priority_gain
+        task.has_errback = bool(options.errback or options.unsaved)
+        self._has_errbacks |= task.has_errback
         task.skips_robots = bool(options.meta.dont_obey_robotstxt)
         self.has_priorities |= bool(options.priority)
         if isinstance(most := options.meta.max_retry_times, int):
@@ -262,7 +266,8 @@ class Tasks:
         else:
             self.requests += visit.requested or (bool(visit.reused) and is_route_key(url))
         if visit.state is State.PENDING:
-            self._draws.put_off_origin(visit)
+            is_dead = visit.cause not in (Reason.NONE, Reason.HTTP_STATUS)
+            self._draws.put_off_origin(visit, for_errbacks=is_dead and self._has_errbacks)
         elif visit.retryable and self._failures[url] < self._own_retry_times.get(
             url, self._limits.retry_times
         ):
