@@ -53,6 +53,7 @@ class SpiderRequests:
             meta["redirect_ttl"] = self._settings.getint("REDIRECT_MAX_TIMES") - len(reasons)
         if task.tries:
             meta["retry_times"] = meta.get("retry_times", 0) + task.tries
+            request.priority += task.tries * self._settings.getint("RETRY_PRIORITY_ADJUST")
         if self.is_foreign:
             meta.setdefault("download_timeout", float(self._timeout))
             if not task.depth:
@@ -83,11 +84,13 @@ class SpiderRequests:
             turn.reply = None
             raise DownloadCancelledError(message)
 
-    @staticmethod
-    def _show_headers(request: Request, sent: Iterable[tuple[bytes, bytes]]) -> None:
+    def _show_headers(self, request: Request, sent: Iterable[tuple[bytes, bytes]]) -> None:
         """Not the secret ones, as a copy of the Request would take them into the job's files."""
         for name, value in sent:
-            if name not in _OF_ONE_TRY and not holds_secrets([(name, value)]):
+            if holds_secrets([(name, value)]):
+                if name != b"Cookie" and name not in request.headers:  # OutputMiddleware shows the cookies
+                    warn_of(self._crawler, "hidden_headers", request.url)
+            elif name not in _OF_ONE_TRY:
                 request.headers.setdefault(name, value)
 
     def is_redirected(self, ticket: Ticket, request: Request, response: Response) -> bool:

@@ -100,7 +100,7 @@ _DIFFERENCES = {
     "trap-redirects": "fewer redirects in a row are followed. Set REDIRECT_MAX_TIMES",
     "robots": "robots.txt is obeyed unless ROBOTSTXT_OBEY is false, and it has refused Requests",
     "robots-unreachable": "a site is closed while its robots.txt fails (RFC 9309), so Requests wait for the "
-    "next run, and not all reach their errback. ROBOTSTXT_OBEY=false sends them",
+    "next run, and reach their errback only if the host gave no reply. ROBOTSTXT_OBEY=false sends them",
     "host-failing": "a host that keeps failing is left alone, so Requests wait for the next run. "
     "EGOR_MAX_FAILURES=0 sends them all",
     "host-asked-to-wait": "a host has asked for a long pause, so Requests wait for the next run. "
@@ -110,6 +110,13 @@ _DIFFERENCES = {
     "and Requests have failed there. EGOR_PROXY leaves names to the proxy",
     "certificate": "certificates are checked, and Requests have failed for that. See EGOR_CA_FILE and "
     "DOWNLOAD_VERIFY_CERTIFICATES",
+    "copies": "a Request was read back from the job, so a list, dict or Item in its meta or cb_kwargs is a "
+    "copy, and not shared with the spider or other Requests. That happens after a resume, in another fetcher "
+    "and while over 20,000 such Requests (or 32 MiB) wait. Keep shared data in spider.state",
+    "user_agent": "the User-Agent is Egor's, and sites cannot tell from it who is crawling them. "
+    "Give a contact, a URL or an e-mail address, in EGOR_CONTACT, or set USER_AGENT",
+    "hidden_headers": "request.headers does not show a login or other secret header from the settings, as a "
+    "copy of the Request would take it into the job's files. It is sent. Read it from the settings",
     "unconfirmed": "a POST that got no whole reply is not sent again, as the server may have acted on it",
 }
 DIFFERENCES = {name: text.format(name) for names, text in _DIFFERENCES.items() for name in names.split()}

@@ -21,6 +21,7 @@ from egor_scrapy.rules.keys import is_request_key, is_unsaved_key
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import UrlForm, origin_of
 from egor_scrapy.run.config.components import is_left_on
+from egor_scrapy.run.contract import warn_of
 from egor_scrapy.run.differences import warn_of_difference
 from egor_scrapy.run.saved_requests import (
     Fields,
@@ -28,6 +29,7 @@ from egor_scrapy.run.saved_requests import (
     is_link,
     key_of,
     load_request,
+    may_share,
     redirect,
 )
 
@@ -58,6 +60,7 @@ class RequestSaver:
         # As in Scrapy, the jar alone fills that header, and a callback can read it there.
         self.owns_cookie_header = options.scrapy_repeats and crawler.settings.getbool("COOKIES_ENABLED")
         self._has_dropped_cookies = False
+        self._redirect_gain = crawler.settings.getint("REDIRECT_PRIORITY_ADJUST")
         self._unsaved: dict[str, Request] = {}  # by key
         self._originals: OrderedDict[str, Request] = OrderedDict()  # by JSON
         self._originals_bytes = 0
@@ -89,9 +92,7 @@ class RequestSaver:
         saved = json.dumps(fields)
         if "unsaved" in fields:
             self._hold(key, request, fields)
-        elif any(
-            isinstance(v, dict | list) for v in (*fields["meta"].values(), *fields["cb_kwargs"].values())
-        ):
+        elif may_share(fields):
             self._keep_original(saved, request)
         return key, saved
 
@@ -133,7 +134,14 @@ class RequestSaver:
         return self._unsaved.get(task.url) or self._originals.get(task.request)
 
     def load(self, task: Task, meta: dict[str, Any]) -> Request:
-        return load_request(task.request, self._spider, meta, self._original(task))
+        request = load_request(task.request, self._spider, meta, original := self._original(task))
+        if original is None and (len(request.meta) > len(meta) or request.cb_kwargs):
+            self._warn_of_copies(task)
+        return request
+
+    def _warn_of_copies(self, task: Task) -> None:
+        if may_share(fields := json.loads(task.request)):
+            warn_of(self._crawler, "copies", fields["url"])
 
     def redirected(self, task: Task, response: Response, target: str, status: int) -> tuple[str, str]:
         """As `save`, for the Request that follows a Task's redirect."""
@@ -142,6 +150,8 @@ class RequestSaver:
         fields.pop("referer", None)
         if response.request is not None:
             self._add_referer(fields, response.request, response)
+            if self._scrapy_repeats:
+                fields["priority_gain"] = response.request.priority - fields["priority"] + self._redirect_gain
         key, saved = key_of(fields, scrapy_repeats=self._scrapy_repeats), json.dumps(fields)
         if not (self._scrapy_repeats or is_request_key(task.url)):
             key = target

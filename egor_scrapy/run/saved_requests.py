@@ -3,7 +3,8 @@
 Each is saved as JSON with its parent's Visit, and is known by its URL and, unless it is just a link, a
 fingerprint (see rules/keys.py). The JSON is Scrapy's `Request.to_dict`, with bytes as Latin-1, values as in
 saved_values.py, and more fields: "version"; "source", which tells repeats apart; and where they apply
-"referer", "jar", and "unsaved", which says why its callbacks, meta and cb_kwargs are only in memory.
+"referer", "jar", "priority_gain", which redirects and the retries before them have added to its priority,
+and "unsaved", which says why its callbacks, meta and cb_kwargs are only in memory.
 """
 
 import hashlib
@@ -16,7 +17,15 @@ from scrapy.spidermiddlewares.referer import ReferrerPolicy
 from scrapy.utils.request import request_from_dict
 
 from egor_scrapy.rules.keys import request_key, unsaved_key
-from egor_scrapy.run.saved_values import TYPE, CannotSave, from_data, imported, to_data, tuples_as_lists
+from egor_scrapy.run.saved_values import (
+    TYPE,
+    CannotSave,
+    can_change,
+    from_data,
+    imported,
+    to_data,
+    tuples_as_lists,
+)
 from egor_scrapy.scrapy_internals import default_callback_is_parse
 
 VERSION = 2
@@ -26,6 +35,7 @@ TICKET, TURN = "egor_ticket", "egor_turn"
 PAGE = "egor_page"  # key in Response.meta
 SOURCE = "egor_source"  # key in Request.meta: which output of which visit it is
 _OUR_META = (TICKET, TURN, PAGE, SOURCE, "depth", "verbatim_url", "download_latency", "is_start_request")
+_REDIRECT_TRAIL = ("redirect_urls", "redirect_reasons")
 _BODY_HEADERS = ("Content-Type", "Content-Length", "Content-Encoding", "Content-Language", "Content-Location")
 
 Fields = dict[str, Any]
@@ -111,6 +121,12 @@ def is_link(fields: Fields) -> bool:
     return fields["method"] == "GET" and "unsaved" not in fields and not any(fields[part] for part in parts)
 
 
+def may_share(fields: Fields) -> bool:
+    """Whether it holds a value that can change, and that the spider or other Requests may hold too."""
+    meta = (data for name, data in fields["meta"].items() if name not in _REDIRECT_TRAIL)
+    return any(map(can_change, (*meta, *fields["cb_kwargs"].values())))
+
+
 def key_of(fields: Fields, *, scrapy_repeats: bool) -> str:
     """Two Requests are one if their URL, method and body are, and unless `scrapy_repeats`, their callback.
 
@@ -134,7 +150,7 @@ def key_of(fields: Fields, *, scrapy_repeats: bool) -> str:
 
 def redirect(fields: Fields, target: str, status: int, *, same_origin: bool) -> None:
     """Make it the Request that follows a redirect, with the same callback and meta (RFC 9110 15.4)."""
-    for name, step in (("redirect_urls", fields["url"]), ("redirect_reasons", status)):
+    for name, step in zip(_REDIRECT_TRAIL, (fields["url"], status), strict=True):
         fields["meta"][name] = [*fields["meta"].get(name, ()), step]
     fields.update(url=target, cookies={})  # they are in the jar, where the reply may have changed them
     dropped = ["Referer"] if same_origin else ["Referer", "Authorization", "Cookie", "Host"]
@@ -158,6 +174,7 @@ def load_request(
     }
     if referer := fields.get("referer"):
         fields["headers"].setdefault("Referer", [referer])
+    fields["priority"] += fields.get("priority_gain", 0)
     if original is not None:
         return _from_original(original, fields, meta)
     if "unsaved" in fields:
@@ -180,7 +197,7 @@ def _is_imported_policy(path: str) -> bool:
 
 def _from_original(original: Request, fields: Fields, meta: dict[str, Any]) -> Request:
     steps = {name: value for name, value in fields["meta"].items() if name.startswith("redirect_")}
-    sent = {name: fields[name] for name in ("url", "method", "body", "headers", "cookies")}
+    sent = {name: fields[name] for name in ("url", "method", "body", "headers", "cookies", "priority")}
     request: Request = original.replace(**sent, meta=own_meta(original) | steps | meta)
     for name, value in getattr(original, "__dict__", {}).items():  # a subclass may not list its attributes
         if not name.startswith("_") and name not in Request.attributes:

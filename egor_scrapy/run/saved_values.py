@@ -132,6 +132,15 @@ def _rebuilt(kind: str, cls: Any, value: Any) -> object:
     return made
 
 
+def can_change(data: Any) -> bool:
+    """Whether the value that was saved as `data` can, so that a copy of it is not as good."""
+    if not isinstance(data, dict) or TYPE not in data:
+        return isinstance(data, dict | list)
+    if data[TYPE] in ("tuple", "frozenset", "namedtuple"):
+        return any(map(can_change, data["value"]))
+    return data[TYPE] not in (*_SIMPLE, "zoned", "enum")
+
+
 def tuples_as_lists(data: Any) -> Any:
     """As version 1 wrote the same values."""
     if isinstance(data, list):

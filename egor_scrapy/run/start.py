@@ -29,6 +29,7 @@ from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
 from egor_scrapy.run.config.written import keep_settings
+from egor_scrapy.run.contract import warn_of
 from egor_scrapy.run.cookie_file import read_cookies
 from egor_scrapy.run.job_spider import reclaim_pages, refuse_other_spider
 from egor_scrapy.run.open_posts import warn_of_open_posts
@@ -117,9 +118,19 @@ def _given_cookies(config: Config) -> dict[str, SiteCookies]:
     return read_cookies(Path(name).expanduser())
 
 
-def _has_cookie_header(settings: BaseSettings) -> bool:
+def _has_header(settings: BaseSettings, wanted: str) -> bool:
     headers = settings.getdict("DEFAULT_REQUEST_HEADERS")
-    return any(name.lower() == "cookie" and value for name, value in headers.items())
+    return any(name.lower() == wanted and value for name, value in headers.items())
+
+
+def _warn_of_no_contact(spider: Spider, settings: BaseSettings) -> None:
+    if isinstance(spider, JobSpider) or _has_header(settings, "user-agent"):
+        logger.warning(
+            "Sites cannot tell who is crawling them. "
+            "Give a URL or an e-mail address with --contact (EGOR_CONTACT)."
+        )
+    else:
+        warn_of(spider.crawler, "user_agent")
 
 
 def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tuple[Planner, Logins]:
@@ -132,7 +143,7 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
             options = replace(options, spider=spider.name, link_source=_link_source(spider))
             options = replace(options, has_callbacks=has_callbacks(type(spider)))
             cookies = _given_cookies(config)
-            has_login = bool(cookies) or _has_cookie_header(settings)
+            has_login = bool(cookies) or _has_header(settings, "cookie")
             options = replace(options, logs_in=options.logs_in or has_login)
             if options.renders and not config.uses_redis:
                 from egor_scrapy.web.browser.program import find_browser
@@ -187,8 +198,5 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
     if not (config["EGOR_CONTACT"] or "EGOR_CONTACT" in settings_of(steers)) and not is_given(
         settings, "USER_AGENT"
     ):
-        logger.warning(
-            "Sites cannot tell who is crawling them. "
-            "Give a URL or an e-mail address with --contact (EGOR_CONTACT)."
-        )
+        _warn_of_no_contact(spider, settings)
     return planner, reader.credentials

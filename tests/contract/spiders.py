@@ -112,6 +112,7 @@ class Cases(Base):
             "flags": response.flags,
             "size": len(response.body),
             "protocol": response.protocol,
+            "priority": response.request.priority,
             "agent": response.request.headers["User-Agent"].decode(),
             "signalled": all(url.startswith("http") for url in self.scheduled) and len(self.scheduled) > 1,
             **{name: response.meta[name] for name in META if name in response.meta},
@@ -141,6 +142,24 @@ class Paced(Base):
             "seen": len(self.state["seen"]),
             "year": self.state["day"].year,
         }
+
+
+class Mourning(Base):
+    name = "mourning"
+
+    async def start(self):
+        yield Request(self.site + "/")
+
+    def parse(self, response):
+        for number in range(100):
+            yield Request(f"{self.dead}/{number}", errback=self.failed)
+        yield Request(self.site + "/inside", self.inside)
+
+    def failed(self, failure):
+        yield {"url": failure.request.url, "error": failure.type.__name__}
+
+    def inside(self, response):
+        yield {"headers": dict(response.request.headers.to_unicode_dict())}
 
 
 class Differing(Base):

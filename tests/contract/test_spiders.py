@@ -73,6 +73,38 @@ def test_retries_go_by_the_settings_and_the_request(cases):
     assert cases.by_case["banned"]["retry_times"] == 1
 
 
+def test_redirects_and_retries_adjust_the_priority(cases):
+    assert [cases.by_case[case]["priority"] for case in ("start", "refresh", "banned", "login")] == [
+        4,
+        2,
+        -1,
+        0,
+    ]
+
+
+def test_nothing_is_said_of_what_did_not_differ(cases):
+    assert not {f"egor/differences/{name}" for name in ("copies", "user_agent", "hidden_headers")} & {
+        *cases.stats
+    }
+
+
+@pytest.mark.parametrize("obeys", [True, False], ids=["robots", "no robots"])
+def test_each_request_for_a_dead_host_reaches_its_errback_and_headers_are_shown_or_warned_of(tmp_path, obeys):
+    settings = f"ROBOTSTXT_OBEY={obeys}", "RETRY_TIMES=0", "EGOR_MAX_FAILURES=2"
+    flags = [part for each in (*settings, 'DEFAULT_REQUEST_HEADERS={"X-Key": "k"}') for part in ("-s", each)]
+    with sealed_web(lambda hit: Answer(page(), headers={"Set-Cookie": "a=1"})) as web:
+        run = crawl(tmp_path, "mourning", *flags, site=web.url(0, ""), dead=web.dead)
+    assert sorted((item["url"], item["error"]) for item in run.items if "error" in item) == sorted(
+        (f"{web.dead}/{number}", "DownloadConnectionRefusedError") for number in range(100)
+    )
+    assert run.stats["downloader/request_count"] < 10
+    (shown,) = (
+        {name.lower(): v for name, v in item["headers"].items()} for item in run.items if "headers" in item
+    )
+    assert shown["cookie"] == "a=1" and "x-key" not in shown and web.hits[-1].headers["x-key"] == "k"
+    assert run.log.count("does not show a login") == run.log.count("the User-Agent is Egor's") == 1
+
+
 def test_a_response_is_as_scrapy_makes_it(cases):
     wanted = {"class": "XmlResponse", "flags": [], "protocol": "HTTP/1.1", "agent": "Mine/1"}
     assert wanted.items() <= cases.by_case["untyped.xml"].items()

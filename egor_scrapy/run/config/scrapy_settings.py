@@ -29,7 +29,8 @@ _IGNORED = {
     "DOWNLOAD_DELAY_JITTER RANDOMIZE_DOWNLOAD_DELAY": "DOWNLOAD_DELAY is the least pause, with no jitter",
     "CONCURRENT_REQUESTS_PER_IP": "use EGOR_ADDRESS_CONCURRENCY",
     "SCHEDULER SCHEDULER_*": "it has its own scheduler, which keeps its queue in the job",
-    "DEPTH_PRIORITY REDIRECT_PRIORITY_ADJUST RETRY_PRIORITY_ADJUST": "EGOR_ORDER says what goes first",
+    "DEPTH_PRIORITY REDIRECT_PRIORITY_ADJUST": "EGOR_ORDER says what goes first",
+    "RETRY_PRIORITY_ADJUST": "request.priority shows it, but a retry's turn comes after its back-off",
     "DUPEFILTER_* REQUEST_FINGERPRINTER_CLASS": "the job's known list tells which requests are repeats",
     "DOWNLOADER": "it has its own downloader",
     "DOWNLOADER_CLIENT* DOWNLOAD_TLS_*": "it uses Python's TLS defaults, and EGOR_CA_FILE",
@@ -51,7 +52,7 @@ _OFF_ALREADY = (
     "RANDOMIZE_DOWNLOAD_DELAY",
 )
 # These work for another project's spider.
-_FOR_SPIDERS = ("REDIRECT_ENABLED", "METAREFRESH_", "RETRY_HTTP_CODES")
+_FOR_SPIDERS = ("REDIRECT_", "METAREFRESH_", "RETRY_HTTP_CODES")
 # Scrapy's own components read these, or the add-on does as they would.
 LEFT_TO_SCRAPY = """
     ADDONS ASYNCIO_EVENT_LOOP AUTOTHROTTLE_DEBUG AWS_* BOT_NAME CLOSESPIDER_* COMMANDS_MODULE CONCURRENT_ITEMS
