@@ -33,6 +33,7 @@ def _lines(job: Path, done: "Imported") -> Iterator[str]:
         (done.noindex, "Of those, marked noindex, so that only their links are kept"),
         (done.truncated, "Of those, cut short by their crawler, or at 64 MiB"),
         (done.out_of_scope, "Of those, pages of sites that stay out of scope until `egor add` names them"),
+        (done.with_secrets, "Of those, with cookies or credentials in their headers, which were removed"),
         (done.already_held, "Already in the job"),
         (done.skipped, "Skipped, and named above"),
     ):

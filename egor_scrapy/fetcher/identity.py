@@ -1,34 +1,21 @@
 """The headers that say who is asking. Credentials go only where they belong, and into no record."""
 
-import re
 from base64 import b64encode
 from collections.abc import Mapping
 
 from egor_scrapy.rules.urls import origin_of
 from egor_scrapy.web.http.compression import ACCEPT_ENCODING
+from egor_scrapy.web.http.secret_headers import is_secret
 
 Header = tuple[bytes, bytes]
-
-_SECRET_WORDS = rb"auth|cookie|token|key|secret|pass|session|signature"
-_is_secret = re.compile(_SECRET_WORDS, re.IGNORECASE).search
-_SECRET_LINE = re.compile(rb"(?im)^([\w-]*(?:%b)[\w-]*:)[^\r\n]*" % _SECRET_WORDS)
-_SET_COOKIE = re.compile(rb"(?i)((?<=[\r\n])[ \t]*set-cookie2?[ \t]*:)[^\r\n]*(?:\r?\n[ \t][^\r\n]*)*")
 
 
 def _basic(user: str, password: str) -> Header:
     return b"Authorization", b"Basic " + b64encode(f"{user}:{password}".encode())
 
 
-def without_secrets(request_head: bytes) -> bytes:
-    return _SECRET_LINE.sub(rb"\1 [removed]", request_head)
-
-
-def without_set_cookies(reply_head: bytes) -> bytes:
-    return _SET_COOKIE.sub(rb"\1 [removed]", reply_head)
-
-
 def holds_secrets(headers: list[Header]) -> bool:
-    return any(_is_secret(name) for name, _ in headers)
+    return any(is_secret(name) for name, _ in headers)
 
 
 class Identity:
@@ -47,8 +34,8 @@ class Identity:
         if login:
             given.update([_basic(*login)])
         self.sends_referer = sends_referer and b"Referer" not in given
-        self.public = [(name, value) for name, value in given.items() if not _is_secret(name)]
-        self._secret = [(name, value) for name, value in given.items() if _is_secret(name)]
+        self.public = [(name, value) for name, value in given.items() if not is_secret(name)]
+        self._secret = [(name, value) for name, value in given.items() if is_secret(name)]
         self._domain = login_domain.lower().removeprefix(".")
         self._seed_logins = {origin: _basic(*login) for origin, login in seed_logins.items()}
 

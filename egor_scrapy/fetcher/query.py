@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from egor_scrapy.fetcher.identity import Header, Identity, holds_secrets, without_secrets
+from egor_scrapy.fetcher.identity import Header, Identity, holds_secrets
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.protocol.messages import Role
 from egor_scrapy.job.store.visit import Kind
@@ -13,6 +13,7 @@ from egor_scrapy.rules.robots import ROBOTS_MAX_BYTES
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.web.http.cookies import CookieJars
 from egor_scrapy.web.http.messages import HeaderMap, Query, Reply
+from egor_scrapy.web.http.secret_headers import without_secrets
 from egor_scrapy.web.pages import sitemaps
 
 

@@ -10,12 +10,12 @@ from typing import Any, Self
 from scrapy.crawler import Crawler
 
 from egor_scrapy.extensions.run import run_of
-from egor_scrapy.fetcher.identity import without_secrets, without_set_cookies
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.keys import is_route_key
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.run.items import PageItems
+from egor_scrapy.web.http.secret_headers import without_secrets, without_set_cookies
 from egor_scrapy.web.warc.write import Capture
 
 UNSTORED = (Reason.NOINDEX, Reason.CONTENT_TYPE)

@@ -34,6 +34,7 @@ from egor_scrapy.rules.keys import post_key, route_key
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import UrlForm, host_of
 from egor_scrapy.version import VERSION
+from egor_scrapy.web.http.secret_headers import without_secrets, without_set_cookies
 from egor_scrapy.web.warc.exchanges import Exchange, exchanges
 from egor_scrapy.web.warc.http_block import split_http, split_reply
 from egor_scrapy.web.warc.read import Record
@@ -64,6 +65,7 @@ class Imported:
     noindex: int = 0  # of those added: only the links are kept
     truncated: int = 0  # of those added
     out_of_scope: int = 0  # of those added: pages of a site that is not crawled
+    with_secrets: int = 0  # of those added: cookies or credentials were taken out
     already_held: int = 0
     skipped: int = 0  # each is named
     left_out: dict[str, int] = field(default_factory=Counter)  # records that are no reply, by what they are
@@ -94,6 +96,19 @@ def _with_cuts_of(body: Record, reply: Record) -> dict[str, str]:
     if "warc-segment-number" in body.fields:  # the rest is in continuation records
         fields["warc-truncated"] = "unspecified"
     return {name: printable(value) for name, value in fields.items()}
+
+
+def _with_head(record: Record, change: Callable[[bytes], bytes]) -> Record:
+    head, payload = split_http(record.block)
+    return record._replace(block=change(head) + payload)
+
+
+def _without_logins(exchange: Exchange) -> Exchange:
+    """In any job: nothing tells a session's cookie from another, and the job may come to log in later."""
+    reply, request = exchange.reply, exchange.request
+    if reply.kind == "response":
+        reply = _with_head(reply, without_set_cookies)
+    return Exchange(reply, request and _with_head(request, without_secrets), exchange.dom)
 
 
 class Importer:
@@ -171,7 +186,9 @@ class Importer:
                 "warc-payload-digest": digest(split_http(block)[1]) if kind == "response" else "",
                 _DEPTH: depth if depth.isascii() and depth.isdecimal() and len(depth) < 9 else "0",
             }
-            serial = self._store(Exchange(Record(fields, block), exchange.request, exchange.dom))
+            whole = Exchange(Record(fields, block), exchange.request, exchange.dom)
+            serial = self._store(clean := _without_logins(whole))
+            counts.with_secrets += bool(serial) and clean != whole
         if given.kind != "revisit" and serial and self._job.journal.get(serial).length:
             self._held.name(serial, own_id, given.fields.get("warc-payload-digest", ""))
 

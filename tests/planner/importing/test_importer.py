@@ -14,7 +14,7 @@ from egor_scrapy.job.repair.rebuild import repair
 from egor_scrapy.job.store.manifest import is_job
 from egor_scrapy.planner.importing.importer import import_files
 from egor_scrapy.rules.outcomes import Reason, State
-from tests.commands import ROOT, egor
+from tests.commands import ROOT, egor, records
 from tests.job.store.disk import kills, restore
 from tests.planner.simulation import problems
 from tests.server import Web, page, site
@@ -164,3 +164,13 @@ def test_a_crawl_goes_on_from_a_wacz_and_a_recrawl_revisits_it(tmp_path):
             egor(command, *["--job"] * (command == "crawl"), job, "--delay", 0)
             assert {hit.path for hit in web.hits[since:]} - {"/robots.txt"} == paths
     assert egor("changes", job).stdout == "" and not problems(job)
+
+
+def test_cookies_and_credentials_stay_out_of_the_streams(tmp_path):
+    asked = "GET / HTTP/1.1\r\ncookie: sid=s3cret\r\nAuthorization: Bearer s3cret\r\n\r\n"
+    body, (job, file) = "Docs\nSet-Cookie: a=b\n" + LEAF, (tmp_path / "job", tmp_path / "a.warc.gz")
+    replies = [reply(f"{A}/", body, day, header="Set-Cookie: sid=s3cret2", asked=asked) for day in (1, 2)]
+    file.write_bytes(b"".join([*replies, reply(f"{A}/plain", "Plain")]))
+    assert import_files(job, [file], print).with_secrets == 2
+    assert not any(b"s3cret" in each.member for each in records(job))
+    assert bodies(job)[f"{A}/"] == body.encode() and not problems(job)
