@@ -112,16 +112,15 @@ class Planner:
         self._gains = gains.GainJudge(self.state)
 
     def change_options(self, options: Options) -> None:
-        """While the run goes. Only patterns, the depth, the caps on hosts and rendering may differ."""
-        job, old, tasks = self.job, self.state.scope.options, self.tasks
+        """While the run goes. Only patterns, the depth, the caps and rendering may differ."""
+        job, old = self.job, self.state.scope.options
         self.state.change_options(options, self.limits.scope_rules)
         save(job, self.state)
         self._save_policies()
         if options.host_caps != old.host_caps:
-            self.policies.swap(HostCaps, caps := HostCaps(job, options), job.journal)
-            for url in tasks.with_fetchers:
-                if url not in tasks.aside or tasks.aside[url][1] is not Role.FILE:
-                    caps.on_hand_out(url)
+            self._swap_caps(HostCaps(job, options))
+        if options.domain_max_pages != old.domain_max_pages:
+            self._swap_caps(DomainCap(job, options))
         if options.render != old.render:
             from egor_scrapy.planner.rendering.choice import RenderChoice
 
@@ -131,6 +130,13 @@ class Planner:
             self.policies.swap(RenderChoice, choice, job.journal)
         if options.deepest != old.deepest:
             job.known.forget_draws()
+
+    def _swap_caps(self, caps: Policy) -> None:
+        tasks = self.tasks
+        self.policies.swap(type(caps), caps, self.job.journal)
+        for url in tasks.with_fetchers:
+            if url not in tasks.aside or tasks.aside[url][1] is not Role.FILE:
+                caps.on_hand_out(url)
 
     def _apply(self, options: Options) -> None:
         """Bring the job up to date with this run's options and seeds."""

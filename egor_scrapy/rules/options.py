@@ -51,7 +51,7 @@ class Options(msgspec.Struct, frozen=True):
     steered: int = 0  # lines of the steering file that these have taken in
     follows_links: bool = True  # not so in one round of `egor process`
     spider: str = ""  # the name of the one that may run it, or "" if the job does not say
-    logs_in: bool = False  # some run of it was given cookies
+    logs_in: bool = False  # some run of it was given cookies, or had a spider that logs in
     keeps_cookies: bool = False  # from one run to the next
     scrapy_repeats: bool = False  # Requests are told apart as Scrapy does it, and not also by callback
 

@@ -32,9 +32,11 @@ from egor_scrapy.run.config.written import keep_settings
 from egor_scrapy.run.contract import warn_of
 from egor_scrapy.run.cookie_file import read_cookies
 from egor_scrapy.run.job_spider import reclaim_pages, refuse_other_spider
+from egor_scrapy.run.login import HOOK
 from egor_scrapy.run.open_posts import warn_of_open_posts
 from egor_scrapy.run.signals import JOB_OPENED
 from egor_scrapy.run.spider import JobSpider, has_callbacks, is_stock
+from egor_scrapy.run.steering import warn_of_overrides
 from egor_scrapy.run.surprises import warn_of_arguments, warn_of_resuming
 from egor_scrapy.version import VERSION
 
@@ -143,7 +145,7 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
             options = replace(options, spider=spider.name, link_source=_link_source(spider))
             options = replace(options, has_callbacks=has_callbacks(type(spider)))
             cookies = _given_cookies(config)
-            has_login = bool(cookies) or _has_header(settings, "cookie")
+            has_login = bool(cookies) or _has_header(settings, "cookie") or hasattr(spider, HOOK)
             options = replace(options, logs_in=options.logs_in or has_login)
             if options.renders and not config.uses_redis:
                 from egor_scrapy.web.browser.program import find_browser
@@ -183,6 +185,7 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
         limit,
     )
     _log_rules(options, before or options)
+    warn_of_overrides(steers, before or options, options)
     if options.logs_in and not (has_login or options.keeps_cookies):
         logger.warning("This job logs in, and this run has no cookies. Give them again: --cookies FILE.")
     if cookies and job.known.tally and not any(map(planner.state.scope.has_seed_beside, cookies)):

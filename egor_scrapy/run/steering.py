@@ -1,11 +1,28 @@
-"""A fetcher does as its planner directs, when the job is steered."""
+"""A steered job: a fetcher does as its planner directs, and a run says which changes it undoes."""
 
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from egor_scrapy.fetcher.fetcher import Fetcher
 from egor_scrapy.fetcher.identity import Identity
 from egor_scrapy.job.protocol.messages import Directions
+from egor_scrapy.job.store.steering import Steer
+from egor_scrapy.rules.options import Options
+from egor_scrapy.run.config.table import TABLE
+
+logger = logging.getLogger(__name__)
+
+
+def warn_of_overrides(steers: Sequence[Steer], before: Options, options: Options) -> None:
+    given = {name: value for steer in steers for name, value in steer.options.items()}
+    for name, value in given.items():
+        if getattr(before, name) == value != (new := getattr(options, name)):
+            flag = next(row.flag for row in TABLE.values() if row.option == name and row.flag)
+            logger.warning(
+                "This run's %s %s replaces, for good, the %s that `egor set` gave.",
+                *(flag.usage.split()[0], *("none" if each is None else each for each in (new, value))),
+            )
 
 
 class DirectionFollower:

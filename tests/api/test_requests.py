@@ -186,6 +186,8 @@ def test_a_hook_logs_in_again_before_any_page_and_its_failure_stops_the_run(run)
     with pytest.raises(EgorError, match="wrong password"):
         run(Refused)
     assert run(Hooked) == [("member", "who=hook")]
+    heads = [each.block.partition(b"\r\n\r\n")[0] for each in records(run.job)]
+    assert not any(b"who=hook" in head for head in heads) and any(b"[removed]" in head for head in heads)
 
 
 def test_an_argument_that_egor_takes_is_named(run, make, caplog):

@@ -14,10 +14,13 @@ from egor_scrapy.cli import main
 from egor_scrapy.errors import BadInput, NewerFormat
 from egor_scrapy.job.store import steering
 from egor_scrapy.job.store.manifest import read_manifest, write_manifest
+from egor_scrapy.planner.steering import Steerer
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.shapes import family_of
+from egor_scrapy.run.watch.subscriptions import read_subscriptions
 from tests.cluster.servers import Redis, says
 from tests.commands import ROOT, egor, rows, start, wait_for
+from tests.planner.rig import running
 from tests.server import Answer, Web, page
 
 
@@ -125,6 +128,45 @@ def test_stop_ends_a_watch_whose_pass_is_paused(tmp_path, command):
             command("stop", job)
             run.finish(check=False, timeout=30)
     assert not web.hits
+
+
+def test_stop_ends_a_watch_between_passes(tmp_path, command):
+    job = tmp_path / "job"
+    with Web(1, answer) as web, start("watch", job, web.url(0), "--every", "1d", "--delay", 0) as run:
+        wait_for(lambda: any(each.checked for each in read_subscriptions(job).values()))
+        command("stop", job)
+        assert "Traceback" not in run.finish(check=False, timeout=30).stderr
+
+
+@pytest.mark.parametrize(("flag", "value"), [("--host-max-bytes", 1), ("--domain-max-pages", 3)])
+def test_a_cap_counts_what_came_before_it_and_can_be_lifted(tmp_path, command, flag, value):
+    home = "http://example.org/"
+
+    def web(url):
+        return url, {"links": (url + "a",) * (len(url) < len(home) + 5), "size": 100}
+
+    with running(tmp_path, web, [home]) as rig:
+        steerer = Steerer(rig.planner)
+        assert rig.step() and rig.step() and rig.step()
+        command("set", tmp_path, flag, value, "--host-max-time", "1h")
+        steerer.poll(1, list)
+        assert len(rig.finish()) == 3 and rig.planner.state.scope.options.host_max_seconds == 3600
+        command("set", tmp_path, flag, 0)
+        steerer.poll(2, list)
+        assert len(rig.finish()) == 6
+
+
+def test_a_run_that_undoes_a_change_says_so_once(tmp_path, command):
+    with Web(1, answer) as web:
+        command("add", job := tmp_path / "job", web.url(0))
+        command("set", job, "--depth", 5, "--host-max-pages", 9, "--render", "off")
+        flags = "--job", job, "--delay", 0, "--depth", 0, "--host-max-pages", 1, "--render", "off"
+        first, second = (egor("crawl", *flags).stderr for _ in range(2))
+    assert re.findall(r"run's (.*) replaces, for good, the (\w+)", first) == [
+        ("--depth 0", "5"),
+        ("--host-max-pages 1", "9"),
+    ]
+    assert "for good" not in second
 
 
 def test_a_line_cut_at_any_byte_counts_for_nothing_and_a_change_is_taken_in_once(tmp_path):

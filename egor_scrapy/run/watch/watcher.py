@@ -10,10 +10,11 @@ from egor_scrapy.errors import EgorError, JobInUse
 from egor_scrapy.job.store.entry import SEED, to_entries
 from egor_scrapy.job.store.lock import refuse_if_in_use
 from egor_scrapy.job.store.manifest import is_job
+from egor_scrapy.job.store.steering import read_steering, run_mark
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.watched import Watched
 from egor_scrapy.run.watch.delivery import Printer, deliver
-from egor_scrapy.run.watch.subscriptions import Subscription, amend, read_subscriptions
+from egor_scrapy.run.watch.subscriptions import FOLDER, Subscription, amend, read_subscriptions
 from egor_scrapy.run.watch.webhook import NotDelivered, Poster
 
 # Given what is watched, the URLs to add as seeds first, and the seconds left; returns whether it finished.
@@ -58,9 +59,12 @@ class Watcher:
         self._raise_if_undelivered()
 
     def run_for(self, seconds: float) -> None:
-        end, free_at = time.monotonic() + seconds, -inf
+        """The caller holds the watch's lock."""
+        end, free_at, mark = time.monotonic() + seconds, -inf, run_mark(self._job / FOLDER)
         self._deliver()
         while (now := time.monotonic()) < end and (subscriptions := read_subscriptions(self._job)):
+            if any(steer.run == mark for steer in read_steering(self._job)):
+                raise KeyboardInterrupt  # as when `egor stop` ends a pass
             self._retry = {url: retry for url, retry in self._retry.items() if url in subscriptions}
             clock = time.time()  # if it was set back, a subscription must not wait for it
             due = [each for each in subscriptions.values() if not 0 <= clock - each.checked < each.every]
