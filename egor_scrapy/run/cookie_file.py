@@ -22,9 +22,10 @@ _MOST_BYTES = 16 * 2**20
 _FORMS = "Give a cookies.txt in Netscape's format, as `curl -c` and browser extensions write, or their JSON."
 _LINE = re.compile(
     r"(?:#HttpOnly_ *)?(\S+)\t(TRUE|FALSE)\t(/[^\t]*)\t(TRUE|FALSE)\t"
-    r"(-?\d{1,20}(?:\.\d+)?)?\t([^\t]*)(?:\t([^\t]*))?",
+    r"([^\t]*)\t([^\t]*)(?:\t([^\t]*))?",
     re.IGNORECASE,
 )
+_TIME = re.compile(r"(?:-?\d{1,20}(?:\.\d+)?(?:e\+?\d\d?)?)?", re.IGNORECASE)
 
 
 class _Exported(NamedTuple):
@@ -45,22 +46,34 @@ def _from_lines(text: str, path: Path) -> Iterator[_Exported]:
         if not (found := _LINE.fullmatch("\t".join(map(str.strip, fields)))):
             raise BadInput(f"{path}, line {number}: it does not have a cookie's seven fields. {_FORMS}")
         domain, subdomains, folder, secure, expires, name, value = found.groups("")
+        if not _TIME.fullmatch(expires):
+            raise BadInput(
+                f"{path}, line {number}: the fifth field is no time in seconds since 1970. "
+                "Write 0 there, or export the cookies again."
+            )
         is_wide, is_secure = subdomains.upper() == "TRUE", secure.upper() == "TRUE"
         yield _Exported(domain, is_wide, folder, is_secure, float(expires or 0), name, value)
 
 
 def _from_json(text: str, path: Path) -> Iterator[_Exported]:
+    number = 0
     try:
         rows = json.loads(text)
         for row in rows["cookies"] if isinstance(rows, dict) else rows:
+            number += 1
+            if not (isinstance(row["name"], str) and type(row["value"]) in (str, int)):
+                raise TypeError
             is_wide = not row.get("hostOnly", not row["domain"].startswith("."))
             expires = float(row.get("expirationDate") or row.get("expires") or row.get("expiry") or 0)
             folder, is_secure = row.get("path") or "/", bool(row.get("secure"))
             yield _Exported(
                 row["domain"].strip(), is_wide, folder, is_secure, expires, row["name"], row["value"]
             )
+    except json.JSONDecodeError as error:
+        raise BadInput(f"{path}, line {error.lineno}: it is not JSON ({error.msg}). {_FORMS}") from None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
-        raise BadInput(f"{path} is not a list of cookies with a domain, name and value. {_FORMS}") from None
+        fault = "is not a list of cookies with a domain, name, value and any expiry in seconds"
+        raise BadInput(f"{path} {fault}{f': see number {number}' * bool(number)}. {_FORMS}") from None
 
 
 def _read(path: Path) -> tuple[str, float]:
@@ -86,7 +99,8 @@ def read_cookies(path: Path) -> dict[str, SiteCookies]:
         parts = [f"{each.name}={each.value}", f"path={each.path}", *["secure"] * each.secure]
         parts += [f"domain={host}"] * (each.subdomains and "." in host)
         parts += [f"max-age={int(min(each.expires - now, 10**9)) + 1}"] if each.expires > 0 else []
-        if jars.keep(url, ["; ".join(parts).encode(errors="replace")], now, given=True):
+        is_whole = "=" not in each.name and not any(";" in part for part in parts)  # or it would be cut there
+        if is_whole and jars.keep(url, ["; ".join(parts).encode(errors="replace")], now, given=True):
             sites.add(site_key(url, ""))
         else:
             unusable += 1

@@ -88,8 +88,8 @@ def test_a_cancelled_crawl_resumes_under_a_new_id_and_fetchers_deploy_the_same_w
     with Scrapyd(tmp_path / "scrapyd").running() as scrapyd, Redis(tmp_path) as redis, Web(2, tree) as web:
         scrapyd.deploy(tmp_path / "clone")
         seeds = ",".join(map(web.url, range(2)))
-        slowly = ["DEPTH_LIMIT=5", "DOWNLOAD_DELAY=0.3", "EGOR_WORKERS=2"]
-        first = scrapyd.schedule("egor", *slowly, seeds=seeds, job=job)
+        (file := tmp_path / "crawl.toml").write_text('job = "job"\ndepth = 5\ndelay = 0.3\nworkers = 2')
+        first = scrapyd.schedule("egor", f"EGOR_CONFIG={file}", seeds=seeds)
         wait_for(lambda: len(web.pages()) >= 6, 90)
         scrapyd.ask("cancel.json", {"job": first})
         assert "Stopped after" in scrapyd.log_at_end(first)

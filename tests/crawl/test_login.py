@@ -1,8 +1,10 @@
 import gzip
 import json
+from contextlib import ExitStack
 
 import pytest
 
+from tests.cluster.servers import Redis
 from tests.commands import egor, rows
 from tests.server import Answer, Web, page
 
@@ -25,10 +27,10 @@ class Members:
         return Answer(page(*PAGES, "/logout", self.other, text=f"Page {hit.path}"), headers=cookie)
 
 
-@pytest.mark.parametrize("given_as", ["file", "header"])
+@pytest.mark.parametrize("given_as", ["file", "header", "redis"])
 def test_a_session_is_kept_and_hidden_and_its_loss_loses_no_page(tmp_path, given_as):
     job, file = tmp_path / "job", tmp_path / "cookies.txt"
-    with Web(2, members := Members()) as web:
+    with Web(2, members := Members()) as web, ExitStack() as stack:
         members.other = web.url(1)
         file.write_text(
             "".join(f"#HttpOnly_{web.host(n)}\tFALSE\t/\tFALSE\t0\tsid\ts3cret0\n" for n in (0, 1))
@@ -36,8 +38,14 @@ def test_a_session_is_kept_and_hidden_and_its_loss_loses_no_page(tmp_path, given
         login = ["--cookies", file, "--workers", 2]
         if given_as == "header":
             login = ["-s", 'DEFAULT_REQUEST_HEADERS={"Cookie": "sid=s3cret0"}']
+        if given_as == "redis":
+            redis = stack.enter_context(Redis(tmp_path))
+            fetcher = stack.enter_context(redis.fetcher())
+            login = ["--cookies", file, "--redis", redis.url]
         wide = "--scope", "web", "-s", "EGOR_ALLOWED_NETWORKS=127.88.0.0/16"
         first = egor("crawl", web.url(0), "--job", job, "--delay", 0, *wide, *login)
+        if given_as == "redis":
+            assert "s3cret" not in fetcher.finish().stderr
         assert rows(job)[web.url(0, "/logout")]["reason"] == "log-out"
         assert {hit.headers.get("cookie") for hit in web.hits if hit.site} == {None}
         assert "THE LOGIN IS LOST" in egor("recrawl", job, "--delay", 0).stderr

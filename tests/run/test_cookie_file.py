@@ -35,6 +35,8 @@ def jars_of(tmp_path, data):
         TEXT.encode(),
         TEXT.replace("\n", "\r\n").encode("utf-16"),
         TEXT.replace("\t\t", "\t0\t").replace("\t", "    ").encode("utf-8-sig"),
+        TEXT.replace("99999999999", "1.00E+11").encode(),
+        (TEXT + "www.example.org\tFALSE\t/\tFALSE\t0\tcut\ta;b").encode(),
         json.dumps(ROWS).encode(),
         json.dumps({"cookies": ROWS}).encode(),
     ],
@@ -57,6 +59,9 @@ def test_a_rotated_cookie_replaces_the_given_one_whichever_hosts_that_was_for(tm
         (b"\nsid=s3cret", "line 2"),
         (b"", "no cookies"),
         (b'["s3cret"]', "not a list"),
+        (b'[\n{"value": "s3cret",}]', "line 2: it is not JSON"),
+        (b'[{"domain": "a.org", "name": "s3cret", "value": null}]', "see number 1"),
+        (b"a.org TRUE / TRUE 4,102,444,800 a s3cret", "line 1: the fifth field"),
         (b"a.org TRUE / TRUE 1 a b", "expired"),
     ],
 )

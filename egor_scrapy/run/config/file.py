@@ -159,7 +159,7 @@ def read_config_file(name: str, *, overridden: Collection[str] = ()) -> tuple[di
             raise BadInput(
                 f"{path} is over {_LARGEST >> 20} MB. Keep seeds in a file of their own, and name that."
             )
-        reader = _ConfigReader(path, data.decode("utf-8-sig"))
+        reader = _ConfigReader(path, re.sub("\r\n?", "\n", data.decode("utf-8-sig")))
         reader.read(tomllib.loads(reader.text))
     except OSError as error:
         raise BadInput(f"The config file {path} cannot be read: {error.strerror}. Check its name.") from None
@@ -167,6 +167,8 @@ def read_config_file(name: str, *, overridden: Collection[str] = ()) -> tuple[di
         raise BadInput(f"{path} is not in UTF-8, as TOML must be. Save it as UTF-8.") from None
     except (tomllib.TOMLDecodeError, RecursionError) as error:
         advice = "Text goes in straight quotes, and a pattern with a backslash in single ones: '\\.pdf$'."
+        if b"\xc2\xa0" in data:
+            advice = f"It has no-break spaces, as text from a web page may: type plain ones. {advice}"
         raise BadInput(f"{path} is not TOML: {printable(str(error))}. {advice}") from None
     kept = {
         name: value

@@ -45,6 +45,7 @@ def read(tmp_path, text, **options):
         ("\n[sites.a.org]\ndepth = 1", "line 2: a name with dots needs quotes"),
         ('[sites."a.org/docs"]\ndepth = 1', "no port or path"),
         ('[site."a.org"]\ndepth = 1', 'Did you mean "sites"?'),
+        ("depth =\u00a01", "no-break spaces"),
         ("depth = 1".encode("utf-16"), "Save it as UTF-8"),
     ],
 )
@@ -58,6 +59,7 @@ def test_the_example_reads_the_same_as_windows_saves_it(tmp_path):
     text = (ROOT / "seeds/example.toml").read_text()
     settings, arguments = read(tmp_path, text)
     assert read(tmp_path, "\ufeff" + text.replace("\n", "\r\n")) == (settings, arguments)
+    assert read(tmp_path, text.replace("\n", "\r")) == (settings, arguments)
     assert Config(Settings(settings, "cmdline"), EgorSpider(**arguments)).options["depth_limit"] == 2
 
 
@@ -119,3 +121,16 @@ def test_a_file_gives_each_site_its_rules_and_the_printed_file_gives_the_same_cr
     assert [reasons[url] for url in refused] == ["site-depth", "excluded", "site-cap"]
     assert "HTTPAUTH_PASS, MY_TOKEN" in printed and tomllib.loads(printed)["depth"] == 1
     assert "s3cret" not in printed + (job / "settings.json").read_text()
+
+
+def test_a_watch_and_a_round_take_the_files_rules_but_not_its_seeds_or_job(tmp_path):
+    with Web(2, lambda hit: Answer(page("/a"))) as web:
+        (tmp_path / "c.toml").write_text(
+            f'seeds = ["{web.url(1)}"]\njob = "other"\ncontact = "me@example.org"\ndelay = 0\n'
+            f'[sites."{web.host(0)}"]\nexclude = ["/no"]\n'
+        )
+        (tmp_path / "in.txt").write_text(f"{web.url(0, '/yes')}\n{web.url(0, '/no')}\n")
+        egor("watch", "job", web.url(0), "--once", "--config", "c.toml", cwd=tmp_path)
+        egor("process", "-i", "in.txt", "-e", "list", "-o", "stream", "--config", "c.toml", cwd=tmp_path)
+    assert web.pages() == [web.url(0), web.url(0, "/yes")] and not (tmp_path / "other").exists()
+    assert all(hit.headers["user-agent"].endswith("(+me@example.org)") for hit in web.hits)
