@@ -111,13 +111,15 @@ def user_agent(contact: str) -> str:
     return f"Egor/{VERSION} (+{contact})" if contact else f"Egor/{VERSION}"
 
 
-def _read_config_file(settings: BaseSettings, arguments: Spider) -> None:
+def _read_config_file(settings: BaseSettings, arguments: Spider, scrapyd_id: str | None) -> None:
     """It wins over the project and the spider's class, and -s and -a win over it."""
     if name := settings["EGOR_CONFIG"]:
         flags = [
             str(each) for each in settings if settings.getpriority(each) == SETTINGS_PRIORITIES["cmdline"]
         ]
         flags += [each for each, value in vars(arguments).items() if value is not None]
+        if scrapyd_id and str(settings["JOBDIR"]).endswith(scrapyd_id):  # scrapyd's, and new each time
+            flags = [each for each in flags if each != "JOBDIR"]
         changes, more = read_config_file(str(name), overridden=flags)
         set_as_flags(settings, changes)
         vars(arguments).update(more)
@@ -183,7 +185,7 @@ class Addon:
         plans = remote_carrier(self._crawler) is None
         arguments = arguments_of(spider, given_arguments(self._crawler) if plans else ())
         if plans:  # a worker gets what the planner has read
-            _read_config_file(settings, arguments)
+            _read_config_file(settings, arguments, getattr(spider, "_job", None))
         check_components(settings)
         _follow_components(settings)
         self.config = Config(settings, arguments, plans=plans)
