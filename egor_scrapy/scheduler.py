@@ -17,6 +17,7 @@ from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.fetcher.visit import note_error
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.middlewares.output import OutputMiddleware
 from egor_scrapy.rules.keys import is_unsaved_key
 from egor_scrapy.rules.politeness import QuietHours
 from egor_scrapy.run.differences import warn_of_difference
@@ -41,7 +42,9 @@ class Scheduler(BaseScheduler):
 
     def open(self, spider: Spider) -> None:
         self._spider = spider
-        RequestTasks(spider.crawler).install()
+        output = spider.crawler.get_spider_middleware(OutputMiddleware)
+        assert output is not None, "the add-on refuses a crawl without it"
+        RequestTasks(spider.crawler, output.take_interim).install()
         QuickSignals(spider.crawler).install()
         contain_panics(spider.crawler.engine.scraper)
         self._run.start()

@@ -34,7 +34,8 @@ from twisted.python.failure import Failure
 logger = logging.getLogger(__name__)
 _ENGINE_LOG = logging.getLogger("scrapy.core.engine")
 
-INTERIM = "interim"  # in Response.flags: a redirect or a retry follows, so it does not count as received
+INTERIM = "interim"  # in Response.flags: a redirect or a retry follows, so no spider middleware sees it
+SETTLED = "settled"  # likewise, for a reply such as robots.txt, which counts as received
 
 Send = Callable[[Request], Coroutine[Any, Any, Response]]
 RunCommand = Callable[[ScrapyCommand, list[str], argparse.Namespace], None]
@@ -193,7 +194,8 @@ class RequestTasks:
     their order, the signals and the engine's counts stay as they are.
     """
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: Crawler, take_interim: Callable[[Response], None]) -> None:
+        self._take_interim = take_interim
         self._engine: Any = crawler.engine
         self._scraper: Any = crawler.engine.scraper
         self._downloader: Any = crawler.engine.downloader
@@ -226,7 +228,9 @@ class RequestTasks:
             _call_soon_once(slot.nextcall)
             if isinstance(result, Request):
                 self._engine.crawl(result)
-            else:
+            elif isinstance(result, Response) and INTERIM in result.flags:
+                self._take_interim(result)
+            elif not (isinstance(result, Response) and SETTLED in result.flags):
                 await self._scrape(result, request)
         except Exception:
             logger.exception("Scraper bug processing %s", request)

@@ -143,7 +143,7 @@ def test_our_downloader_goes_through_middlewares_and_handlers_and_past_the_slots
 
 
 def take_shortcuts(crawler):
-    internals.RequestTasks(crawler).install()
+    internals.RequestTasks(crawler, take_interim=pytest.fail).install()
     internals.QuickSignals(crawler).install()
 
 

@@ -11,7 +11,7 @@ from scrapy.utils.spider import iterate_spider_output
 from twisted.python.failure import Failure
 
 from egor_scrapy.fetcher.ticket import Ticket
-from egor_scrapy.run.saved_requests import SOURCE
+from egor_scrapy.run.saved_requests import SOURCE, hide_our_meta
 
 
 def keeps_redirect(request: Request, spider: Spider | None, status: int) -> bool:
@@ -49,6 +49,7 @@ def marking_errback(ticket: Ticket, request: Request) -> Callable[[Failure], Asy
 
     async def call(failure: Failure) -> AsyncIterator[Any]:
         request.errback = errback  # it may copy the request
+        hide_our_meta(request.meta)
         if isinstance(result := errback(failure), Failure):
             return
         number = 0

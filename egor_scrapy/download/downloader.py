@@ -45,6 +45,7 @@ from egor_scrapy.run.saved_requests import TICKET, TURN
 from egor_scrapy.run.spider import JobSpider
 from egor_scrapy.scrapy_internals import (
     INTERIM,
+    SETTLED,
     SlotlessDownloader,
     as_exception,
     is_panic,
@@ -121,7 +122,7 @@ class Downloader(SlotlessDownloader):
             self._fetcher.settle(ticket)
             raise refusal_error(ticket.refusal) if request.errback else IgnoreRequest()
         _in_middlewares.set(ticket)
-        respelling = Respelling(ticket, self._form)
+        respelling = Respelling(ticket, self._form, request.url)
         try:
             response = await self._until_response(ticket, request)
             while url := self._other_spelling(respelling, ticket, request, response):
@@ -148,13 +149,14 @@ class Downloader(SlotlessDownloader):
         response.request = request
         if self._settles_here(ticket, response):
             request.callback = _no_output
+            if self._is_foreign:
+                response.flags.append(SETTLED)
         elif own:
             if (
                 is_redirected
                 or own.will_retry(ticket, request, visit.status)
                 or visit.reason is Reason.CONTENT_TYPE
             ):
-                request.callback, request.errback = _no_output, None
                 response.flags.append(INTERIM)
         elif (
             visit.reason is Reason.CONTENT_TYPE
@@ -240,7 +242,7 @@ class Downloader(SlotlessDownloader):
 
     async def _download_in_turn(self, request: Request) -> Response:
         ticket: Ticket | None = request.meta.get(TICKET)
-        if ticket is not None and ticket.has_turn and request.url == ticket.url:
+        if ticket and ticket.has_turn and (request.url == ticket.url or normalize(request.url) == ticket.url):
             return await self._send(request, ticket, ticket)
         if ticket is not None:
             self._fetcher.end_turn(ticket)
@@ -273,6 +275,8 @@ class Downloader(SlotlessDownloader):
         send(signals.request_reached_downloader, request=request, spider=spider)
         try:
             query = turn.query = self._queries.build(turn, owner, parts)
+            if request.url != turn.url:  # a signature may cover the very spelling
+                query.url = as_written(request.url) or turn.url
             if not self._has_other_handlers:
                 response = await self.through_handler(request)
             elif not self._may_send():

@@ -76,7 +76,8 @@ class HttpHandler(BaseDownloadHandler):
         if watcher is None:
             return response_of(request, turn.url, reply)
         if self._is_foreign:
-            response = spider_response_of(request, turn.url, reply, watcher.certificate)
+            url = request.url.partition("#")[0]
+            response = spider_response_of(request, url, reply, watcher.certificate)
         else:
             response = response_of(request, turn.url, reply)
         if watcher.stop is not None:

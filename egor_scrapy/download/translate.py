@@ -36,8 +36,9 @@ def _set_cookies(request: Request) -> list[bytes]:
 
 
 def parts_of(request: Request) -> RequestParts:
+    """A header that is set to None has no value, and so takes the default one away."""
     meta = request.meta
-    headers = [(name, value) for name, values in request.headers.items() for value in values]
+    headers = [(name, value) for name, values in request.headers.items() for value in values or [b""]]
     return RequestParts(
         request.method,
         headers,

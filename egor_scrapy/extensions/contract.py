@@ -14,7 +14,7 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.traps import url_trap
 from egor_scrapy.run import contract
-from egor_scrapy.run.config.components import TURNED_OFF, is_left_on
+from egor_scrapy.run.config.components import TURNED_OFF, filters_nothing, has_own_fingerprinter, is_left_on
 from egor_scrapy.run.config.config import is_given
 from egor_scrapy.run.contract import warn_of
 from egor_scrapy.run.relay import remote_carrier
@@ -65,12 +65,23 @@ class ContractWatch:
     def _started(self) -> None:
         if not self._plans:
             return
+        if self._is_foreign:
+            self._check_run()
         for name in contract.SIGNALS:
             if name in contract.DIFFERENCES and has_receiver(self._crawler, getattr(signals, name)):
                 warn_of(self._crawler, name)
         for path in self._crawler.settings.getlist(TURNED_OFF):
             if (name := path.rpartition(".")[2]) in contract.DIFFERENCES and path.startswith("scrapy."):
                 warn_of(self._crawler, name)
+
+    def _check_run(self) -> None:
+        crawler, config = self._crawler, run_of(self._crawler).config
+        if config.uses_redis or config["EGOR_WORKERS"] > 1:
+            warn_of(crawler, "processes")
+        if not self._options.scrapy_repeats and (
+            filters_nothing(crawler.settings) or has_own_fingerprinter(crawler)
+        ):
+            warn_of(crawler, "old-repeats")
 
     def _scheduled(self, request: Request) -> None:
         meta, host = request.meta, urlparse_cached(request).hostname or ""

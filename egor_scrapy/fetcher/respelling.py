@@ -14,9 +14,9 @@ MAX_SPELLINGS = 5
 
 
 class Respelling:
-    def __init__(self, ticket: Ticket, form: UrlForm) -> None:
+    def __init__(self, ticket: Ticket, form: UrlForm, first_url: str) -> None:
         self._ticket, self._form = ticket, form
-        self._asked = [ticket.url]
+        self._asked = [ticket.url if first_url == ticket.url else as_written(first_url) or ticket.url]
         self._is_endless = False
 
     def next_url(self, method: str, status: int, headers: HeaderMap) -> str | None:
@@ -28,7 +28,7 @@ class Respelling:
         url, asked = as_written(header_url(location), self._asked[-1]), self._asked
         if url is None or self._form.url(url) != self._ticket.url:
             return None
-        if url == self._ticket.url and (len(asked) == 1 or self._ticket.visit.set_cookie):
+        if url == asked[0] and (len(asked) == 1 or self._ticket.visit.set_cookie):
             return None  # the planner follows a loop that sets a cookie
         self._is_endless = len(asked) > MAX_SPELLINGS or asked.count(url) > self._ticket.visit.set_cookie
         if self._is_endless:

@@ -7,8 +7,6 @@ from scrapy import Spider
 from scrapy.http import Response
 from scrapy.spidermiddlewares.httperror import HttpError, HttpErrorMiddleware
 
-from egor_scrapy.scrapy_internals import INTERIM
-
 
 class QuietHttpErrorMiddleware(HttpErrorMiddleware):
     def process_spider_exception(
@@ -16,7 +14,6 @@ class QuietHttpErrorMiddleware(HttpErrorMiddleware):
     ) -> Iterable[Any] | None:
         if not isinstance(exception, HttpError):
             return None
-        if INTERIM not in response.flags:
-            self.crawler.stats.inc_value("httperror/response_ignored_count")
-            self.crawler.stats.inc_value(f"httperror/response_ignored_status_count/{response.status}")
+        self.crawler.stats.inc_value("httperror/response_ignored_count")
+        self.crawler.stats.inc_value(f"httperror/response_ignored_status_count/{response.status}")
         return ()

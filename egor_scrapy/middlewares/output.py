@@ -3,6 +3,7 @@
 from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from typing import Any, Self
+from weakref import WeakKeyDictionary
 
 from scrapy import Request
 from scrapy.crawler import Crawler
@@ -28,7 +29,7 @@ from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.differences import warn_of_difference
 from egor_scrapy.run.items import PageItems
 from egor_scrapy.run.request_saver import RequestSaver
-from egor_scrapy.run.saved_requests import PAGE
+from egor_scrapy.run.saved_requests import PAGE, hide_our_meta
 from egor_scrapy.run.spider import has_callbacks
 from egor_scrapy.scrapy_internals import as_exception, is_panic
 from egor_scrapy.spiders.egor import EgorSpider
@@ -52,6 +53,8 @@ class OutputMiddleware:
         assert crawler.spider is not None
         # The pipelines and feeds of a spider that can yield items are for those items alone.
         self._own_items = OwnItems(crawler) if has_callbacks(type(crawler.spider)) else None
+        self._is_foreign = not isinstance(crawler.spider, EgorSpider)
+        self._tickets: WeakKeyDictionary[Response, Ticket] = WeakKeyDictionary()  # those taken out of meta
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -69,11 +72,31 @@ class OutputMiddleware:
             response.meta[PAGE] = ticket.page or page_of(ticket, response, self._parser)
             if ticket.cookies_sent and response.request and self._saver.owns_cookie_header:
                 response.request.headers[b"Cookie"] = ticket.cookies_sent
+            if self._is_foreign:
+                self._tickets[response] = ticket
+                hide_our_meta(response.meta)
+
+    def _ticket(self, response: Response) -> Ticket | None:
+        return ticket_of(response.request) or self._tickets.get(response)
+
+    def take_interim(self, response: Response) -> None:
+        """Record a reply that a redirect or a retry follows. As in Scrapy, no other middleware sees it."""
+        if (ticket := ticket_of(response.request)) is None or ticket.settled:
+            return
+        try:
+            if ticket.page is None:
+                page_of(ticket, response, self._parser)
+            stream_pipeline_of(self._crawler).finish(self._item(ticket, response))
+        except BaseException as error:
+            if not (isinstance(error, Exception) or is_panic(error)):
+                raise
+            self._fail(ticket, fault := as_exception(error))
+            raise fault  # noqa: B904 - it is the error itself, or stands for it
 
     async def process_spider_output(
         self, response: Response, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
-        ticket = ticket_of(response.request)
+        ticket = self._ticket(response)
         if ticket is None:
             async for output in result:
                 yield output
@@ -106,7 +129,7 @@ class OutputMiddleware:
             raise closing
 
     def process_spider_exception(self, response: Response, exception: Exception) -> Iterable[Any] | None:
-        if ticket := ticket_of(response.request):
+        if ticket := self._ticket(response):
             if isinstance(exception, CloseSpider):
                 stream_pipeline_of(self._crawler).finish(self._item(ticket, response))
             else:

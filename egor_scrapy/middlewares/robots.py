@@ -11,7 +11,7 @@ from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
 
-from egor_scrapy.download.failures import RequestRefused
+from egor_scrapy.download.failures import refusal_error
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.robots_gate import RobotsGate
 from egor_scrapy.fetcher.ticket import Ticket
@@ -41,4 +41,4 @@ class RobotsMiddleware:
         if (url := normalize(request.url)) and (known := self._gate.known(url, time.monotonic())):
             verdict = known.refusal(url)
             if verdict and verdict.reason is Reason.ROBOTS:
-                raise RequestRefused(verdict)
+                raise refusal_error(verdict)

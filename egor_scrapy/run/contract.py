@@ -94,6 +94,11 @@ _DIFFERENCES = {
     "retry-of-answer": "RETRY_HTTP_CODES cannot make a success, a redirect, 404 or 410 be tried again, as "
     "each settles its URL. Yield get_retry_request() from the callback",
     "state": "each fetcher process has a spider.state of its own, and none of those is saved",
+    "processes": "each fetcher process has its own copy of the spider, its middlewares and its pipelines. "
+    "What one keeps in attributes, no other sees, nor does start(). If the spider needs that, leave out "
+    "--workers and Redis",
+    "old-repeats": "a job of an earlier release keeps its way to tell repeats, whatever DUPEFILTER_CLASS and "
+    "REQUEST_FINGERPRINTER_CLASS say. Name a new JOBDIR",
     "pickled_state": "the spider.state that Scrapy left in JOBDIR is not loaded, as a pickle can run code",
     "trap": "a Request that looks like a crawler trap is refused. See EGOR_MAX_PATH_SEGMENTS, "
     "EGOR_MAX_REPEATS and URLLENGTH_LIMIT",

@@ -17,10 +17,11 @@ from w3lib.url import canonicalize_url
 
 from egor_scrapy.errors import printable
 from egor_scrapy.job.protocol.messages import Task
+from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.keys import is_request_key, is_unsaved_key
 from egor_scrapy.rules.options import Options
-from egor_scrapy.rules.urls import UrlForm, origin_of
-from egor_scrapy.run.config.components import is_left_on
+from egor_scrapy.rules.urls import UrlForm, as_written, origin_of
+from egor_scrapy.run.config.components import filters_nothing, has_own_fingerprinter, is_left_on
 from egor_scrapy.run.contract import warn_of
 from egor_scrapy.run.differences import warn_of_difference
 from egor_scrapy.run.saved_requests import (
@@ -30,6 +31,7 @@ from egor_scrapy.run.saved_requests import (
     key_of,
     load_request,
     may_share,
+    note_spelling,
     redirect,
 )
 
@@ -56,6 +58,7 @@ class RequestSaver:
         assert crawler.spider is not None
         self._crawler, self._spider, self._form = crawler, crawler.spider, form
         self._scrapy_repeats = options.scrapy_repeats
+        self._repeats_all = options.scrapy_repeats and filters_nothing(crawler.settings)
         self._referer_rules = _referer_rules(crawler) if options.has_callbacks else None
         # As in Scrapy, the jar alone fills that header, and a callback can read it there.
         self.owns_cookie_header = options.scrapy_repeats and crawler.settings.getbool("COOKIES_ENABLED")
@@ -74,10 +77,17 @@ class RequestSaver:
             logger.error("%s %s is refused: only http and https URLs are fetched", request.method, shown)
             self._crawler.stats.inc_value("egor/requests_not_saved")
             return None
-        if self._scrapy_repeats and "&" in url and not request.dont_filter:
-            name = f"{request.method} {hash(request.body)} {canonicalize_url(url)}"
+        if self._repeats_all and not request.dont_filter:
+            request = request.replace(dont_filter=True)
+        fingerprint = self._own_fingerprint(request)
+        if fingerprint or (self._scrapy_repeats and "&" in url and not request.dont_filter):
+            name = fingerprint or f"{request.method} {hash(request.body)} {canonicalize_url(url)}"
             _remember(self._spellings, name, url := self._spellings.get(name, url))
         fields = fields_of(request, url, self._spider, keeps_class=self._scrapy_repeats)
+        if self._scrapy_repeats:
+            note_spelling(fields, request.url)
+        if fingerprint:
+            fields["fingerprint"] = fingerprint
         self._add_referer(fields, request, response)
         if "Cookie" in fields["headers"] and self.owns_cookie_header:
             self._drop_cookie_header(fields, request, response)
@@ -95,6 +105,12 @@ class RequestSaver:
         elif may_share(fields):
             self._keep_original(saved, request)
         return key, saved
+
+    def _own_fingerprint(self, request: Request) -> str:
+        """Empty unless the project has a fingerprinter of its own, and that is to judge the Request."""
+        if not self._scrapy_repeats or request.dont_filter or not has_own_fingerprinter(self._crawler):
+            return ""
+        return self._crawler.request_fingerprinter.fingerprint(request).hex()
 
     def _add_referer(self, fields: Fields, request: Request, response: Response | None) -> None:
         if self._referer_rules is not None and response is not None:
@@ -148,6 +164,11 @@ class RequestSaver:
         fields = json.loads(task.request)
         redirect(fields, target, status, same_origin=origin_of(target) == origin_of(fields["url"]))
         fields.pop("referer", None)
+        if self._scrapy_repeats and (location := response.headers.get("Location")):
+            note_spelling(fields, as_written(header_url(location), response.url) or target)
+        if "fingerprint" in fields:
+            following = load_request(json.dumps(fields), self._spider, {}, self._original(task))
+            fields["fingerprint"] = self._own_fingerprint(following)
         if response.request is not None:
             self._add_referer(fields, response.request, response)
             if self._scrapy_repeats:

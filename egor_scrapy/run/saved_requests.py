@@ -3,20 +3,24 @@
 Each is saved as JSON with its parent's Visit, and is known by its URL and, unless it is just a link, a
 fingerprint (see rules/keys.py). The JSON is Scrapy's `Request.to_dict`, with bytes as Latin-1, values as in
 saved_values.py, and more fields: "version"; "source", which tells repeats apart; and where they apply
-"referer", "jar", "priority_gain", which redirects and the retries before them have added to its priority,
-and "unsaved", which says why its callbacks, meta and cb_kwargs are only in memory.
+"referer", "jar", "spelling" (the URL as it was given), "class" (one of Scrapy's), "fingerprint" (by the
+project's fingerprinter), "priority_gain", which redirects and the retries before them have added to its
+priority, and "unsaved", which says why its callbacks, meta and cb_kwargs are only in memory.
 """
 
 import hashlib
 import inspect
 import json
 from typing import Any
+from urllib.parse import urlsplit
 
 from scrapy import Request, Spider
+from scrapy.http import FormRequest, JsonRequest
 from scrapy.spidermiddlewares.referer import ReferrerPolicy
 from scrapy.utils.request import request_from_dict
 
 from egor_scrapy.rules.keys import request_key, unsaved_key
+from egor_scrapy.rules.urls import normalize
 from egor_scrapy.run.saved_values import (
     TYPE,
     CannotSave,
@@ -37,6 +41,7 @@ SOURCE = "egor_source"  # key in Request.meta: which output of which visit it is
 _OUR_META = (TICKET, TURN, PAGE, SOURCE, "depth", "verbatim_url", "download_latency", "is_start_request")
 _REDIRECT_TRAIL = ("redirect_urls", "redirect_reasons")
 _BODY_HEADERS = ("Content-Type", "Content-Length", "Content-Encoding", "Content-Language", "Content-Location")
+_CLASSES: dict[str, type[Request]] = {"FormRequest": FormRequest, "JsonRequest": JsonRequest}
 
 Fields = dict[str, Any]
 
@@ -47,6 +52,18 @@ def _text(data: bytes) -> str:
 
 def own_meta(request: Request) -> dict[str, Any]:
     return {name: value for name, value in request.meta.items() if name not in _OUR_META}
+
+
+def hide_our_meta(meta: dict[str, Any]) -> None:
+    """Spiders copy their meta into items and Requests."""
+    for name in (TICKET, TURN, PAGE, "verbatim_url"):
+        meta.pop(name, None)
+
+
+def note_spelling(fields: Fields, url: str) -> None:
+    """Keep its escapes and its fragment, but never a login."""
+    if url != fields["url"] and normalize(url) == fields["url"] and "@" not in urlsplit(url).netloc:
+        fields["spelling"] = url
 
 
 def jar_of(request: Request) -> str:
@@ -107,6 +124,10 @@ def fields_of(request: Request, url: str, spider: Spider, *, keeps_class: bool) 
         fields.update(callback=_method_name(callback, spider), errback=_method_name(request.errback, spider))
         fields.update(meta=to_data(own_meta(request), "meta"))
         fields.update(cb_kwargs=to_data(request.cb_kwargs, "cb_kwargs"))
+        if type(request) in _CLASSES.values():
+            fields["class"] = type(request).__name__
+        if isinstance(request, JsonRequest):
+            fields["dumps_kwargs"] = to_data(request.dumps_kwargs, "dumps_kwargs")
         if TYPE in fields["meta"]:
             raise CannotSave("meta has a key that is no string")
     except (CannotSave, RecursionError) as error:
@@ -142,6 +163,8 @@ def key_of(fields: Fields, *, scrapy_repeats: bool) -> str:
             "version": 1,
             "cookies": cookies,
         }
+    elif "fingerprint" in fields:
+        same = fields["fingerprint"]
     elif scrapy_repeats and same == ["GET", "", None] and "unsaved" not in fields:
         return str(fields["url"])
     fingerprint = hashlib.sha256(json.dumps(same, sort_keys=True).encode()).hexdigest()[:32]
@@ -150,11 +173,12 @@ def key_of(fields: Fields, *, scrapy_repeats: bool) -> str:
 
 def redirect(fields: Fields, target: str, status: int, *, same_origin: bool) -> None:
     """Make it the Request that follows a redirect, with the same callback and meta (RFC 9110 15.4)."""
-    for name, step in zip(_REDIRECT_TRAIL, (fields["url"], status), strict=True):
+    for name, step in zip(_REDIRECT_TRAIL, (fields.pop("spelling", fields["url"]), status), strict=True):
         fields["meta"][name] = [*fields["meta"].get(name, ()), step]
     fields.update(url=target, cookies={})  # they are in the jar, where the reply may have changed them
     dropped = ["Referer"] if same_origin else ["Referer", "Authorization", "Cookie", "Host"]
-    if status not in (307, 308) and fields["method"] != "HEAD":
+    keeps_method = status in (307, 308) or (status in (301, 302) and fields["method"] != "POST")
+    if not keeps_method and fields["method"] != "HEAD":
         fields.update(method="GET", body="")
         dropped += _BODY_HEADERS
     fields["headers"] = {name: values for name, values in fields["headers"].items() if name not in dropped}
@@ -168,6 +192,7 @@ def load_request(
     if fields.get("version") not in (1, VERSION):
         raise ValueError("another release of Egor saved it")
     fields.pop("_class", None)  # a job's files never choose what is imported
+    fields["url"] = fields.get("spelling", fields["url"])
     fields["body"] = fields["body"].encode("latin-1")
     fields["headers"] = {
         name: [v.encode("latin-1") for v in values] for name, values in fields["headers"].items()
@@ -187,7 +212,12 @@ def load_request(
     if "." in str(policy := fields["meta"].get("referrer_policy")) and not _is_imported_policy(str(policy)):
         del fields["meta"]["referrer_policy"]  # Scrapy would import it; the Referer itself is saved
     fields["meta"] |= meta
-    return request_from_dict(fields, spider=spider)
+    request = request_from_dict(fields, spider=spider)
+    if kind := _CLASSES.get(fields.get("class")):
+        more = {"dumps_kwargs": from_data(fields["dumps_kwargs"])} if kind is JsonRequest else {}
+        headers, request = request.headers, request.replace(cls=kind, **more)
+        request.headers = headers  # the class would add those that a redirect has dropped
+    return request
 
 
 def _is_imported_policy(path: str) -> bool:

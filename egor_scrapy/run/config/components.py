@@ -3,9 +3,11 @@
 from typing import TYPE_CHECKING, TypeVar
 
 from scrapy.crawler import Crawler
+from scrapy.dupefilters import BaseDupeFilter
 from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings
 from scrapy.utils.python import global_object_name
+from scrapy.utils.request import RequestFingerprinter
 
 if TYPE_CHECKING:
     from scrapy.downloadermiddlewares.redirect import BaseRedirectMiddleware
@@ -36,3 +38,12 @@ def stock_middleware(crawler: Crawler, kind: type[Stock]) -> Stock | None:
         return None
     middleware.crawler = crawler
     return middleware if is_left_on(crawler.settings, kind) else None
+
+
+def filters_nothing(settings: BaseSettings) -> bool:
+    """Whether DUPEFILTER_CLASS is the one with which Scrapy's manual turns the filter off."""
+    return settings["DUPEFILTER_CLASS"] in (BaseDupeFilter, "scrapy.dupefilters.BaseDupeFilter")
+
+
+def has_own_fingerprinter(crawler: Crawler) -> bool:
+    return type(crawler.request_fingerprinter) is not RequestFingerprinter

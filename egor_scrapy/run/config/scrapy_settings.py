@@ -10,6 +10,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
 from egor_scrapy.errors import BadInput, did_you_mean, printable
+from egor_scrapy.run.config.components import filters_nothing
 from egor_scrapy.run.config.config import is_given
 from egor_scrapy.run.config.table import CHECKED
 
@@ -31,7 +32,9 @@ _IGNORED = {
     "SCHEDULER SCHEDULER_*": "it has its own scheduler, which keeps its queue in the job",
     "DEPTH_PRIORITY REDIRECT_PRIORITY_ADJUST": "EGOR_ORDER says what goes first",
     "RETRY_PRIORITY_ADJUST": "request.priority shows it, but a retry's turn comes after its back-off",
-    "DUPEFILTER_* REQUEST_FINGERPRINTER_CLASS": "the job's known list tells which requests are repeats",
+    "DUPEFILTER_*": "the job's known list tells which requests are repeats, so that a crash loses none. "
+    "A spider of your own can set REQUEST_FINGERPRINTER_CLASS",
+    "REQUEST_FINGERPRINTER_CLASS": "the job's known list tells which links are repeats",
     "DOWNLOADER": "it has its own downloader",
     "DOWNLOADER_CLIENT* DOWNLOAD_TLS_*": "it uses Python's TLS defaults, and EGOR_CA_FILE",
     "HTTP2_* HTTPX_*": "it speaks HTTP/1.1",
@@ -52,7 +55,7 @@ _OFF_ALREADY = (
     "RANDOMIZE_DOWNLOAD_DELAY",
 )
 # These work for another project's spider.
-_FOR_SPIDERS = ("REDIRECT_", "METAREFRESH_", "RETRY_HTTP_CODES")
+_FOR_SPIDERS = ("REDIRECT_", "METAREFRESH_", "RETRY_HTTP_CODES", "REQUEST_FINGERPRINTER_CLASS")
 # Scrapy's own components read these, or the add-on does as they would.
 LEFT_TO_SCRAPY = """
     ADDONS ASYNCIO_EVENT_LOOP AUTOTHROTTLE_DEBUG AWS_* BOT_NAME CLOSESPIDER_* COMMANDS_MODULE CONCURRENT_ITEMS
@@ -67,6 +70,8 @@ IGNORED = {pattern: instead for patterns, instead in _IGNORED.items() for patter
 def warn_of_ignored(settings: BaseSettings, *, is_foreign: bool = False) -> None:
     for name in sorted(name for name in map(str, settings) if is_given(settings, name)):
         if is_foreign and name.startswith(_FOR_SPIDERS):
+            continue
+        if is_foreign and name == "DUPEFILTER_CLASS" and filters_nothing(settings):
             continue
         value = str(settings[name])
         if name in _OFF_ALREADY:

@@ -1,0 +1,54 @@
+"""Spiders whose items show a Request's every detail. Each takes `-a site=URL`, with no slash at its end."""
+
+# ruff: noqa: RUF012
+from scrapy import Request
+from scrapy.http import JsonRequest
+
+from tests.contract.spiders import Base
+
+
+class Reporting:
+    def process_spider_exception(self, response, exception):
+        return [{"reported": response.status}]
+
+
+class ByHeader:
+    def fingerprint(self, request):
+        return request.url.partition("?from")[0].encode() + request.headers.get("X-Page", b"") + request.body
+
+
+class Exact(Base):
+    name = "exact"
+    custom_settings = {"SPIDER_MIDDLEWARES": {Reporting: 543}, "REQUEST_FINGERPRINTER_CLASS": ByHeader}
+
+    async def start(self):
+        yield JsonRequest(self.site + "/api", self.second_page, data={"page": 1}, dumps_kwargs={"indent": 0})
+
+    def second_page(self, response):
+        yield response.request.replace(data={"page": 2}, callback=self.parse)
+        yield response.follow("/signed?key=%2f%7e#part", headers={"Accept-Language": None})
+        yield response.follow("/moved", method="PUT", body="kept")
+        yield response.follow("/missing")
+        yield Request(self.dead, errback=self.failed, meta={"dont_obey_robotstxt": True, "dont_retry": True})
+        for number, page in enumerate("121"):
+            yield response.follow(f"/list?from={number // 2}", headers={"X-Page": page})
+
+    def parse(self, response):
+        yield {"url": response.url, "asked": response.request.url, "meta": list(response.meta)}
+
+    def failed(self, failure):
+        yield {"meta": list(failure.request.meta)}
+
+
+class Unfiltered(Base):
+    name = "unfiltered"
+    custom_settings = {"DUPEFILTER_CLASS": "scrapy.dupefilters.BaseDupeFilter", "EGOR_WORKERS": 2}
+
+    async def start(self):
+        yield Request(self.site + "/api")
+
+    def parse(self, response):
+        yield from response.follow_all(["/api", "/api"], self.got)
+
+    def got(self, response):
+        yield {"url": response.url}
