@@ -5,7 +5,7 @@ from typing import Any, Literal
 
 from egor_scrapy.errors import BadInput
 
-Section = Literal["job", "run", "recrawl", "fetcher"]
+Section = Literal["job", "run", "recrawl", "agent", "fetcher"]
 
 
 def add_setting_flags(group: argparse._ActionsContainer, section: Section) -> None:
@@ -15,6 +15,7 @@ def add_setting_flags(group: argparse._ActionsContainer, section: Section) -> No
         if (flag := row.flag) is None:
             continue
         own_section = "recrawl" if flag.recrawl_only else "job" if row.is_remembered else "run"
+        own_section = "agent" if flag.agent_only else own_section
         if not (text := {own_section: flag.help, "fetcher": flag.fetcher_help}.get(section)):
             continue
         name, _, placeholder = flag.usage.partition(" ")

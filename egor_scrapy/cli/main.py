@@ -17,7 +17,7 @@ from egor_scrapy.version import VERSION
 
 # Each has a file of its name, whose docstring is its help: a summary, a blank line, and examples.
 GROUPS = {
-    "Crawl": ("demo", "crawl", "add", "fetcher", "config"),
+    "Crawl": ("demo", "crawl", "add", "fetcher", "agent", "config"),
     "Steer a crawl": ("pause", "resume", "stop", "set"),
     "See what happened": ("status", "urls", "why", "log", "broken", "qa", "report"),
     "Use the pages": ("export", "search", "cat", "duplicates", "mirrors"),

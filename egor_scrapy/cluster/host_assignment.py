@@ -11,12 +11,12 @@ load, so it tends to stay where its robots.txt, cookies and connections are.
 from collections import Counter, OrderedDict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from hashlib import blake2b
 from math import ceil, inf
 
 from egor_scrapy.job.protocol.messages import Batch, Care, Report, Task
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.domains import registered_domain
+from egor_scrapy.rules.ownership import rank
 from egor_scrapy.rules.urls import host_of
 from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
@@ -39,10 +39,6 @@ class _AssignedHost:
 class _Group:
     fetcher: str = ""
     hosts: int = 0
-
-
-def _rank(fetcher: str, key: str) -> bytes:
-    return blake2b(f"{fetcher} {key}".encode(), digest_size=8).digest()
 
 
 class Dispatcher:
@@ -168,7 +164,7 @@ class Dispatcher:
             load[group.fetcher] -= 1
         roomy = [fetcher for fetcher, groups in load.items() if groups < fair]
         stays = host.fetcher in roomy
-        group.fetcher = host.fetcher if stays else max(roomy, key=lambda fetcher: _rank(fetcher, host.group))
+        group.fetcher = host.fetcher if stays else max(roomy, key=lambda fetcher: rank(fetcher, host.group))
         load[group.fetcher] += 1
         return group.fetcher
 

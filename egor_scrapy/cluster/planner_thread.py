@@ -6,8 +6,9 @@ import threading
 import time
 from collections.abc import Callable
 from functools import partial
+from math import inf
 from queue import Empty, SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from egor_scrapy.errors import EgorError, as_fault
 from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, GiveUp
@@ -32,9 +33,24 @@ def _resolve(answer: asyncio.Future[Any], result: object) -> None:
         answer.set_result(result)
 
 
+class AgentLink(Protocol):
+    """The way to other agents. It is used in the planner's thread."""
+
+    def poll(self, wake: Callable[[], None]) -> float:
+        """Call just after `next_batch`, and again within the seconds that it returns, or upon `wake`."""
+
+    def close(self) -> None: ...
+
+
 class DirectCarrier:
     def __init__(
-        self, planner: Planner, tracker: ProgressTracker, steerer: Steerer, *, stay: bool = False
+        self,
+        planner: Planner,
+        tracker: ProgressTracker,
+        steerer: Steerer,
+        *,
+        stay: bool = False,
+        agent: AgentLink | None = None,
     ) -> None:
         """With `stay`, it waits for more seeds where it would have finished."""
         self.planner, self._stay, self._is_staying = planner, stay, False
@@ -45,7 +61,7 @@ class DirectCarrier:
         self._thread = threading.Thread(target=self._run, name="egor-planner", daemon=True)
         # Each counter is written by one thread only.
         self._sent = self._taken = self._bytes_sent = self._bytes_taken = 0
-        self._tracker, self._steerer = tracker, steerer
+        self._tracker, self._steerer, self._agent = tracker, steerer, agent
         self.directions: Directions | None = None
 
     @property
@@ -106,6 +122,8 @@ class DirectCarrier:
         try:
             self._plan_until_closed()
             self.planner.close()
+            if self._agent is not None:
+                self._agent.close()
         except Exception as error:  # noqa: BLE001 - whatever it is, the crawl must stop and say so
             self.fault = as_fault(error, self.planner.job.path)
             self._loop.call_soon_threadsafe(self._end, FAULT, 0)
@@ -123,14 +141,18 @@ class DirectCarrier:
             if not self._steerer.must_stop and (batch := planner.next_batch(now)):
                 self._tracker.waits.handed_out(batch, now)
                 call_soon(self._on_batch, batch)
+            poll_in = self._agent.poll(self._wake) if self._agent else inf
             why = "shutdown" if self._steerer.must_stop else planner.cap_reached(now)
             why = why or (FINISHED if self._has_finished() else None)
             if (why or announced[0]) and announced != (announced := (why, self._taken)):
                 call_soon(self._end, *announced)
             planner.maintain(now)
             self._tracker.tick(now)
-            if not self._take_reports(0.1 if why else planner.wake_at - time.monotonic()):
+            if not self._take_reports(min(0.1 if why else planner.wake_at - time.monotonic(), poll_in)):
                 return
+
+    def _wake(self) -> None:
+        self._queue.put(lambda: None)
 
     def _publish(self) -> None:
         self._loop.call_soon_threadsafe(self._direct, self._steerer.directions)

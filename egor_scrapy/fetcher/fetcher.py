@@ -72,13 +72,14 @@ class Fetcher:
         proxies: Proxies,
         clock: Clock = time,
         isolation: Isolation | None = None,
+        hands_back: bool = False,
     ) -> None:
-        """With no `robots`, robots.txt is not obeyed."""
+        """With no `robots`, robots.txt is not obeyed. One that `hands_back` recalls the Tasks it abandons."""
         self.pacer, self.clock = Pacer(settings.pacing), clock
         self._isolation = isolation or Isolation()
         self.unsettled = 0
         self.stopped = False
-        self._edition = 0
+        self._edition, self._hands_back = 0, hands_back
         self._settings, self._events, self._robots = settings, events, robots
         self._resolver, self._guard, self._proxies = resolver, guard, proxies
         self._address_waits = AddressWaits()
@@ -319,7 +320,7 @@ class Fetcher:
     def settle(self, ticket: Ticket, robots_txt: bytes = b"") -> None:
         """Report the ticket's Visit, unless that has been done."""
         origin = self._robots_origins.get(ticket)
-        if not self.abandon(ticket):
+        if not self._close(ticket):
             return
         visit, now = ticket.visit, self.clock.monotonic()
         visit.time = visit.time or self.clock.time()
@@ -342,8 +343,20 @@ class Fetcher:
         )
         ticket.records = b""
 
-    def abandon(self, ticket: Ticket) -> bool:
-        """Give up on a ticket with no Visit, so that its URL stays as it is. Returns whether it was open."""
+    def abandon(self, ticket: Ticket) -> None:
+        """Give up on a ticket with no Visit, so that its URL stays as it is."""
+        if self._hands_back and ticket.kind is Kind.PAGE and not self.stopped:
+            self._hand_back(ticket)
+        else:
+            self._close(ticket)
+
+    def _hand_back(self, ticket: Ticket) -> None:
+        if self._close(ticket):
+            ticket.visit.requested = False
+            self._events.on_report(Report(ticket.visit, recalled=True), hurry=False)
+
+    def _close(self, ticket: Ticket) -> bool:
+        """Returns whether it was open."""
         if ticket.settled:
             return False
         ticket.settled = True
@@ -361,9 +374,7 @@ class Fetcher:
         """Returns whether it has gone back to the planner. What a page or a caller waits for stays."""
         if ticket.kind is not Kind.PAGE or ticket.task.file is not None:
             return False
-        self.abandon(ticket)
-        ticket.visit.requested = False
-        self._events.on_report(Report(ticket.visit, recalled=True), hurry=False)
+        self._hand_back(ticket)
         return True
 
     def recall_all_but(self, edition: int) -> None:

@@ -41,6 +41,9 @@ class HostWaits:
     def _pause(self, key: str, until: float) -> None:
         self.by_host[key] = self.by_host.get(key, NO_WAIT).updated(until=until)
 
+    def of_hosts(self) -> list[tuple[str, HostWait]]:
+        return [(host, wait) for host, wait in self.by_host.items() if host[0] != _ADDRESS]
+
     def owed_by_address(self, now: float) -> dict[str, float]:
         """The seconds left for the addresses that were paused last."""
         return dict([*self._addresses.seconds_left(now).items()][-_ADDRESSES_TOLD:])

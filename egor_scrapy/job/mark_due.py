@@ -14,7 +14,7 @@ def in_scope(state: JobState, url: str, entry: Entry) -> bool:
     limit = state.scope.options.deepest
     if limit is not None and entry.depth > limit:
         return False
-    return not state.refusal(url, entry)
+    return not (state.is_elsewhere(url) or state.refusal(url, entry))
 
 
 def _is_safe_to_repeat(state: JobState, url: str, entry: Entry) -> bool:
@@ -32,6 +32,11 @@ def _mark(state: JobState, url: str, entry: Entry) -> bool:
         return False
     state.put(url, entry._replace(reason=Reason.DUE_AGAIN), entry)
     return True
+
+
+def unmark(state: JobState, url: str, entry: Entry) -> None:
+    last = state.job.journal.get(entry.visit)
+    state.put(url, entry._replace(reason=last.reason if last.state == entry.state else Reason.NONE), entry)
 
 
 def mark(state: JobState, urls: Iterable[str]) -> list[str]:

@@ -23,12 +23,14 @@ from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.ownership import Share
 from egor_scrapy.rules.scope import URL_REFUSALS, NewSites, Rules, Scope, site_marks
 from egor_scrapy.rules.urls import host_of
 
 OVERLAY_URLS = 100_000
 _INCOMING_URLS = 150_000  # in memory
 _KNOWN_TO_INCOMING = 8  # a batch may cost a pass over the list, so it grows with the list
+_JUDGED_WHEN_CLOSER = URL_REFUSALS | {Reason.ELSEWHERE}
 _MARK = Entry(State.FETCHED)
 _PENDING, _REFUSED = int(State.PENDING), int(State.REFUSED)
 
@@ -41,6 +43,7 @@ class JobState:
     def __init__(self, job: JobFiles) -> None:
         self.job, self.known = job, job.known
         self.scope = Scope(job.manifest.options, self._has_mark)
+        self.share = job.manifest.share
         self.waits = HostWaits(job.manifest.holds)
         self.left_out = PartsLeftOut(job.manifest.left_out)
         # The entries of URLs that are out to be fetched, kept current, so that a Visit needs no lookup.
@@ -105,6 +108,10 @@ class JobState:
                 self._follow_cookie_loop(visit, entry)
             if entry.is_sitemap:
                 self._refetch_if_in_wrong_role(visit.url, entry)
+        elif visit.kind is Kind.LINKS:
+            self._take_links(serial, visit)
+        elif visit.kind is Kind.HELD:
+            self._take_held(serial, visit)
         elif visit.kind is Kind.REREAD and (page := self.known.get(visit.url)):
             self._count_left_out(visit, page)
             self.put(visit.url, page._replace(reread=serial), page)
@@ -114,6 +121,26 @@ class JobState:
                 self.merge()
             else:
                 self._incoming.bound(_INCOMING_URLS)
+
+    def _take_links(self, serial: int, visit: Visit) -> None:
+        offer = Entry(flags=visit.flags, hops=visit.hops, depth=visit.depth, parent=serial)
+        if offer.is_seed:
+            self.add_marks(site_marks(visit.links, named=not offer.hops))
+        if offer.is_sitemap:
+            self._merge_sitemaps(visit.links, offer)
+        elif offer.flags or offer.hops:
+            self._incoming.offer(visit.links, offer)
+        else:
+            self._incoming.offer_links(visit.links, offer)
+
+    def _take_held(self, serial: int, visit: Visit) -> None:
+        """The page came as a link just before. Its holder has passed its links on, at the depth it knew."""
+        self.merge(visit.depth)
+        if old := self.known.get(visit.url):
+            entry = old._replace(state=_REFUSED, reason=Reason.HELD_ELSEWHERE, visit=serial)
+            self.put(visit.url, entry, old)
+            if entry.depth < visit.depth or entry.hops < visit.hops or entry.flags & ~visit.flags:
+                self._offer_links(visit, entry)
 
     def _count_left_out(self, visit: Visit, old: Entry) -> None:
         before = self.job.journal.last_reading(old) if self.left_out else 0
@@ -182,6 +209,15 @@ class JobState:
 
     def refusal(self, url: str, entry: Entry) -> Reason:
         """By the rules that need only the URL and how it was found."""
+        reason = self._refusal(url, entry)
+        # Only a site's owner is sure to know of the seeds that bring it into scope.
+        return Reason.NONE if reason is Reason.SCOPE and self.is_elsewhere(url) else reason
+
+    def is_elsewhere(self, url: str) -> bool:
+        """Whether its site is another agent's."""
+        return self.share is not None and not self.share.owns(url)
+
+    def _refusal(self, url: str, entry: Entry) -> Reason:
         if self.scope.has_site_depths and self._is_past_site_depth(url, entry):
             return self.refusal(url, entry._replace(depth=0)) or Reason.SITE_DEPTH
         if not entry.flags:
@@ -210,7 +246,7 @@ class JobState:
         while (depth := self.least_unmerged) <= max_depth:
             if sites := self._new_sites:
                 self._new_sites = NewSites()
-                self._judge_again(
+                self.judge_again(
                     {Reason.SCOPE}, lambda url: sites.may_hold(url) and self.scope.has_site_of(url)
                 )
             bulk_merge.add_new(self.job, map(self._merge_known, self._incoming.take(depth)))
@@ -257,7 +293,7 @@ class JobState:
             depth=min(old.depth, offer.depth),
             parent=offer.parent if offer.depth < old.depth else old.parent,
         )
-        if untrapped or old.reason in URL_REFUSALS or (seeded and old.reason == Reason.SCOPE_RULE):
+        if untrapped or old.reason in _JUDGED_WHEN_CLOSER or (seeded and old.reason == Reason.SCOPE_RULE):
             entry = self.judged(url, entry)
         self.put(url, entry, old)
         if entry.visit:
@@ -278,7 +314,7 @@ class JobState:
         for url in urls:
             if (old := known.get(url)) and not old.is_sitemap:
                 entry = old.as_sitemap()._replace(hops=0)
-                if old.reason in URL_REFUSALS:
+                if old.reason in _JUDGED_WHEN_CLOSER:
                     entry = self.judged(url, entry)
                 elif sitemaps.may_be_unread_sitemap(old, self.job.journal):
                     entry = self.judged(url, entry._replace(visit=0))
@@ -321,12 +357,37 @@ class JobState:
         )
         if rules or same != old:
             reasons |= URL_REFUSALS
-        self._judge_again(reasons)
+        self.judge_again(reasons)
 
-    def _judge_again(self, reasons: Set[int], where: Callable[[str], bool] | None = None) -> None:
+    def change_share(self, share: Share) -> None:
+        """If the members differ, the next checkpoint must save it, before any Visit is recorded."""
+        if (old := self.share) is None or old.members == share.members:
+            self.share = share
+            return
+        self.merge()
+        self.share, journal = share, self.job.journal
+
+        def has_moved(url: str) -> bool:
+            return old.owner_of(url) != share.owner_of(url)
+
+        def has_lost_holder(entry: Entry) -> bool:
+            return journal.get(entry.visit).agent not in share.members
+
+        self.judge_again({Reason.SCOPE, Reason.ELSEWHERE, Reason.HELD_ELSEWHERE}, has_moved)
+        if {*old.members} - {*share.members}:
+            self.judge_again({Reason.HELD_ELSEWHERE}, only=has_lost_holder)
+
+    def judge_again(
+        self,
+        reasons: Set[int],
+        where: Callable[[str], bool] | None = None,
+        *,
+        only: Callable[[Entry], bool] | None = None,
+    ) -> None:
+        """`where` chooses among origins, and `only` among entries."""
         for refused in self.known.refusals(reasons, where):
             for url, old in refused.items():
-                if (new := self.judged(url, old)) != old:
+                if (only is None or only(old)) and (new := self.judged(url, old)) != old:
                     self.put(url, new, old)
             self.bound_overlay()
 

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from egor_scrapy.job import reading
 from egor_scrapy.job.left_out import count_nofollow
+from egor_scrapy.job.protocol.carrier import FINISHED
 from egor_scrapy.job.protocol.messages import Batch, Report, Role
 from egor_scrapy.job.protocol.rendering import Need, OnSupply
 from egor_scrapy.job.rereading import finish_rereading, rereading_for
@@ -23,6 +24,7 @@ from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import RunKind
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import Summary
+from egor_scrapy.planner.agents.ownership import Ownership
 from egor_scrapy.planner.breadth_first import BreadthFirst
 from egor_scrapy.planner.cookies import CookieKeeper, forget_cookies
 from egor_scrapy.planner.draw_filter import DrawFilter
@@ -84,6 +86,7 @@ class Planner:
         self._draws = DrawFilter(self.state)
         self.recrawler = Recrawler(job, self.state, self._draws, limits.recrawl, limits.put_off_seconds)
         self._login = Login(job, self.state, self._draws, limits.cookies) if options.logs_in else None
+        self.ownership = Ownership(self.state, self._draws, limits.recrawl) if self.state.share else None
         self.policies = Policies([self.recrawler, *self._policies_for(options), *policies])
         self.policies.start(job.journal)
         self._save_policies()
@@ -155,6 +158,8 @@ class Planner:
 
     def _policies_for(self, options: Options) -> Iterator[Policy]:
         yield Suspects(self.job)
+        if self.ownership is not None:
+            yield self.ownership
         if options.skip_mirrors:
             yield MirrorSkipper(self.state, self._draws.put_off)
         caps, journal = HostCaps(self.job, options), self.job.journal
@@ -248,6 +253,11 @@ class Planner:
         ):
             self._commit_at = now  # a kill must not make us forget what the host has just asked for
 
+    def take_in(self, visit: Visit) -> None:
+        """One that another agent has sent."""
+        self.state.settle(serial := self.job.record(visit, b""), visit)
+        self.policies.on_visit(serial, visit)
+
     def ask(self, need: Need, answer: OnSupply) -> None:
         """`answer` is called at once if the job holds the file, and else when its Report has come."""
         if self._files is not None:
@@ -289,7 +299,7 @@ class Planner:
         while self.policies.on_tick(idle=self.order.idle) or (self.order.idle and self.policies.on_idle()):
             self.order.select(now)
         self._advance_runs()
-        self._is_complete = self.order.idle
+        self._is_complete = self.order.idle and not self._awaits_agents
         batch = self.tasks.take_batch()
         self._handed_out |= bool(batch)
         return batch
@@ -332,13 +342,20 @@ class Planner:
     @property
     def finished(self) -> bool:
         """After `next_batch`: whether the run has nothing more to fetch, now or later."""
-        return self.idle and not self.limits.recrawl.continuous
+        return self.idle and not (self.limits.recrawl.continuous or self._awaits_agents)
+
+    @property
+    def _awaits_agents(self) -> bool:
+        return self.ownership is not None and self.ownership.ended != FINISHED
 
     def cap_reached(self, now: float) -> str | None:
         """The name of a cap on this run that leaves no more to do."""
-        if 0 < self.limits.max_pages <= self.tasks.requests:
+        if self.ownership is not None:  # the caps are for all agents together
+            if (why := self.ownership.ended) and not (why == FINISHED and self.idle):
+                return "shutdown" if why == FINISHED else why
+        elif 0 < self.limits.max_pages <= self.tasks.requests:
             return "max_pages"
-        if 0 < self.limits.max_bytes <= self.received:
+        elif 0 < self.limits.max_bytes <= self.received:
             return "max_bytes"
         return "max_time" if now >= self._deadline else None
 
@@ -350,7 +367,9 @@ class Planner:
 
     def close(self) -> None:
         """End the run. No fetcher may be at work."""
-        complete = self._is_complete or (self._handed_out and self._has_just_finished())
+        complete = self._is_complete or (
+            self._handed_out and not self._awaits_agents and self._has_just_finished()
+        )
         self.state.waits.assume_asked(map(host_of, self.tasks.with_fetchers), time.time())
         save(
             self.job,

@@ -12,6 +12,7 @@ No policy hears of the files that are fetched for scripts, which are no pages.
 
 import sys
 from collections.abc import Iterable
+from math import inf
 from typing import Any
 
 from egor_scrapy.job.protocol.messages import SiteCookies, Task
@@ -42,6 +43,14 @@ class Policy:
     def covers(self, url: str) -> bool:
         """Whether this run deals with a due URL at all. If not, its entry is left as it is."""
         return True
+
+    def diverts(self, origin: str) -> bool:
+        """Whether the order must pass an origin over for now. The policy may draw its URLs itself."""
+        return False
+
+    def allowance(self) -> float:
+        """How many page requests this process may make in all, as far as is known now."""
+        return inf
 
     def admits(self, url: str, entry: Entry) -> bool:
         """Whether a URL may be fetched. It is not asked about a page that is due again."""
@@ -93,6 +102,8 @@ class Policies:
         self.all = tuple(policies)
         self.tables = [table for policy in self.all for table in policy.tables]
         self._preparing = [policy for policy in self.all if type(policy).prepare is not Policy.prepare]
+        self._diverting = [policy for policy in self.all if type(policy).diverts is not Policy.diverts]
+        self._allowing = [policy for policy in self.all if type(policy).allowance is not Policy.allowance]
 
     def start(self, journal: Journal) -> None:
         readers = [(each.replay_from, each) for each in self.all if each.replay_from is not None]
@@ -117,6 +128,12 @@ class Policies:
 
     def covers(self, url: str) -> bool:
         return all(policy.covers(url) for policy in self.all)
+
+    def diverts(self, origin: str) -> bool:
+        return bool(self._diverting) and any(policy.diverts(origin) for policy in self._diverting)
+
+    def allowance(self) -> float:
+        return min(policy.allowance() for policy in self._allowing) if self._allowing else inf
 
     def refusal(self, url: str, entry: Entry) -> Reason:
         for policy in self.all:

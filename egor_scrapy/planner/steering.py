@@ -51,8 +51,16 @@ class Steerer:
         contact = settings.get("EGOR_CONTACT", self.directions.contact)
         self.directions = replace(self.directions, delay=delay, contact=contact)
 
+    def _follow_agent(self, lease_until: float, publish: Callable[[], None]) -> None:
+        old = self.directions
+        self.directions = replace(old, edition=self._planner.tasks.edition, lease_until=lease_until)
+        if self.directions != old:
+            publish()
+
     def poll(self, now: float, publish: Callable[[], None]) -> None:
         """Fetchers are told first, as judging a large list again takes a while."""
+        if (ownership := self._planner.ownership) is not None:
+            self._follow_agent(ownership.lease_until, publish)
         if now < self._poll_at:
             return
         self._poll_at = now + _POLL_SECONDS

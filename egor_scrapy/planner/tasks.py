@@ -11,6 +11,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from egor_scrapy.job.mark_due import unmark
 from egor_scrapy.job.protocol.messages import Batch, Role, SiteCookies, Task
 from egor_scrapy.job.protocol.rendering import FileRequest
 from egor_scrapy.job.sitemaps import role_of
@@ -105,8 +106,8 @@ class Tasks:
 
     @property
     def budget_left(self) -> float:
-        budget = self._limits.max_pages
-        return budget - self.requests - len(self.with_fetchers) + len(self.aside) if budget else float("inf")
+        budget = min(self._limits.max_pages or float("inf"), self._policies.allowance())
+        return budget - self.requests - len(self.with_fetchers) + len(self.aside)
 
     @property
     def must_yield(self) -> bool:
@@ -123,12 +124,15 @@ class Tasks:
     def next_retry(self) -> float:
         return self.retries[0][0] if self.retries and self.budget_left > 0 else float("inf")
 
+    def _passes_over(self, origin: str) -> bool:
+        return self.is_closed(origin) or self._policies.diverts(origin)
+
     def _wanted(self, url: str, entry: Entry) -> bool:
         return self._draws.allows(url, entry) and self._policies.covers(url)
 
     def draw(self, origin: str, max_depth: int, most: int) -> tuple[list[int], bool]:
         """Hand out URLs of an origin. Returns their depths, and whether it has no more within that depth."""
-        if self.is_closed(origin):
+        if self._passes_over(origin):
             return [], True
         depths: list[int] = []
         room = self._policies.room(host_of(origin))
@@ -158,11 +162,13 @@ class Tasks:
 
     def due(self, origin: str, max_depth: int, most: int) -> dict[str, Entry]:
         """Draw URLs of an origin without handing them out, for a caller that will choose among them."""
-        return {} if self.is_closed(origin) else self.state.known.draw(origin, max_depth, most, self._wanted)
+        return (
+            {} if self._passes_over(origin) else self.state.known.draw(origin, max_depth, most, self._wanted)
+        )
 
     def take(self, origin: str, chosen: list[tuple[str, Entry]]) -> tuple[int, list[str]]:
         """Hand out URLs from `due`. Returns how many of the first are dealt with, and those that went out."""
-        if self.is_closed(origin):
+        if self._passes_over(origin):
             return len(chosen), []  # they are due again after `resume_hosts`
         room = self._policies.room(host_of(origin))
         chosen = chosen if room is None else chosen[: max(room, 0)]
@@ -186,9 +192,7 @@ class Tasks:
         reason = self.state.refusal(url, entry)
         if entry.reason == Reason.DUE_AGAIN:  # policies limit what a job takes, and it has this page
             if reason:
-                last = self.state.job.journal.get(entry.visit)
-                was = last.reason if last.state == entry.state else Reason.NONE
-                self.state.put(url, entry._replace(reason=was), entry)
+                unmark(self.state, url, entry)
         elif reason := reason or (Reason.NONE if was_admitted else self._policies.refusal(url, entry)):
             self.state.put(url, entry._replace(state=State.REFUSED, reason=reason), entry)
         return not reason
@@ -296,7 +300,13 @@ class Tasks:
             url = heapq.heappop(self.retries)[1]
             room = self._policies.room(host_of(url))
             entry = self.state.out[url]
-            if self.edition and not self._passes(url, entry, was_admitted=True):
+            if url in self.aside:  # it was recalled, and a page still waits for it
+                self._hand_out(origin_of(url), {url: entry})
+            elif self._policies.diverts(origin_of(url)):
+                self._finish(url)
+                self.state.known.put(url, entry, entry)  # to be drawn again
+                dropped.append(url)
+            elif self.edition and not self._passes(url, entry, was_admitted=True):
                 self._finish(url)
                 dropped.append(url)
             elif room is None:

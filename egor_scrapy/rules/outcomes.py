@@ -75,3 +75,7 @@ class Reason(_Labelled):
     IGNORED = 63  # by a downloader middleware
     DROPPED = 64  # by an item pipeline
     NO_HTTPS = 65  # a seed with no scheme, which is tried over http instead
+
+    # Left to another agent.
+    ELSEWHERE = 70  # the owner of its site has been told of it
+    HELD_ELSEWHERE = 71  # its site has come from an agent that holds the page

@@ -1,6 +1,7 @@
 """Choosing the carrier for a run that has the planner."""
 
 import time
+from collections.abc import Callable
 from functools import partial
 
 from scrapy.crawler import Crawler
@@ -19,7 +20,12 @@ from egor_scrapy.run.signals import DISPLAY_WANTED
 
 
 def _tracker(
-    crawler: Crawler, config: Config, planner: Planner, dispatcher: Dispatcher, steerer: Steerer
+    crawler: Crawler,
+    config: Config,
+    planner: Planner,
+    dispatcher: Dispatcher,
+    steerer: Steerer,
+    more_stalls: dict[str, Callable[[], bool]],
 ) -> ProgressTracker:
     def is_quiet() -> bool:
         clock = time.localtime()
@@ -34,6 +40,7 @@ def _tracker(
         "the last run's fetchers to stop": awaits_last_run,
         "more seeds": lambda: config["EGOR_STAY"] and planner.finished,
         "a fetcher": lambda: dispatcher.is_waiting,
+        **more_stalls,
     }
     answers = crawler.signals.send_catch_log(DISPLAY_WANTED)
     display = next((answer for _, answer in answers if callable(answer)), None)
@@ -44,8 +51,14 @@ def _tracker(
 
 def planner_carrier(crawler: Crawler, config: Config, planner: Planner, settings: FetcherSettings) -> Carrier:
     dispatcher = Dispatcher(planner.limits.delay_of)  # it stays empty if this process does the fetching
-    tracker = _tracker(crawler, config, planner, dispatcher, steerer := Steerer(planner))
-    direct = DirectCarrier(planner, tracker, steerer, stay=config["EGOR_STAY"])
+    agent, stalls = None, {}
+    if config.is_agent:
+        from egor_scrapy.run.agent import redis_agent
+
+        agent, news = redis_agent(crawler.settings, config, planner)
+        stalls["the other agents"] = lambda: bool(news.waiting_for) or (planner.idle and not planner.finished)
+    tracker = _tracker(crawler, config, planner, dispatcher, steerer := Steerer(planner), stalls)
+    direct = DirectCarrier(planner, tracker, steerer, stay=config["EGOR_STAY"], agent=agent)
     if config.uses_redis:
         from egor_scrapy.run.redis_planner import redis_planner_side  # the Redis libraries are slow to import
 
@@ -58,5 +71,5 @@ def planner_carrier(crawler: Crawler, config: Config, planner: Planner, settings
         partial(relay.receive, crawler, from_child=True),
         count=config["EGOR_WORKERS"],
         module=worker.__name__,
-        spec=worker.pickled_spec(crawler, settings),
+        spec=worker.pickled_spec(crawler, settings, is_agent=config.is_agent),
     )

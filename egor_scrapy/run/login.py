@@ -37,7 +37,9 @@ class LoginGate:
             host.wait = host.wait.updated(until=self._fetcher.clock.monotonic() + task.wait)
 
     def drop_tasks(self) -> None:
-        self._held = []
+        """They go to the fetcher, which is about to drop all its own."""
+        held, self._held = self._held, []
+        self._fetcher.take(held)
 
     async def _log_in(self) -> None:
         try:

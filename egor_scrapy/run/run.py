@@ -21,12 +21,13 @@ from egor_scrapy.errors import EgorError, as_fault
 from egor_scrapy.fetcher.fetcher import Fetcher
 from egor_scrapy.fetcher.isolation import Isolation
 from egor_scrapy.fetcher.issuer_route import issuer_route
+from egor_scrapy.fetcher.lease import Lease
 from egor_scrapy.fetcher.outbox import Outbox
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.shared_cookies import SharedCookies
 from egor_scrapy.fetcher.sitemaps import note_named
 from egor_scrapy.fetcher.ticket import Ticket
-from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, Carrier
+from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, Carrier, lease_clock
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.protocol.wire import FetcherSettings
 from egor_scrapy.job.store.in_hand import InHandFile
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 3.0  # for requests under way when the crawl is stopped
+_LEASE_GRACE_SECONDS = 10.0  # and when an agent's lease runs out
 _WATCH_SECONDS = 0.1
 _DRAIN_SECONDS = 0.02
 
@@ -65,6 +67,10 @@ class Run:
         settings, remote = crawler.settings, relay.remote_carrier(crawler)
         # What a bad setting can stop is made before the job is opened.
         self.may_send: Callable[[], bool] = remote.may_send if remote else lambda: True
+        if config.is_agent:
+            self.may_send = self._holds_lease
+        self._lease = Lease()
+        self._handing_back: asyncio.Task[None] | None = None
         self._resolver = fetcher_parts.make_resolver(config)
         guard = AddressGuard(config["EGOR_ALLOWED_NETWORKS"])
         proxies = Proxies(config["EGOR_PROXY"], use_environment=settings.getbool("HTTPPROXY_ENABLED"))
@@ -80,6 +86,7 @@ class Run:
             guard=guard,
             proxies=proxies,
             isolation=self._isolation,
+            hands_back=config.is_agent,
         )
         self.planner: Planner | None = None  # None in a fetcher that works for another process
         self.carrier: Carrier
@@ -188,10 +195,24 @@ class Run:
         self._watcher = asyncio.ensure_future(self._watch())
 
     def _carrier_changed(self) -> None:
-        self._follower.follow(self.carrier.directions)
+        self._follower.follow(directions := self.carrier.directions)
+        if directions is not None and directions.lease_until is not None:
+            self._lease.renew(directions.lease_until, lease_clock())
+            self._holds_lease()
         if self.carrier.ended not in (None, FINISHED):
             self.fetcher.stop()
         self.alarm.wake()
+
+    def _holds_lease(self) -> bool:
+        """An agent's. When it runs out, every Task goes back to the planner."""
+        if not (holds := self._lease.holds(lease_clock())) and self._handing_back is None:
+            self._handing_back = asyncio.ensure_future(self._hand_tasks_back())
+        return holds
+
+    async def _hand_tasks_back(self) -> None:
+        await self._give_up_tasks(_LEASE_GRACE_SECONDS)
+        self._lease.mend()
+        self._handing_back = None
 
     async def _give_up_tasks(self, grace: float) -> int:
         fetcher, cut_at, cut_off = self.fetcher, time.monotonic() + grace, set()

@@ -2,8 +2,11 @@
 
 import dataclasses
 import logging
+import re
+import secrets
 import shlex
 import signal
+import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -14,6 +17,7 @@ from msgspec.structs import replace
 from scrapy import Spider
 from scrapy.settings import BaseSettings
 
+from egor_scrapy import formatting
 from egor_scrapy.errors import BadInput, as_fault, printable
 from egor_scrapy.job.protocol.messages import SiteCookies
 from egor_scrapy.job.seeds import SeedReader
@@ -25,6 +29,7 @@ from egor_scrapy.job.store.steering import read_steering, settings_of, steered
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.options import LinkSource, Options
+from egor_scrapy.rules.ownership import Share
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
@@ -81,7 +86,7 @@ def _options(config: Config, spider: Spider, before: Options | None) -> Options:
         refuse_if_forgotten(before.scope_rules, given="scope_rules" in config.options)
         return replace(before, **config.options)
     if isinstance(spider, JobSpider):
-        seeds_may_come = config.uses_redis or config["EGOR_STAY"]
+        seeds_may_come = config.uses_redis or config.is_agent or config["EGOR_STAY"]
         if is_stock(type(spider)) and not (config.seeds or seeds_may_come or inbox.waiting(config.job)):
             where = f"{config.job} is not a job yet, and there" if config.job_was_named else "There"
             raise BadInput(
@@ -135,6 +140,21 @@ def _warn_of_no_contact(spider: Spider, settings: BaseSettings) -> None:
         warn_of(spider.crawler, "user_agent")
 
 
+def _check_share(config: Config, job: JobWriter) -> None:
+    """A job becomes an agent's when it is first run as one, and gets a name."""
+    if config.is_agent and job.manifest.share is None:
+        place = re.sub(
+            r"[^\w.]+", "-", f"{socket.gethostname().partition('.')[0]}-{config.job.resolve().name}"
+        )
+        job.amend(share=Share(f"{place[:40]}-{secrets.token_hex(3)}"))
+    elif not config.is_agent and (share := job.manifest.share):
+        merge = formatting.command("merge", config.job, "...", "--job", "DIR")
+        raise BadInput(
+            f"{config.job} holds only the share of the agent {share.agent}. To go on with it, give the "
+            f"agents' Redis: --redis URL. To make one ordinary job of all their folders: {merge}"
+        )
+
+
 def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tuple[Planner, Logins]:
     try:
         with interruptible(signal.SIGINT):
@@ -163,6 +183,7 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
             )
             was_killed = job.manifest.quiet_since is None
             try:
+                _check_share(config, job)
                 if not (config.limits.watched or config.limits.recrawl.mode):
                     keep_settings(config.job, config.given)
                 answers = spider.crawler.signals.send_catch_log(JOB_OPENED, job=job)

@@ -27,9 +27,10 @@ class WorkerSpec(NamedTuple):
     arguments: dict[str, Any]
     settings: dict[str, tuple[Any, int]]  # value and priority
     fetcher_settings: FetcherSettings
+    is_agent: bool
 
 
-def pickled_spec(crawler: Crawler, fetcher_settings: FetcherSettings) -> bytes:
+def pickled_spec(crawler: Crawler, fetcher_settings: FetcherSettings, *, is_agent: bool) -> bytes:
     assert crawler.spider is not None
     settings, spider = crawler.settings, type(crawler.spider)
     given = {
@@ -44,7 +45,7 @@ def pickled_spec(crawler: Crawler, fetcher_settings: FetcherSettings) -> bytes:
         if spider.__module__ == "__main__":
             raise pickle.PicklingError(f"{spider.__name__} is defined in the main script")
         return pickle.dumps(
-            tuple(WorkerSpec(spider, spider_arguments(crawler.spider), given, fetcher_settings))
+            tuple(WorkerSpec(spider, spider_arguments(crawler.spider), given, fetcher_settings, is_agent))
         )
     except (pickle.PicklingError, AttributeError, TypeError) as error:
         raise BadInput(
@@ -68,6 +69,7 @@ def main() -> None:
         logging.basicConfig(format="%(message)s")
     settings.delete("FEEDS", "cmdline")
     settings.setdict(_OWN_SETTINGS | dict.fromkeys((*ITEM_LIMITS, "EGOR_METRICS_PORT"), 0), "cmdline")
+    settings.set("EGOR_AGENT", spec.is_agent, "cmdline")
     process = AsyncCrawlerProcess(settings)
     crawler = process.create_crawler(spec.spider)
     outbound = OutboundItems(crawler, spec.fetcher_settings, pack=pickled)

@@ -30,7 +30,7 @@ from egor_scrapy.cluster.redis.messages import (
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.incoming import RecentLinks
 from egor_scrapy.job.protocol import wire
-from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, GiveUp
+from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, GiveUp, lease_clock
 from egor_scrapy.job.protocol.messages import Batch, Report
 
 logger = logging.getLogger(__name__)
@@ -40,11 +40,6 @@ _GRACE_SECONDS = 3.0
 _BYTES_AT_ONCE = 2**20  # a call that times out is repeated whole, so a slow link must be able to finish one
 # Reasons to close that concern one fetcher. Any other is the spider's, which means to close the crawl.
 _OWN_REASONS = (FINISHED, FAULT, SPEC_CHANGED, "shutdown", "closespider_", "memusage_")
-
-
-def lease_clock() -> float:
-    """time.monotonic() stands still while a machine is suspended, and the planner's clock does not."""
-    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 class RedisCarrier(RemoteCarrier):

@@ -61,7 +61,7 @@ def session_name(fetcher: str, session: int) -> str:
     return f"{fetcher}/{session}"
 
 
-def encode(message: Announcement | FetcherMessage | PlannerMessage) -> bytes:
+def encode(message: msgspec.Struct) -> bytes:
     return _HEAD + wire.encode(message)
 
 

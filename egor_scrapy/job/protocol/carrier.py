@@ -1,5 +1,6 @@
 """The fetcher's connection to the planner, which is the same in a thread, in a worker and over Redis."""
 
+import time
 from collections.abc import Awaitable, Callable
 from typing import Protocol
 
@@ -11,6 +12,11 @@ FINISHED, FAULT = "finished", "fault"
 # For the end of a lease: drops the fetcher's Tasks, and gives requests under way that many seconds.
 # Returns how many were then cut off.
 GiveUp = Callable[[float], Awaitable[int]]
+
+
+def lease_clock() -> float:
+    """time.monotonic() stands still while a machine is suspended, and the clocks of the others do not."""
+    return time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
 
 
 class Carrier(Protocol):

@@ -91,6 +91,7 @@ class Directions(msgspec.Struct, frozen=True, omit_defaults=True):
     contact: str = ""
     first_contact: str = ""  # the planner's, at the start
     renders: bool = False
+    lease_until: float | None = None  # an agent's, by `lease_clock`
 
 
 Batch = list[Task]

@@ -78,6 +78,10 @@ class KnownList:
     def clear_new_due(self) -> None:
         self.least_new_due = NOT_DUE
 
+    def look_again(self) -> None:
+        """Have the order look for due URLs once more. Those that were drawn stay drawn."""
+        self.least_new_due = 0
+
     def put(self, url: str, entry: Entry, old: Entry | None) -> None:
         """`old` is the entry that this one replaces. A due entry can be drawn afresh."""
         if old is not None:

@@ -11,6 +11,7 @@ import msgspec
 from egor_scrapy import files
 from egor_scrapy.errors import BadInput, Damaged
 from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.ownership import Share
 from egor_scrapy.rules.urls import URL_FORM_VERSION
 from egor_scrapy.rules.waits import HostWait
 
@@ -90,6 +91,7 @@ class Manifest(msgspec.Struct, frozen=True):
     # to its clean end.
     quiet_since: float | None = 0.0
     leases: Leases = Leases()
+    share: Share | None = None  # if the job is an agent's
 
 
 def shadow_of(manifest: Manifest) -> Shadow:

@@ -21,6 +21,8 @@ class Kind(IntEnum):
     ASIDE = 2  # a request that a Scrapy component made for itself
     START = 3  # no request: it carries what the spider's start() gave
     REREAD = 4  # no request: the links of the answer `previous`, read again by new rules
+    LINKS = 5  # no request: URLs that another agent found, with the depth, hops and flags that it gave them
+    HELD = 6  # no request: another agent holds this page, which has these links
 
 
 class Change(IntEnum):
@@ -93,6 +95,8 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     pause: float = 0.0  # seconds from `time`, where that is more than the usual delay
     crawl_delay: float = 0.0
     retry_after: float = 0.0  # seconds, if the reply asked for them
+
+    agent: str = ""  # that sent it, for LINKS and HELD
 
     # Filled in by the planner: the entry at the time, and the place of the records.
     depth: int = 0

@@ -14,6 +14,7 @@ from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 
 from egor_scrapy.errors import BadInput, did_you_mean, printable
 from egor_scrapy.job.seeds import split_sources
+from egor_scrapy.job.store.manifest import is_job, read_manifest
 from egor_scrapy.planner.recrawl.rates import DAY, Recrawl
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.directives import crawler_names
@@ -107,6 +108,10 @@ def default_job(sources: list[str]) -> Path:
     return Path("crawls", name)
 
 
+def _is_agents_job(job: Path) -> bool:
+    return is_job(job) and read_manifest(job).share is not None
+
+
 def _sent_names(settings: BaseSettings) -> tuple[str, ...]:
     headers = {name.lower(): value for name, value in settings.getdict("DEFAULT_REQUEST_HEADERS").items()}
     usual = settings["USER_AGENT"] if is_given(settings, "USER_AGENT") else "Egor"
@@ -128,7 +133,6 @@ class Config:
         }
         self.order = read_order(self._values) if plans else None
         self.host_slots = self._read_slots(settings)  # the delay and concurrency of single hosts
-        self.uses_redis = bool(self["REDIS_URL"] or settings["REDIS_HOST"])
         self.sent_names = _sent_names(settings)
         self.arguments = [name for name in ARGUMENTS if getattr(spider, name, None) is not None]
         self.options = self._given_options(settings, spider)
@@ -148,6 +152,11 @@ class Config:
             self.job = Path(named).expanduser()
         else:
             self.job = default_job(self.seeds) if self.seeds else Path("crawls", spider.name)
+        has_redis = bool(self["REDIS_URL"] or settings["REDIS_HOST"])
+        if self["EGOR_AGENT"] and not has_redis:
+            raise BadInput("Agents meet at a Redis. Give it: --redis redis://HOST:6379, or REDIS_URL.")
+        self.is_agent = self["EGOR_AGENT"] or (plans and has_redis and _is_agents_job(self.job))
+        self.uses_redis = has_redis and not self.is_agent  # to meet its fetchers, or its planner
 
     def _given_options(self, settings: BaseSettings, spider: Spider) -> dict[str, Any]:
         """The fields of the job's Options that this run sets. An argument wins over a setting."""

@@ -27,6 +27,7 @@ class Flag:
     _: KW_ONLY
     repeatable: bool = False
     recrawl_only: bool = False
+    agent_only: bool = False
     fetcher_help: str = ""  # if there is one, `egor fetcher` has the flag too
 
 

@@ -1,0 +1,122 @@
+"""An agent's job: what the state machine asks for, done to a real planner, in the planner's thread."""
+
+import time
+from collections.abc import Mapping
+from functools import partial
+
+from egor_scrapy.cluster.agents.agent import Progress
+from egor_scrapy.cluster.agents.agreement import lacking
+from egor_scrapy.cluster.agents.mail import Parcel
+from egor_scrapy.cluster.agents.membership import RunCaps
+from egor_scrapy.cluster.agents.messages import CrawlRules, Letter
+from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.store import steering
+from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.job.summary import Summary
+from egor_scrapy.planner.agents.handover import Handover
+from egor_scrapy.planner.agents.letters import is_news, link_visits
+from egor_scrapy.planner.agents.ownership import Offers
+from egor_scrapy.planner.planner import Planner
+from egor_scrapy.rules.outcomes import State
+from egor_scrapy.rules.ownership import Share
+
+
+class PlannerJob:
+    def __init__(self, planner: Planner, settings: Mapping[str, str]) -> None:
+        """`settings` are those that all agents must have alike."""
+        assert planner.ownership is not None
+        self._planner, self._ownership, self._settings = planner, planner.ownership, dict(settings)
+        self._job, self._state = planner.job, planner.state
+        self._handover = None if self.share.has_handed_over else Handover(self._state, self.share)
+        self._handing_over: set[str] = set()  # owners with a parcel of it in flight
+        self.has_changed = False  # since the planner last looked for work
+
+    @property
+    def share(self) -> Share:
+        return self._ownership.share
+
+    def planner_has_looked(self) -> None:
+        self.has_changed = False
+
+    def rules(self, theirs: CrawlRules | None) -> CrawlRules:
+        path = self._job.path
+        for steer in lacking(theirs.steers, steering.read_steering(path)) if theirs else ():
+            steering.append(path, steer)
+        steers = steering.read_steering(path)
+        options = steering.steered(self._state.scope.options, steers)
+        self.has_changed |= options != self._state.scope.options
+        return CrawlRules(
+            options, self._settings, [each for each in steers if each.command not in ("", "stop")]
+        )
+
+    def move(self, share: Share) -> None:
+        self._state.change_share(share)
+        save(self._job, self._state, share=share)
+        self._ownership.start_over()
+        self._planner.tasks.edition += 1
+        self._handover, self._handing_over, self.has_changed = Handover(self._state, share), set(), True
+
+    def save(self, share: Share) -> None:
+        if share.is_settled and not self.share.is_settled:
+            self._planner.tasks.take_over(time.time())  # so each new host is left alone for one delay
+            self._state.known.forget_draws()
+            self.has_changed = True
+        self._job.commit()
+        self._job.amend(share=share)
+        self._state.change_share(share)
+
+    def receive(self, letters: list[Letter]) -> None:
+        # A continuous recrawl must fetch a page itself to learn how often it changes.
+        keeps_held, now = not self._planner.limits.recrawl.continuous, time.time()
+        for letter in letters:
+            for visit in letter.visits:
+                if (keeps_held or visit.kind is not Kind.HELD) and is_news(self._state, visit):
+                    visit.agent, visit.time = letter.sender, now
+                    self._planner.take_in(visit)
+        self._job.commit()
+        self.has_changed = True
+
+    def parcel_for(self, owner: str) -> Parcel:
+        held = self._handover.take(owner) if self._handover else []
+        if held:
+            self._handing_over.add(owner)
+        self.has_changed |= self._ownership.has_outgoing
+        offers = self._ownership.take(owner)
+        return Parcel(held + link_visits(self._state, offers), partial(self._delivered, owner, offers))
+
+    def _delivered(self, owner: str, offers: Offers) -> None:
+        self._handing_over.discard(owner)
+        self._ownership.delivered(offers)
+
+    def has_handed_over(self) -> bool:
+        if self._handover is not None:
+            self._handover.advance()
+            if self._handover.is_all_taken and not self._handing_over:
+                self._handover = None
+        return self._handover is None
+
+    def set_lease(self, until: float, now: float) -> None:
+        self.has_changed |= self._ownership.set_lease(until, now)
+
+    def allow(self, requests: float) -> None:
+        self._ownership.allow(requests)
+
+    def progress(self) -> Progress:
+        planner, tasks, limits = self._planner, self._planner.tasks, self._planner.limits
+        is_idle = planner.idle and not (self.has_changed or self._ownership.has_outgoing)
+        if is_idle:
+            self._job.commit()
+        summary = Summary.of(self._job.known.tally, self._state.scope.deepest)
+        return Progress(
+            is_idle,
+            tasks.requests,
+            len(tasks.with_fetchers) - len(tasks.aside),
+            planner.received,
+            RunCaps(limits.max_pages, limits.max_bytes, is_endless=limits.stay or limits.recrawl.continuous),
+            summary.count(State.FETCHED),
+            summary.to_fetch,
+        )
+
+    def end(self, why: str) -> None:
+        self._ownership.end(why)
+        self.has_changed = True

@@ -1,0 +1,45 @@
+"""What an agent has heard from the others. Silence is measured by its own clock, so theirs do not matter."""
+
+from egor_scrapy.cluster.agents.messages import Presence, View
+
+
+class Peers:
+    def __init__(self, me: str) -> None:
+        self._me = me
+        self.latest: dict[str, Presence] = {}  # it outlasts a loss of Redis
+        self._heard_at: dict[str, float] = {}
+        self._moving: set[str] = set()  # those that were seen to beat
+
+    def note(self, presences: dict[str, Presence], now: float) -> None:
+        for name, presence in presences.items():
+            if name != self._me and presence != (old := self.latest.get(name)):
+                self.latest[name], self._heard_at[name] = presence, now
+                if old is not None:
+                    self._moving.add(name)
+
+    def forgive(self) -> None:
+        """This agent was away, or Redis was, so the silence until now says nothing of the others."""
+        self._heard_at.clear()
+        self._moving.clear()
+
+    def silence(self, name: str, now: float) -> float:
+        return now - self._heard_at.setdefault(name, now)
+
+    def others(self, view: View) -> list[str]:
+        return [name for name in view.members if name != self._me]
+
+    def in_view(self, view: View) -> dict[str, Presence]:
+        """The other members that have taken the view up."""
+        found = {name: self.latest.get(name) for name in self.others(view)}
+        return {name: presence for name, presence in found.items() if presence and presence.view == view.id}
+
+    def all_in(self, view: View) -> list[Presence] | None:
+        present = self.in_view(view)
+        return list(present.values()) if len(present) == len(self.others(view)) else None
+
+    def of_run(self, run: int) -> list[Presence]:
+        """Lost agents too: what they have fetched has been spent."""
+        return [presence for presence in self.latest.values() if presence.run == run]
+
+    def is_beating(self, name: str) -> bool:
+        return name in self._moving and not self.latest[name].has_left
