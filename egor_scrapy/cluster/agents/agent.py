@@ -122,7 +122,7 @@ class Agent:
             return
         if self.presence is None:
             self._before = found
-        elif found.started < self._started:
+        elif found != self._before and found.started < self._started:
             raise BadInput(
                 f"Another process is the agent {self.name}, so this job is a copy of its folder. "
                 "Give each agent a new folder of its own."
