@@ -44,7 +44,7 @@ def _unpacked(file: IO[bytes]) -> Iterator[bytes | Unsound]:
             data = data[at:]
 
 
-class _Members(RawIOBase):
+class _MemberReader(RawIOBase):
     """A read raises Unsound once for each damaged member, and the next goes on after it."""
 
     def __init__(self, file: IO[bytes]) -> None:
@@ -72,6 +72,6 @@ def gunzipped(file: IO[bytes]) -> IO[bytes]:
         start = file.peek(_PIECE)  # type: ignore[attr-defined]
         for _ in range(3):  # a .warc.gz is sometimes packed again
             if sum(map(eq, start, _GZIP)) >= len(_GZIP) - 1:  # one of those bytes may be damaged
-                stream = BufferedReader(_Members(stream), _PIECE)
+                stream = BufferedReader(_MemberReader(stream), _PIECE)
                 start = zlib.decompressobj(31).decompress(start, _PIECE)
     return stream
