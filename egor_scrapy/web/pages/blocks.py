@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from itertools import filterfalse, pairwise
 from urllib.parse import quote, unquote_to_bytes
 
+from egor_scrapy.web.pages.patterns import PagePattern
+
 _MONTHS_AND_DAYS = """
     january february march april may june july august september sept october november december
     monday tuesday tues wednesday thursday thur thurs friday saturday sunday
@@ -31,8 +33,8 @@ _SECONDS = frozenset(b"s ms sec secs second seconds".split())  # as in "made in 
 
 _CODE = re.compile(rb"<(script|style)\b(.*?)(?:</\1|\Z)|<!--.*?(?:-->|\Z)", re.S)
 _PROSE_IN_CODE = re.compile(rb'[:,\[] ?"([^" <]*+ [^" <]*+ [^"<]*+)"')
-_TAG = re.compile(rb"<[^<>]*+>")
-_SOURCE = re.compile(rb"""(?:src|data|url)(?:=|\()["']?([^"'\s<>)]{1,400}+)""")
+_TAG = PagePattern(rb"<[^<>]*+>")
+_SOURCE = PagePattern(rb"""(?:src|data|url)(?:=|\()["']?([^"'\s<>)]{1,400}+)""")
 # A picture's file may also have spaces in its name, or stand in a lazy attribute or in a resizer's query.
 _PICTURE = re.compile(rb"<(?:img|image|source|video)\s[^<>]*+")
 _VALUE = re.compile(rb"""=\s*+["']?([^"'=&?]{1,400}+)""")
@@ -48,10 +50,10 @@ _ROUGH = bytes.maketrans(_PUNCTUATION + b"123456789", b" " * len(_PUNCTUATION) +
 _ZERO = ord("0")
 _TOKEN_LENGTH = 20  # letters
 # Each starts at its separator, since that makes the search quick.
-_STAMP = re.compile(
+_STAMP = PagePattern(
     rb"-(?:[0-9a-f]{4}-){3}[0-9a-f]{12}|[-/:](?<=[0-9].)[0-9][-/:0-9t]*+|\.(?<=[0-9].)[0-9]{2}\.20\d\d"
 )
-_IN_A_NUMBER = re.compile(rb"[.,](?<=[0-9].)(?=[0-9])")
+_IN_A_NUMBER = PagePattern(rb"[.,](?<=[0-9].)(?=[0-9])")
 _IN_A_LIST = re.compile(rb", (?=[^,<]{1,24}[,<])")  # as in a heading that names the filters
 _DIGITS = re.compile(rb"[0-9]+")
 _CONSONANTS = bytes.maketrans(b"bcdfghjklmnpqrstvwxz", b"-" * 20)
@@ -97,7 +99,7 @@ def text_and_sources(markup: bytes) -> tuple[list[bytes], list[bytes]]:
     sources = [_VARYING_PARAMETER.sub(b"", source) for source in set(_SOURCE.findall(markup))]
     values = set(_VALUE.findall(b"'".join(_PICTURE.findall(markup))))
     sources += [found[0] for found in map(_PICTURE_FILE.match, values) if found]
-    return _words_of(_IN_A_LIST.sub(b" < ", b" < ".join([*_TAG.split(markup), *prose, b""]))), sources
+    return _words_of(_IN_A_LIST.sub(b" < ", b" < ".join([_TAG.sub(b" < ", markup), *prose, b""]))), sources
 
 
 def varying_words(words: list[bytes], url: str) -> tuple[set[bytes], set[bytes]]:

@@ -70,7 +70,7 @@ def embeds_in_tags(tags: list[Tag]) -> Iterator[str]:
         elif tag == "meta" and attributes.get("property", attributes.get("name", "")).lower() in _IMAGE_METAS:
             yield attributes.get("content", "")
         elif tag == "style":
-            yield from embeds_in_css(text.decode(errors="replace"))
+            yield from embeds_in_css(text)
         elif tag == "script" and text:
             yield from _in_script(attributes.get("type", "").strip().lower(), text, folders)
 
@@ -85,15 +85,15 @@ def _lazy(tag: str, name: str, value: str) -> Iterator[str]:
         yield value
 
 
-def _in_script(kind: str, text: bytes, folders: dict[str, str]) -> Iterator[str]:
+def _in_script(kind: str, text: str, folders: dict[str, str]) -> Iterator[str]:
     if kind == "importmap":
-        for specifier, url in import_map(text.decode(errors="replace")):
+        for specifier, url in import_map(text):
             if specifier.endswith("/"):
                 folders[specifier] = url[:2000]
             else:
                 yield url
-    elif (kind in ("", "module") or kind in SCRIPT_TYPES) and (b"import" in text or b"export" in text):
-        yield from imports_in(text.decode(errors="replace"), folders)
+    elif (kind in ("", "module") or kind in SCRIPT_TYPES) and ("import" in text or "export" in text):
+        yield from imports_in(text, folders)
 
 
 def embeds_in_css(css: str) -> Iterator[str]:

@@ -5,28 +5,28 @@ slower than linear. One regular expression steps over all else, and takes the us
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from html import unescape
 from html.entities import html5
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 from egor_scrapy.rules.urls import normalize
 from egor_scrapy.web.pages.html_limits import ATTRIBUTE, COMMENT, RAW_TEXT_NAMES
+from egor_scrapy.web.pages.patterns import PagePattern
 
 _MAX_TAGS = 200_000  # of those that may hold a URL
 _MAX_ATTRIBUTES, _MAX_ALL_ATTRIBUTES = 1000, 1_000_000
-_SMALL_PAGE = 3 * _MAX_TAGS  # bytes: it cannot have too many tags
 _MAX_REFERENCES = 4000  # such as &amp;, in one value
 _SHORT_TAG = 400
+_HREF, _NAME, _ATTRIBUTES, _TEXT = 1, 2, 6, 7  # groups of `_tokens`
 
 _LINK_NAMES = b"a|area|base|frame|link|meta|noscript|template|plaintext"
 _EMBED_NAMES = b"img|image|use|source|video|audio|track|embed|object|input"
 _EMBED_ATTRIBUTES = b"style|background|src|poster|data-"  # how their names begin
 _FRAME_SOURCES = ("src", "data-src", "data-lazy-src")
-_COMMON_NAMES = b"code|td|p|li|tr|div|th|em|var|dd|dt|span|ul|h[1-6]|pre|dl|table|strong|br|b|i"
+_COMMON_NAMES = b"span|code|td|p|li|tr|div"
 _RAW_NAMES = b"|".join(RAW_TEXT_NAMES)
 # 13.2.5.15 to 13.2.5.31: after "<!--", a script may hold "<script>" and "</script>" in pairs.
 _SCRIPT_TEXT = (
@@ -40,7 +40,7 @@ _REFERENCE = re.compile(r"&(?:#(?:([0-9]{1,99}+)|[xX]([0-9a-fA-F]{1,99}+));?|([a
 class Tag(NamedTuple):
     name: str
     attributes: dict[str, str]  # shared between pages: not to be changed
-    text: bytes  # of a script or style
+    text: str  # of a script or style
     in_noscript: bool
 
 
@@ -60,7 +60,7 @@ def _repeated(*choices: bytes) -> bytes:
 
 
 @cache
-def _tokens(xhtml: bool, embeds: bool) -> re.Pattern[bytes]:
+def _tokens(xhtml: bool, embeds: bool) -> PagePattern:
     """Each match gives the href of a plain link; or a tag's name, attributes, and the text that it holds."""
     names = b"|".join([_LINK_NAMES, _RAW_NAMES, *[_EMBED_NAMES] * embeds])
     harmless = b"(?!(?i:%s))" % _EMBED_ATTRIBUTES if embeds else b""
@@ -68,18 +68,16 @@ def _tokens(xhtml: bool, embeds: bool) -> re.Pattern[bytes]:
     attributes = _repeated(b" " + plain, rb"[\s/]*+" + harmless + ATTRIBUTE)
     other_tag = rb"(?!(?i:%s|/template|/noscript)[\s/>])/?[a-zA-Z][^\s/>]*+%s[\s/]*+>" % (names, attributes)
     no_tag = rb"(?![a-zA-Z]|/[a-zA-Z])(?:%s|[!?/][^>]*+|<+(?=<)|)" % COMMENT
-    # Each choice begins just after a "<". The first three add nothing to the last, but take fewer steps.
+    others = _repeated(rb'\s++(?!href=|rel="[^"]*?(?:&|(?i:nofollow)))' + plain)
+    # Each choice begins just after a "<". The first two add nothing to the last, but take fewer steps.
     choices = (
-        rb"/(?:span>|a>|(?!template|noscript)[a-z0-9]++>)",
-        rb'span class="[^"]*+">',
-        rb'(?:%s%s)(?:>| class="[^"]*+">|%s ?+/?+>)'
-        % (_COMMON_NAMES, b"|img" * (not embeds), _repeated(b" " + plain)),
+        rb"/(?!template|noscript)[a-z0-9]++>",
+        rb'(?:%s)(?: class="[^"]*+"|)>' % _COMMON_NAMES,
+        rb'a%s(?:\s++href="#[^"]*+"%s|)>' % (others, others),  # it leads to no other page
         rb"(?!a )(?:%s|%s)" % (no_tag, other_tag),
     )
     skipped = rb"[^<]*+<(?:(?:%s|(?!))[^<]*+<?+)*+" % b"|".join(choices)
-    others = _repeated(rb' (?!href=|rel="[^"]*?(?:&|(?i:nofollow)))' + plain)
-    before = rb'(?: href=| class="[^"]*+" href=|%s href=)' % others
-    link = rb'a%s"([^"#\0]*+)(?<!&)[^"\0]*+"(?:>| title="[^"]*+">|%s>)' % (before, others)
+    link = rb'a%s\s++href="([^"#]*+)(?<!&)[^"]*+"%s>' % (others, others)
     # In SVG and in XML, <title/> is closed. In HTML it would hide the rest of the page.
     is_open = rb"(?<!/>)" if xhtml else rb"(?!(?<=/>)(?(title)|(?!)))"
     name = rb"(?P<raw>(?i:(?P<script>script)|(?P<title>title|style)|%s))(?=[\s/>])" % _RAW_NAMES
@@ -90,30 +88,26 @@ def _tokens(xhtml: bool, embeds: bool) -> re.Pattern[bytes]:
         is_open,
         text,
     )
-    return re.compile(rb"%s(?:%s|%s|.*+)|.++" % (skipped, link, tag), re.S)
+    return PagePattern(rb"%s(?:%s|%s|.*+)|.++" % (skipped, link, tag))
 
 
 def scan(html: bytes, *, xhtml: bool = False, embeds: bool = False) -> Markup:
     """`html` is in UTF-8. What a template holds is left out, unless it is shown as a shadow root."""
-    pattern = _tokens(xhtml, embeds)
-    tokens: Iterator[tuple[bytes, ...]]
-    if len(html) <= _SMALL_PAGE:
-        tokens = iter(pattern.findall(html))
-    else:
-        tokens = (found.groups(b"") for found in pattern.finditer(html))
+    groups = (_HREF, _NAME, _ATTRIBUTES, _TEXT) if embeds else (_HREF, _NAME, _ATTRIBUTES)
+    plain, names, all_attributes, *texts = _tokens(xhtml, embeds).columns(html, groups, _MAX_TAGS + 2)
+    is_cut = any(plain[_MAX_TAGS:]) or any(names[_MAX_TAGS:])
+    if "&" in "".join(plain):
+        plain = [_unescaped(target) if "&" in target else target for target in plain]
     markup = Markup()
-    hrefs, templates, in_noscript, work = markup.hrefs, 0, False, 0
-    for token in islice(tokens, _MAX_TAGS):
-        if not token[1]:
-            if token[0] and not templates:
-                target = token[0].decode("utf-8", "replace")
-                hrefs.append(_unescaped(target) if "&" in target else target)
-            continue
-        _, raw_name, _, _, _, raw_attributes, text = token
-        name = raw_name.lower().decode("utf-8", "replace")
+    hrefs, templates, in_noscript, work, taken = markup.hrefs, 0, False, 0, 0
+    for at in compress(range(_MAX_TAGS), names):
+        name = names[at].lower() if names[at].isascii() else names[at]  # a Kelvin sign would become a "k"
         if name in ("script", "style", "title") and not embeds:
             continue
-        attributes = (_remembered if len(raw_attributes) < _SHORT_TAG else _attributes)(raw_attributes)
+        if taken < at and not templates:
+            hrefs += filter(None, plain[taken:at])
+        taken, raw, text = at + 1, all_attributes[at], texts[0][at] if texts else ""
+        attributes = (_remembered if len(raw) < _SHORT_TAG else _attributes)(raw)
         if (work := work + len(attributes)) > _MAX_ALL_ATTRIBUTES:
             markup.cut = True
             return markup
@@ -135,7 +129,9 @@ def scan(html: bytes, *, xhtml: bool = False, embeds: bool = False) -> Markup:
                 hrefs += filter(None, map(attributes.get, _FRAME_SOURCES))
             if embeds and name[0] != "/":
                 markup.tags.append(Tag(name, attributes, text, in_noscript))
-    markup.cut = any(token[0] or token[1] for token in islice(tokens, 2))
+    if not templates:
+        hrefs += filter(None, plain[taken:_MAX_TAGS])
+    markup.cut = is_cut
     return markup
 
 
@@ -151,9 +147,8 @@ def rel_of(attributes: dict[str, str]) -> list[str]:
     return attributes["rel"].lower().replace(",", " ").split() if "rel" in attributes else []
 
 
-def _attributes(raw: bytes) -> dict[str, str]:
+def _attributes(text: str) -> dict[str, str]:
     """Of two with one name, the first counts."""
-    text = raw.decode("utf-8", "replace").replace("\0", "\ufffd")
     if len(text) <= 2 * _MAX_ATTRIBUTES:
         found = _ATTRIBUTE.findall(text)
     else:

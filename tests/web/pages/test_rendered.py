@@ -60,3 +60,7 @@ def test_text_that_is_only_split_or_is_a_time_is_not_added():
 )
 def test_shells(html, expected):
     assert is_shell(html.encode()) is expected
+
+
+def test_a_blank_page_with_an_unclosed_element_after_a_closed_one_is_judged():
+    assert is_shell(b"<noscript><script </script><xmp>")

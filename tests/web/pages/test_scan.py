@@ -76,6 +76,5 @@ def test_a_shadow_root_is_shown_and_so_has_links():
 @pytest.mark.parametrize("limit", ["_MAX_TAGS", "_MAX_ALL_ATTRIBUTES"])
 def test_a_page_with_too_much_markup_is_read_in_part_and_marked(limit, monkeypatch):
     monkeypatch.setattr(scan_module, limit, 3)
-    monkeypatch.setattr(scan_module, "_SMALL_PAGE", 0)
     whole, cut = scan(b"<a href=/1>" * 3 + b"<p>end"), scan(b"<a href=/1>" * 9)
     assert (whole.hrefs, whole.cut, cut.hrefs, cut.cut) == (["/1"] * 3, False, ["/1"] * 3, True)
