@@ -3,6 +3,7 @@
 import shlex
 import sys
 import time
+from functools import lru_cache
 from pathlib import Path
 
 
@@ -31,6 +32,11 @@ def span(seconds: float) -> str:
 
 
 def iso_time(seconds: float) -> str:
+    return _iso_second(seconds // 1)
+
+
+@lru_cache(maxsize=16)  # a crawl asks for every page, and strftime makes a system call
+def _iso_second(seconds: float) -> str:
     return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
 
 

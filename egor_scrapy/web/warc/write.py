@@ -6,6 +6,7 @@ quarter of zlib's cost.
 """
 
 import hashlib
+import math
 import os
 import re
 import threading
@@ -13,10 +14,11 @@ import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import lru_cache
 from io import BytesIO
-from itertools import product
 
 from isal import isal_zlib
+from warcio.recordloader import ArcWarcRecord
 from warcio.statusandheaders import StatusAndHeaders
 from warcio.warcwriter import WARCWriter
 
@@ -25,7 +27,12 @@ ROLE_FIELD = "Egor-Role"
 DOM_TYPE = "text/html; charset=utf-8"
 BODY_CUT_FIELD = "Egor-Body-Cut"  # the payload is whole, but unpacks to more than the crawl would read
 
-_BASE32_PAIRS = list(map("".join, product("ABCDEFGHIJKLMNOPQRSTUVWXYZ234567", repeat=2)))
+_BASE32 = bytes.maketrans(bytes(range(32)), b"ABCDEFGHIJKLMNOPQRSTUVWXYZ234567")
+# Five steps, each of which moves the upper half of every group of bits up, leave five bits in each byte.
+_SPREADS = [
+    (sum(((1 << 5 * size) - 1) << 8 * at for at in range(0, 32, 2 * size)), 3 * size)
+    for size in (16, 8, 4, 2, 1)
+]
 _GZIP = re.compile(rb"(?:[0-9a-f]+\r\n)?\x1f\x8b")  # perhaps as one chunk
 _SMALL_PAYLOAD = 4096  # beside one this small, the headers are worth compressing
 _LINE_BREAKS = re.compile(r"[\x00-\x1f\x7f]+")
@@ -52,7 +59,9 @@ def digest(*parts: bytes) -> str:
     for part in parts:
         sha1.update(part)
     number = int.from_bytes(sha1.digest())
-    return "sha1:" + "".join([_BASE32_PAIRS[number >> shift & 1023] for shift in range(150, -1, -10)])
+    for lower, shift in _SPREADS:
+        number = number & lower | (number & ~lower) << shift
+    return "sha1:" + number.to_bytes(32).translate(_BASE32).decode()
 
 
 def record_id() -> str:
@@ -63,7 +72,14 @@ def record_id() -> str:
 
 
 def warc_date(time: float) -> str:
-    return datetime.fromtimestamp(time, UTC).isoformat(timespec="microseconds")[:-6] + "Z"
+    fraction, seconds = math.modf(time)
+    carry, microseconds = divmod(round(fraction * 1e6), 1_000_000)
+    return f"{_date_to_the_second(seconds + carry)}.{microseconds:06d}Z"
+
+
+@lru_cache(maxsize=16)
+def _date_to_the_second(seconds: float) -> str:
+    return datetime.fromtimestamp(seconds, UTC).isoformat()[:-6]
 
 
 def fields_block(pairs: Iterable[tuple[str, str]]) -> bytes:
@@ -95,20 +111,17 @@ class _Members(threading.local):
         """One gzipped record. `head` is that of an HTTP message; a note has only a payload."""
         headers = StatusAndHeaders("", [], protocol="WARC/1.1")
         headers.headers = [("WARC-Type", kind), *fields, ("WARC-Block-Digest", digest(head, payload))]
-        record = self._writer.create_warc_record(
-            "",
-            kind,
-            BytesIO(payload),
-            len(payload),
-            content_type or _Writer.WARC_RECORDS[kind],
-            warc_headers=headers,
-            http_headers=_RawHead(head),
+        media = content_type or _Writer.WARC_RECORDS[kind]
+        size = len(payload)
+        record = ArcWarcRecord(
+            "warc", kind, headers, BytesIO(payload), _RawHead(head), media, size, payload_length=size
         )
         try:
             self._writer.write_record(record)
             if len(payload) > _SMALL_PAYLOAD and _GZIP.match(payload):
                 return zlib.compress(self._out.getvalue(), level=0, wbits=31)  # it would shrink no further
-            return isal_zlib.compress(self._out.getvalue(), level=2, wbits=31)
+            # Level 2 has more tables to set up, and gains nothing on a small record.
+            return isal_zlib.compress(self._out.getvalue(), level=1 + (size > _SMALL_PAYLOAD), wbits=31)
         finally:
             self._out.seek(0)
             self._out.truncate()

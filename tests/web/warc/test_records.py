@@ -1,15 +1,20 @@
 import gzip
 import uuid
+from base64 import b32encode
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
+from hashlib import sha1
 from io import BytesIO
 
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 from warcio.archiveiterator import ArchiveIterator
 
 from egor_scrapy.web.warc.http_block import split_reply
 from egor_scrapy.web.warc.read import parse_record
 from egor_scrapy.web.warc.revisits import first_record, revisit_of
-from egor_scrapy.web.warc.write import Capture, record_id
+from egor_scrapy.web.warc.write import Capture, digest, record_id, warc_date
 
 REQUEST = b"GET / HTTP/1.1\r\nHost: example.org\r\n\r\n"
 HEADS = [
@@ -75,3 +80,10 @@ def test_a_gzipped_body_is_not_compressed_again(chunked):
     read = ArchiveIterator(BytesIO(packed), check_digests="raise")
     assert [record.content_stream().read() for record in read] == [text]
     assert len(records(HEADS[0], text)) < len(text) * 0.6
+
+
+@given(st.binary(), st.floats(-1e10, 1e11))
+@example(b"", 1e9 + 0.9999996)
+def test_digests_and_dates_are_spelt_as_the_standard_library_spells_them(data, time):
+    assert digest(data[:3], data[3:]) == "sha1:" + b32encode(sha1(data).digest()).decode()
+    assert warc_date(time) == datetime.fromtimestamp(time, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
