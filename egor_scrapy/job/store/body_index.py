@@ -32,6 +32,7 @@ _SET_UP = f"""
 _FIND = """SELECT coalesce(
     (SELECT serial FROM recent WHERE key = :key), (SELECT serial FROM bodies WHERE key = :key), 0
 )"""
+_ANY_ROW = "SELECT 1 FROM bodies UNION ALL SELECT 1 FROM recent LIMIT 1"
 _ROWS_A_PAGE = 16  # of `recent`, for each page of the file, when they move on
 
 
@@ -47,7 +48,7 @@ class BodyIndex:
     def __init__(self, job: Path, journal: Journal) -> None:
         self._job, self._journal = job, journal
         self._db: sqlite3.Connection | None = None
-        self._is_off = False
+        self._is_off = self._has_rows = False
         self._unsaved: dict[int, int] = {}
 
     def _opened(self) -> sqlite3.Connection:
@@ -65,6 +66,7 @@ class BodyIndex:
         (start,) = db.execute("SELECT next_serial FROM progress WHERE version = ?", [_VERSION]).fetchone()
         rows = ((_key(visit), serial) for serial, visit in self._journal.visits(start) if visit.holds_body)
         db.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?)", rows)
+        self._has_rows = bool(db.execute(_ANY_ROW).fetchone())
         return db
 
     def claim(self, visit: Visit, *, instead: bool = False) -> int:
@@ -73,15 +75,16 @@ class BodyIndex:
             return 0
         try:
             db, key = self._opened(), _key(visit)
-            if not instead and (
-                found := self._unsaved.get(key) or db.execute(_FIND, {"key": key}).fetchone()[0]
-            ):
-                return int(found)
+            if not instead and (found := self._unsaved.get(key) or self._saved(db, key)):
+                return found
             self._unsaved[key] = self._journal.next_serial
             return 0
         except sqlite3.Error as error:
             self._give_up(error)
             return 0
+
+    def _saved(self, db: sqlite3.Connection, key: int) -> int:
+        return int(db.execute(_FIND, {"key": key}).fetchone()[0]) if self._has_rows else 0
 
     def save(self) -> None:
         """Call when every Visit is committed."""
@@ -93,6 +96,7 @@ class BodyIndex:
 
     def _write(self, db: sqlite3.Connection) -> None:
         db.executemany("REPLACE INTO recent VALUES (?, ?)", sorted(self._unsaved.items()))
+        self._has_rows |= bool(self._unsaved)
         self._unsaved.clear()
         (pages,) = db.execute("PRAGMA page_count").fetchone()
         if db.execute("SELECT count(*) FROM recent").fetchone()[0] > _ROWS_A_PAGE * pages:

@@ -30,6 +30,7 @@ class DueInFile:
         self._drawn: dict[int, bytes] = {}
         # Where one large origin ends and the next begins. Each sweep would decode these blocks again.
         self._few_origins: dict[int, dict[str, int]] = {}
+        self._latest: tuple[int, Depths] | None = None  # small origins are drawn from one block in a row
 
     def origins(self, after: str, max_depth: int) -> Iterator[str]:
         numbers, lasts = np.flatnonzero(self._floors <= max_depth).tolist(), self.file.lasts
@@ -98,9 +99,12 @@ class DueInFile:
         return slice(bisect_left(urls, origin), bisect_left(urls, _end_of(origin)))
 
     def _depths(self, number: int) -> Depths:
+        if self._latest is not None and self._latest[0] == number:
+            return self._latest[1]
         depths = due_depths(self.file.cached(number).rows)
         if marks := self._drawn.get(number):
             depths[np.unpackbits(np.frombuffer(marks, np.uint8), count=len(depths)).view(bool)] = NOT_DUE
+        self._latest = number, depths
         return depths
 
 

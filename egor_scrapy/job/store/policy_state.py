@@ -110,8 +110,12 @@ class SavedTable(Generic[_Value]):
         self._state, self._decode = state, msgspec.msgpack.Decoder(kind).decode
         self._cached: dict[str, _Value | None] = {}
         self._changed: set[str] = set()
+        # While the file has no row that memory lacks, a key that is new needs no query.
+        self._is_all_cached = not state.run("SELECT 1 FROM rows WHERE name = ? LIMIT 1", name)
 
     def get(self, key: str) -> _Value | None:
+        if self._is_all_cached:
+            return self._cached.get(key)
         if key not in self._cached:
             rows = self._state.run("SELECT value FROM rows WHERE name = ? AND key = ?", self.name, key)
             self._cache(key, self._decoded(rows[0][0]) if rows else None)
@@ -140,7 +144,7 @@ class SavedTable(Generic[_Value]):
     def _cache(self, key: str, value: _Value | None) -> None:
         if len(self._cached) >= _CACHED_ROWS and key not in self._cached:
             self.flush()
-            self._cached = {}
+            self._cached, self._is_all_cached = {}, False
         self._cached[key] = value
 
     def flush(self) -> None:
