@@ -11,7 +11,7 @@ from egor_scrapy.errors import printable
 from egor_scrapy.job.store.journal import Journal, segment_name
 from egor_scrapy.job.store.lock import writer_of
 from egor_scrapy.job.store.manifest import read_manifest
-from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.visit import ATTEMPTS, Visit
 from egor_scrapy.rules.keys import url_of
 
 _POLL_SECONDS = 0.25
@@ -75,7 +75,7 @@ def open_journal(job: Path) -> Journal:
 
 
 def attempts_in(journal: Journal, start: int = 1) -> Iterator[Visit]:
-    return (visit for _, visit in journal.visits(start) if visit.kind not in (Kind.START, Kind.REREAD))
+    return (visit for _, visit in journal.visits(start) if visit.kind in ATTEMPTS)
 
 
 def follow(job: Path, journal: Journal) -> Iterator[Iterator[Visit]]:

@@ -10,7 +10,7 @@ from egor_scrapy.errors import BadInput, as_fault, printable
 from egor_scrapy.extensions import state as spider_state
 from egor_scrapy.job.seeds import address as typed
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store import body_index, fetcher_stats, in_hand, inbox, policy_state, steering
+from egor_scrapy.job.store import body_index, cluster_stats, in_hand, inbox, policy_state, steering
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, SPARE, is_job, read_manifest
@@ -34,7 +34,8 @@ _FILES = (
     SHADOW_INDEX_NAME,
     f"{body_index.NAME}*",
     f"{policy_state.NAME}*",
-    fetcher_stats.NAME,
+    cluster_stats.FETCHERS,
+    cluster_stats.AGENTS,
     in_hand.NAME,
     suspects.NAME,
     qa_results.NAME,

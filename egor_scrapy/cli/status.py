@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from egor_scrapy import formatting
 from egor_scrapy.cli.flags import add_limit
-from egor_scrapy.cli.status_fetchers import fetcher_facts, fetcher_lines
+from egor_scrapy.cli.status_cluster import agent_facts, agent_lines, fetcher_facts, fetcher_lines
 from egor_scrapy.errors import printable
 from egor_scrapy.rules.outcomes import State
 
@@ -93,6 +93,7 @@ def describe(path: Path, *, as_json: bool = False) -> str:
             "streams": len(streams),
             "stream_bytes": stored,
             **fetcher_facts(path, writer),
+            **agent_facts(path, manifest.share),
         }
         return json.dumps(facts)
     if writer:
@@ -103,6 +104,8 @@ def describe(path: Path, *, as_json: bool = False) -> str:
         condition = f"stopped during a recrawl, which `{recrawl_in_short(path, 'all')}` goes on with"
     elif summary.to_fetch > put_off_embeds or waiting:
         condition = "stopped, with URLs left to fetch"
+    elif manifest.share and not manifest.share.ended:
+        condition = "stopped before the agents had finished"
     else:
         condition = "finished"
     if paused:
@@ -127,7 +130,7 @@ def describe(path: Path, *, as_json: bool = False) -> str:
         lines.append((state.label, f"{summary.count(state):,}" + (f" ({causes})" if causes else "")))
     lines += [("left out", row.sentence(count)) for row, count in left_out.items()]
     lines.append(("streams", f"{len(streams):,} in {path / 'streams'}, {formatting.size(stored)}"))
-    lines += fetcher_lines(path, writer)
+    lines += fetcher_lines(path, writer) + agent_lines(path, manifest.share, writer)
     if waiting:
         lines.append(("inbox", f"{waiting} lists of seeds, not yet counted above"))
     return "\n".join(f"{name:8} {text}" for name, text in lines if text)

@@ -28,6 +28,7 @@ _VIA = {
     "request": "a request for",
     "script": "asks for",
     "nofollow": "nofollow",
+    "agent": "a page of the agent",
     "unknown": "from",
 }
 

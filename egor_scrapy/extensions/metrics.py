@@ -11,7 +11,7 @@ from scrapy.exceptions import NotConfigured
 
 from egor_scrapy.errors import BadInput
 from egor_scrapy.extensions.run import run_of
-from egor_scrapy.job.store.fetcher_stats import Fetchers
+from egor_scrapy.job.store.cluster_stats import Fetchers
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.run.run import Run

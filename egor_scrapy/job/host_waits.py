@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.address_waits import AddressWaits
 from egor_scrapy.rules.politeness import redirect_pause
 from egor_scrapy.rules.urls import host_of
@@ -28,7 +28,8 @@ class HostWaits:
                 self._pause(_ADDRESS + visit.address, until)
         elif visit.retry_after and visit.redirect:
             self._pause(host_of(visit.redirect), visit.time + redirect_pause(visit.retry_after))
-        if not (visit.requested and (visit.pause or visit.crawl_delay or self.by_host)):
+        is_about_host = visit.requested or (visit.kind is Kind.LINKS and not visit.links)  # as it moves
+        if not (is_about_host and (visit.pause or visit.crawl_delay or self.by_host)):
             return
         old = self.by_host.get(host := host_of(visit.url), NO_WAIT)
         if not (visit.pause or visit.crawl_delay) and old.until <= visit.time:

@@ -374,7 +374,7 @@ class JobState:
             return journal.get(entry.visit).agent not in share.members
 
         self.judge_again({Reason.SCOPE, Reason.ELSEWHERE, Reason.HELD_ELSEWHERE}, has_moved)
-        if {*old.members} - {*share.members}:
+        if not old.members or {*old.members} - {*share.members}:
             self.judge_again({Reason.HELD_ELSEWHERE}, only=has_lost_holder)
 
     def judge_again(

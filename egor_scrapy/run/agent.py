@@ -56,5 +56,5 @@ def redis_agent(settings: BaseSettings, config: Config, planner: Planner) -> tup
     own = AgentSettings(lease, max(config["EGOR_AGENT_LOST_SECONDS"], lease), config["EGOR_AGENT_WAIT_FOR"])
     client = redis_client(settings, config["EGOR_CRAWL_NAME"], connect_seconds=_CONNECT_SECONDS)
     job = PlannerJob(planner, _common_settings(config))
-    news = AgentNews(agent := Agent(job, own, time.time), own)
+    news = AgentNews(agent := Agent(job, own, time.time), own, planner.job.path)
     return RedisAgent(agent, job, news, client=client, lease=lease, refusal=_refusal), news

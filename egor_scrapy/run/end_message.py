@@ -53,7 +53,7 @@ def log_ending(planner: Planner, reason: str) -> None:
         logger.warning("The seed %s %s", url_of(visit.url), _seed_outcome(visit))
     if reason == FINISHED and put_off:
         logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
-    elif reason == FINISHED and (why := _why_so_little(planner, summary)):
+    elif reason == FINISHED and not job.manifest.share and (why := _why_so_little(planner, summary)):
         logger.info("%s", why)
     elif reason != FINISHED and job.manifest.recrawl:
         logger.info("To go on with the recrawl, run the same command.")
@@ -132,6 +132,10 @@ def _why_so_little(planner: Planner, summary: Summary) -> str:
 
 def _next_steps(planner: Planner, summary: Summary) -> Iterator[tuple[tuple[object, ...], str]]:
     job, seeds = planner.job.path, planner.job.manifest.first_seeds
+    if planner.job.manifest.share:
+        yield ("status", job), "how far each agent is"
+        yield ("merge", job, "...", "--job", "DIR"), "one job of all the agents' folders"
+        return
     if not summary.count(State.FETCHED):
         if seeds:
             yield ("why", job, seeds[0]), "what became of the seed"

@@ -2,11 +2,8 @@
 
 import dataclasses
 import logging
-import re
-import secrets
 import shlex
 import signal
-import socket
 import threading
 import time
 from collections.abc import Iterator
@@ -25,11 +22,11 @@ from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.lock import refuse_if_in_use
 from egor_scrapy.job.store.manifest import is_job, read_manifest
+from egor_scrapy.job.store.owner import new_share
 from egor_scrapy.job.store.steering import read_steering, settings_of, steered
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.options import LinkSource, Options
-from egor_scrapy.rules.ownership import Share
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run.config.config import Config, is_given
 from egor_scrapy.run.config.scope_rules import refuse_if_forgotten
@@ -143,10 +140,7 @@ def _warn_of_no_contact(spider: Spider, settings: BaseSettings) -> None:
 def _check_share(config: Config, job: JobWriter) -> None:
     """A job becomes an agent's when it is first run as one, and gets a name."""
     if config.is_agent and job.manifest.share is None:
-        place = re.sub(
-            r"[^\w.]+", "-", f"{socket.gethostname().partition('.')[0]}-{config.job.resolve().name}"
-        )
-        job.amend(share=Share(f"{place[:40]}-{secrets.token_hex(3)}"))
+        job.amend(share=new_share(config.job))
     elif not config.is_agent and (share := job.manifest.share):
         merge = formatting.command("merge", config.job, "...", "--job", "DIR")
         raise BadInput(

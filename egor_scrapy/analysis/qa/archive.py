@@ -8,7 +8,7 @@ from egor_scrapy import progress
 from egor_scrapy.analysis.export.body_query import body_query
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.bodies import stored_reply
-from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.visit import ATTEMPTS, Visit
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.web.browser.messages import Answer, PageRequest
 from egor_scrapy.web.warc.stream import stream_records
@@ -32,7 +32,7 @@ class ReplyFinder:
         rows = (
             (without_clock(url_of(visit.url), visit.time), serial)
             for serial, visit in visits
-            if visit.kind not in (Kind.START, Kind.REREAD)
+            if visit.kind in ATTEMPTS
         )
         self._index.execute("CREATE TABLE visits (url TEXT, serial INTEGER)")
         self._index.executemany("INSERT INTO visits VALUES (?, ?)", rows)

@@ -10,6 +10,7 @@ from egor_scrapy.analysis.freshness import forecast
 from egor_scrapy.analysis.lookup import spellings_of
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why import left_out
+from egor_scrapy.analysis.why.agents import other_agent
 from egor_scrapy.analysis.why.refusals import RobotsLine, StoredRobots, in_words
 from egor_scrapy.analysis.why.rendering import rendering_in_words
 from egor_scrapy.analysis.why.traps import trap_evidence
@@ -22,13 +23,14 @@ from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
 
+_LEFT_TO_OTHERS = (Reason.ELSEWHERE, Reason.HELD_ELSEWHERE)
 _LAST_DATE = 2**35  # a forecast may lie beyond what a date can hold
 
 
 class Step(NamedTuple):
     url: str
     depth: int
-    via: str  # seed, link, redirect, embed, sitemap, listed, request, script, nofollow, or else "unknown"
+    via: str  # seed, link, redirect, embed, sitemap, listed, request, script, nofollow, agent or "unknown"
 
 
 def _via(parent: Visit, key: str, entry: Entry) -> str:
@@ -55,6 +57,12 @@ def path_to(job: Snapshot, key: str, entry: Entry) -> list[Step]:
         if parent is None or parent.kind is Kind.START or (entry.flags & SEED and not entry.hops):
             steps.append(Step(url_of(key), entry.depth, "seed" if entry.flags & SEED else "unknown"))
             break
+        if parent.agent:
+            steps += [
+                Step(url_of(key), entry.depth, "link"),
+                Step(parent.agent, max(entry.depth - 1, 0), "agent"),
+            ]
+            break
         steps.append(Step(url_of(key), entry.depth, _via(parent, key, entry)))
         if parent.kind not in (Kind.PAGE, Kind.REREAD) or (above := job.known.get(parent.url)) is None:
             steps.append(Step(url_of(parent.url), parent.depth, "request"))
@@ -80,6 +88,7 @@ class Explanation:
     due: str | None = None  # if that has a time
     left_out: list[str] = field(default_factory=list)  # parts of a fetched page, in words
     rendering: list[str] = field(default_factory=list)  # in words
+    agent: str | None = None  # another, which holds it or owns its site
 
 
 def explain(job: Snapshot, typed: str) -> Explanation:
@@ -95,6 +104,8 @@ def _has_origin(job: Snapshot, url: str) -> bool:
 
 def _unknown(job: Snapshot, url: str) -> Explanation:
     found, robots = Explanation(url), StoredRobots(job, url)
+    if other := other_agent(job, url, None):
+        return _left_to(found, *other)
     if reason := job.scope.refusal(url, hops=0, seed=False):
         found.reason, found.rule = reason.label, in_words(reason, url, job.options)
         found.next = "a link to it would be refused"
@@ -127,6 +138,10 @@ def _known(job: Snapshot, key: str, entry: Entry) -> Explanation:
     url, limit, state = url_of(key), job.options.deepest, State(entry.state)
     found = Explanation(url, state.label, entry.depth, entry.status or None, path=path_to(job, key, entry))
     found.reason = str(as_row(key, entry, limit)["reason"] or "") or None
+    if (other := other_agent(job, key, entry)) and (
+        entry.reason in _LEFT_TO_OTHERS or state is State.PENDING
+    ):
+        return _left_to(found, *other)
     robots, last = StoredRobots(job, url), Visit(key, 0.0)
     for serial, visit in job.journal.visits() if entry.visit else ():
         robots.note(serial, visit)
@@ -159,6 +174,14 @@ def _known(job: Snapshot, key: str, entry: Entry) -> Explanation:
     found.left_out = left_out.parts_left_out(job, entry)
     found.next, due = _next(job, key, entry, reason)
     found.due = formatting.iso_time(min(due, _LAST_DATE)) if due else None
+    if other and state is State.FETCHED:
+        (found.agent, found.next), found.due = other, None
+    return found
+
+
+def _left_to(found: Explanation, agent: str, rule: str) -> Explanation:
+    found.agent, found.rule = agent, rule
+    found.next = "`egor why` on that agent, or on the job that `egor merge` makes, says what became of it"
     return found
 
 

@@ -1,46 +1,74 @@
-"""What an agent tells its user: who shares the crawl, and what it is waiting for."""
+"""What an agent tells its user: who shares the crawl, how far each is, and what it is waiting for."""
 
 import logging
+from contextlib import suppress
+from math import inf
+from pathlib import Path
 
 from egor_scrapy import formatting
 from egor_scrapy.cluster.agents.agent import Agent
 from egor_scrapy.cluster.agents.membership import AgentSettings
+from egor_scrapy.cluster.agents.messages import Presence, View
 from egor_scrapy.errors import printable
+from egor_scrapy.job.store.cluster_stats import AgentRow, Agents, write_stats
 from egor_scrapy.rules.ownership import Members
 
 logger = logging.getLogger(__name__)
 
+_WRITE_SECONDS = 1.0
+
 
 class AgentNews:
-    def __init__(self, agent: Agent, settings: AgentSettings) -> None:
-        self._agent, self._settings = agent, settings
+    def __init__(self, agent: Agent, settings: AgentSettings, job: Path) -> None:
+        self._agent, self._settings, self._job = agent, settings, job
         self._members: Members = ()
         self._silent: set[str] = set()
+        self._write_at = -inf
         self.waiting_for = ""
 
     def tell(self, now: float, *, last: bool = False) -> None:
-        agent, view = self._agent, self._agent.view
-        if view is None or last:
+        if (view := self._agent.view) is None:
             return
+        if not last:
+            self._log_members(view, now)
+            self._log_waiting(view)
+        if last or now >= self._write_at:
+            self._write_at = now + _WRITE_SECONDS
+            with suppress(OSError):  # the job's own writes will tell of a full disk
+                write_stats(self._job, Agents(rows=[self._row(name, last=last) for name in view.members]))
+
+    def _log_members(self, view: View, now: float) -> None:
+        agent, peers = self._agent, self._agent.peers
         if view.members != self._members:
             for name in sorted({*self._members} - {*view.members}):
                 logger.warning("The agent %s is lost. The others fetch its pages again.", printable(name))
             self._members = view.members
-            logger.info("This is %s, one of %s.", agent.name, formatting.counted(len(view.members), "agent"))
-        silent = {
-            name for name in agent.peers.others(view) if agent.peers.silence(name, now) > self._settings.lease
-        }
+            others = formatting.counted(len(view.members) - 1, "other")
+            logger.info("This is the agent %s, with %s.", agent.name, others)
+        silent = {name for name in peers.others(view) if peers.silence(name, now) > self._settings.lease}
         for name in sorted(silent - self._silent):
             lost_after = formatting.span(self._settings.lost_seconds)
-            logger.warning(
-                "The agent %s is silent. Its sites wait for it for %s.", printable(name), lost_after
-            )
+            logger.warning("The agent %s is silent. Its sites wait %s for it.", printable(name), lost_after)
         self._silent = silent
+
+    def _log_waiting(self, view: View) -> None:
         waiting_for = ""
-        if view.awaited > len(view.members):
+        if view.awaited > 1 + len(self._agent.peers.others(view)):
             waiting_for = f"{view.awaited} agents to join"
-        elif agent.is_fenced:
+        elif self._agent.is_fenced:
             waiting_for = f"any earlier leases to run out, within {formatting.span(self._settings.lease)}"
         if waiting_for and waiting_for != self.waiting_for:
             logger.info("Waiting for %s.", waiting_for)
         self.waiting_for = waiting_for
+
+    def _row(self, name: str, *, last: bool) -> AgentRow:
+        agent = self._agent
+        is_me = name == agent.name
+        found = (agent.presence if is_me else agent.peers.latest.get(name)) or Presence(0, 0, "", 0)
+        if agent.is_over:
+            state = "finished"
+        elif found.has_left or (is_me and last):
+            state = "stopped"
+        else:
+            state = "silent" if name in self._silent else "idle" if found.is_idle else "working"
+        return AgentRow(name, state, found.fetched, found.pending, found.requests)

@@ -5,7 +5,7 @@ from collections import OrderedDict, deque
 
 from egor_scrapy.cluster.redis.messages import FetcherMessage
 from egor_scrapy.job.protocol.messages import Report
-from egor_scrapy.job.store.fetcher_stats import FetcherRow, Fetchers
+from egor_scrapy.job.store.cluster_stats import FetcherRow, Fetchers
 from egor_scrapy.job.store.visit import Kind
 
 _RATE_SECONDS = 10.0

@@ -25,7 +25,7 @@ from egor_scrapy.job.protocol import wire
 from egor_scrapy.job.protocol.carrier import FINISHED, GiveUp
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.protocol.rendering import Supply
-from egor_scrapy.job.store.fetcher_stats import Fetchers, read_fetchers, write_fetchers
+from egor_scrapy.job.store.cluster_stats import Fetchers, read_stats, write_stats
 
 logger = logging.getLogger(__name__)
 
@@ -59,7 +59,7 @@ class RedisPlannerSide(PlannerSide):
             client, client.key("results"), "planner", seconds=_RESULTS_SECONDS
         )
         self.fetchers = Fetchers()
-        self._counter = FetcherCounter(read_fetchers(job.path) or self.fetchers)
+        self._counter = FetcherCounter(read_stats(job.path, Fetchers) or self.fetchers)
         self._loops = Loops(self._fail, job.path)
         self._to_send, self._to_save, self._to_take_seeds = asyncio.Event(), asyncio.Event(), asyncio.Event()
         self._unsaved: list[bytes] = []  # ids of entries
@@ -210,7 +210,7 @@ class RedisPlannerSide(PlannerSide):
         shown, self.fetchers = self.fetchers, self._counter.snapshot(live, time.monotonic())
         if self.fetchers != shown:
             with suppress(OSError):  # the journal will tell of a full disk
-                await asyncio.to_thread(write_fetchers, self._planner.job.path, self.fetchers)
+                await asyncio.to_thread(write_stats, self._planner.job.path, self.fetchers)
 
     async def close(self, reason: str) -> None:
         self._closing = True

@@ -26,6 +26,7 @@ from egor_scrapy.job.store.inbox import holds_embeds
 from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, REPAIRED, SPARE, Manifest, Rereading, read_manifest
+from egor_scrapy.job.store.owner import new_share
 from egor_scrapy.job.store.policy_state import state_files
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
@@ -81,6 +82,8 @@ class _Rebuild:
         job.amend(options=self._base.options, first_seeds=self._base.first_seeds, holds=self._base.holds)
         unfinished = self._base.rereading  # it begins again, as serials may move
         job.amend(revisits=self._base.revisits, rereading=unfinished and Rereading(unfinished.old))
+        if self._base.share:  # under its old name, no agent would send it again what it has lost
+            job.amend(share=new_share(path))
         self._state = JobState(job)
         self._unplayed: list[Visit] = []
         self._serials = Renumbering()

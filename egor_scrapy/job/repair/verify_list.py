@@ -63,7 +63,7 @@ class Agreement:
         return tally.total()
 
     def add(self, serial: int, visit: Visit) -> None:
-        if visit.kind is Kind.PAGE:
+        if visit.kind in (Kind.PAGE, Kind.HELD):
             self._waiting.append((serial, visit))
             self._weight += 10 + len(visit.links)
             if self._weight > _LINKS_AT_ONCE:
@@ -82,6 +82,8 @@ class Agreement:
                 self._fault("it lacks visits that the journal has", visit.url)
             elif entry.visit == serial:
                 self._unmet -= 1
+                if visit.kind is Kind.HELD:  # its links are in its holder's list
+                    continue
                 links.update(visit.links, visit.embeds, filter(None, [visit.redirect]))
                 fetched = visit.state is State.FETCHED
                 is_open = visit.state is State.PENDING or visit.for_script  # it may yet be read as a page

@@ -1,6 +1,9 @@
-"""Which spider a job belongs to, and so which command goes on with it."""
+"""Which spider or agent a job belongs to, and so which command goes on with it."""
 
+import re
+import secrets
 import shlex
+import socket
 from collections.abc import Callable
 from pathlib import Path
 
@@ -9,12 +12,14 @@ from egor_scrapy.errors import printable
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.manifest import read_manifest
 from egor_scrapy.job.store.visit import Kind
+from egor_scrapy.rules.ownership import Share
 
 # Egor's flags as Scrapy takes them, up to the value.
 _AS_SCRAPY = {
     "--depth": ("-a", "depth="),
     "--types": ("-a", "types="),
     "--render": ("-s", "EGOR_RENDER="),
+    "--redis": ("-s", "REDIS_URL="),
     "-s": ("-s", ""),
 }
 
@@ -34,6 +39,12 @@ def own_spider(job: Path) -> str | None:
     return "" if first.requests or (options.scope, options.types) == ("web", "all") else None
 
 
+def new_share(job: Path) -> Share:
+    """For an agent that no other has heard of."""
+    place = re.sub(r"[^\w.]+", "-", f"{socket.gethostname().partition('.')[0]}-{job.resolve().name}")
+    return Share(f"{place[:40]}-{secrets.token_hex(3)}")
+
+
 def crawl_command(
     job: Path,
     *flags: tuple[str, object],
@@ -42,6 +53,8 @@ def crawl_command(
     egor: Callable[..., str] = formatting.command,
 ) -> str:
     """What to type for another run. `recrawl` is "all" or "due", and `egor` spells a command of Egor's."""
+    if read_manifest(job).share:
+        flags += (("--redis", "URL"),)
     if (name := own_spider(job)) is None:
         start = ["recrawl", job] if recrawl else ["crawl", *[seed] * bool(seed), "--job", job]
         return egor(*start, *["--due"] * (recrawl == "due"), *(word for flag in flags for word in flag))

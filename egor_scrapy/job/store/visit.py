@@ -25,6 +25,10 @@ class Kind(IntEnum):
     HELD = 6  # no request: another agent holds this page, which has these links
 
 
+# The kinds that stand for a request, whether or not it was made.
+ATTEMPTS = (Kind.PAGE, Kind.ROBOTS, Kind.ASIDE)
+
+
 class Change(IntEnum):
     """How an answer differs from the page's answer before it. A first one is NONE."""
 
@@ -164,7 +168,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     @property
     def is_page(self) -> bool:
         """Whether the reply was a 2xx, and no sitemap, feed or script's file."""
-        return 200 <= self.status < 300 and not (self.is_sitemap or self.for_script)
+        return 200 <= self.status < 300 and not (self.is_sitemap or self.for_script or self.kind is Kind.HELD)
 
     @property
     def holds_body(self) -> bool:

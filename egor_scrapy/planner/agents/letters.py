@@ -53,7 +53,9 @@ def wait_visits(state: JobState, share: Share) -> dict[str, list[Visit]]:
     for host, wait in state.waits.of_hosts():
         if not share.owns(url := f"http://{host}/"):
             pause = max(wait.until - now, wait.crawl_delay)
-            visit = Visit(url, 0.0, kind=Kind.LINKS, pause=pause, crawl_delay=wait.crawl_delay)
+            visit = Visit(
+                url, 0.0, kind=Kind.LINKS, requested=False, pause=pause, crawl_delay=wait.crawl_delay
+            )
             visits.setdefault(share.owner_of(url), []).append(visit)
     return visits
 

@@ -4,7 +4,7 @@ from egor_scrapy.cluster.redis.fetcher_stats import FetcherCounter
 from egor_scrapy.cluster.redis.planner_sessions import PlannerSessions
 from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.protocol.wire import Results
-from egor_scrapy.job.store.fetcher_stats import Fetchers
+from egor_scrapy.job.store.cluster_stats import Fetchers
 from egor_scrapy.job.store.manifest import Leases
 from egor_scrapy.job.store.visit import Visit
 
