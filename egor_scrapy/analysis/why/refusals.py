@@ -38,6 +38,8 @@ _WORDS = {
     Reason.IGNORED: "a downloader middleware ignored it: {detail}",
     Reason.DROPPED: "an item pipeline dropped it: {detail}",
     Reason.NO_HTTPS: "it was given with no scheme, and https failed, so http was tried",
+    Reason.ELSEWHERE: "its site belongs to another agent",
+    Reason.HELD_ELSEWHERE: "another agent holds it",
 }
 _CAPS = ("EGOR_HOST_MAX_PAGES", "EGOR_HOST_MAX_BYTES", "EGOR_HOST_MAX_SECONDS")
 

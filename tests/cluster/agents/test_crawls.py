@@ -75,15 +75,15 @@ def test_agents_fetch_just_the_pages_within_the_limit_and_can_go_deeper_and_recr
         b = crawl.stack.enter_context(
             start_scrapy_crawl(tmp_path / "b", [], scope="web", depth=9, **settings)
         )
-        assert "egor merge" in a.finish().stderr and b.finish()
+        assert "all the agents' folders" in a.finish().stderr and b.finish()
         assert sorted(web.pages()) == sorted(crawl.stored("a", "b")) == sorted(within(9))
 
         status = json.loads(egor("status", tmp_path / "b", "--json").stdout)
         assert [row["state"] for row in status["agents"]] == ["finished"] * 2
         assert sum(row["fetched"] for row in status["agents"]) == len(within(9))
         assert "(this one): finished" in egor("status", tmp_path / "a").stdout
-        if held := crawl.stored("a"):
-            assert json.loads(egor("why", tmp_path / "b", held[-1], "--json").stdout)["agent"] == name
+        named = [json.loads(egor("why", tmp_path / job, seed, "--json").stdout)["agent"] for job in "ab"]
+        assert named == ([None, name] if seed in crawl.stored("a") else [status["agent"], None])
         alone = egor("crawl", "--job", tmp_path / "a", check=False)
         assert alone.returncode == 2 and "--redis" in alone.stderr
 
