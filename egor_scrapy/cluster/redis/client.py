@@ -17,6 +17,7 @@ logger = logging.getLogger(__name__)
 
 _Result = TypeVar("_Result")
 RETRY_SECONDS = 0.2
+_REFUSAL_SECONDS = 2.0  # Redis may refuse writes and answer reads, so an answer this soon proves nothing
 FAILURES = (exceptions.RedisError, OSError)
 _TRANSIENT = (exceptions.OutOfMemoryError, exceptions.ReadOnlyError, exceptions.MasterDownError)
 # redis-py has no class for these: too few replicas, a failed save, a long script, a cluster in flux.
@@ -50,6 +51,7 @@ class RedisClient:
         self._give_up_after = connect_seconds
         self._password = used.get("password")
         self._failing_since: float | None = None
+        self._refusing_until = 0.0
 
     def key(self, *words: str) -> str:
         return ":".join([self.name, *words])
@@ -70,9 +72,10 @@ class RedisClient:
                 return result
 
     def answered(self) -> None:
-        if self._failing_since is not None:
+        self._give_up_after = None
+        if self._failing_since is not None and time.monotonic() >= self._refusing_until:
             logger.info("Redis at %s answers again.", self.address)
-        self._failing_since = self._give_up_after = None
+            self._failing_since = None
 
     def failed(self, error: Exception) -> None:
         cause = printable(str(error).replace(self._password, "***") if self._password else str(error))
@@ -90,6 +93,8 @@ class RedisClient:
                 f"and the keys {self.key('*')} to itself."
             ) from None
         now = time.monotonic()
+        if is_transient:
+            self._refusing_until = now + _REFUSAL_SECONDS
         if self._failing_since is None:
             self._failing_since = now
             logger.warning("Waiting for Redis at %s: %s.", self.address, cause)

@@ -33,3 +33,16 @@ def test_only_refusals_that_will_not_pass_end_a_crawl():
     client.failed(ResponseError("Command # 1 (XACK egor:s) of pipeline caused error: BUSY Redis is busy"))
     with pytest.raises(EgorError, match="needs Redis 6"):
         client.failed(ResponseError("unknown command 'XAUTOCLAIM'"))
+
+
+def test_refused_writes_are_logged_once_though_reads_are_answered(caplog, monkeypatch):
+    caplog.set_level("INFO")
+    client = RedisClient({}, "egor", connect_seconds=None)
+    for now in (0, 1, 2, 3):
+        monkeypatch.setattr("time.monotonic", lambda now=now: now)
+        client.failed(ResponseError("NOREPLICAS Not enough good replicas to write"))
+        client.answered()
+    assert len(caplog.messages) == 1
+    monkeypatch.setattr("time.monotonic", lambda: 10)
+    client.answered()
+    assert "answers again" in caplog.messages[1]
