@@ -23,6 +23,7 @@ from scrapy.crawler import Crawler
 from scrapy.extensions.corestats import CoreStats
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Headers, Response
+from scrapy.statscollectors import MemoryStatsCollector, StatsCollector
 from scrapy.utils.asyncgen import as_async_generator
 from scrapy.utils.defer import deferred_from_coro, ensure_awaitable
 from scrapy.utils.log import logformatter_adapter
@@ -303,6 +304,19 @@ class RequestTasks:
                 await self._scraper._process_spidermw_output_async(output, response)
 
 
+def _counter_of(stats: StatsCollector) -> Callable[[str], None]:
+    """Scrapy's collector catches an exception each time that it reads an attribute of its own."""
+    if type(stats) is not MemoryStatsCollector or "inc_value" in vars(stats):
+        return stats.inc_value
+    attributes = vars(stats)
+
+    def add_one(name: str) -> None:
+        values = attributes["_stats"]
+        values[name] = values.get(name, 0) + 1
+
+    return add_one
+
+
 class QuickSignals:
     """A page sends six signals. Mostly none has a receiver but two counters, which are then kept here."""
 
@@ -310,7 +324,7 @@ class QuickSignals:
         self._manager, self._core_stats = crawler.signals, crawler.get_extension(CoreStats)
         self._senders = id(self._manager.sender), id(dispatcher.Any)
         self._send, self._send_async = self._manager.send_catch_log, self._manager.send_catch_log_async
-        self._count, self._counters = crawler.stats.inc_value, dict[object, str]()
+        self._count, self._counters = _counter_of(crawler.stats), dict[object, str]()
 
     def install(self) -> None:
         if type(self._core_stats) is CoreStats:

@@ -5,7 +5,7 @@ import asyncio
 from egor_scrapy.job.protocol.carrier import Carrier
 from egor_scrapy.job.protocol.messages import Report
 
-_LONGEST_WAIT = 0.02
+_LONGEST_WAIT = 0.05  # each group wakes the planner, which costs as much as several reports
 
 
 class Outbox:

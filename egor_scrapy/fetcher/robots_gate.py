@@ -4,6 +4,7 @@ It makes no request and is told the time: it says which robots.txt to request, a
 """
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 from egor_scrapy.fetcher.robots_cache import OriginRules, RobotsCache
@@ -16,6 +17,8 @@ from egor_scrapy.rules.urls import origin_of
 
 _KEPT_SECONDS = 24 * 3600  # 2.4
 _MOST_REDIRECTS = 10  # 2.3.1.2 asks for five at least
+_SMALL_FILE = 2048  # bytes
+_parse_small = lru_cache(maxsize=128)(Robots.parse)  # the sites of one platform often have the same file
 
 
 class RobotsRequest(NamedTuple):
@@ -61,7 +64,8 @@ class RobotsGate:
             load.redirects += 1
             return RobotsRequest(origin, visit.redirect, load.waiting[0], redirect_pause(visit.retry_after))
         if 200 <= visit.status < 300:
-            known = OriginRules(Robots.parse(body, self._agent), now + _KEPT_SECONDS)
+            parse = _parse_small if len(body) <= _SMALL_FILE else Robots.parse
+            known = OriginRules(parse(body, self._agent), now + _KEPT_SECONDS)
         elif (300 <= visit.status < 500 and visit.status != 429) or visit.reason is Reason.IGNORED:
             # 2.3.1.2 and 2.3.1.3: endless redirects and 4xx mean that there are no rules.
             known = OriginRules(Robots.open(), now + _KEPT_SECONDS)

@@ -70,8 +70,13 @@ class CrawlOutcome:
             raise KeyboardInterrupt
 
 
+def _freeze() -> None:
+    gc.freeze()
+
+
 def crawl_to_end(process: CrawlerProcessBase, crawler: Crawler, arguments: dict[str, Any]) -> None:
     outcome = CrawlOutcome(crawler, lambda: process.crawl(crawler, **arguments))
     tune_process()
+    crawler.signals.connect(_freeze, signals.engine_started)  # its components have been imported by then
     process.start()
     outcome.raise_error()

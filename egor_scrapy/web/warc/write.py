@@ -110,11 +110,16 @@ class _Members(threading.local):
     ) -> bytes:
         """One gzipped record. `head` is that of an HTTP message; a note has only a payload."""
         headers = StatusAndHeaders("", [], protocol="WARC/1.1")
-        headers.headers = [("WARC-Type", kind), *fields, ("WARC-Block-Digest", digest(head, payload))]
-        media = content_type or _Writer.WARC_RECORDS[kind]
         size = len(payload)
+        headers.headers = [
+            ("WARC-Type", kind),
+            *fields,
+            ("WARC-Block-Digest", digest(head, payload)),
+            ("Content-Type", content_type or _Writer.WARC_RECORDS[kind]),
+            ("Content-Length", ""),  # warcio fills it in, and looks for it from the end
+        ]
         record = ArcWarcRecord(
-            "warc", kind, headers, BytesIO(payload), _RawHead(head), media, size, payload_length=size
+            "warc", kind, headers, BytesIO(payload), _RawHead(head), None, size, payload_length=size
         )
         try:
             self._writer.write_record(record)
