@@ -47,7 +47,9 @@ def _shortened(lines: list[str]) -> list[str]:
 
 def _parts(found: "Explanation") -> Iterator[tuple[str, list[str]]]:
     yield "url", [found.url]
-    if found.depth is None:
+    if found.depth is None and found.agent:
+        yield "state", ["unknown to this agent"]
+    elif found.depth is None:
         yield "state", ["unknown: it is no seed, and no link that the job has followed leads to it"]
     else:
         words = found.state + (f" ({found.reason})" if found.reason else "")

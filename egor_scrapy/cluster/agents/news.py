@@ -43,8 +43,9 @@ class AgentNews:
             for name in sorted({*self._members} - {*view.members}):
                 logger.warning("The agent %s is lost. The others fetch its pages again.", printable(name))
             self._members = view.members
-            others = formatting.counted(len(view.members) - 1, "other")
-            logger.info("This is the agent %s, with %s.", agent.name, others)
+            count = len(view.members) - 1
+            others = f"with {formatting.counted(count, 'other')}" if count else "alone for now"
+            logger.info("This is the agent %s, %s.", agent.name, others)
         silent = {name for name in peers.others(view) if peers.silence(name, now) > self._settings.lease}
         for name in sorted(silent - self._silent):
             lost_after = formatting.span(self._settings.lost_seconds)
