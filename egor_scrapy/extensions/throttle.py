@@ -9,7 +9,7 @@ from scrapy.exceptions import NotConfigured
 from scrapy.http import Response
 
 from egor_scrapy.extensions.run import run_of
-from egor_scrapy.fetcher.pacer import HostQueue
+from egor_scrapy.fetcher.host_queue import HostQueue
 from egor_scrapy.rules.politeness import throttled_delay
 from egor_scrapy.run.saved_requests import TURN
 

@@ -10,11 +10,13 @@ from math import inf
 from typing import Protocol
 
 from egor_scrapy.fetcher.health import pause_after
+from egor_scrapy.fetcher.host_queue import HostQueue
 from egor_scrapy.fetcher.isolation import FATAL, Isolation
 from egor_scrapy.fetcher.lookups import LookupQueue
-from egor_scrapy.fetcher.pacer import HostQueue, Pacer, Pacing
+from egor_scrapy.fetcher.pacer import Pacer, Pacing
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.robots_gate import RobotsGate, RobotsRequest
+from egor_scrapy.fetcher.shared_turns import RateLimit, SharedTurns
 from egor_scrapy.fetcher.ticket import Ticket, Verdict
 from egor_scrapy.job.protocol.messages import Batch, Care, Report, Role, Task
 from egor_scrapy.job.store.visit import Kind, Visit
@@ -73,16 +75,17 @@ class Fetcher:
         clock: Clock = time,
         isolation: Isolation | None = None,
         hands_back: bool = False,
+        shared: SharedTurns | None = None,
     ) -> None:
         """With no `robots`, robots.txt is not obeyed. One that `hands_back` recalls the Tasks it abandons."""
-        self.pacer, self.clock = Pacer(settings.pacing), clock
+        self.pacer, self.clock, self._shared = Pacer(settings.pacing, shared), clock, shared
         self._isolation = isolation or Isolation()
         self.unsettled = 0
         self.stopped = False
         self._edition, self._hands_back = 0, hands_back
         self._settings, self._events, self._robots = settings, events, robots
         self._resolver, self._guard, self._proxies = resolver, guard, proxies
-        self._address_waits = AddressWaits()
+        self._address_waits = shared.waits if shared else AddressWaits()
         self._lookups = LookupQueue(self._look_up, MAX_LOOKUPS_AT_ONCE)
         self._awaited: set[Ticket] = set()  # by callers of `wait_for_turn`
         self._robots_origins: dict[Ticket, str] = {}
@@ -295,6 +298,10 @@ class Fetcher:
             host.wait = host.wait.updated(until=now + pause_after(host, ticket))
             if visit.is_rate_limited:
                 self._address_waits.note_refusal(visit.address, host.name, visit.retry_after, now)
+                if self._shared and ticket.addresses:
+                    self._shared.rate_limits.append(
+                        RateLimit(min(ticket.addresses), host.name, visit.retry_after)
+                    )
             if host.failures >= self._settings.max_failures > 0:
                 host.failures, host.closed_until = 0, now + 0.9 * self._settings.put_off_seconds
                 host.is_dead = visit.reason is Reason.CONNECT

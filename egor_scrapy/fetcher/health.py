@@ -1,6 +1,6 @@
 """How a reply, or the lack of one, changes the pace at which its host is asked."""
 
-from egor_scrapy.fetcher.pacer import HostQueue
+from egor_scrapy.fetcher.host_queue import HostQueue
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules import politeness

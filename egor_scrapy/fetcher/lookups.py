@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from collections.abc import Awaitable, Callable
 
-from egor_scrapy.fetcher.pacer import HostQueue
+from egor_scrapy.fetcher.host_queue import HostQueue
 
 
 class LookupQueue:

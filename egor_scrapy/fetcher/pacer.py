@@ -15,10 +15,11 @@ from dataclasses import dataclass, field
 from itertools import count
 from math import inf
 
+from egor_scrapy.fetcher.host_queue import HostQueue
+from egor_scrapy.fetcher.shared_turns import SharedTurns
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.sites import Sites, rule_of
-from egor_scrapy.rules.waits import NO_WAIT, HostWait
 
 _KEPT_IDLE = 10_000
 _LEAST_DEFERRAL, _DEFERRALS_A_SECOND = 0.01, 10_000
@@ -40,47 +41,6 @@ class Pacing:
 
 
 @dataclass(slots=True, eq=False)
-class HostQueue:
-    name: str
-    delay: float
-    concurrency: int
-    queue: list[Ticket] = field(default_factory=list)  # short, and an empty deque takes 760 bytes
-    turns: list[Ticket] = field(default_factory=list)
-    wait: HostWait = NO_WAIT
-    last_reply: float = -inf
-    last_start: float = -inf  # counts while that turn is out
-    crawl_delays: dict[str, float] = field(default_factory=dict)  # by origin
-    looked_up: tuple[str, ...] = ()  # an answer that has just come, and so cannot have expired
-    failures: int = 0  # in a row
-    usual_latency: float | None = None
-    closed_until: float = -inf  # it kept failing, and is put off
-    is_dead: bool = False  # the failure that closed it was that it took no connection
-    is_seed_host: bool = False
-    waiting: bool = False  # in line, or parked
-    streak: int = 0
-    is_favoured: bool = False  # it is giving fruitful pages
-    booked_at: float | None = None  # its time at its address
-    may_book_at: float = -inf
-    least_delay: float | None = None  # its own, once AutoThrottle moves `delay`
-
-    @property
-    def ready_at(self) -> float:
-        last = max(self.last_reply, self.last_start) if self.turns else self.last_reply
-        return self.wait.ready_at(last_reply=last, delay=self.delay)
-
-    @property
-    def pause(self) -> float:
-        """The seconds that it is owed after its last reply."""
-        if (last := self.last_reply) == -inf:
-            return 0.0
-        return round(self.wait.ready_at(last_reply=last, delay=self.delay) - last, 6)
-
-    @property
-    def start_at(self) -> float:
-        return max(self.ready_at, self.may_book_at if self.booked_at is None else self.booked_at)
-
-
-@dataclass(slots=True, eq=False)
 class _Address:
     turns: int = 0
     next_start: float = -inf
@@ -95,8 +55,9 @@ def _place(ticket: Ticket) -> float:
 
 
 class Pacer:
-    def __init__(self, pacing: Pacing) -> None:
-        self.pacing = pacing
+    def __init__(self, pacing: Pacing, shared: SharedTurns | None = None) -> None:
+        """With `shared`, other fetchers count towards the limit for an address."""
+        self.pacing, self._shared = pacing, shared
         self.is_paused = False
         self.hosts: dict[str, HostQueue] = {}
         self._per_address = max(pacing.per_address, pacing.per_host)
@@ -164,7 +125,7 @@ class Pacer:
 
     @property
     def next_time(self) -> float:
-        if self.is_paused:
+        if self.is_paused or (self._shared and self._shared.has_asked_enough):
             return inf
         if self._ahead or self._behind:
             return -inf
@@ -174,6 +135,11 @@ class Pacer:
         """A host whose pause is over. It is parked until `start_turn` or `unpark`."""
         if self.is_paused:
             return None
+        if shared := self._shared:
+            self._ahead.extendleft(reversed(shared.resumed))
+            shared.resumed.clear()
+            if shared.has_asked_enough:
+                return None
         while self._heap and self._heap[0][0] <= now:
             host = heapq.heappop(self._heap)[2]
             is_connected = now - host.last_reply < _CONNECTED_SECONDS and host.streak < _LONGEST_STREAK
@@ -198,7 +164,7 @@ class Pacer:
                 address = self._addresses[key] = _Address()
             if host.booked_at is None:
                 start = max(now, address.next_start)
-                gap = min(self.pacing.delay, host.delay) / self._per_address
+                gap = self._span(host) / self._per_address
                 if gap and start > now + self._per_address * gap and not host.is_favoured:
                     host.may_book_at = max(address.next_booking, start - self._per_address * gap / 2)
                     address.next_booking = host.may_book_at + gap
@@ -209,8 +175,13 @@ class Pacer:
                 if start > now:
                     self.unpark(host)
                     return None
-            if address.turns >= max(self._per_address, host.concurrency):
+            if address.turns >= (limit := max(self._per_address, host.concurrency)):
                 (address.favoured if host.is_favoured else address.parked).append(host)
+                return None
+            if self._shared and not self._shared.take(
+                host, key, limit=limit, delay=self._span(host), now=now
+            ):
+                host.looked_up = addresses  # the turn will be for these
                 return None
             address.turns += 1
         ticket = host.queue.pop(0)
@@ -220,6 +191,10 @@ class Pacer:
         self.unpark(host)
         return ticket
 
+    def _span(self, host: HostQueue) -> float:
+        """The delay in which its address takes so many requests."""
+        return min(self.pacing.delay, host.delay)
+
     def end_turn(self, ticket: Ticket, now: float) -> None:
         """The host's delay runs from the end of the reply."""
         host = self.hosts[ticket.host]
@@ -228,8 +203,11 @@ class Pacer:
         if ticket.on_wire:
             host.last_reply = now
         if ticket.addresses:
-            address = self._addresses[min(ticket.addresses)]
+            address = self._addresses[key := min(ticket.addresses)]
             address.turns -= 1
+            if self._shared:
+                rest = self._span(host) - ticket.visit.seconds if ticket.on_wire else 0.0
+                self._shared.give_back(key, at=now + rest)
             parked = len(address.favoured) + len(address.parked)
             for _ in range(min(parked, 1) if address.turns else parked):
                 if address.favoured:

@@ -7,7 +7,7 @@ users counts over them all. Times are on whichever clock the holder uses.
 from collections.abc import Iterable, Mapping
 
 SEVERAL = 3  # hosts, so that a site and its www cannot pause their neighbours
-_RECENT_SECONDS = 60.0  # a refusal counts for this long, or for as long as it asks
+RECENT_SECONDS = 60.0  # a refusal counts for this long, or for as long as it asks
 _MOST_ADDRESSES = 10_000
 
 
@@ -19,7 +19,7 @@ class AddressWaits:
     def note_refusal(self, address: str, host: str, seconds: float, now: float) -> float:
         """Returns the time until which this pauses the address, or 0. The shortest wait asked for counts."""
         earlier = self._refusals.pop(address, {}).items()
-        recent = [(h, (at, s)) for h, (at, s) in earlier if h != host and now < at + max(s, _RECENT_SECONDS)]
+        recent = [(h, (at, s)) for h, (at, s) in earlier if h != host and now < at + max(s, RECENT_SECONDS)]
         refusals = self._refusals[address] = dict([*recent, (host, (now, seconds))][-SEVERAL:])
         if len(self._refusals) > _MOST_ADDRESSES:
             del self._refusals[next(iter(self._refusals))]

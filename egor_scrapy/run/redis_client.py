@@ -30,9 +30,11 @@ def _parameters(settings: BaseSettings) -> dict[str, Any]:
     return parameters
 
 
-def redis_client(settings: BaseSettings, crawl_name: str, *, connect_seconds: float | None) -> RedisClient:
+def redis_client(
+    settings: BaseSettings, crawl_name: str, *, connect_seconds: float | None, quiet: bool = False
+) -> RedisClient:
     try:
-        return RedisClient(_parameters(settings), crawl_name, connect_seconds=connect_seconds)
+        return RedisClient(_parameters(settings), crawl_name, connect_seconds=connect_seconds, quiet=quiet)
     except (ValueError, TypeError, RedisError):
         raise BadInput(
             f"REDIS_URL or REDIS_PARAMS cannot be used: give a URL {EXAMPLE_URL}, with any / ? # @ of the "

@@ -78,6 +78,11 @@ class Run:
         self.client = fetcher_parts.make_client(config, settings, self.may_send, route)
         self.robots = fetcher_parts.make_robots_gate(config)
         self._isolation = Isolation(partial(self._announce, remote) if remote else None)
+        self._turns = None
+        if config.is_agent:
+            from egor_scrapy.run.address_turns import redis_turns  # the Redis libraries are slow to import
+
+            self._turns = redis_turns(settings, config, self.on_ready, self._stop_for)
         self.fetcher = Fetcher(
             fetcher_parts.politeness_settings(config),
             self,
@@ -87,6 +92,7 @@ class Run:
             proxies=proxies,
             isolation=self._isolation,
             hands_back=config.is_agent,
+            shared=self._turns.turns if self._turns else None,
         )
         self.planner: Planner | None = None  # None in a fetcher that works for another process
         self.carrier: Carrier
@@ -192,6 +198,8 @@ class Run:
 
     def start(self) -> None:
         self.carrier.start(self._take, self._carrier_changed, self._give_up_tasks)
+        if self._turns is not None:
+            self._turns.start()
         self._watcher = asyncio.ensure_future(self._watch())
 
     def _carrier_changed(self) -> None:
@@ -257,6 +265,8 @@ class Run:
         self.parser.close()
         await self.client.close()
         await self._resolver.close()
+        if self._turns is not None:
+            await self._turns.close()
         if self.renderer is not None:
             self.renderer.close()
         self._stats.publish(self._crawler.stats)

@@ -31,12 +31,15 @@ def _connect(kind: Any, url: str | None = None, **parameters: Any) -> Any:
 
 
 class RedisClient:
-    def __init__(self, parameters: dict[str, Any], name: str, *, connect_seconds: float | None) -> None:
+    def __init__(
+        self, parameters: dict[str, Any], name: str, *, connect_seconds: float | None, quiet: bool = False
+    ) -> None:
         """`parameters` are redis-py's, and may hold a "url". `name` is the crawl's, and begins every key.
 
         If Redis has never answered after `connect_seconds`, calls raise: the URL is probably wrong.
+        A `quiet` client does not log that Redis is away, as another does.
         """
-        self.name = name
+        self.name, self._quiet = name, quiet
         self._parameters: dict[str, Any] = parameters | {
             "decode_responses": False,
             "protocol": 2,
@@ -74,7 +77,8 @@ class RedisClient:
     def answered(self) -> None:
         self._give_up_after = None
         if self._failing_since is not None and time.monotonic() >= self._refusing_until:
-            logger.info("Redis at %s answers again.", self.address)
+            if not self._quiet:
+                logger.info("Redis at %s answers again.", self.address)
             self._failing_since = None
 
     def failed(self, error: Exception) -> None:
@@ -97,7 +101,8 @@ class RedisClient:
             self._refusing_until = now + _REFUSAL_SECONDS
         if self._failing_since is None:
             self._failing_since = now
-            logger.warning("Waiting for Redis at %s: %s.", self.address, cause)
+            if not self._quiet:
+                logger.warning("Waiting for Redis at %s: %s.", self.address, cause)
         if self._give_up_after is not None and now - self._failing_since >= self._give_up_after:
             raise EgorError(
                 f"Cannot reach Redis at {self.address}: {cause}. Start it, or correct REDIS_URL."
