@@ -144,7 +144,7 @@ def _watch(arguments: argparse.Namespace, seconds: float) -> None:
         return
     say(f"Watching {', '.join(subscriptions) if len(subscriptions) < 4 else f'{len(subscriptions)} URLs'}")
     unwind_on_sigterm()
-    watcher = Watcher(job, partial(revisit, arguments), print_change, say, poster)
+    watcher = Watcher(job, lock, partial(revisit, arguments), print_change, say, poster)
     try:
         watcher.once() if arguments.once else watcher.run_for(seconds)
     finally:

@@ -1,6 +1,7 @@
 """`egor watch`, with a real receiver and real kills. Site 0 is watched, and site 1 is the webhook."""
 
 import json
+import shutil
 import time
 
 import pytest
@@ -84,6 +85,20 @@ def test_a_page_is_revisited_at_its_interval_through_redirects_and_printed(web, 
     passes = sum(hit.path == "/old" for hit in web.hits)
     assert 2 <= passes <= 1 + (time.monotonic() - began) / 1.5
     assert read_subscriptions(job) == {}
+
+
+def test_a_watch_stops_when_another_job_takes_its_folders_name(web, tmp_path):
+    job, web.routes = tmp_path / "job", {"/": page(text="dear")}
+    with start("watch", job, web.url(0), "--every", "1h", *QUICK) as running:
+        wait_for(
+            lambda: running.output() and all(each.checked for each in read_subscriptions(job).values()), 60
+        )
+        job.rename(tmp_path / "moved")
+        shutil.copytree(tmp_path / "moved", job)
+        before = {path: path.stat().st_mtime_ns for path in job.rglob("*")}
+        ended = running.finish(check=False)
+    assert ended.returncode == 1 and "was moved" in ended.stderr
+    assert {path: path.stat().st_mtime_ns for path in job.rglob("*")} == before
 
 
 def test_a_kill_during_a_pass_frees_the_job_and_once_says_what_it_could_not_deliver(web, tmp_path):

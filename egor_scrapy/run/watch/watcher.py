@@ -8,7 +8,7 @@ from pathlib import Path
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.errors import EgorError, JobInUse
 from egor_scrapy.job.store.entry import SEED, to_entries
-from egor_scrapy.job.store.lock import refuse_if_in_use
+from egor_scrapy.job.store.lock import JobLock, refuse_if_in_use
 from egor_scrapy.job.store.manifest import is_job
 from egor_scrapy.job.store.steering import read_steering, run_mark
 from egor_scrapy.rules.outcomes import State
@@ -41,16 +41,30 @@ def _is_held(job: Snapshot, pattern: str) -> bool:
 
 class Watcher:
     def __init__(
-        self, job: Path, revisit: Revisit, show: Printer, say: Callable[[str], None], poster: Poster
+        self,
+        job: Path,
+        lock: JobLock,
+        revisit: Revisit,
+        show: Printer,
+        say: Callable[[str], None],
+        poster: Poster,
     ) -> None:
-        self._poster = poster
+        """`lock` is the watch's own."""
+        self._lock, self._poster = lock, poster
         self._job, self._revisit, self._show, self._say = job, revisit, show, say
         self._retry: dict[str, tuple[float, float]] = {}  # by subscription: when, and the pause until then
         self._held: set[str] = set()
 
+    def _subscriptions(self) -> dict[str, Subscription]:
+        self._refuse_if_moved()
+        return read_subscriptions(self._job)
+
+    def _refuse_if_moved(self) -> None:
+        self._lock.refuse_if_moved(self._job / FOLDER)
+
     def once(self) -> None:
         """Revisit everything now, whatever its interval."""
-        self._pass(list(read_subscriptions(self._job).values()), inf)
+        self._pass(list(self._subscriptions().values()), inf)
         for _ in range(_TRIES_ONCE):
             time.sleep(max(min((at for at, _ in self._retry.values()), default=0) - time.monotonic(), 0))
             self._deliver()
@@ -59,10 +73,9 @@ class Watcher:
         self._raise_if_undelivered()
 
     def run_for(self, seconds: float) -> None:
-        """The caller holds the watch's lock."""
         end, free_at, mark = time.monotonic() + seconds, -inf, run_mark(self._job / FOLDER)
         self._deliver()
-        while (now := time.monotonic()) < end and (subscriptions := read_subscriptions(self._job)):
+        while (now := time.monotonic()) < end and (subscriptions := self._subscriptions()):
             if any(steer.run == mark for steer in read_steering(self._job)):
                 raise KeyboardInterrupt  # as when `egor stop` ends a pass
             self._retry = {url: retry for url, retry in self._retry.items() if url in subscriptions}
@@ -91,13 +104,14 @@ class Watcher:
             self._held.update(each for each in unsure if _is_held(job, each))
         seeds = [each.removesuffix("*") for each in patterns if each not in self._held]
         if self._revisit(patterns, seeds, seconds):
+            self._refuse_if_moved()
             for url in patterns:
                 amend(self._job, url, checked=began)
 
     def _deliver(self) -> None:
         if not is_job(self._job):
             return
-        subscriptions, job = read_subscriptions(self._job), Snapshot(self._job)
+        subscriptions, job = self._subscriptions(), Snapshot(self._job)
         for url, subscription in subscriptions.items():
             at, pause = self._retry.get(url, (0.0, 0.5))
             if at > time.monotonic():
