@@ -12,6 +12,7 @@ an older manifest finds that segment longer than it should be, and ignores the r
 """
 
 import struct
+from array import array
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
@@ -35,6 +36,7 @@ _LEAD = struct.Struct("<4sI")
 _FIELDS = struct.Struct("<IIQQ")
 _HEAD_SIZE = _LEAD.size + _FIELDS.size
 FRAME_VISITS = 64  # a lookup decodes one frame
+_INDEXED_SEGMENTS = 1024  # a lookup in any other reads that whole segment
 _decode = msgspec.msgpack.Decoder(list[Visit]).decode
 
 
@@ -44,6 +46,26 @@ class Frame(NamedTuple):
     group: int
     start: int
     end: int
+
+
+class _Span(NamedTuple):
+    """A frame's first serial, and its place in its segment."""
+
+    first: int
+    start: int
+    end: int
+
+
+class _FrameIndex:
+    """Where the frames of a closed segment are, in 16 bytes each, so that a large job's all fit in memory."""
+
+    def __init__(self, frames: list[Frame]) -> None:
+        self._firsts = array("Q", [frame.first for frame in frames])
+        self._bounds = array("Q", [files.HEADER.size, *(frame.end for frame in frames)])
+
+    def span_of(self, serial: int) -> _Span:
+        at = bisect_right(self._firsts, serial) - 1
+        return _Span(self._firsts[at], self._bounds[at], self._bounds[at + 1])
 
 
 def segment_name(first: int) -> str:
@@ -70,7 +92,7 @@ def find_frames(data: bytes, start: int = 0) -> Iterator[Frame]:
             yield frame
 
 
-def visits_in(data: bytes | bytearray, frame: Frame) -> list[Visit]:
+def visits_in(data: bytes | bytearray, frame: Frame | _Span) -> list[Visit]:
     return _decode(files.decompress(bytes(data[frame.start + _HEAD_SIZE : frame.end])))
 
 
@@ -102,7 +124,7 @@ def whole_frames(path: Path, data: bytes, first: int, end: int | None) -> list[F
     return frames
 
 
-def read_segment(job: Path, first: int, *, is_open: bool, frame: Frame | None = None) -> tuple[Path, bytes]:
+def read_segment(job: Path, first: int, *, is_open: bool, frame: _Span | None = None) -> tuple[Path, bytes]:
     # In this order, as the writer moves a segment from the one to the other.
     for folder in ("journal", "links"):
         with suppress(FileNotFoundError), (path := job / folder / segment_name(first)).open("rb") as file:
@@ -132,7 +154,7 @@ class Journal:
         self.closed, self.first = list(closed), first
         self._file: files.Appender | None = None
         self._unsynced: list[Visit] = []
-        self._closed_frames = lru_cache(maxsize=64)(self._read_closed)
+        self._closed_frames = lru_cache(maxsize=_INDEXED_SEGMENTS)(self._read_closed)
         self._frame_visits = lru_cache(maxsize=16)(self._read_frame)
         path, data = self._read(first)
         self._frames = whole_frames(path, data, first, None)
@@ -151,16 +173,17 @@ class Journal:
     def _read(self, first: int) -> tuple[Path, bytes]:
         return read_segment(self._job, first, is_open=first == self.first)
 
-    def _read_closed(self, place: int) -> list[Frame]:
+    def _read_closed(self, place: int) -> _FrameIndex:
         first, end = [*self.closed, self.first][place : place + 2]
-        return whole_frames(*self._read(first), first, end)
+        return _FrameIndex(whole_frames(*self._read(first), first, end))
 
-    def _frame_of(self, serial: int) -> Frame:
-        is_open = serial >= self.first
-        frames = self._frames if is_open else self._closed_frames(bisect_right(self.closed, serial) - 1)
-        return frames[bisect_right(frames, serial, key=lambda frame: frame.first) - 1]
+    def _frame_of(self, serial: int) -> _Span:
+        if serial < self.first:
+            return self._closed_frames(bisect_right(self.closed, serial) - 1).span_of(serial)
+        frame = self._frames[bisect_right(self._frames, serial, key=lambda frame: frame.first) - 1]
+        return _Span(frame.first, frame.start, frame.end)
 
-    def _read_frame(self, frame: Frame) -> list[Visit]:
+    def _read_frame(self, frame: _Span) -> list[Visit]:
         """A recrawl looks Visits up all over the journal, so only the one frame is read."""
         if frame.first >= self.first:
             return visits_in(self._open_data, frame)
