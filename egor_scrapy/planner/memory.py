@@ -17,7 +17,7 @@ from egor_scrapy.rules.outcomes import State
 
 # Bytes, from `python -m benchmarks start`. Its URLs are short, so a real job takes more.
 _ORDER_A_URL, _RANKS_A_URL, _HISTORY_A_PAGE, _COLLECTION_A_PAGE = 300, 80, 400, 450
-_GROUP_LIMITS = (Path("/sys/fs/cgroup/memory.max"), Path("/sys/fs/cgroup/memory/memory.limit_in_bytes"))
+_OWN_GROUPS, _GROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 
 
 class _MemoryUse(NamedTuple):
@@ -26,10 +26,22 @@ class _MemoryUse(NamedTuple):
     remedy: str
 
 
+def _limit_files() -> Iterator[Path]:
+    """Of this process's control group, as systemd and Slurm make, and of those above, as a container's is."""
+    with suppress(OSError):  # only Linux has them
+        for line in _OWN_GROUPS.read_text().splitlines():
+            _, controllers, name = line.split(":", 2)
+            for group in (own := Path(name.lstrip("/")), *own.parents):
+                if not controllers:  # version 2
+                    yield _GROUPS / group / "memory.max"
+                elif controllers == "memory":
+                    yield _GROUPS / "memory" / group / "memory.limit_in_bytes"
+
+
 def machine_memory() -> int:
-    """In bytes: the machine's, or its container's if that is less."""
+    """In bytes: the machine's, or the limit of a container or a service if that is less."""
     sizes = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
-    for path in _GROUP_LIMITS:
+    for path in _limit_files():
         with suppress(OSError, ValueError):  # there is no such file, or it says "max"
             sizes.append(int(path.read_text()))
     return min(sizes)

@@ -47,9 +47,23 @@ def test_seeds_that_are_still_in_the_inbox_count_and_stay_there(tmp_path, monkey
     assert len(rig.run(tmp_path, web, **ranked())) == 20
 
 
-def test_a_containers_limit_counts_if_it_has_one(tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "_GROUP_LIMITS", (tmp_path / "none", limit := tmp_path / "limit"))
+@pytest.mark.parametrize(
+    ("groups", "file"),
+    [
+        ("0::/", "memory.max"),
+        ("0::/system.slice/egor.service", "system.slice/egor.service/memory.max"),
+        ("0::/system.slice/egor.service", "system.slice/memory.max"),
+        ("5:cpu:/\n4:memory:/docker/1f", "memory/memory.limit_in_bytes"),
+        ("5:cpu:/\n4:memory:/slurm/job_7", "memory/slurm/job_7/memory.limit_in_bytes"),
+    ],
+)
+def test_the_limit_of_a_container_or_a_service_counts_if_it_has_one(tmp_path, monkeypatch, groups, file):
+    monkeypatch.setattr(memory, "_GROUPS", tmp_path)
+    monkeypatch.setattr(memory, "_OWN_GROUPS", own := tmp_path / "own")
+    (limit := tmp_path / file).parent.mkdir(parents=True, exist_ok=True)
+    limit.write_text("4096\n")
+    assert memory.machine_memory() > 2**28  # a system with no groups
+    own.write_text(groups + "\n")
+    assert memory.machine_memory() == 4096
     limit.write_text("max\n")
     assert memory.machine_memory() > 2**28
-    limit.write_text("4096\n")
-    assert memory.machine_memory() == 4096
