@@ -31,6 +31,11 @@ OVERLAY_URLS = 100_000
 _INCOMING_URLS = 150_000  # in memory
 _KNOWN_TO_INCOMING = 8  # a batch may cost a pass over the list, so it grows with the list
 _JUDGED_WHEN_CLOSER = URL_REFUSALS | {Reason.ELSEWHERE}
+# Going deeper and moving a cap are the usual changes, and should not cost a pass over the refused URLs.
+_NOT_ABOUT_URLS = (
+    *("depth_limit", "skip_mirrors", "steered"),
+    *("host_max_pages", "host_max_bytes", "host_max_seconds", "domain_max_pages"),
+)
 _MARK = Entry(State.FETCHED)
 _PENDING, _REFUSED = int(State.PENDING), int(State.REFUSED)
 
@@ -351,10 +356,7 @@ class JobState:
             Reason.MIRROR: not options.skip_mirrors,
         }
         reasons: set[int] = {reason for reason, differs in changed.items() if differs}
-        # Going deeper is the usual change, and should not cost a pass over the refusals.
-        same = replace(
-            options, depth_limit=old.depth_limit, skip_mirrors=old.skip_mirrors, steered=old.steered
-        )
+        same = replace(options, **{name: getattr(old, name) for name in _NOT_ABOUT_URLS})
         if rules or same != old:
             reasons |= URL_REFUSALS
         self.judge_again(reasons)

@@ -9,6 +9,7 @@ Once a spider gives a Request a priority, levels and shares hold nothing back: t
 """
 
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
 
@@ -110,7 +111,7 @@ class BreadthFirst:
     def _feed(self, now: float) -> None:
         tasks = self._tasks
         fair = max((tasks.room + len(self._state.out)) // max(len(self._active), 1), 1)
-        for origin, share in list(self._wanting_more.items()):
+        for origin, share in self._in_turn():
             if self._sweep is not None and share.drawn_at > -inf:
                 # More origins are due than fit at once, so this one has had its turn.
                 self._sweep_again |= not share.exhausted
@@ -122,6 +123,16 @@ class BreadthFirst:
             del self._wanting_more[origin]
             if not share.out:
                 del self._active[origin]
+
+    def _in_turn(self) -> Iterator[tuple[str, _Share]]:
+        """Origins that are past a cap come last: refusing their backlog must not keep others waiting."""
+        capped = []
+        for origin, share in list(self._wanting_more.items()):
+            if self._tasks.room > 0 and self._tasks.is_past_cap(origin):
+                capped.append((origin, share))
+            else:
+                yield origin, share
+        yield from capped
 
     def _draw(self, origin: str, share: _Share, fair: int, now: float) -> None:
         # A share is about a second's work, within bounds.

@@ -127,6 +127,9 @@ class Tasks:
     def _passes_over(self, origin: str) -> bool:
         return self.is_closed(origin) or self._policies.diverts(origin)
 
+    def is_past_cap(self, origin: str) -> bool:
+        return self._policies.room(host_of(origin)) is None
+
     def _wanted(self, url: str, entry: Entry) -> bool:
         return self._draws.allows(url, entry) and self._policies.covers(url)
 

@@ -8,7 +8,7 @@ from math import inf
 
 import pytest
 
-from egor_scrapy.job.state import read_job
+from egor_scrapy.job.state import JobState, read_job
 from egor_scrapy.job.store import folder as job_module
 from egor_scrapy.job.store.entry import Tally
 from egor_scrapy.planner.planner import Planner
@@ -16,6 +16,7 @@ from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of
+from tests.planner import rig
 from tests.planner.simulation import WEB, Graph, add, crawl, entries, fetched, problems, shrink
 
 HISTORIES = int(os.environ.get("HISTORIES", "60"))  # raise it for a longer search
@@ -144,6 +145,23 @@ def test_a_host_cap_holds_across_runs_until_it_is_raised(tmp_path, cap, round_si
     assert sorted(Counter(map(host_of, fetched(tmp_path))).values()) == [3, 5, 5]
     assert Counter(e.reason for e in entries(tmp_path).values()) == {Reason.NONE: 13, Reason.HOST_CAP: 30}
     assert crawl(tmp_path, graph, WEB).requests.total() == 30
+
+
+def test_the_backlog_of_a_host_past_its_cap_keeps_no_other_waiting(tmp_path):
+    rig.run(tmp_path, lambda url: None, ["http://a.example/"], options=WEB)
+    seeds = [*(f"http://a.example/{number}" for number in range(20)), "http://b.example/"]
+    with rig.running(tmp_path, None, seeds, options=Options(scope="web", host_max_pages=1)) as run:
+        assert [task.url for task in run.planner.next_batch(0)] == ["http://b.example/"]
+
+
+def test_moving_a_cap_takes_no_pass_over_the_urls_that_are_out_of_scope(tmp_path, monkeypatch):
+    rig.run(tmp_path, lambda url: ("", {"links": ("http://b.example/",)}), ["http://a.example/"])
+    judged = []
+    monkeypatch.setattr(JobState, "judged", lambda _, url, entry: judged.append(url) or entry)
+    rig.run(tmp_path, None, options=Options(host_max_pages=9))
+    assert not judged
+    rig.run(tmp_path, None, options=Options(host_max_pages=9, exclude=("x",)))
+    assert set(judged) == {"http://b.example/"}
 
 
 def test_a_host_that_was_put_off_is_called_back_while_others_give_pages(tmp_path):
