@@ -4,6 +4,7 @@ import os
 import platform
 import subprocess
 import sys
+import time
 
 NAMES = (
     "speed",
@@ -36,10 +37,12 @@ def main() -> None:
     print(f"Python {platform.python_version()}, {platform.machine()}, {os.cpu_count()} cores")
     for name in sys.argv[1:] or NAMES:
         print(f"\n== {name}", flush=True)
+        began = time.monotonic()
         # Each has a process of its own, so that none inherits another's memory or core.
         subprocess.run(
             [sys.executable, "-u", "-c", f"from benchmarks.{name} import main; main()"], check=True
         )
+        print(f"({name} took {time.monotonic() - began:.0f} s)")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from pathlib import Path
 from benchmarks.web import NETWORK, cores
 
 _OPEN_FILES = 1024  # the usual limit
-_LONGEST_RUN = 900
+_LONGEST_RUN = 1800
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,7 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.urls import origin_of
 
 # Hosts, and pages on each.
-_PAIRS = (((20_000, 2), (200_000, 2)), ((100, 200), (100, 2000)))
+_PAIRS = (((20_000, 1), (200_000, 1)), ((100, 200), (100, 2000)))
 
 
 def _crawl(hosts: int, pages: int) -> float:
