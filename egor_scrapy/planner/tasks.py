@@ -33,6 +33,7 @@ from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.web.pages.sitemaps import is_exempt_from_budget
 
 _REFUSALS_AT_ONCE = 30_000  # then the planner gets to commit, merge files and see a request to stop
+_EMPTY_DRAWS_AT_ONCE = 1000  # likewise, as a sweep may find thousands of origins that are done already
 _LARGEST_DRAW = 2048
 
 
@@ -97,7 +98,7 @@ class Tasks:
         self.with_fetchers: set[str] = set()
         self.aside: dict[str, tuple[FileRequest, Role]] = {}  # those of them that scripts are waiting for
         self._batch: Batch = []
-        self._refused = 0  # by draws for this batch
+        self._refused = self._empty_draws = 0  # by draws for this batch
         self.retries: list[tuple[float, str]] = []  # a heap
         self._failures: Counter[str] = Counter()
         self._own_retry_times: dict[str, int] = {}  # of the Requests that are out and name one
@@ -112,7 +113,7 @@ class Tasks:
     @property
     def must_yield(self) -> bool:
         """If so, there is no room until the batch has been taken."""
-        return self._refused >= _REFUSALS_AT_ONCE
+        return self._refused >= _REFUSALS_AT_ONCE or self._empty_draws >= _EMPTY_DRAWS_AT_ONCE
 
     @property
     def room(self) -> int:
@@ -144,6 +145,7 @@ class Tasks:
             # Where a new rule refuses URLs by the million, small draws would be most of the cost.
             asked = max(lacking, min(refused_in_a_row, _LARGEST_DRAW))
             drawn = known.draw(origin, max_depth, asked, self._wanted)
+            self._empty_draws += not drawn
             passed: dict[str, Entry] = {}
             exhausted = len(drawn) < asked
             for url, entry in drawn.items():
@@ -324,5 +326,6 @@ class Tasks:
         return dropped
 
     def take_batch(self) -> Batch:
-        batch, self._batch, self._refused = self._batch, [], 0
+        batch, self._batch = self._batch, []
+        self._refused = self._empty_draws = 0
         return batch

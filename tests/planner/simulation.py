@@ -40,6 +40,7 @@ def shrink(monkeypatch) -> None:
     monkeypatch.setattr(planner, "OVERLAY_URLS", 20)
     monkeypatch.setattr(planner, "_JOURNAL_VISITS", 15)
     monkeypatch.setattr(tasks, "_REFUSALS_AT_ONCE", 3)
+    monkeypatch.setattr(tasks, "_EMPTY_DRAWS_AT_ONCE", 2)
     monkeypatch.setattr(breadth_first, "time", SimpleNamespace(thread_time=lambda: 0.0))
     monkeypatch.setattr(os, "fsync", lambda fd: None)
     for module in (body_index, policy_state):

@@ -205,3 +205,12 @@ def test_refusing_a_long_backlog_leaves_the_planner_time_for_other_work(tmp_path
             breaks += 1
     assert breaks > 1
     assert [task.url for task in batch] == urls[60:65]
+
+
+def test_a_sweep_over_origins_that_are_done_is_not_all_in_one_batch(tmp_path):
+    with rig.running(tmp_path, lambda url: None, [f"http://h{n}.example/" for n in range(10)]) as run:
+        assert len(run.finish()) == 10
+        run.planner.job.known.forget_draws()  # as when hosts that were put off get another chance
+        assert run.planner.next_batch(1e6) == [] and not run.planner.idle
+        while not run.planner.idle:
+            assert run.planner.next_batch(2e6) == []
