@@ -6,6 +6,7 @@ The CPU of a crawl of one page is taken off, since a start that costs the same w
 The small crawl runs before the large one and after it, as other work on the machine raises CPU times too.
 """
 
+import subprocess
 import sys
 from contextlib import ExitStack
 
@@ -25,6 +26,8 @@ def _crawl(hosts: int, pages: int) -> egor.Cost:
         seeds = egor.write_seeds(folder, (home for web in webs for home in web.homes()))
         cost = egor.run(egor.crawl(seeds, "--job", folder / "job"))
         reports = [web.report() for web in webs]
+        if sum(report.distinct for report in reports) != hosts * pages:
+            subprocess.run(egor.command("status", folder / "job"), check=False)  # it says why
     print(
         f"{hosts:,} x {pages:,} pages: {cost.cpu:.1f} s of CPU in {cost.seconds:.0f} s, {cost.peak_mb:.0f} MB"
     )
