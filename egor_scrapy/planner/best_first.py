@@ -48,6 +48,7 @@ class BestFirst:
         self._ranking: Iterator[tuple[int, int]] = iter(())  # host and id of what is not yet picked
         self._hosts_waiting = 0
         self._stale = True  # whether URLs have come since the ranking
+        self._awaits_budget = False  # an agent's comes a part at a time
         self._began: float | None = None
         self._scoring_seconds = self._graph_seconds = 0.0
         self._unseen = 1
@@ -63,7 +64,7 @@ class BestFirst:
     @property
     def idle(self) -> bool:
         """After `select`: whether there is nothing more to fetch."""
-        return not self._rounds.parts
+        return not (self._rounds.parts or self._awaits_budget)
 
     def done(self, url: str) -> None:
         self._rounds.done(self._host_of.pop(url))
@@ -84,6 +85,7 @@ class BestFirst:
                     break
                 self._rank(hurried=True)
             self._feed(now)
+        self._awaits_budget = self._tasks.budget_left <= 0 and not self._rounds.parts and self._has_waiting()
         resting = self._has_news and not self._rounds.awaited and self._tasks.budget_left > 0
         self.wake_at = rank_at if resting else self._rounds.leave_at
         if self._tasks.must_yield:
@@ -96,6 +98,11 @@ class BestFirst:
             or self._unseen < self._journal.next_serial
             or min(self._known.least_new_due, self._state.least_unmerged) < NOT_DUE
         )
+
+    def _has_waiting(self) -> bool:
+        self._state.merge()
+        self._take_new_due()
+        return bool(self._frontier.waiting.any())
 
     def _see_visits(self) -> None:
         for _, visit in self._journal.visits(self._unseen):
@@ -153,10 +160,13 @@ class BestFirst:
         self._scoring_seconds += time.thread_time() - began
         return picked
 
-    def _feed(self, now: float) -> None:
+    def _take_new_due(self) -> None:
         if self._known.least_new_due < NOT_DUE:
             self._see_visits()  # first, so that ids follow the order in which URLs were found
             self._take_due()
+
+    def _feed(self, now: float) -> None:
+        self._take_new_due()
         if not self._tasks.must_yield:
             self._rounds.feed(now, self._hand_out, capacity=self._tasks.room + len(self._state.out))
 

@@ -102,7 +102,7 @@ class Agent:
             self._take_up(view)
         elif not (reading.is_fenced or view.awaited):
             self._lease_until = sent_at + _USED_LEASE * self._settings.lease
-            self._budget.confirm(job.progress().caps.pages, self.peers.of_run(view.run))
+            self._budget.confirm(job.progress().caps.pages, self.peers.of_run(view.run, view.members))
         if letters := self._mail.read(reading.letters, view.id):
             job.receive(letters)
         self._settle(view)
@@ -136,6 +136,8 @@ class Agent:
         elif share.members == old.members and view.previous == old.view:
             self._job.save(share)
         else:
+            # Its lease and its part of the budget were for the old members: one that is gone may still fetch.
+            self._lease_until, self._budget = -inf, Budget()
             self._mail.start_over()
             self._job.move(share)
         self._membership.note(view)
@@ -155,7 +157,7 @@ class Agent:
         before = self._before if self._before and self._before.run == run else Presence(0, 0, "", run)
         progress = job.progress()
         made = before.requests + progress.requests
-        cap, others = progress.caps.pages, self.peers.of_run(run)
+        cap, others = progress.caps.pages, self.peers.of_run(run, share.members)
         wants_more = self.view is not None and not progress.is_idle
         claim = self._budget.claim(cap, others, made=made, out=progress.out, wants_more=wants_more)
         job.allow(self._budget.granted(cap) - before.requests)

@@ -22,6 +22,12 @@ def lacking(steers: Sequence[Steer], among: Sequence[Steer]) -> list[Steer]:
     return missing
 
 
+def to_take_in(theirs: Sequence[Steer], mine: Sequence[Steer]) -> list[Steer]:
+    """Its own that they lack will come after theirs there, so they come once more here."""
+    new = lacking(theirs, mine)
+    return new and new + lacking(mine, theirs)
+
+
 def with_steers_of(theirs: CrawlRules, mine: CrawlRules) -> CrawlRules:
     if not (new := lacking(mine.steers, theirs.steers)):
         return theirs
@@ -36,6 +42,8 @@ def _values(rules: CrawlRules) -> dict[str, object]:
 
 def differences(mine: CrawlRules, theirs: CrawlRules) -> dict[str, tuple[object, object]]:
     """By the name of an option or a setting: this agent's value, and theirs."""
+    if (mine.options, mine.settings) == (theirs.options, theirs.settings):
+        return {}
     own, other = _values(mine), _values(theirs)
     pairs = {name: (own.get(name), other.get(name)) for name in own | other}
     return {name: pair for name, pair in pairs.items() if pair[0] != pair[1]}

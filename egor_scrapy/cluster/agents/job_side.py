@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import partial
 
 from egor_scrapy.cluster.agents.agent import Progress
-from egor_scrapy.cluster.agents.agreement import lacking
+from egor_scrapy.cluster.agents.agreement import to_take_in
 from egor_scrapy.cluster.agents.mail import Parcel
 from egor_scrapy.cluster.agents.membership import RunCaps
 from egor_scrapy.cluster.agents.messages import CrawlRules, Letter
@@ -19,6 +19,10 @@ from egor_scrapy.planner.agents.ownership import Offers
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.ownership import Share
+
+
+def _shared(steers: list[steering.Steer]) -> list[steering.Steer]:
+    return [each for each in steers if each.command not in ("", "stop")]
 
 
 class PlannerJob:
@@ -40,14 +44,12 @@ class PlannerJob:
 
     def rules(self, theirs: CrawlRules | None) -> CrawlRules:
         path = self._job.path
-        for steer in lacking(theirs.steers, steering.read_steering(path)) if theirs else ():
+        for steer in to_take_in(theirs.steers, _shared(steering.read_steering(path))) if theirs else ():
             steering.append(path, steer)
         steers = steering.read_steering(path)
         options = steering.steered(self._state.scope.options, steers)
         self.has_changed |= options != self._state.scope.options
-        return CrawlRules(
-            options, self._settings, [each for each in steers if each.command not in ("", "stop")]
-        )
+        return CrawlRules(options, self._settings, _shared(steers))
 
     def move(self, share: Share) -> None:
         self._state.change_share(share)

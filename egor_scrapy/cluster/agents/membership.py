@@ -127,7 +127,7 @@ class Membership:
         others = self._peers.all_in(view)
         if others is not None and not caps.is_endless and all(each.is_idle for each in (mine, *others)):
             return FINISHED
-        everyone = [mine, *self._peers.of_run(view.run)]
+        everyone = [mine, *self._peers.of_run(view.run, view.members)]
         if 0 < caps.pages <= sum(presence.requests for presence in everyone):
             return "max_pages"
         return "max_bytes" if 0 < caps.size <= sum(presence.received for presence in everyone) else ""

@@ -1,6 +1,9 @@
 """What an agent has heard from the others. Silence is measured by its own clock, so theirs do not matter."""
 
+from msgspec.structs import replace
+
 from egor_scrapy.cluster.agents.messages import Presence, View
+from egor_scrapy.rules.ownership import Members
 
 
 class Peers:
@@ -37,9 +40,13 @@ class Peers:
         present = self.in_view(view)
         return list(present.values()) if len(present) == len(self.others(view)) else None
 
-    def of_run(self, run: int) -> list[Presence]:
-        """Lost agents too: what they have fetched has been spent."""
-        return [presence for presence in self.latest.values() if presence.run == run]
+    def of_run(self, run: int, members: Members) -> list[Presence]:
+        """Lost agents too: what they have fetched has been spent, and the rest of their claims is free."""
+        return [
+            presence if name in members else replace(presence, claim=presence.requests, is_idle=True)
+            for name, presence in self.latest.items()
+            if presence.run == run
+        ]
 
     def is_beating(self, name: str) -> bool:
         return name in self._moving and not self.latest[name].has_left
