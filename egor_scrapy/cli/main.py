@@ -24,7 +24,7 @@ GROUPS = {
     "Keep them fresh": ("recrawl", "changes", "watch"),
     "Study the links": ("rank", "graph", "compare"),
     "One round at a time": ("process", "links"),
-    "Upkeep": ("import", "compact", "verify", "repair", "completion"),
+    "Upkeep": ("import", "merge", "compact", "verify", "repair", "completion"),
 }
 COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 # The names of the original Egor's programs.

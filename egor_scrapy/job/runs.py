@@ -15,7 +15,7 @@ from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import RunKind, RunRecord, shadow_of
 
-_KEPT = 20
+KEPT_RUNS = 20
 _QUIET_SECONDS = 60.0
 # Between the runs of a continuous crawl, as each leaves a file of the journal behind.
 _SWITCH_SECONDS = 600.0
@@ -48,7 +48,7 @@ class Runs:
             run = None if run.kind != kind or stopped else run
         if run is None:
             job.commit()
-            job.amend(runs=[*runs[1 - _KEPT :], RunRecord(kind, job.journal.next_serial, time())])
+            job.amend(runs=[*runs[1 - KEPT_RUNS :], RunRecord(kind, job.journal.next_serial, time())])
         elif run.kind == "watch" and kind != "watch":
             job.amend(runs=[*runs[:-1], replace(run, kind=kind)])
 

@@ -44,6 +44,23 @@ def stays_in_domain(url: str, redirect: str) -> bool:
     return registered_domain(host_of(url)) == registered_domain(host_of(redirect))
 
 
+def refusals_in_doubt(old: Options, options: Options) -> set[int]:
+    """Those, besides URL_REFUSALS, that a change of options may lift."""
+    changed = {
+        Reason.CONTENT_TYPE: options.types != old.types,
+        Reason.TRAP_SAME_PAGES: options.max_same_pages != old.max_same_pages,
+        Reason.TRAP_PARAMETER: options.max_same_pages != old.max_same_pages,
+        Reason.DOMAIN_CAP: options.domain_max_pages != old.domain_max_pages,
+        Reason.SITE_CAP: options.sites != old.sites,
+        Reason.SITE_DEPTH: options.depth_limit != old.depth_limit,
+        Reason.HOST_CAP: options.host_caps != old.host_caps,
+        Reason.COLLECTION_CAP: bool(old.max_collection) and not options.max_collection,
+        Reason.SCOPE_RULE: True,  # their code may have changed
+        Reason.MIRROR: not options.skip_mirrors,
+    }
+    return {reason for reason, differs in changed.items() if differs}
+
+
 class JobState:
     def __init__(self, job: JobFiles) -> None:
         self.job, self.known = job, job.known
@@ -302,10 +319,14 @@ class JobState:
             entry = self.judged(url, entry)
         self.put(url, entry, old)
         if entry.visit:
-            self._shallower.offer([f"{entry.visit:016x} {url}"], Entry(depth=entry.depth))
-            self._shallower.bound(_INCOMING_URLS)
+            self.count_links_again(url, entry)
         if entry.is_sitemap:
             self._refetch_if_in_wrong_role(url, entry)
+
+    def count_links_again(self, url: str, entry: Entry) -> None:
+        """For a visited URL that has come closer. The next `merge` does it."""
+        self._shallower.offer([f"{entry.visit:016x} {url}"], Entry(depth=entry.depth))
+        self._shallower.bound(_INCOMING_URLS)
 
     def _read_if_linked(self, url: str, entry: Entry) -> None:
         """The entry keeps its Visit, so that the stored reply is read, with no second request."""
@@ -343,19 +364,7 @@ class JobState:
         """The next checkpoint must save them, before any Visit is recorded."""
         self.merge()
         old, self.scope = self.scope.options, Scope(options, self._has_mark, rules)
-        changed = {
-            Reason.CONTENT_TYPE: options.types != old.types,
-            Reason.TRAP_SAME_PAGES: options.max_same_pages != old.max_same_pages,
-            Reason.TRAP_PARAMETER: options.max_same_pages != old.max_same_pages,
-            Reason.DOMAIN_CAP: options.domain_max_pages != old.domain_max_pages,
-            Reason.SITE_CAP: options.sites != old.sites,
-            Reason.SITE_DEPTH: options.depth_limit != old.depth_limit,
-            Reason.HOST_CAP: options.host_caps != old.host_caps,
-            Reason.COLLECTION_CAP: bool(old.max_collection) and not options.max_collection,
-            Reason.SCOPE_RULE: True,  # their code may have changed
-            Reason.MIRROR: not options.skip_mirrors,
-        }
-        reasons: set[int] = {reason for reason, differs in changed.items() if differs}
+        reasons = refusals_in_doubt(old, options)
         same = replace(options, **{name: getattr(old, name) for name in _NOT_ABOUT_URLS})
         if rules or same != old:
             reasons |= URL_REFUSALS

@@ -101,9 +101,13 @@ class RevisitRecorder:
             return self._not_modified(visit, old, entry, records)
         if visit.status == 200 and visit.digest and not visit.reason:
             records = self._reused(visit, records) if visit.reused else self._stored_once(visit, old, records)
+        self.note_change(visit, old, records)
+        return records
+
+    def note_change(self, visit: Visit, old: Visit | None, records: bytes) -> None:
+        """For a page that was fetched. `old` is its answer before."""
         if old and old.state is State.FETCHED and not (visit.for_script or visit.is_rendered_late):
             visit.change = self._change(visit, old, records)
-        return records
 
     def _not_modified(self, visit: Visit, old: Visit, entry: Entry, records: bytes) -> bytes:
         serial, holder = self._holder(visit.previous)
@@ -202,6 +206,8 @@ class RevisitRecorder:
             same = visit.dom_fingerprint == old.dom_fingerprint
         elif same := visit.digest == old.digest:
             visit.fingerprint = old.fingerprint
+        elif visit.dropped:
+            same = bool(visit.fingerprint) and visit.fingerprint == old.fingerprint
         else:
             new = self._stored(self._journal.get(visit.original)) if visit.original else None
             visit.fingerprint = fingerprint_of_block((new or first_record(records)[0]).block)

@@ -39,7 +39,7 @@ class Relinker:
         """For each Visit in turn, before it goes into the new journal."""
         if visit.kind in (Kind.PAGE, Kind.REREAD):
             visit.previous = self._find(visit.url)
-        if visit.kind is not Kind.PAGE:
+        if visit.kind is not Kind.PAGE and not visit.set_aside:
             return
         if visit.original:
             self._find_body(visit, was_reread)

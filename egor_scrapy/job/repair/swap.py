@@ -15,17 +15,17 @@ from pathlib import Path
 from egor_scrapy import files
 from egor_scrapy.job.store.manifest import NAME, REPAIRED, REPLACED, SPARE
 
-_DRAFT, _PLAN = "repairing", "plan.json"
+DRAFT, _PLAN = "repairing", "plan.json"
 
 
 def new_draft(job: Path) -> Path:
-    shutil.rmtree(job / _DRAFT, ignore_errors=True)
-    return job / _DRAFT
+    shutil.rmtree(job / DRAFT, ignore_errors=True)
+    return job / DRAFT
 
 
 def commit(job: Path, unwanted: list[Path]) -> None:
     """`unwanted` are files of the job that go aside with nothing in their place."""
-    draft = job / _DRAFT
+    draft = job / DRAFT
     streams = [f"streams/{path.name}" for path in sorted(draft.glob("streams/*"))]
     plan = {
         "version": 1,
@@ -37,12 +37,12 @@ def commit(job: Path, unwanted: list[Path]) -> None:
 
 
 def commit_compaction(job: Path, new: list[str]) -> None:
-    (job / _DRAFT / REPLACED).mkdir(parents=True)  # now, so that `finish` needs no room
+    (job / DRAFT / REPLACED).mkdir(parents=True)  # now, so that `finish` needs no room
     _commit(job, {"version": 1, "aside": f"{REPAIRED}/{REPLACED}", "unwanted": [], "new": new})
 
 
 def _commit(job: Path, plan: Mapping[str, object]) -> None:
-    draft = job / _DRAFT
+    draft = job / DRAFT
     files.sync_folder(draft / "streams")
     files.replace(draft / _PLAN, json.dumps(plan).encode())
     _move(draft, job / REPAIRED)

@@ -12,7 +12,7 @@ from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.listfile import Block, ListFile
 from egor_scrapy.rules.scope import site_marks
 
-_SEEDS_SHOWN = 5
+SEEDS_SHOWN = 5
 
 
 def _marking(state: JobState, seeds: ListFile) -> Iterator[Block]:
@@ -59,9 +59,9 @@ def take_inbox(job: JobWriter, state: JobState) -> bool:
         _take(job, state, seeds := ListFile(path))
         if number % 50 == 0:
             save(job, state)  # merges the new lists, each of which holds a file open
-        shown += seeds.read(0).urls[:_SEEDS_SHOWN]
+        shown += seeds.read(0).urls[:SEEDS_SHOWN]
     if paths:
-        save(job, state, first_seeds=list(dict.fromkeys(shown))[:_SEEDS_SHOWN])
+        save(job, state, first_seeds=list(dict.fromkeys(shown))[:SEEDS_SHOWN])
     for path in paths:
         path.unlink()
     return bool(paths)

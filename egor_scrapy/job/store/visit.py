@@ -112,6 +112,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     length: int = 0  # 0 if there are no records
     imported: bool = False  # its records came from another file, and `time` is theirs
     dropped: bool = False  # it had records, until a compaction
+    set_aside: bool = False  # a merge made it an ASIDE, as another job's answer stands for the page
 
     # Filled in by the planner: how it relates to earlier Visits.
     previous: int = 0  # serial of the page's latest answer before this Visit, which may itself have failed
@@ -174,7 +175,7 @@ class Visit(msgspec.Struct, omit_defaults=True, gc=False):
     def holds_body(self) -> bool:
         """Whether a revisit record may refer to its record."""
         whole = self.status == 200 and not (self.reason or self.original)
-        return whole and self.kind is Kind.PAGE and bool(self.digest and self.length)
+        return whole and (self.kind is Kind.PAGE or self.set_aside) and bool(self.digest and self.length)
 
     def leave_out(self, what: LeftOut, count: int = 1) -> None:
         """Say how many of something the page has lost, in the place of any count given before."""

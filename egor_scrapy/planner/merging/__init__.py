@@ -1,0 +1,1 @@
+"""Making one ordinary job of several, such as the folders of agents."""
