@@ -83,6 +83,12 @@ class PolicyState:
         except sqlite3.Error as error:
             raise self.fault(error) from None
 
+    def run_for_each(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
+        try:
+            self._opened().executemany(statement, rows)
+        except sqlite3.Error as error:
+            raise self.fault(error) from None
+
     def fault(self, error: Exception) -> EgorError:
         self._discard()
         return EgorError(f"{self._job / NAME}: {error}. Nothing is lost: the next run makes it again.")
@@ -148,11 +154,11 @@ class SavedTable(Generic[_Value]):
         self._cached[key] = value
 
     def flush(self) -> None:
-        for key in sorted(self._changed):
-            if (value := self._cached[key]) is None:
-                self._state.run("DELETE FROM rows WHERE name = ? AND key = ?", self.name, key)
-            else:
-                self._state.run(
-                    "REPLACE INTO rows VALUES (?, ?, ?)", self.name, key, msgspec.msgpack.encode(value)
-                )
+        if not self._changed:
+            return
+        name, changed = self.name, [(key, self._cached[key]) for key in sorted(self._changed)]
+        removed = [(name, key) for key, value in changed if value is None]
+        kept = [(name, key, msgspec.msgpack.encode(value)) for key, value in changed if value is not None]
+        self._state.run_for_each("DELETE FROM rows WHERE name = ? AND key = ?", removed)
+        self._state.run_for_each("REPLACE INTO rows VALUES (?, ?, ?)", kept)
         self._changed.clear()

@@ -26,7 +26,7 @@ _LINK_NAMES = b"a|area|base|frame|link|meta|noscript|template|plaintext"
 _EMBED_NAMES = b"img|image|use|source|video|audio|track|embed|object|input"
 _EMBED_ATTRIBUTES = b"style|background|src|poster|data-"  # how their names begin
 _FRAME_SOURCES = ("src", "data-src", "data-lazy-src")
-_COMMON_NAMES = b"span|code|td|p|li|tr|div"
+_COMMON_NAMES = b"code|td|p|li|tr|div|th|em|var|dd|dt|span|ul|h[1-6]|pre|dl|table|strong|br|b|i"
 _RAW_NAMES = b"|".join(RAW_TEXT_NAMES)
 # 13.2.5.15 to 13.2.5.31: after "<!--", a script may hold "<script>" and "</script>" in pairs.
 _SCRIPT_TEXT = (
@@ -69,9 +69,10 @@ def _tokens(xhtml: bool, embeds: bool) -> PagePattern:
     other_tag = rb"(?!(?i:%s|/template|/noscript)[\s/>])/?[a-zA-Z][^\s/>]*+%s[\s/]*+>" % (names, attributes)
     no_tag = rb"(?![a-zA-Z]|/[a-zA-Z])(?:%s|[!?/][^>]*+|<+(?=<)|)" % COMMENT
     others = _repeated(rb'\s++(?!href=|rel="[^"]*?(?:&|(?i:nofollow)))' + plain)
-    # Each choice begins just after a "<". The first two add nothing to the last, but take fewer steps.
+    # Each choice begins just after a "<". The first three add nothing to the last, but take fewer steps.
     choices = (
-        rb"/(?!template|noscript)[a-z0-9]++>",
+        rb"/(?:span>|(?!template|noscript)[a-z0-9]++>)",
+        rb'span class="[^"]*+">',
         rb'(?:%s)(?: class="[^"]*+"|)>' % _COMMON_NAMES,
         rb'a%s(?:\s++href="#[^"]*+"%s|)>' % (others, others),  # it leads to no other page
         rb"(?!a )(?:%s|%s)" % (no_tag, other_tag),
