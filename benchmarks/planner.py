@@ -127,7 +127,7 @@ def _measure(folder: Path, millions: float) -> None:
 
 def main(words: tuple[str, ...] = ()) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("millions", type=float, nargs="*", default=[0.5, 50])
+    parser.add_argument("millions", type=float, nargs="*", default=[0.5, 100])
     parser.add_argument("--keep", type=Path, help="a folder in which the lists are built once")
     given = parser.parse_args(words)
     with egor.scratch() as scratch:
