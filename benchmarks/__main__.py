@@ -18,6 +18,7 @@ NAMES = (
     "passes",
     "growth",
     "merge",
+    "merged_jobs",
     "workers",
     "display",
     "cluster",

@@ -57,7 +57,9 @@ class EntryMerger:
         own = [(source, entry) for source, entry in found if entry.reason not in _LEFT_TO_OTHERS]
         outcome, is_settled = self._outcome(url, found, own)
         entry = outcome._replace(flags=place.flags, hops=place.hops, depth=place.depth, parent=place.parent)
-        if outcome.flags & FOR_SCRIPT and not entry.flags & FOR_SCRIPT:
+        if entry.flags & FOR_SCRIPT:  # it is judged only when a page asks for it
+            return entry
+        if outcome.flags & FOR_SCRIPT:
             is_settled = entry.state == State.FETCHED and not (
                 is_unread_page(url, entry, self._journal, state.scope.options.types)
                 and not state.refusal(url, entry)
@@ -94,9 +96,9 @@ class EntryMerger:
             reread = latest.reading if latest.reading > latest.answer else 0
             return entry._replace(visit=latest.visit, reread=reread), is_settled
         for source, entry in own:
-            if entry.reason and entry.reason not in self._lifted[source]:
+            if entry.reason and (entry.flags & FOR_SCRIPT or entry.reason not in self._lifted[source]):
                 return entry._replace(visit=0, reread=0), True
-        return Entry(flags=FOR_SCRIPT * all(e.flags & FOR_SCRIPT for _, e in found)), False
+        return Entry(), False
 
     def _after_visit(self, serial: int, answer: int, own: Found) -> tuple[Entry, bool]:
         for source, entry in own:
