@@ -4,8 +4,10 @@ import time
 from collections.abc import Mapping
 from functools import partial
 
+from msgspec.structs import replace
+
 from egor_scrapy.cluster.agents.agent import Progress
-from egor_scrapy.cluster.agents.agreement import to_take_in
+from egor_scrapy.cluster.agents.agreement import differences, to_take_in
 from egor_scrapy.cluster.agents.mail import Parcel
 from egor_scrapy.cluster.agents.membership import RunCaps
 from egor_scrapy.cluster.agents.messages import CrawlRules, Letter
@@ -43,13 +45,21 @@ class PlannerJob:
         self.has_changed = False
 
     def rules(self, theirs: CrawlRules | None) -> CrawlRules:
-        path = self._job.path
-        for steer in to_take_in(theirs.steers, _shared(steering.read_steering(path))) if theirs else ():
-            steering.append(path, steer)
-        steers = steering.read_steering(path)
+        if theirs and theirs.steers:
+            self._take_steers(theirs)
+        steers = steering.read_steering(self._job.path)
         options = steering.steered(self._state.scope.options, steers)
         self.has_changed |= options != self._state.scope.options
         return CrawlRules(options, self._settings, _shared(steers))
+
+    def _take_steers(self, theirs: CrawlRules) -> None:
+        """One that came with their very options keeps them: a later run's flags may have undone a steer."""
+        path, options = self._job.path, self._state.scope.options
+        mine = steering.read_steering(path)
+        for steer in (new := to_take_in(theirs.steers, _shared(mine))):
+            steering.append(path, steer)
+        if new and not mine and not differences(CrawlRules(options), CrawlRules(theirs.options)):
+            self._planner.change_options(replace(options, steered=len(new)))
 
     def move(self, share: Share) -> None:
         self._state.change_share(share)

@@ -36,8 +36,11 @@ def link_visits(state: JobState, offers: Mapping[str, Entry]) -> list[Visit]:
 
 
 def held_visits(state: JobState, pages: Mapping[str, Entry]) -> list[Visit]:
+    """A page from before the recrawl that is under way goes as a link alone, so its owner fetches it."""
     journal, visits = state.job.journal, []
     for url, entry in sorted(pages.items(), key=lambda page: page[1].visit):
+        if entry.visit < state.job.manifest.recrawl:
+            continue
         last = journal.get(journal.last_reading(entry) or entry.visit)
         visit = Visit(url, 0.0, kind=Kind.HELD, requested=False, status=last.status, type=last.type)
         visit.repeat_links(last)
