@@ -22,5 +22,5 @@ class Lease:
         self._until = until
 
     def mend(self) -> None:
-        """The fetcher has no Task."""
+        """The fetcher has no Task, or only pages in the browser."""
         self.is_broken = False

@@ -48,6 +48,7 @@ from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of, normalize, origin_of
 
 if TYPE_CHECKING:
+    from egor_scrapy.planner.agents.files import AgentFiles
     from egor_scrapy.planner.rendering.files import ScriptFiles
 
 logger = logging.getLogger(__name__)
@@ -96,8 +97,9 @@ class Planner:
             self.state, limits, self._draws, self.policies, self._revisits, taken_over=taken_over
         )
         self._files: ScriptFiles | None = None
+        self.agent_files: AgentFiles | None = None  # the same, for an agent
         if options.renders:
-            self._serve_scripts()
+            self.serve_scripts()
         self.order = (limits.selection or BreadthFirst)(self.tasks, limits)
         self._deadline = now + (limits.max_seconds or inf)
         self._commit_at = self._maintain_at = now + _COMMIT_SECONDS
@@ -107,11 +109,17 @@ class Planner:
         self._seed_warnings = 0
         self.takeover = Takeover(job, self.tasks, self.policies, self._store, now)
 
-    def _serve_scripts(self) -> None:
+    def serve_scripts(self) -> None:
+        """From now on. Another agent may ask for a file before this one has heard that pages are rendered."""
+        if self._files is not None:
+            return
+        from egor_scrapy.planner.agents.files import AgentFiles
         from egor_scrapy.planner.rendering import files, gains
 
         self.limits.round_size = min(self.limits.round_size, _RENDERED_ROUND)
-        self._files = files.ScriptFiles(self.tasks, self.limits.retry_times)
+        if self.ownership is not None:
+            self.agent_files = AgentFiles(self.job, self.tasks, self.limits.retry_times, self.ownership)
+        self._files = self.agent_files or files.ScriptFiles(self.tasks, self.limits.retry_times)
         self._gains = gains.GainJudge(self.state)
 
     def change_options(self, options: Options) -> None:
@@ -127,8 +135,7 @@ class Planner:
         if options.render != old.render:
             from egor_scrapy.planner.rendering.choice import RenderChoice
 
-            if self._files is None:
-                self._serve_scripts()
+            self.serve_scripts()
             choice = RenderChoice(job, self.state, self.limits) if options.renders else None
             self.policies.swap(RenderChoice, choice, job.journal)
         if options.deepest != old.deepest:
@@ -228,6 +235,8 @@ class Planner:
             return  # late: it was settled by another fetcher
         if report.recalled:
             self.tasks.recall(visit.url)
+            if self._files is not None:
+                self._files.on_recall(visit.url)
             return
         self.received += visit.size
         if visit.requests:
@@ -285,10 +294,10 @@ class Planner:
         if self.cap_reached(now) or not self.takeover.finish_if_due(now):
             return []
         self.outages.resume_if_due(now)
-        if self._files is not None:
-            self._files.retry(now)
         for url in self.tasks.retry(now):
             self.order.done(url)
+        if self._files is not None:
+            self._files.retry(now)
         self.order.select(now)
         if self.order.idle and take_inbox(self.job, self.state):
             self.order.select(now)

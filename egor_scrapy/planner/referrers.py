@@ -23,21 +23,28 @@ class Referrers:
 
     def _read_parent(self, serial: int) -> _Parent | None:
         visit = self._job.journal.get(serial)
-        if visit.kind not in (Kind.PAGE, Kind.REREAD):
+        if visit.kind not in (Kind.PAGE, Kind.REREAD, Kind.LINKS, Kind.HELD):
             return None
         return _Parent(visit.url, visit.referrer_policy, 300 <= visit.status < 400)
 
     def referer_of(self, url: str, entry: Entry) -> str:
-        """As in a browser, a redirect passes its own Referer on, and each hop may shorten that."""
+        source, policy = self.source_of(url, entry)
+        return referer(source, url, policy)
+
+    def source_of(self, url: str, entry: Entry) -> tuple[str, str]:
+        """What the Referer is made from, or "", and by which policy.
+
+        As in a browser, a redirect passes its own Referer on, and each hop may shorten that.
+        """
         hops = [url]
         while entry.flags & EMBEDDED and entry.parent and (parent := self._parent(entry.parent)):
             if not parent.is_redirect:
                 value = url_of(parent.key)
-                for target in reversed(hops):
+                for target in reversed(hops[1:]):
                     value = referer(value, target, parent.policy)
-                return value
+                return value, parent.policy
             if parent.key in hops:
                 break
             hops.append(parent.key)
             entry = self._job.known.get(parent.key) or Entry()
-        return ""
+        return "", ""

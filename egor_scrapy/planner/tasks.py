@@ -290,6 +290,11 @@ class Tasks:
         """It waits as a retry does, but goes before those, in the order in which it came back."""
         self.with_fetchers.remove(url)
         self._policies.on_recall(url)
+        if self.aside.pop(url, None):  # whoever waits for it asks again
+            self._finish(url)
+            if entry := self.state.known.get(url):
+                self.state.known.put(url, entry, entry)  # to be drawn again, if it is due
+            return
         self._recalls += 1
         heapq.heappush(self.retries, (-1 / self._recalls, url))
 
@@ -305,9 +310,7 @@ class Tasks:
             url = heapq.heappop(self.retries)[1]
             room = self._policies.room(host_of(url))
             entry = self.state.out[url]
-            if url in self.aside:  # it was recalled, and a page still waits for it
-                self._hand_out(origin_of(url), {url: entry})
-            elif self._policies.diverts(origin_of(url)):
+            if self._policies.diverts(origin_of(url)):
                 self._finish(url)
                 self.state.known.put(url, entry, entry)  # to be drawn again
                 dropped.append(url)

@@ -212,28 +212,29 @@ class Run:
         self.alarm.wake()
 
     def _holds_lease(self) -> bool:
-        """An agent's. When it runs out, every Task goes back to the planner."""
+        """An agent's. When it runs out, every Task that may yet make a request goes back to the planner."""
         if not (holds := self._lease.holds(lease_clock())) and self._handing_back is None:
             self._handing_back = asyncio.ensure_future(self._hand_tasks_back())
         return holds
 
     async def _hand_tasks_back(self) -> None:
-        await self._give_up_tasks(_LEASE_GRACE_SECONDS)
+        await self._give_up_tasks(_LEASE_GRACE_SECONDS, but_rendered=True)
         self._lease.mend()
         self._handing_back = None
 
-    async def _give_up_tasks(self, grace: float) -> int:
+    async def _give_up_tasks(self, grace: float, *, but_rendered: bool = False) -> int:
+        """A page in the browser has its reply, and asks the planner for all else."""
         fetcher, cut_at, cut_off = self.fetcher, time.monotonic() + grace, set()
         if self._login is not None:
             self._login.drop_tasks()
         while True:
             fetcher.drop_tasks()
-            if not fetcher.unsettled:
+            if fetcher.unsettled <= (self.renderer.busy if but_rendered and self.renderer else 0):
                 break
             if time.monotonic() >= cut_at:
                 turns = (turn for host in fetcher.pacer.hosts.values() for turn in host.turns)
                 cut_off |= {turn for turn in turns if turn.on_wire and turn.kind is Kind.PAGE}
-                self._abort_downloads()
+                (self.client.abort if but_rendered else self._abort_downloads)()
             self.alarm.wake()
             await asyncio.sleep(_DRAIN_SECONDS)
         self.outbox.flush()

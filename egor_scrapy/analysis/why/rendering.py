@@ -1,7 +1,7 @@
 """What the browser made of one page, or why it was not given the page."""
 
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.job.protocol.rendering import CREDENTIALS
+from egor_scrapy.job.protocol.rendering import AGENT_SILENT, CREDENTIALS, SITE_MOVING
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.left_out import SCRIPT_FILES, SCRIPT_POSTS
@@ -11,6 +11,8 @@ from egor_scrapy.rules.urls import host_of
 _CAUSES = {
     SCRIPT_POSTS.name: "it is no GET, and --allow-post does not name it",
     CREDENTIALS: "it would be asked for with credentials or cookies that are not for this site",
+    AGENT_SILENT: "the agent that owns its site was silent",
+    SITE_MOVING: "its site was moving to another agent",
 }
 
 

@@ -10,7 +10,8 @@ from egor_scrapy.cluster.agents.agent import Progress
 from egor_scrapy.cluster.agents.agreement import differences, to_take_in
 from egor_scrapy.cluster.agents.mail import Parcel
 from egor_scrapy.cluster.agents.membership import RunCaps
-from egor_scrapy.cluster.agents.messages import CrawlRules, Letter
+from egor_scrapy.cluster.agents.messages import CrawlRules, Letter, View
+from egor_scrapy.cluster.agents.peers import Peers
 from egor_scrapy.job.seeds.intake import save
 from egor_scrapy.job.store import steering
 from egor_scrapy.job.store.visit import Kind
@@ -85,6 +86,10 @@ class PlannerJob:
                 if (keeps_held or visit.kind is not Kind.HELD) and is_news(self._state, visit):
                     visit.agent, visit.time = letter.sender, now
                     self._planner.take_in(visit)
+            if letter.files:
+                self._planner.serve_scripts()
+            if files := self._planner.agent_files:
+                files.receive(letter.sender, letter.files)
         self._job.commit()
         self.has_changed = True
 
@@ -94,7 +99,15 @@ class PlannerJob:
             self._handing_over.add(owner)
         self.has_changed |= self._ownership.has_outgoing
         offers = self._ownership.take(owner)
-        return Parcel(held + link_visits(self._state, offers), partial(self._delivered, owner, offers))
+        files = self._planner.agent_files.relay.take(owner) if self._planner.agent_files else []
+        return Parcel(held + link_visits(self._state, offers), partial(self._delivered, owner, offers), files)
+
+    def hear(self, view: View, peers: Peers, *, lease: float, now: float) -> None:
+        """Call after each step of a member."""
+        if files := self._planner.agent_files:
+            others = peers.others(view)
+            started = {name: peers.latest[name].started if name in peers.latest else 0.0 for name in others}
+            files.hear(view.id, started, {name for name in others if peers.silence(name, now) > lease})
 
     def _delivered(self, owner: str, offers: Offers) -> None:
         self._handing_over.discard(owner)

@@ -3,7 +3,7 @@
 So Redis holds at most one letter from each agent to each other, however slow a receiver is.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import count
 from math import inf
@@ -11,11 +11,13 @@ from typing import NamedTuple
 
 from egor_scrapy.cluster.agents.messages import Letter, Presence
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.planner.agents.file_relay import FileMessage
 
 
 class Parcel(NamedTuple):
     visits: list[Visit]
     on_delivery: Callable[[], None]
+    files: Sequence[FileMessage] = ()
 
 
 @dataclass(slots=True)
@@ -44,9 +46,9 @@ class Mail:
         """Returns those to take in. The caller must commit them before it sends `write`'s letters."""
         for letter in letters:
             flight = self._in_flight.get(letter.sender)
-            if not letter.visits and flight and flight.id == letter.id:
+            if letter.is_empty and flight and flight.id == letter.id:
                 self._in_flight.pop(letter.sender).parcel.on_delivery()
-        taken = [letter for letter in letters if letter.visits and letter.view == view]
+        taken = [letter for letter in letters if not letter.is_empty and letter.view == view]
         self._acknowledgements += [(letter.sender, Letter(self._me, letter.id)) for letter in taken]
         return taken
 
@@ -56,7 +58,7 @@ class Mail:
         """`receivers` are in this agent's view."""
         letters, self._acknowledgements = self._acknowledgements, []
         for name, presence in receivers.items():
-            if name not in self._in_flight and (parcel := parcel_for(name)).visits:
+            if name not in self._in_flight and ((parcel := parcel_for(name)).visits or parcel.files):
                 self._in_flight[name] = _InFlight(next(self._ids), parcel)
             if (flight := self._in_flight.get(name)) is None:
                 continue
@@ -65,5 +67,6 @@ class Mail:
                 or now >= flight.sent_at + self._resend_seconds
             ):
                 flight.sent_to, flight.sent_at = (presence.view, presence.started), now
-                letters.append((name, Letter(self._me, flight.id, presence.view, flight.parcel.visits)))
+                visits, files = flight.parcel.visits, list(flight.parcel.files)
+                letters.append((name, Letter(self._me, flight.id, presence.view, visits, files)))
         return letters

@@ -9,6 +9,7 @@ import msgspec
 
 from egor_scrapy.job.store.steering import Steer
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.planner.agents.file_relay import FileMessage
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.ownership import Members
 
@@ -52,12 +53,17 @@ class Presence(msgspec.Struct, frozen=True, array_like=True):
 
 
 class Letter(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Visits for another agent or, with none, the acknowledgement of the letter of that id."""
+    """For another agent or, with nothing in it, the acknowledgement of the letter of that id."""
 
     sender: str
     id: str
     view: str = ""
     visits: list[Visit] = []
+    files: list[FileMessage] = []  # what pages in the browser ask for, and get
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.visits or self.files)
 
 
 @dataclass(frozen=True, slots=True)

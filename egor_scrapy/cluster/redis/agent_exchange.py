@@ -42,7 +42,7 @@ class AgentExchange:
             pipeline.hset(presences, self._agent, encode(beat.presence)).pexpire(presences, kept)
         for receiver, letter in beat.letters:
             box = self._key("agents", "mail", receiver)
-            slot = self._agent + ("" if letter.visits else " acknowledges")
+            slot = self._agent + (" acknowledges" if letter.is_empty else "")
             pipeline.hset(box, slot, files.compress(encode(letter))).pexpire(box, kept)
         pipeline.pexpire(view, kept)
         outcomes = pipeline.execute(raise_on_error=False)

@@ -32,7 +32,7 @@ class RedisAgent:
     ) -> None:
         self._agent, self._job, self._news, self._client, self._refusal = agent, job, news, client, refusal
         self._exchange = AgentExchange(client, agent.name, lease)
-        self._interval = min(_BEAT_SECONDS, lease / 10)
+        self._lease, self._interval = lease, min(_BEAT_SECONDS, lease / 10)
         self._beat = Beat()
         self._answer: Future[Reading] | None = None
         self._sent_at = self._send_at = -inf
@@ -76,6 +76,8 @@ class RedisAgent:
             self._beat = self._agent.step(reading, sent_at=self._sent_at, now=lease_clock())
         except OtherRules as other:
             raise self._refusal(other) from None
+        if view := self._agent.view:
+            self._job.hear(view, self._agent.peers, lease=self._lease, now=lease_clock())
         self._news.tell(lease_clock())
         is_urgent = self._beat.letters or self._beat.proposal or self._job.has_changed
         self._send_at = self._sent_at + (_HURRIED_SECONDS if is_urgent else self._interval)

@@ -4,12 +4,19 @@ A fetcher requests nothing for a browser by itself. It tells the planner of each
 from the job, or after a Task for the file has come back from whichever fetcher has its host.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 
 import msgspec
 
 CREDENTIALS = "credentials"  # the refusal for a page that the user's credentials are not for
+NOT_HELD = "not-stored"
+AGENT_SILENT, SITE_MOVING = "agent-silent", "site-moving"  # the refusals that say nothing of the file
+
+
+def was_left_waiting(lacking: Mapping[str, str] | None) -> bool:
+    """Whether a page lacks a file only because no agent could fetch it just then."""
+    return lacking is not None and any(why in (AGENT_SILENT, SITE_MOVING) for why in lacking.values())
 
 
 class Render(IntEnum):

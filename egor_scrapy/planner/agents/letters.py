@@ -2,14 +2,18 @@
 
 A LINKS Visit has URLs that share a depth, hops and flags. A HELD Visit says that the sender holds a page, and
 has the page's links, so that the new owner can count them again if a shorter way to the page turns up.
+It `is_static` if nothing is left to render.
 """
 
 import time
 from collections.abc import Iterator, Mapping
 
+from egor_scrapy.job.protocol.rendering import was_left_waiting
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, PROBE, Entry, to_entries
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.planner.referrers import Referrers
+from egor_scrapy.planner.rendering.held import may_have_scripts
 from egor_scrapy.rules.keys import is_request_key
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.ownership import Share, owner_of
@@ -22,13 +26,15 @@ def link_visits(state: JobState, offers: Mapping[str, Entry]) -> list[Visit]:
     for url, entry in sorted(offers.items()):
         parent = entry.parent if has_callbacks or entry.flags & EMBEDDED or is_request_key(url) else 0
         groups.setdefault((parent, entry.depth, entry.hops, entry.flags & ~PROBE), []).append(url)
-    visits = []
+    visits, referrers = [], Referrers(state.job)
     for (parent, depth, hops, flags), urls in sorted(groups.items()):
         visit = Visit("", 0.0, kind=Kind.LINKS, requested=False, links=tuple(urls))
         visit.depth, visit.hops, visit.flags = depth, hops, flags
         if parent:
             page = journal.get(parent)
             visit.url, visit.referrer_policy = page.url, page.referrer_policy
+            if flags & EMBEDDED and 300 <= page.status < 400:  # a redirect passes its own Referer on
+                visit.url, visit.referrer_policy = referrers.source_of(urls[0], offers[urls[0]])
             saved = page.requests or {}
             visit.requests = {url: saved[url] for url in urls if url in saved} or None
         visits.append(visit)
@@ -42,7 +48,11 @@ def held_visits(state: JobState, pages: Mapping[str, Entry]) -> list[Visit]:
         if entry.visit < state.job.manifest.recrawl:
             continue
         last = journal.get(journal.last_reading(entry) or entry.visit)
+        answer = journal.get(journal.last_answer(entry.visit) or entry.visit)
+        if was_left_waiting(answer.lacking):
+            continue  # it goes as a link alone, so that the new owner renders it whole
         visit = Visit(url, 0.0, kind=Kind.HELD, requested=False, status=last.status, type=last.type)
+        visit.is_static = answer.rendered or bool(answer.render_problem) or not may_have_scripts(answer)
         visit.repeat_links(last)
         visit.note_entry(entry)
         visit.nofollow, visit.left_out, visit.parent = (), None, 0

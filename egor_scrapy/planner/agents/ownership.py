@@ -26,7 +26,7 @@ class Ownership(Policy):
         self._outgoing: dict[str, Offers] = {}  # by owner
         self._behind: set[str] = set()  # owners that may have more than `_outgoing` had room for
         self.lease_until = -inf  # by the lease clock
-        self._has_lease = False
+        self.has_lease = False
         self._allowance = 0.0
         self.ended = ""
 
@@ -43,7 +43,7 @@ class Ownership(Policy):
 
     def diverts(self, origin: str) -> bool:
         if (owner := self.share.owner_of(origin)) == self.share.agent:
-            return not (self._has_lease and self.share.may_fetch(origin))
+            return not (self.has_lease and self.share.may_fetch(origin))
         offers, deepest = self._outgoing.setdefault(owner, {}), self._state.scope.deepest
         room = LETTER_URLS - len(offers)
         drawn = self._state.known.draw(
@@ -87,8 +87,8 @@ class Ownership(Policy):
 
     def set_lease(self, until: float, now: float) -> bool:
         """Returns whether fetching may go on after a break."""
-        had_lease, self._has_lease, self.lease_until = self._has_lease, now < until, until
-        if is_back := self._has_lease and not had_lease:
+        had_lease, self.has_lease, self.lease_until = self.has_lease, now < until, until
+        if is_back := self.has_lease and not had_lease:
             self._state.known.forget_draws()
         return is_back
 

@@ -15,15 +15,14 @@ import msgspec
 from egor_scrapy import formatting
 from egor_scrapy.job.mark_due import mark
 from egor_scrapy.job.protocol.messages import Role, Task
-from egor_scrapy.job.protocol.rendering import HeldReply, Render
+from egor_scrapy.job.protocol.rendering import HeldReply, Render, was_left_waiting
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.policy import Policy
-from egor_scrapy.planner.rendering.held import fresh_from, held_reply
+from egor_scrapy.planner.rendering.held import fresh_from, held_reply, may_have_scripts
 from egor_scrapy.planner.tasks import Limits
-from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.keys import is_route_key, request_url
 from egor_scrapy.rules.left_out import SHELLS
 from egor_scrapy.rules.outcomes import Reason, State
@@ -57,10 +56,6 @@ class FamilyYield(msgspec.Struct, array_like=True, gc=False):
         return bool(self.gained) or self.tried < _MOST_FALSE_SHELLS
 
 
-def _may_have_scripts(visit: Visit) -> bool:
-    return visit.holds_page and visit.type in (*HTML_TYPES, "") and not visit.is_static
-
-
 class RenderChoice(Policy):
     def __init__(self, job: JobWriter, state: JobState, limits: Limits) -> None:
         self._job, self._state, self._journal, self._limits = job, state, job.journal, limits
@@ -68,7 +63,10 @@ class RenderChoice(Policy):
         self._families = job.policy_state.table("render families", FamilyYield)
         self._passed_over = job.policy_state.table("unrendered pages", bool)  # whether each is a shell
         self._put_off = job.policy_state.table("pages with put-off files", bool)
+        self._held_elsewhere = job.policy_state.table("unrendered pages of other agents", bool)
         self.tables = self._families, self._passed_over, self._put_off
+        if state.share is not None:
+            self.tables += (self._held_elsewhere,)
         self.replay_from = min(table.next_serial for table in self.tables)
         self._chosen: dict[str, str] = {}  # the families of the samples that are out
         self._out: Counter[str] = Counter()
@@ -90,9 +88,12 @@ class RenderChoice(Policy):
         return inf if self._takes_all(name) else self._family(name).room - self._out[name]
 
     def replay(self, serial: int, visit: Visit) -> None:
+        if visit.kind is Kind.HELD and not visit.is_static:
+            self._held_elsewhere.put(f"{family_of(visit.url)} {visit.url}", True)
         if not visit.is_answer:
             return
-        if Reason.HOST_ASKED_TO_WAIT.label in (visit.lacking or {}).values():
+        lacking = visit.lacking or {}
+        if Reason.HOST_ASKED_TO_WAIT.label in lacking.values() or was_left_waiting(lacking):
             self._put_off.put(visit.url, True)
         elif visit.previous and self._put_off.get(visit.url):
             self._put_off.put(visit.url, None)
@@ -101,12 +102,12 @@ class RenderChoice(Policy):
         family = self._family(name := family_of(visit.url))
         was_listed = bool(visit.previous) and self._is_listed(visit.url)
         is_tried = visit.rendered or bool(visit.render_problem) or (was_listed and bool(visit.reused))
-        if is_tried or _may_have_scripts(visit):
+        if is_tried or may_have_scripts(visit):
             family.pages += not visit.previous
             if is_tried and (was_listed or not visit.previous):
                 family.tried, family.gained = family.tried + 1, family.gained + visit.gained
             self._families.put(name, family)
-        if not is_tried and _may_have_scripts(visit):
+        if not is_tried and may_have_scripts(visit):
             self._passed_over.put(f"{name} {visit.url}", SHELLS.name in (visit.left_out or ()))
         elif was_listed:
             self._passed_over.put(f"{name} {visit.url}", None)
@@ -129,10 +130,21 @@ class RenderChoice(Policy):
         room, shells = self._room(name), shells and self._family(name).trusts_shells
         if self._limits.watched or (room <= 0 and not shells):
             return False
+        has_others = room == inf and self._fetch_again(name)
         rows = islice(self._passed_over.items(f"{name} "), None if shells or room == inf else int(room))
-        return self._mark(
-            key[len(name) + 1 :] for n, (key, is_shell) in enumerate(rows) if n < room or is_shell
-        )
+        urls = (key[len(name) + 1 :] for n, (key, is_shell) in enumerate(rows) if n < room or is_shell)
+        return self._mark(urls) or has_others
+
+    def _fetch_again(self, name: str) -> bool:
+        """Pages that came with a site have their replies with another agent. No sample is worth a request."""
+        state, has_any, keys = self._state, False, (key for key, _ in self._held_elsewhere.items(f"{name} "))
+        while some := sorted(key[len(name) + 1 :] for key in islice(keys, _MARKED_AT_ONCE)):
+            for url, entry in state.known.find(some).items():
+                if entry.reason == Reason.HELD_ELSEWHERE and not self._journal.get(entry.visit).is_static:
+                    state.put(url, state.judged(url, entry), entry)
+                    has_any = True
+            state.bound_overlay()
+        return has_any
 
     def on_idle(self) -> bool:
         """A family's last page may go out before it has had its samples."""
@@ -151,11 +163,12 @@ class RenderChoice(Policy):
         else:
             name, least = family_of(task.url), self._least_to_reuse
             is_listed = entry.reason == Reason.DUE_AGAIN and self._is_listed(task.url)
-            if is_listed or (last and last.for_script and entry.state == State.PENDING):
+            is_unfinished = last and entry.reason == Reason.DUE_AGAIN and was_left_waiting(last.lacking)
+            if is_listed or is_unfinished or (last and last.for_script and entry.state == State.PENDING):
                 task.held = self._held(serial, least)
             was_tried = last is not None and (last.rendered or bool(last.render_problem))
             task.render = self._choose(task.url, name, surely=was_tried or (is_listed and serial >= least))
-        if task.held or (last and task.render >= Render.IF_SCRIPTS and _may_have_scripts(last)):
+        if task.held or (last and task.render >= Render.IF_SCRIPTS and may_have_scripts(last)):
             task.etag = task.modified = ""  # a 304 has nothing to render
 
     @property
@@ -187,6 +200,10 @@ class RenderChoice(Policy):
                 del self._out[name]
 
     def on_visit(self, serial: int, visit: Visit) -> None:
+        if visit.kind is Kind.HELD:
+            self.replay(serial, visit)
+            if not visit.is_static and self._room(name := family_of(visit.url)) == inf:
+                self._unsampled.add(name)
         if visit.kind is not Kind.PAGE:
             return
         was_chosen = visit.url in self._chosen

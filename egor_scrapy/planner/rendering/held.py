@@ -4,10 +4,16 @@ from contextlib import suppress
 
 from egor_scrapy.errors import Damaged
 from egor_scrapy.job.bodies import locate_records, stored_reply
-from egor_scrapy.job.protocol.rendering import HeldReply
+from egor_scrapy.job.protocol.rendering import HeldReply, was_left_waiting
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.folder import JobFiles
+from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.web.warc.http_block import split_reply
+
+
+def may_have_scripts(visit: Visit) -> bool:
+    return visit.holds_page and visit.type in (*HTML_TYPES, "") and not visit.is_static
 
 
 def held_reply(job: JobFiles, serial: int) -> HeldReply | None:
@@ -28,4 +34,5 @@ def fresh_from(job: JobFiles, page: Entry) -> int:
     from before the last, nor from before the recrawl began.
     """
     last = job.journal.last_answer(page.visit)
-    return max(job.manifest.recrawl, last if last and job.journal.get(last).rendered else 0, 1)
+    was_rendered = last and (visit := job.journal.get(last)).rendered and not was_left_waiting(visit.lacking)
+    return max(job.manifest.recrawl, last if was_rendered else 0, 1)
