@@ -25,7 +25,7 @@ class Rig:
             self._now += 100
             self._tasks += self.planner.next_batch(self._now)
             if self._tasks:
-                self._answer(self._tasks.pop(0))
+                self.answer(self._tasks.pop(0))
                 return True
         return False
 
@@ -34,7 +34,7 @@ class Rig:
             assert len(self.asked) < 20_000, "it does not end"
         return self.asked
 
-    def _answer(self, task):
+    def answer(self, task):
         self.asked.append(task.url)
         text, fields = (found := self.web(task.url)) or ("", {})
         status = 302 if fields.get("redirect") and not text else 200 if found else 404

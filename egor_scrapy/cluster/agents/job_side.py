@@ -115,6 +115,7 @@ class PlannerJob:
 
     def has_handed_over(self) -> bool:
         if self._handover is not None:
+            self._job.commit()  # a new owner never fetches a page that it is told of
             self._handover.advance()
             if self._handover.is_all_taken and not self._handing_over:
                 self._handover = None
