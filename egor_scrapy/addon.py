@@ -66,12 +66,17 @@ _OURS: dict[str, dict[str, int | str]] = {
 }
 # Only for a spider that may yield Requests.
 _FOR_SPIDERS: dict[str, dict[str, int | str]] = {
+    "DOWNLOAD_HANDLERS": {
+        "data": "scrapy.core.downloader.handlers.datauri.DataURIDownloadHandler",
+        "file": "scrapy.core.downloader.handlers.file.FileDownloadHandler",
+    },
     "SPIDER_MIDDLEWARES": {
         "egor_scrapy.middlewares.scheduling.SchedulingMiddleware": 11,
         "egor_scrapy.middlewares.scheduling.DepthMarker": 900,
     },
     "EXTENSIONS": {
         "egor_scrapy.extensions.contract.ContractWatch": 0,
+        "egor_scrapy.extensions.local.LocalRequests": 0,
         "egor_scrapy.extensions.state.SavedState": 0,
     },
 }

@@ -12,6 +12,7 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from egor_scrapy.cluster.planner_thread import HIGH_BACKLOG
+from egor_scrapy.extensions.local import LocalRequests, is_local
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.ticket import Ticket
 from egor_scrapy.fetcher.visit import note_error
@@ -22,23 +23,24 @@ from egor_scrapy.rules.keys import is_unsaved_key
 from egor_scrapy.rules.politeness import QuietHours
 from egor_scrapy.run.differences import warn_of_difference
 from egor_scrapy.run.run import Run
-from egor_scrapy.run.saved_requests import TICKET
+from egor_scrapy.run.saved_requests import OUR_VERBATIM, SOURCE, TICKET
 from egor_scrapy.scrapy_internals import QuickSignals, RequestTasks, contain_panics
 
 logger = logging.getLogger(__name__)
 
 
 class Scheduler(BaseScheduler):
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, local: LocalRequests | None) -> None:
         """The scheduler's life is the run's: it starts the run, and closes it."""
         self._run, self._fetcher, self._carrier = run, run.fetcher, run.carrier
         self._alarm, self._outbox, self._saver = run.alarm, run.outbox, run.saver
         self._quiet_hours: QuietHours = run.config["EGOR_QUIET_HOURS"]
         self._is_quiet = False
+        self._local = local
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(run_of(crawler))
+        return cls(run_of(crawler), crawler.get_extension(LocalRequests))
 
     def open(self, spider: Spider) -> None:
         self._spider = spider
@@ -56,15 +58,21 @@ class Scheduler(BaseScheduler):
     def has_pending_requests(self) -> bool:
         if self._fetcher.stopped:
             return False
-        return bool(self._fetcher.unsettled or self._outbox) or self._carrier.ended is None
+        is_reading = self._local and self._local.waiting
+        return bool(self._fetcher.unsettled or self._outbox or is_reading) or self._carrier.ended is None
 
     def enqueue_request(self, request: Request) -> bool:
-        """For Requests that no page gave: those of start(), an errback or a signal handler."""
+        """For Requests that no page gave: those of start(), an errback, a local reply or a signal handler."""
+        if self._local and is_local(request):
+            return self._local.add(request)
         if (saved := self._saver.save(request)) is None:
             return False
         url, text = saved
         depth = request.meta.get("depth")
-        visit = Visit("", time.time(), kind=Kind.START if depth is None else Kind.ASIDE, requested=False)
+        kind = Kind.START if depth is None else Kind.ASIDE
+        if depth is not None and SOURCE in request.meta and self._local and self._local.is_seed(request):
+            kind, depth = Kind.START, depth + 1
+        visit = Visit("", time.time(), kind=kind, requested=False)
         visit.depth, visit.links, visit.requests = depth or 0, (url,), {url: text} if text else None
         self._outbox.add(Report(visit), hurry=False)
         return True
@@ -73,6 +81,8 @@ class Scheduler(BaseScheduler):
         self._alarm.acknowledge()
         if self._carrier.backlog > HIGH_BACKLOG or (self._quiet_hours.spans and self._keeps_quiet()):
             return None
+        if self._local and self._local.waiting and not self._fetcher.stopped:
+            return self._local.waiting.popleft()
         while ticket := self._fetcher.next_ticket():
             try:
                 request = ticket.request = self._request(ticket)
@@ -98,7 +108,7 @@ class Scheduler(BaseScheduler):
         )
 
     def _request(self, ticket: Ticket) -> Request:
-        meta = {TICKET: ticket, "depth": ticket.task.depth, "verbatim_url": True}
+        meta = {TICKET: ticket, "depth": ticket.task.depth, "verbatim_url": OUR_VERBATIM}
         if ticket.task.request:
             return self._saver.load(ticket.task, meta)
         if file := ticket.task.file:

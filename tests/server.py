@@ -167,7 +167,10 @@ async def _read_request(site: int, reader: asyncio.StreamReader) -> Hit | None:
     arrived = time.monotonic()
     request, *lines = head.decode("latin-1").split("\r\n")[:-2]
     method, path, _ = request.split(" ")
-    headers = {name.lower(): value.strip() for name, _, value in (line.partition(":") for line in lines)}
+    values = {}
+    for name, _, value in (line.partition(":") for line in lines):
+        values.setdefault(name.lower(), []).append(value.strip())
+    headers = {name: ", ".join(each) for name, each in values.items()}
     body = await reader.readexactly(int(headers.get("content-length", 0)))
     return Hit(site, method, path, headers, body, arrived)
 

@@ -37,12 +37,14 @@ def will_retry(ticket: Ticket, request: Request) -> bool:
     return ticket.visit.retryable and not ticket.task.last
 
 
-def mark_source(request: Request, ticket: Ticket, number: int) -> None:
+def mark_source(ticket: Ticket, request: Request, number: int) -> None:
     """The same output of the same page has the same source, also when a crash has the page fetched again."""
     request.meta.update({"depth": ticket.task.depth, SOURCE: f"{number} {ticket.task.url}"})
 
 
-def marking_errback(ticket: Ticket, request: Request) -> Callable[[Failure], AsyncIterator[Any]] | None:
+def marking_errback(
+    request: Request, mark: Callable[[Request, int], None]
+) -> Callable[[Failure], AsyncIterator[Any]] | None:
     """After a failed download no middleware sees the errback's Requests, which would pass for seeds."""
     if (errback := request.errback) is None:
         return None
@@ -55,7 +57,7 @@ def marking_errback(ticket: Ticket, request: Request) -> Callable[[Failure], Asy
         number = 0
         async for output in as_async_generator(await ensure_awaitable(iterate_spider_output(result))):
             if isinstance(output, Request):
-                mark_source(output, ticket, number := number + 1)
+                mark(output, number := number + 1)
             yield output
 
     return call

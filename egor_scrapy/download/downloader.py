@@ -9,14 +9,15 @@ from contextvars import ContextVar
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
-from scrapy import Request, signals
+from scrapy import Request, Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import DownloadCancelledError, IgnoreRequest
 from scrapy.http import Response
 from scrapy.utils.misc import load_object
+from twisted.internet.defer import Deferred
 
 from egor_scrapy.download import other_handlers
-from egor_scrapy.download.callbacks import keeps_redirect, marking_errback, will_retry
+from egor_scrapy.download.callbacks import keeps_redirect, mark_source, marking_errback, will_retry
 from egor_scrapy.download.failures import failure_of, refusal_error, scrapy_error
 from egor_scrapy.download.handler import HttpHandler
 from egor_scrapy.download.translate import (
@@ -25,6 +26,7 @@ from egor_scrapy.download.translate import (
     parts_of,
     ticket_of,
 )
+from egor_scrapy.extensions.local import LocalRequests, is_local
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.respelling import Respelling
 from egor_scrapy.fetcher.sitemaps import read_sitemap
@@ -75,6 +77,7 @@ class Downloader(SlotlessDownloader):
         self._fetcher, self._queries, self._may_send = run.fetcher, run.queries, run.may_send
         self._form, self._types, self._parser = run.form, run.options.types, run.parser
         self._renderer, self._is_foreign = run.renderer, not isinstance(crawler.spider, JobSpider)
+        self._local = crawler.get_extension(LocalRequests)  # None for Egor's own spider
         self._most_replacements = _MOST_REPLACEMENTS + run.config["RETRY_TIMES"]
         handlers = crawler.settings.getwithbase("DOWNLOAD_HANDLERS")
         paths = [handlers[scheme] for scheme in ("http", "https") if handlers[scheme] is not None]
@@ -106,11 +109,28 @@ class Downloader(SlotlessDownloader):
     def waiting(self) -> int:
         return self._fetcher.awaited + (self._renderer.busy if self._renderer else 0)
 
+    def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
+        """Only `engine.download_async` comes this way."""
+        if self._local:
+            self._local.trust_if_in_start(request)
+        return super().fetch(request)
+
     async def download(self, request: Request) -> Response | Request:
         if ticket := ticket_of(request):
             return await self._download_for(ticket, request)
         request.meta.pop(TICKET, None)  # it may have come along in a copy of another's meta
-        return await self._direct.download(request)
+        if (local := self._local) is None:
+            return await self._direct.download(request)
+        local.note_start(request)
+        try:
+            result = await self._direct.download(request)
+        except Exception:
+            if is_local(request):
+                request.errback = marking_errback(request, partial(local.mark_output, request))
+            raise
+        if isinstance(result, Request):
+            local.note_replacement(request, result)
+        return result
 
     async def _download_for(self, ticket: Ticket, request: Request) -> Response:
         visit, own = ticket.visit, self._for_spider(ticket)
@@ -118,7 +138,7 @@ class Downloader(SlotlessDownloader):
         if own:
             own.prepare(ticket, request)
         if ticket.refusal is not None:
-            request.errback = marking_errback(ticket, request)
+            request.errback = marking_errback(request, partial(mark_source, ticket))
             self._fetcher.settle(ticket)
             raise refusal_error(ticket.refusal) if request.errback else IgnoreRequest()
         _in_middlewares.set(ticket)
@@ -233,7 +253,7 @@ class Downloader(SlotlessDownloader):
             return
         own = self._for_spider(ticket)
         retries = own.will_retry(ticket, request, error) if own else will_retry(ticket, request)
-        request.errback = None if retries else marking_errback(ticket, request)
+        request.errback = None if retries else marking_errback(request, partial(mark_source, ticket))
         if isinstance(error, DownloadCancelledError):
             logger.warning("%s: %s", ticket.url, error)
         logger.debug("%s: %s", ticket.url, ticket.visit.detail)
@@ -246,11 +266,16 @@ class Downloader(SlotlessDownloader):
             return await self._send(request, ticket, ticket)
         if ticket is not None:
             self._fetcher.end_turn(ticket)
+        elif self._local and is_local(request) and self._local.may_read(request):
+            return await self.through_handler(request)
         if (url := normalize(request.url)) is None:
             raise IgnoreRequest("only http and https URLs are fetched")
         try:
             depth = request.meta.get("depth", 0)
-            turn = await self._fetcher.wait_for_turn(url, depth, behind=_in_middlewares.get())
+            is_seed = self._local is not None and request in self._local.trusted
+            turn = await self._fetcher.wait_for_turn(
+                url, depth, behind=_in_middlewares.get(), is_seed=is_seed
+            )
         except NotRequested as error:
             raise refusal_error(error.verdict)  # noqa: B904 - it names its cause
         turn.url = as_written(request.url) or url

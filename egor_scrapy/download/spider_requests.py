@@ -57,7 +57,7 @@ class SpiderRequests:
         if self.is_foreign:
             meta.setdefault("download_timeout", float(self._timeout))
             if not task.depth:
-                meta["is_start_request"] = True
+                meta.setdefault("is_start_request", True)
         self._count("scheduler/dequeued")
 
     def before_sending(self, request: Request, turn: Ticket) -> None:

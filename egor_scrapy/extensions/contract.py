@@ -9,6 +9,7 @@ from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.httpobj import urlparse_cached
 
+from egor_scrapy.extensions.local import is_local
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
@@ -90,7 +91,7 @@ class ContractWatch:
             if name != "download_slot" or meta[name] != host:
                 warn_of(self._crawler, name, request.url)
         if self._is_foreign and self._is_offsite(request):
-            if "depth" not in meta:  # it would be a seed, which no scope judges
+            if "depth" not in meta or is_local(request):  # no scope judges a seed, or these
                 raise IgnoreRequest
             return
         depth, options = meta.get("depth", 0), self._options
@@ -100,7 +101,7 @@ class ContractWatch:
         self._stats.inc_value("scheduler/enqueued")
         if "depth" in meta:
             self._stats.max_value("request_depth_max", depth)
-            if self._is_foreign:
+            if self._is_foreign and not is_local(request):
                 self._check_rules(request.url, host)
 
     def _is_offsite(self, request: Request) -> bool:

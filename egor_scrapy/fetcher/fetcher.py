@@ -257,12 +257,14 @@ class Fetcher:
         """How many callers are in `wait_for_turn`."""
         return len(self._awaited)
 
-    async def wait_for_turn(self, url: str, depth: int, *, behind: Ticket | None = None) -> Ticket:
+    async def wait_for_turn(
+        self, url: str, depth: int, *, behind: Ticket | None = None, is_seed: bool = False
+    ) -> Ticket:
         """For a request that is no Task, which may be made `behind` one that is. Raises NotRequested."""
         ticket, now = self._ticket(Task(url, depth), Kind.ASIDE), self.clock.monotonic()
         ticket.turn = asyncio.get_running_loop().create_future()
         host = self.pacer.host(ticket.host, now)
-        ticket.task.is_seed_host = host.is_seed_host
+        ticket.task.is_seed_host = host.is_seed_host or is_seed
         if behind in self._robots_origins and origin_of(url) in (
             self._robots_origins[behind],
             origin_of(behind.url),

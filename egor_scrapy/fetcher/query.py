@@ -1,6 +1,6 @@
 """Builds the whole request, above any download handler: who is asking, cookies, validators, limits, proxy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -47,6 +47,13 @@ def _without_names_of(cookies: bytes, newer: bytes) -> bytes:
     names = {pair.partition(b"=")[0] for pair in newer.split(b"; ")}
     pairs = map(bytes.strip, cookies.split(b";"))
     return b"; ".join(pair for pair in pairs if pair and pair.partition(b"=")[0] not in names)
+
+
+def _with_all_values(last: dict[bytes, bytes], given: Sequence[Header]) -> Iterator[Header]:
+    """Each value of a Request's header gets a line. Its cookies have been joined."""
+    for name, value in last.items():
+        own = [header for header in given if header[0] == name != b"Cookie"]
+        yield from own or [(name, value)]
 
 
 class QueryBuilder:
@@ -115,8 +122,9 @@ class QueryBuilder:
             owner.task.file is not None and cookies
         ):  # the browser has some of the jar's, and may have changed them
             cookies = _first_of_each_name(cookies)
-        headers = dict([*self.identity.public, *extra, (b"Cookie", cookies)])
-        return [(name, value) for name, value in headers.items() if value], is_given or holds_secrets(extra)
+        last = dict([*self.identity.public, *extra, (b"Cookie", cookies)])
+        headers = _with_all_values(last, parts.headers) if parts.headers else last.items()
+        return [(name, value) for name, value in headers if value], is_given or holds_secrets(extra)
 
     def secrets_for(self, url: str, *, is_seed_host: bool) -> set[Header]:
         """The user's credentials that a request for the URL is sent with."""

@@ -106,7 +106,7 @@ class JobState:
         self.waits.note(visit)
         if visit.kind is Kind.START:
             self.add_marks(site_marks(sorted(visit.links), named=True))
-            self._incoming.offer(visit.links, Entry(flags=SEED, parent=serial))
+            self._incoming.offer(visit.links, Entry(flags=SEED, depth=visit.depth, parent=serial))
         elif visit.kind is Kind.ASIDE:
             self._incoming.offer_links(visit.links, Entry(depth=visit.depth + 1, parent=serial))
         elif visit.kind is Kind.PAGE:

@@ -1,5 +1,6 @@
 """The outermost spider middleware: it gathers a page's links and Requests, and adds the page's item."""
 
+import asyncio
 from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from typing import Any, Self
@@ -14,6 +15,7 @@ from scrapy.link import Link
 from egor_scrapy.download.callbacks import keeps_redirect, mark_source
 from egor_scrapy.download.failures import failure_of
 from egor_scrapy.download.translate import page_of, ticket_of
+from egor_scrapy.extensions.local import LocalRequests, is_local
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.fetcher import Fetcher
 from egor_scrapy.fetcher.parse import PageParser
@@ -53,6 +55,7 @@ class OutputMiddleware:
         assert crawler.spider is not None
         # The pipelines and feeds of a spider that can yield items are for those items alone.
         self._own_items = OwnItems(crawler) if has_callbacks(type(crawler.spider)) else None
+        self._local = crawler.get_extension(LocalRequests)
         self._is_foreign = not isinstance(crawler.spider, EgorSpider)
         self._tickets: WeakKeyDictionary[Response, Ticket] = WeakKeyDictionary()  # those taken out of meta
 
@@ -64,7 +67,11 @@ class OutputMiddleware:
 
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         if self._runs_start:  # once for the crawl, not once for each fetcher
+            if self._local:
+                self._local.start_task = asyncio.current_task()
             async for output in start:
+                if self._local and isinstance(output, Request):
+                    self._local.trusted.add(output)
                 yield output
 
     def process_spider_input(self, response: Response) -> None:
@@ -97,17 +104,25 @@ class OutputMiddleware:
         self, response: Response, result: AsyncIterator[Any]
     ) -> AsyncIterator[Any]:
         ticket = self._ticket(response)
-        if ticket is None:
-            async for output in result:
-                yield output
-            return
         closing, requests = None, 0
+        if ticket is None:
+            parent = response.request
+            async for output in result:
+                if isinstance(output, Request) and self._local and parent and is_local(parent):
+                    self._local.mark_output(parent, output, requests := requests + 1)
+                    if (scheduler := self._crawler.engine.scheduler) is not None:
+                        scheduler.enqueue_request(output)  # engine.crawl would repeat its signal
+                else:
+                    yield output
+            return
         try:
             try:
                 async for output in result:
                     if isinstance(output, Request):
-                        mark_source(output, ticket, requests := requests + 1)
-                        if saved := self._saver.save(output, response):
+                        mark_source(ticket, output, requests := requests + 1)
+                        if self._local and is_local(output):
+                            self._add_local(self._local, output, ticket, response)
+                        elif saved := self._saver.save(output, response):
                             ticket.yielded.setdefault(*saved)
                     elif output is not None and not ticket.task.requests_only:
                         if self._own_items:
@@ -127,6 +142,12 @@ class OutputMiddleware:
             yield item
         if closing is not None:
             raise closing
+
+    def _add_local(self, local: LocalRequests, request: Request, ticket: Ticket, response: Response) -> None:
+        """It is only in memory, so its page waits for it as for an item."""
+        assert self._own_items is not None
+        if not ticket.task.requests_only and local.add(request, partial(self._own_items.leave, response)):
+            self._own_items.enter(response)
 
     def process_spider_exception(self, response: Response, exception: Exception) -> Iterable[Any] | None:
         if ticket := self._ticket(response):

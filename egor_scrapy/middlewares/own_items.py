@@ -27,7 +27,7 @@ class OwnItems:
         self._counts: WeakKeyDictionary[Response, _Count] = WeakKeyDictionary()
         # Connected after the feeds' own handlers, and so called after them.
         for signal in (signals.item_scraped, signals.item_dropped, signals.item_error):
-            crawler.signals.connect(self._through, signal)
+            crawler.signals.connect(self.leave, signal)
 
     def enter(self, response: Response) -> None:
         self._counts.setdefault(response, _Count()).under_way += 1
@@ -39,7 +39,7 @@ class OwnItems:
             count.then = then
             self._finish_if_through(response, count)
 
-    def _through(self, response: Any) -> None:
+    def leave(self, response: Any) -> None:
         if isinstance(response, Response) and (count := self._counts.get(response)):
             count.under_way -= 1
             self._finish_if_through(response, count)

@@ -111,6 +111,8 @@ _DIFFERENCES = {
     "host-asked-to-wait": "a host has asked for a long pause, so Requests wait for the next run. "
     "See EGOR_MAX_WAIT",
     "address": "Requests to a private address that no seed names were refused. See EGOR_ALLOWED_NETWORKS",
+    "file": "a file: URL is read only for start() and for the callbacks of its data: and file: Requests. "
+    "Elsewhere a web page may have named it, so it is refused. Open the file in the callback",
     "dns": "a name is looked up before any downloader middleware, cache or meta['proxy'] gets its Request, "
     "and Requests have failed there. EGOR_PROXY leaves names to the proxy",
     "certificate": "certificates are checked, and Requests have failed for that. See EGOR_CA_FILE and "

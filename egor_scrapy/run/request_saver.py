@@ -80,7 +80,8 @@ class RequestSaver:
         if self._repeats_all and not request.dont_filter:
             request = request.replace(dont_filter=True)
         fingerprint = self._own_fingerprint(request)
-        if fingerprint or (self._scrapy_repeats and "&" in url and not request.dont_filter):
+        keeps_order = request.dont_filter or request.meta.get("verbatim_url") is True
+        if fingerprint or (self._scrapy_repeats and "&" in url and not keeps_order):
             name = fingerprint or f"{request.method} {hash(request.body)} {canonicalize_url(url)}"
             _remember(self._spellings, name, url := self._spellings.get(name, url))
         fields = fields_of(request, url, self._spider, keeps_class=self._scrapy_repeats)

@@ -38,7 +38,9 @@ VERSION = 2
 TICKET, TURN = "egor_ticket", "egor_turn"
 PAGE = "egor_page"  # key in Response.meta
 SOURCE = "egor_source"  # key in Request.meta: which output of which visit it is
-_OUR_META = (TICKET, TURN, PAGE, SOURCE, "depth", "verbatim_url", "download_latency", "is_start_request")
+OUR_VERBATIM = "egor"  # as meta["verbatim_url"]: true, and unlike a spider's own value
+_OUR_META = (TICKET, TURN, PAGE, SOURCE, "depth", "download_latency")
+_NOT_IN_KEYS = ("verbatim_url", "is_start_request")  # version 1 did not save them
 _REDIRECT_TRAIL = ("redirect_urls", "redirect_reasons")
 _BODY_HEADERS = ("Content-Type", "Content-Length", "Content-Encoding", "Content-Language", "Content-Location")
 _CLASSES: dict[str, type[Request]] = {"FormRequest": FormRequest, "JsonRequest": JsonRequest}
@@ -51,13 +53,21 @@ def _text(data: bytes) -> str:
 
 
 def own_meta(request: Request) -> dict[str, Any]:
-    return {name: value for name, value in request.meta.items() if name not in _OUR_META}
+    meta = {name: value for name, value in request.meta.items() if name not in _OUR_META}
+    hide_our_meta(meta)
+    return meta
 
 
 def hide_our_meta(meta: dict[str, Any]) -> None:
     """Spiders copy their meta into items and Requests."""
-    for name in (TICKET, TURN, PAGE, "verbatim_url"):
+    for name in (TICKET, TURN, PAGE):
         meta.pop(name, None)
+    if meta.get("verbatim_url") == OUR_VERBATIM:
+        del meta["verbatim_url"]
+
+
+def _with_ours(own: dict[str, Any], ours: dict[str, Any]) -> dict[str, Any]:
+    return own | ours | {name: own[name] for name in _NOT_IN_KEYS if name in own}
 
 
 def note_spelling(fields: Fields, url: str) -> None:
@@ -162,6 +172,7 @@ def key_of(fields: Fields, *, scrapy_repeats: bool) -> str:
         same = {name: tuples_as_lists(fields.get(name)) for name in (*Request.attributes, "source")} | {
             "version": 1,
             "cookies": cookies,
+            "meta": tuples_as_lists({k: v for k, v in fields["meta"].items() if k not in _NOT_IN_KEYS}),
         }
     elif "fingerprint" in fields:
         same = fields["fingerprint"]
@@ -211,7 +222,7 @@ def load_request(
         fields.update(meta=from_data(fields["meta"]), cb_kwargs=from_data(fields["cb_kwargs"]))
     if "." in str(policy := fields["meta"].get("referrer_policy")) and not _is_imported_policy(str(policy)):
         del fields["meta"]["referrer_policy"]  # Scrapy would import it; the Referer itself is saved
-    fields["meta"] |= meta
+    fields["meta"] = _with_ours(fields["meta"], meta)
     request = request_from_dict(fields, spider=spider)
     if kind := _CLASSES.get(fields.get("class")):
         more = {"dumps_kwargs": from_data(fields["dumps_kwargs"])} if kind is JsonRequest else {}
@@ -228,7 +239,7 @@ def _is_imported_policy(path: str) -> bool:
 def _from_original(original: Request, fields: Fields, meta: dict[str, Any]) -> Request:
     steps = {name: value for name, value in fields["meta"].items() if name.startswith("redirect_")}
     sent = {name: fields[name] for name in ("url", "method", "body", "headers", "cookies", "priority")}
-    request: Request = original.replace(**sent, meta=own_meta(original) | steps | meta)
+    request: Request = original.replace(**sent, meta=_with_ours(own_meta(original) | steps, meta))
     for name, value in getattr(original, "__dict__", {}).items():  # a subclass may not list its attributes
         if not name.startswith("_") and name not in Request.attributes:
             setattr(request, name, value)

@@ -2,6 +2,7 @@
 
 # ruff: noqa: RUF012
 from scrapy import Request
+from scrapy.exceptions import IgnoreRequest
 from scrapy.http import JsonRequest
 
 from tests.contract.spiders import Base
@@ -52,3 +53,34 @@ class Unfiltered(Base):
 
     def got(self, response):
         yield {"url": response.url}
+
+
+class Local(Base):
+    """Takes `-a folder=URL` too, and `-a other=URL` for a second site."""
+
+    name = "local"
+    custom_settings = {"EGOR_ALLOWED_NETWORKS": ""}
+
+    async def start(self):
+        for path in ("/api", "/elsewhere", "/to-file"):
+            try:
+                reply = await self.crawler.engine.download_async(Request(self.other + path))
+                yield {"direct": path, "status": reply.status}
+            except IgnoreRequest:
+                yield {"direct": path, "status": None}
+        yield Request("data:,", self.begin)
+        yield Request(self.folder + "/a.html")
+        yield Request(self.folder + "/absent.html", errback=self.failed)
+
+    def begin(self, response):
+        meta = response.meta | {"verbatim_url": True}
+        yield Request(self.site + "/web", headers={"Accept": ["a/b", "c/d"]}, meta=meta)
+        yield Request(self.site + "/to-file")
+
+    def parse(self, response):
+        kept = {key: response.meta.get(key) for key in ("depth", "is_start_request", "verbatim_url")}
+        yield {"title": response.css("title::text").get(), **kept}
+        yield from map(response.follow, response.css("a::attr(href)").getall())
+
+    def failed(self, failure):
+        yield {"failed": failure.type.__name__}

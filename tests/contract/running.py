@@ -17,9 +17,9 @@ ADDONS = {{"egor_scrapy.Addon": 100}}
 
 
 @contextmanager
-def sealed_web(answer):
-    """Two sites, and `web.dead`: the URL of a socket that does not listen."""
-    with loopback_only(), Web(2, answer) as web, socket.socket() as dead:
+def sealed_web(answer, sites=2):
+    """The sites, and `web.dead`: the URL of a socket that does not listen."""
+    with loopback_only(), Web(sites, answer) as web, socket.socket() as dead:
         dead.bind(("127.88.0.9", 0))
         web.dead = f"http://127.88.0.9:{dead.getsockname()[1]}"
         yield web
