@@ -22,6 +22,7 @@ NAMES = (
     "workers",
     "display",
     "cluster",
+    "agents",
     "ranking",
     "freshness",
     "main_text",

@@ -1,17 +1,14 @@
 """Over a real Redis: four fetchers against one on a slow web, and what a page costs each part."""
 
 import os
-import socket
-import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-import redis
-
 from benchmarks import egor
+from benchmarks.redis_server import RedisServer, redis_server
 from benchmarks.web import Web
 
 _CONNECTIONS, _LATENCY, _SLOW_HOSTS, _SLOW_PAGES = 4, 0.25, 80, 20
@@ -20,46 +17,23 @@ _FAST_HOSTS, _FAST_PAGES = 100, 400
 
 @dataclass(frozen=True, slots=True)
 class _Cluster:
-    client: redis.Redis
-    server: int  # process ids
-    planner: int
+    server: RedisServer
+    planner: int  # process ids
     fetchers: list[int]
-
-
-def _await_clients(client: redis.Redis, count: int) -> None:
-    deadline = time.monotonic() + 120
-    while time.monotonic() < deadline:
-        try:
-            if _info(client, "connected_clients") > count:
-                return
-        except redis.ConnectionError:
-            pass
-        time.sleep(0.05)
-    raise RuntimeError("Redis or a fetcher has not started.")
-
-
-def _info(client: redis.Redis, name: str) -> float:
-    return float(client.execute_command("INFO")[name])  # type: ignore[no-untyped-call, unused-ignore]
 
 
 @contextmanager
 def _crawling(web: Web, fetchers: int, *words: object) -> Iterator[_Cluster]:
     """The crawl has ended well when the block ends."""
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-    meet = ["--redis", f"redis://127.0.0.1:{port}"]
-    with egor.scratch() as folder, ExitStack() as stack:
-        options = ["--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder), "--save", ""]
-        server = stack.enter_context(subprocess.Popen(["redis-server", *options], stdout=subprocess.DEVNULL))
-        stack.callback(server.kill)
-        client = stack.enter_context(redis.Redis("127.0.0.1", port))
+    with egor.scratch() as folder, redis_server(folder) as server, ExitStack() as stack:
+        meet = ["--redis", server.url]
         fetch = egor.command("fetcher", *meet, "-s", "HTTPPROXY_ENABLED=0", *words)
         started = [stack.enter_context(egor.started(fetch, one_core=False)) for _ in range(fetchers)]
-        _await_clients(client, fetchers)
+        server.await_clients(fetchers)
         web.reset()
         plan = egor.crawl(egor.write_seeds(folder, web.homes()), "--job", folder / "job", *meet)
         with egor.started(plan, one_core=False) as planner:
-            yield _Cluster(client, server.pid, planner.pid, [process.pid for process in started])
+            yield _Cluster(server, planner.pid, [process.pid for process in started])
 
 
 def _compare() -> None:
@@ -86,16 +60,16 @@ def _sample(web: Web, cluster: _Cluster, at_pages: int) -> list[float]:
     while (pages := web.report().distinct) < at_pages and time.monotonic() < deadline:
         time.sleep(0.05)
     seconds = [
-        sum(map(_cpu_seconds, pids)) for pids in ([cluster.planner], [cluster.server], cluster.fetchers)
+        sum(map(_cpu_seconds, pids)) for pids in ([cluster.planner], [cluster.server.pid], cluster.fetchers)
     ]
-    return [pages, *seconds, _info(cluster.client, "total_net_input_bytes")]
+    return [pages, *seconds, cluster.server.info("total_net_input_bytes")]
 
 
 def _costs() -> None:
     with Web(hosts=_FAST_HOSTS, pages=_FAST_PAGES) as web, _crawling(web, 1) as cluster:
         # From just after the start to just before the end, with a checkpoint in between.
         first, last = (_sample(web, cluster, pages) for pages in (200, _FAST_HOSTS * _FAST_PAGES - 1500))
-        peak = _info(cluster.client, "used_memory_peak")
+        peak = cluster.server.info("used_memory_peak")
     pages, *seconds, carried = (after - before for before, after in zip(first, last, strict=True))
     print("For each page of 30 KB, with one fetcher at full speed")
     for name, used in zip(("planner", "Redis", "fetcher"), seconds, strict=True):

@@ -29,9 +29,9 @@ def command(*words: object) -> list[str]:
     return [sys.executable, "-m", "egor_scrapy", *map(str, words)]
 
 
-def crawl(*words: object, delay: float = 0) -> list[str]:
+def crawl(*words: object, delay: float = 0, name: str = "crawl") -> list[str]:
     fixed = ["--contact", "benchmark", "-s", f"EGOR_ALLOWED_NETWORKS={NETWORK}", "-s", "HTTPPROXY_ENABLED=0"]
-    return command("crawl", *words, "--delay", delay, *fixed)
+    return command(name, *words, "--delay", delay, *fixed)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Literal
 
-Kind = Literal["full", "small", "chain"]
+Kind = Literal["full", "small", "chain", "skewed"]
 
 ROBOTS = b"User-agent: *\nDisallow: /private/\n"
 
@@ -41,7 +41,7 @@ class Pages:
         self._labels = [self._prose(3).rstrip(".") for _ in range(997)]
         self._item = lru_cache(maxsize=100_000)(self._list_item)
         self._menu = "".join(self._item(n % pages) for n in range(1, _MENU_LINKS + 1))
-        makers = {"full": self._full, "small": self._small, "chain": self._chain}
+        makers = {"full": self._full, "small": self._small, "chain": self._chain, "skewed": self._skewed}
         self._make: Callable[[int, int], str] = makers[kind]
 
     def body(self, host: int, page: int) -> bytes:
@@ -75,6 +75,18 @@ class Pages:
         children = range(page * _CHILD_LINKS + 1, min((page + 1) * _CHILD_LINKS + 1, self._count))
         links = "".join(map(self._item, [0, *children]))
         return self._document(page, f"<p>{self._prose(60)}</p>\n<ul>\n{links}</ul>")
+
+    def _skewed(self, host: int, page: int) -> str:
+        """Some sites and some pages have far more links to them. The first of each have the most."""
+
+        def popular(count: int) -> int:
+            return int(self._random.random() ** 3 * count)
+
+        children = range(2 * page + 1, min(2 * page + 3, self._count))
+        own = "".join(map(self._item, [*children, *(popular(self._count) for _ in range(8))]))
+        urls = (self._origins[popular(len(self._origins))] + path_of(popular(self._count)) for _ in range(3))
+        away = "".join(f'<li><a href="{url}">Elsewhere</a></li>\n' for url in urls)
+        return self._document(page, f"<p>{self._prose(60)}</p>\n<ul>\n{own}{away}</ul>")
 
     def _chain(self, host: int, page: int) -> str:
         link = f'<a rel="next" href="{path_of(page + 1)}">Next</a>' if page + 1 < self._count else ""

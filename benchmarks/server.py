@@ -19,9 +19,14 @@ class Report:
     requests: int = 0  # for anything but robots.txt
     robots: int = 0  # requests for that
     distinct: int = 0  # pages that exist
+    began: float = 0.0  # with a request of any kind
     first: float = 0.0
     last: float = 0.0
     shortest_pause: float | None = None  # from a host's reply to its next request; 0 if two overlapped
+
+    @property
+    def all_requests(self) -> int:
+        return self.requests + self.robots
 
     @property
     def pages_per_second(self) -> float:
@@ -41,8 +46,13 @@ class Server:
         self._seen: set[int] = set()
         self._replied: dict[int, float] = {}
 
+    def fetched(self) -> list[tuple[int, int]]:
+        """Hosts and pages."""
+        return [(number % self._hosts, number // self._hosts) for number in self._seen]
+
     def request(self, host: int, path: str, transport: asyncio.Transport) -> None:
         now, report = time.monotonic(), self.report
+        report.began = report.began or now
         if self._waiting[host] or host in self._replied:
             pause = 0.0 if self._waiting[host] else now - self._replied[host]
             if report.shortest_pause is None or pause < report.shortest_pause:

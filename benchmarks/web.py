@@ -1,6 +1,6 @@
 """A generated web on loopback, in a process of its own: `python -m benchmarks.web --help`.
 
-The process prints its port, then answers each line on stdin ("report" or "reset") with a line of JSON.
+The process prints its port, then answers each line on stdin ("report", "reset" or "fetched") with JSON.
 It stops when stdin ends, as it does when the parent goes, however that happens.
 """
 
@@ -74,6 +74,14 @@ class Web:
     def homes(self) -> list[str]:
         return [self.url(host) for host in range(self.hosts)]
 
+    def content(self) -> Pages:
+        origins = [home.rstrip("/") for home in self.homes()]
+        return Pages(kind=self.kind, pages=self.pages, origins=origins, seed=1 + self.first)
+
+    def fetched(self) -> list[str]:
+        print("fetched", file=self._process.stdin, flush=True)
+        return [self.url(host, page) for host, page in json.loads(self._line())]
+
     def report(self) -> Report:
         return self._ask("report")
 
@@ -94,9 +102,7 @@ class Web:
 async def serve(web: Web) -> None:
     listeners = listen([address_of(web.first + host) for host in range(web.hosts)])
     web.port = listeners[0].getsockname()[1]
-    origins = [home.rstrip("/") for home in web.homes()]
-    content = Pages(kind=web.kind, pages=web.pages, origins=origins, seed=1 + web.first)
-    server = Server(content, hosts=web.hosts, pages=web.pages, latency=web.latency)
+    server = Server(web.content(), hosts=web.hosts, pages=web.pages, latency=web.latency)
     loop = asyncio.get_running_loop()
     for host, listener in enumerate(listeners):
         await loop.create_server(partial(Connection, server, host), sock=listener, backlog=256)
@@ -104,7 +110,8 @@ async def serve(web: Web) -> None:
     while command := await asyncio.to_thread(sys.stdin.readline):
         if command.strip() == "reset":
             server.reset()
-        print(json.dumps(asdict(server.report)), flush=True)
+        answer = server.fetched() if command.strip() == "fetched" else asdict(server.report)
+        print(json.dumps(answer), flush=True)
 
 
 def main() -> None:

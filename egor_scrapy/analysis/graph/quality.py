@@ -64,7 +64,7 @@ class Oracle:
         self.buffer = min(buffer or tenth, self.pages)
         self.steps = sorted({*at, *(ceil(self.pages * n / _POINTS) for n in range(1, _POINTS + 1))})
 
-    def _share_of_best(self, size: int, have: Scores) -> float:
+    def share_of_best(self, size: int, have: Scores) -> float:
         """`have` is by page: 1 or 0, or a probability. Among equals at the edge, any will do."""
         size = min(size, len(self._descending))
         above, tied = (
@@ -73,9 +73,9 @@ class Oracle:
         return float(have[above].sum() + min(have[tied].sum(), size - above.sum())) / size
 
     def _note(self, curves: Curves, step: int, fetched: Scores, held: Scores) -> None:
-        curves.stop.append(self._share_of_best(step, fetched))
+        curves.stop.append(self.share_of_best(step, fetched))
         curves.threshold.append(float(fetched[self.hot].mean()))
-        curves.buffer.append(self._share_of_best(self.buffer, held))
+        curves.buffer.append(self.share_of_best(self.buffer, held))
 
     def _curves(self, sequence: Ids | SimulatedCrawl, looks: Callable[[Ids], Scores]) -> Curves:
         curves, fetched, steps = Curves(), np.zeros(self.pages), set(self.steps)
