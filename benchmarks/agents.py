@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from benchmarks.redis_server import redis_server
 from benchmarks.server import Report
 from benchmarks.web import Web
 from egor_scrapy.analysis.graph.quality import Oracle
+from egor_scrapy.job.store.manifest import read_manifest
 from egor_scrapy.planner.orders.graph import LinkGraph
 from egor_scrapy.planner.orders.pagerank import pagerank
 
@@ -33,6 +35,7 @@ class _Crawl:
     progress: list[tuple[float, int]]  # the time, and the requests so far
     carried: float  # bytes into Redis and out of it, from the agents' start to their end
     redis_cpu: float
+    largest_share: float  # of the sites, against an even one. The crawl lasts as long as that agent's part
 
     @property
     def rate(self) -> float:
@@ -69,10 +72,12 @@ def _crawl(web: Web, agents: int, seeds: list[str], *words: object) -> _Crawl:
                 time.sleep(0.1)
                 requests = web.report().all_requests
                 progress.append((time.monotonic(), requests))
+        share = read_manifest(folder / "0").share
+        assert share is not None
+        largest = max(Counter(map(share.owner_of, web.homes())).values()) * agents / web.hosts
         carried = server.info("total_net_input_bytes") + server.info("total_net_output_bytes")
-        return _Crawl(
-            web.report(), progress, carried, server.info("used_cpu_sys") + server.info("used_cpu_user")
-        )
+        cpu = server.info("used_cpu_sys") + server.info("used_cpu_user")
+        return _Crawl(web.report(), progress, carried, cpu, largest)
 
 
 def rates(counts: tuple[int, ...] = _COUNTS) -> None:
@@ -84,7 +89,8 @@ def rates(counts: tuple[int, ...] = _COUNTS) -> None:
         one = one or crawl
         print(
             f"  {agents}: {crawl.rate:.1f} requests a second ({crawl.rate / one.rate:.2f} times), steady "
-            f"{crawl.steady_rate:.1f} ({crawl.steady_rate / one.steady_rate:.2f} times); {crawl.summary(web)}"
+            f"{crawl.steady_rate:.1f} ({crawl.steady_rate / one.steady_rate:.2f} times), "
+            f"largest share {crawl.largest_share:.2f}; {crawl.summary(web)}"
         )
 
 
