@@ -3,8 +3,10 @@
 A job with no caps counts too, so that a cap which is set later needs no pass over the journal.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from itertools import compress
 
 import msgspec
 
@@ -41,7 +43,19 @@ class _Caps(Policy):
         self._has_caps, self._group = any(caps), group
         self._usage = job.policy_state.table(table, _Usage, version)
         self._out: dict[str, int] = {}  # how many of a host's URLs are being fetched
+        self._known, self._held_elsewhere = job.known, Counter[str]()
         self.tables, self.replay_from = (self._usage,), self._usage.next_serial
+
+    def start(self) -> None:
+        self.on_share()
+
+    def on_share(self) -> None:
+        """Other agents' pages are counted from the list, as they stop counting when their holder is lost."""
+        self._held_elsewhere.clear()
+        if self._pages and any(reason == Reason.HELD_ELSEWHERE for _, reason, _ in self._known.tally):
+            for urls, rows in self._known.blocks():
+                held = compress(urls, (rows["reason"] == Reason.HELD_ELSEWHERE).tolist())
+                self._held_elsewhere.update(map(self._group, map(host_of, held)))
 
     def replay(self, serial: int, visit: Visit) -> None:
         if visit.kind is not Kind.PAGE or visit.previous:  # a revisit takes no new page
@@ -65,9 +79,10 @@ class _Caps(Policy):
             return NO_LIMIT
         host = self._group(host)
         usage, out, pages = self._usage.get(host) or _Usage(), self._out.get(host, 0), self._pages_for(host)
-        if 0 < pages <= usage.pages or 0 < self._size <= usage.size or 0 < self._seconds <= usage.seconds:
+        taken = usage.pages + self._held_elsewhere[host]
+        if 0 < pages <= taken or 0 < self._size <= usage.size or 0 < self._seconds <= usage.seconds:
             return None
-        room = pages - usage.pages - out if pages else NO_LIMIT
+        room = pages - taken - out if pages else NO_LIMIT
         # Bytes and seconds are known only afterwards, so such a host is asked one page at a time.
         return min(room, 1 - out) if self._size or self._seconds else room
 

@@ -79,6 +79,9 @@ class Policy:
     def on_cookies(self, changes: list[SiteCookies]) -> None:
         """They came with a Report, whose Visit is not yet in the journal."""
 
+    def on_share(self) -> None:
+        """An agent's sites have changed, or their hand-over is complete."""
+
     def on_idle(self) -> bool:
         """There is nothing to fetch. Returns whether it has made anything due."""
         return False
@@ -167,6 +170,10 @@ class Policies:
     def on_cookies(self, changes: list[SiteCookies]) -> None:
         for policy in self.all:
             policy.on_cookies(changes)
+
+    def on_share(self) -> None:
+        for policy in self.all:
+            policy.on_share()
 
     def on_idle(self) -> bool:
         return any(policy.on_idle() for policy in self.all)

@@ -66,12 +66,15 @@ class PlannerJob:
         self._state.change_share(share)
         save(self._job, self._state, share=share)
         self._ownership.start_over()
+        self._planner.policies.on_share()
         self._planner.tasks.edition += 1
         self._handover, self._handing_over, self.has_changed = Handover(self._state, share), set(), True
 
     def save(self, share: Share) -> None:
         if share.is_settled and not self.share.is_settled:
             self._planner.tasks.take_over(time.time())  # so each new host is left alone for one delay
+            self._state.merge()
+            self._planner.policies.on_share()
             self._state.known.forget_draws()
             self.has_changed = True
         self._job.commit()
