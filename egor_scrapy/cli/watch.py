@@ -21,7 +21,7 @@ from egor_scrapy.cli.changes import show
 from egor_scrapy.cli.crawl_flags import add_flags, read_flags
 from egor_scrapy.cli.main import say, unwind_on_sigterm
 from egor_scrapy.errors import BadInput, JobInUse, printable
-from egor_scrapy.formatting import iso_time
+from egor_scrapy.formatting import command, iso_time
 
 _DEFAULT_EVERY = 3600.0
 
@@ -151,6 +151,14 @@ def _watch(arguments: argparse.Namespace, seconds: float) -> None:
         lock.release()
 
 
+def _refuse_agent(job: Path) -> None:
+    from egor_scrapy.job.store.manifest import is_job, read_manifest
+
+    if is_job(job) and read_manifest(job).share:
+        merge = command("merge", job, "...", "--job", "DIR")
+        raise BadInput(f"{job} is an agent's folder, which cannot be watched. Watch the merged job: {merge}")
+
+
 def run(arguments: argparse.Namespace) -> None:
     if arguments.list:
         return _list(arguments.job, as_json=arguments.json)
@@ -162,6 +170,7 @@ def run(arguments: argparse.Namespace) -> None:
         raise BadInput("A watch revisits only what is watched. Leave out -a recrawl.")
     if settings.keys() & {"EGOR_STAY", "EGOR_CONTINUOUS"}:
         raise BadInput("Each pass of a watch must end. Leave out --stay and EGOR_CONTINUOUS.")
+    _refuse_agent(arguments.job)
     if arguments.url:
         _subscribe(arguments)
     elif arguments.prefix or {arguments.every, arguments.webhook, arguments.diff} != {None}:

@@ -55,6 +55,8 @@ def log_ending(planner: Planner, reason: str) -> None:
         logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
     elif reason == FINISHED and not job.manifest.share and (why := _why_so_little(planner, summary)):
         logger.info("%s", why)
+    elif (ownership := planner.ownership) and ownership.ended and not ownership.share.view:
+        pass  # an agent that came too late has nothing to go on with
     elif reason != FINISHED and job.manifest.recrawl:
         logger.info("To go on with the recrawl, run the same command.")
     elif reason != FINISHED and summary.to_fetch and own_spider(planner.job.path) is not None:

@@ -79,8 +79,14 @@ class Agent:
         self.presence: Presence | None = None  # the latest
         self._before: Presence | None = None  # the last of the agent's previous process
         self.view: View | None = None  # while it is a member
+        self.missed: View | None = None  # the end of a run, if it came while this agent was away
         self.is_fenced = self.is_over = False
         self._lease_until = self._last_sent = -inf
+
+    @property
+    def has_joined(self) -> bool:
+        """Whether it has ever been a member, also in an earlier process."""
+        return bool(self._job.share.view)
 
     def step(self, reading: Reading, *, sent_at: float, now: float) -> Beat:
         """`sent_at` is a time before the exchange that gave the Reading began."""
@@ -180,6 +186,7 @@ class Agent:
 
     def _end(self, view: View) -> Beat:
         self.is_over, self._lease_until, share = True, -inf, self._job.share
+        self.missed = view if self.presence is None or self.name not in view.members else None
         if self.name in view.members:
             share = share.in_view(view.id, view.members, previous=view.previous)
         if share.members != self._job.share.members:

@@ -16,7 +16,7 @@ from egor_scrapy.cluster.agents.peers import Peers
 from egor_scrapy.job.protocol.carrier import FINISHED
 from egor_scrapy.rules.ownership import Share
 
-_LATE_LEASES = 2  # a new agent that comes within so many of a crawl's end was meant for that crawl
+LATE_LEASES = 2  # a new agent that comes within so many of a crawl's end was meant for that crawl
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,7 +73,7 @@ class Membership:
         return bool(view.ended) and view.run >= self.run
 
     def _is_recent(self, view: View) -> bool:
-        return self._clock() - view.ended_at < _LATE_LEASES * self._settings.lease
+        return self._clock() - view.ended_at < LATE_LEASES * self._settings.lease
 
     def is_member(self, view: View, rules: CrawlRules) -> bool:
         """Whether the agent may take the view up as it is."""

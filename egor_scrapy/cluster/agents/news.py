@@ -7,7 +7,7 @@ from pathlib import Path
 
 from egor_scrapy import formatting
 from egor_scrapy.cluster.agents.agent import Agent
-from egor_scrapy.cluster.agents.membership import AgentSettings
+from egor_scrapy.cluster.agents.membership import LATE_LEASES, AgentSettings
 from egor_scrapy.cluster.agents.messages import Presence, View
 from egor_scrapy.errors import printable
 from egor_scrapy.job.store.cluster_stats import AgentRow, Agents, write_stats
@@ -27,6 +27,8 @@ class AgentNews:
         self.waiting_for = ""
 
     def tell(self, now: float, *, last: bool = False) -> None:
+        if last and self._agent.missed:
+            self._log_missed(self._agent.missed)
         if (view := self._agent.view) is None:
             return
         if not last:
@@ -37,24 +39,42 @@ class AgentNews:
             with suppress(OSError):  # the job's own writes will tell of a full disk
                 write_stats(self._job, Agents(rows=[self._row(name, last=last) for name in view.members]))
 
+    def _log_missed(self, view: View) -> None:
+        ended = formatting.iso_time(view.ended_at)
+        if self._agent.has_joined:
+            logger.warning(
+                "The agents' run ended at %s, while this one was away, so it fetches nothing. For what is "
+                "still to do, such as new seeds or a greater depth, run the command again on every machine.",
+                ended,
+            )
+        else:
+            logger.warning(
+                "This agent has come too late, and fetches nothing: the crawl at this Redis ended at %s. "
+                "To begin another, give another --name, or start it %s after that end.",
+                *(ended, formatting.span(LATE_LEASES * self._settings.lease)),
+            )
+
     def _log_members(self, view: View, now: float) -> None:
         agent, peers = self._agent, self._agent.peers
         if view.members != self._members:
             for name in sorted({*self._members} - {*view.members}):
-                logger.warning("The agent %s is lost. The others fetch its pages again.", printable(name))
+                then = "Start another in its place" if view.awaited else "The others fetch its pages again"
+                logger.warning("The agent %s is lost. %s.", printable(name), then)
             self._members = view.members
             count = len(view.members) - 1
             others = f"with {formatting.counted(count, 'other')}" if count else "alone for now"
             logger.info("This is the agent %s, %s.", agent.name, others)
         silent = {name for name in peers.others(view) if peers.silence(name, now) > self._settings.lease}
         for name in sorted(silent - self._silent):
-            lost_after = formatting.span(self._settings.lost_seconds)
-            logger.warning("The agent %s is silent. Its sites wait %s for it.", printable(name), lost_after)
+            then = f"Its sites wait {formatting.span(self._settings.lost_seconds)} for it"
+            if view.awaited:
+                then = f"Nothing is fetched until {view.awaited} agents are here (--wait-for)"
+            logger.warning("The agent %s is silent. %s.", printable(name), then)
         self._silent = silent
 
     def _log_waiting(self, view: View) -> None:
         waiting_for = ""
-        if view.awaited > 1 + len(self._agent.peers.others(view)):
+        if view.awaited > len(view.members) - len(self._silent):
             waiting_for = f"{view.awaited} agents to join"
         elif self._agent.is_fenced:
             waiting_for = f"any earlier leases to run out, within {formatting.span(self._settings.lease)}"

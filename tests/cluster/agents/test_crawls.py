@@ -97,6 +97,13 @@ def test_agents_fetch_just_the_pages_within_the_limit_and_can_go_deeper_and_recr
         assert sorted(web.pages(mark)) == sorted(within(14)) and fetched < within(14)
     assert crawl.was_polite
 
+    watch = egor("watch", tmp_path / "a", seed, check=False)
+    assert watch.returncode == 2 and "merge" in watch.stderr and not (tmp_path / "a/watch").exists()
+    egor("merge", tmp_path / "a", tmp_path / "b", "--job", whole := tmp_path / "whole")
+    egor("verify", whole)
+    depths = {web.url(site, f"/{n}"): site + n for site in range(15) for n in range(15 - site)}
+    assert {url: row["depth"] for url, row in rows(whole).items() if row["state"] == "fetched"} == depths
+
 
 def test_a_join_a_steer_a_kill_and_an_empty_redis_lose_nothing(tmp_path):
     with crawl_of(tmp_path, 40) as crawl:
@@ -137,6 +144,21 @@ def test_a_frozen_agent_is_lost_and_sends_nothing_when_it_wakes(tmp_path):
         frozen.finish()
     assert any("frozen@" in hit.headers["user-agent"] for hit in crawl.web.hits)
     assert not [hit for hit in crawl.web.hits if hit.arrived > woken] and crawl.was_polite
+
+
+def test_an_agent_that_has_missed_the_end_says_so(tmp_path):
+    with crawl_of(tmp_path, 1) as crawl:
+        words = [crawl.homes[0], "--wait-for", 2]
+        says(away := crawl.agent("away", *words), "Waiting for 2 agents")
+        away.kill()
+        a = crawl.agent("a", *words, "-s", "EGOR_AGENT_LOST_SECONDS=3")
+        says(a, "Start another in its place")
+        assert not crawl.web.hits
+        crawl.agent("b", *words).finish()
+        assert "while this one was away" in crawl.agent("away", crawl.homes[1]).finish().stderr
+        late = crawl.agent("late", crawl.homes[2], "-s", "EGOR_LEASE_SECONDS=100").finish().stderr
+        assert "too late" in late and "To go on" not in late
+    assert crawl.web.pages() == crawl.homes[:1]
 
 
 def test_an_agent_needs_a_redis_and_a_folder_of_its_own(tmp_path):
