@@ -86,7 +86,9 @@ def test_a_changed_block_in_a_wacz_is_told_by_its_digest(tmp_path):
     assert bad == [BadRecord(2, "http://a.test/1", "does not match its WARC-Block-Digest")]
 
 
-@pytest.mark.parametrize("data", [b"", b"http://a.test/\n", gzip.compress(b"text", mtime=0), b"PK\x03\x04 cut"])
+@pytest.mark.parametrize(
+    "data", [b"", b"http://a.test/\n", gzip.compress(b"text", mtime=0), b"PK\x03\x04 cut"]
+)
 def test_what_is_no_warc_is_refused(tmp_path, data):
     with pytest.raises(BadInput, match=r"holds no WARC record|cannot be unzipped"):
         read(tmp_path / "a", data)
