@@ -10,7 +10,7 @@ ROOT = Path(__file__).parent.parent
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
 EXTRAS = PROJECT["optional-dependencies"]
 DECLARED = {
-    "requirements.txt": PROJECT["dependencies"],
+    "requirements.txt": PROJECT["dependencies"] + EXTRAS["fast"],
     "requirements-dev.txt": PROJECT["dependencies"] + EXTRAS["test"] + EXTRAS["dev"],
 }
 

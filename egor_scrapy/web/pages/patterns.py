@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 try:
     import pcre2
-except ImportError:  # it is installed only on the processors that it has wheels for
+except ImportError:  # it comes with the extra `fast`
     pcre2 = None
 
 _MAX_BYTES = 4 << 20  # PCRE2 cannot be told to stop after so many matches
