@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("jobs", nargs="+", type=Path, metavar="JOB", help="the folder of a job to merge")
-    add("--job", type=Path, required=True, metavar="OUT", help="the folder of the new job")
+    add("--job", type=Path, required=True, metavar="DIR", help="the folder of the new job")
     add("--json", action="store_true", help="print the counts as one line of JSON")
 
 

@@ -21,7 +21,7 @@ _FIRST_SHARE, _LEAST_SHARE, _LARGEST_SHARE = 16, 4, 512
 
 
 @dataclass(slots=True)
-class _Share:
+class _OriginShare:
     depth: int  # where its latest URLs began
     size: int = _FIRST_SHARE
     out: int = 0
@@ -36,8 +36,8 @@ class BreadthFirst:
         self._tasks, self._state, self._known = tasks, tasks.state, tasks.state.known
         self._max_lag, self._round_size = limits.max_lag, limits.round_size
         self._most_origins = max(limits.round_size // _LEAST_SHARE, 1)
-        self._active: dict[str, _Share] = {}
-        self._wanting_more: dict[str, _Share] = {}  # active origins that want more, in turn
+        self._active: dict[str, _OriginShare] = {}
+        self._wanting_more: dict[str, _OriginShare] = {}  # active origins that want more, in turn
         self._sweep: str | None = ""  # the origin that a pass over the list has come to
         self._sweep_again = False
         self._lately_done = 0
@@ -98,7 +98,7 @@ class BreadthFirst:
             if not self._tasks.is_closed(origin):
                 if origin not in self._active and len(self._active) == self._most_origins:
                     break
-                share = self._active.setdefault(origin, _Share(self.level))
+                share = self._active.setdefault(origin, _OriginShare(self.level))
                 share.exhausted = False
                 if share.out <= share.size // 2:
                     self._wanting_more[origin] = share
@@ -124,7 +124,7 @@ class BreadthFirst:
             if not share.out:
                 del self._active[origin]
 
-    def _in_turn(self) -> Iterator[tuple[str, _Share]]:
+    def _in_turn(self) -> Iterator[tuple[str, _OriginShare]]:
         """Origins that are past a cap come last: refusing their backlog must not keep others waiting."""
         capped = []
         for origin, share in list(self._wanting_more.items()):
@@ -134,7 +134,7 @@ class BreadthFirst:
                 yield origin, share
         yield from capped
 
-    def _draw(self, origin: str, share: _Share, fair: int, now: float) -> None:
+    def _draw(self, origin: str, share: _OriginShare, fair: int, now: float) -> None:
         # A share is about a second's work, within bounds.
         if now - share.drawn_at < 0.5:
             share.size = min(share.size * 2, _LARGEST_SHARE)

@@ -5,6 +5,7 @@ import pytest
 from scrapy import Request, Spider
 from scrapy.settings import Settings
 from scrapy.statscollectors import StatsCollector
+from scrapy.utils.request import RequestFingerprinter
 
 from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.rules.options import Options
@@ -14,7 +15,7 @@ from egor_scrapy.run import request_saver
 
 def new_saver():
     crawler = SimpleNamespace(settings=Settings(), spider=Spider("mine"))
-    crawler.stats = StatsCollector(crawler)
+    crawler.stats, crawler.request_fingerprinter = StatsCollector(crawler), RequestFingerprinter()
     return request_saver.RequestSaver(crawler, UrlForm(()), Options(scrapy_repeats=True))
 
 

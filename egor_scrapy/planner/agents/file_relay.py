@@ -47,7 +47,7 @@ class _Asked(NamedTuple, Generic[_Waiter]):
     waiters: list[_Waiter]
 
 
-class _Answer(NamedTuple):
+class _HeldAnswer(NamedTuple):
     serial: int  # of the reply, or 0
     refusal: str
     is_new: bool
@@ -58,7 +58,7 @@ class FileRelay(Generic[_Waiter]):
         self._job = job
         self._asked: dict[FileKey, _Asked[_Waiter]] = {}
         self._keys: dict[int, FileKey] = {}  # of those, by id
-        self._unsent: dict[str, dict[int, AgentNeed | _Answer]] = {}  # by receiver and id
+        self._unsent: dict[str, dict[int, AgentNeed | _HeldAnswer]] = {}  # by receiver and id
         self._cache: OrderedDict[FileKey, tuple[HeldReply, float]] = OrderedDict()  # with when it was fetched
         self._cached_bytes = 0
 
@@ -108,7 +108,7 @@ class FileRelay(Generic[_Waiter]):
 
     def answer(self, asker: str, supply: Supply) -> None:
         serial = supply.reply.serial if supply.reply else 0
-        self._unsent.setdefault(asker, {})[supply.id] = _Answer(serial, supply.refusal, supply.is_new)
+        self._unsent.setdefault(asker, {})[supply.id] = _HeldAnswer(serial, supply.refusal, supply.is_new)
 
     def keep_to(self, receivers: Mapping[str, object]) -> None:
         """What was for an agent that is no longer a member is dropped."""
@@ -127,7 +127,7 @@ class FileRelay(Generic[_Waiter]):
                 size += len(read.supply.reply.body if read.supply.reply else b"") + _HEAD_BYTES
         return messages
 
-    def _read(self, need_id: int, answer: _Answer) -> AgentSupply:
+    def _read(self, need_id: int, answer: _HeldAnswer) -> AgentSupply:
         self._job.commit()  # or a kill could lose a file that a page was rendered with
         if answer.serial and (reply := held_reply(self._job, answer.serial)):
             age = max(time.time() - self._job.journal.get(answer.serial).time, 0.0)

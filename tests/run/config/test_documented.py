@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from egor_scrapy.cli import crawl, recrawl
+from egor_scrapy.cli import agent, crawl, recrawl
 from egor_scrapy.rules.options import Options
 from egor_scrapy.run.config.table import ARGUMENTS, CHECKED, SETTINGS, TABLE
 from tests.commands import ROOT
@@ -46,8 +46,9 @@ def test_the_defaults_are_the_codes():
 
 @pytest.mark.parametrize(("name", "flag"), [(name, flag) for name, flag, _ in ROWS if flag])
 def test_a_flag_sets_what_its_row_names(name, flag, monkeypatch):
-    command, given = crawl if name == "job" else recrawl, {}
-    monkeypatch.setattr(command, "crawl", lambda settings, spider, **_: given.update(settings | spider))
+    command, given = {"job": crawl, "EGOR_AGENT_WAIT_FOR": agent}.get(name, recrawl), {}
+    for each in (crawl, recrawl):
+        monkeypatch.setattr(each, "crawl", lambda settings, spider, **_: given.update(settings | spider))
     command.add_arguments(parser := argparse.ArgumentParser())
     job = [str(ROOT / "tests/fixtures/job-1")] * (command is recrawl)
     command.run(parser.parse_known_args([*job, flag, "1"])[0])  # after a switch, the 1 is left over
