@@ -125,7 +125,9 @@ class PlannerJob:
         return self._handover is None
 
     def set_lease(self, until: float, now: float) -> None:
-        self.has_changed |= self._ownership.set_lease(until, now)
+        if self._ownership.set_lease(until, now):
+            self._planner.tasks.take_over(time.time())  # an agent that was dropped may have fetched until now
+            self.has_changed = True
 
     def allow(self, requests: float) -> None:
         self._ownership.allow(requests)
