@@ -45,7 +45,8 @@ class DueInFile:
         """The origin's least due depth, or any greater number if that is over `max_depth`."""
         numbers = self._blocks_of(origin, max_depth)
         ends = [self._least_depth_in(number, origin) for number in {*numbers[:1], *numbers[-1:]}]
-        return min([*ends, *self._floors[numbers[1:-1]].tolist()], default=NOT_DUE)
+        between = self._floors[numbers[1:-1]].tolist() if len(numbers) > 2 else ()
+        return min([*ends, *between], default=NOT_DUE)
 
     def _least_depth_in(self, number: int, origin: str) -> int:
         if number in self._few_origins:
@@ -91,6 +92,8 @@ class DueInFile:
         last = bisect_left(self.file.lasts, end := _end_of(origin), first)
         if last < len(self.file.blocks) and self.file.blocks[last].first < end:
             last += 1
+        if last == first + 1:  # as for most origins
+            return [first] if self._floors.item(first) <= max_depth else []
         numbers: list[int] = ((self._floors[first:last] <= max_depth).nonzero()[0] + first).tolist()
         return numbers
 
