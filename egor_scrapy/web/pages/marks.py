@@ -17,7 +17,7 @@ from egor_scrapy.web.pages.blocks import BREAK, plain_words, runs_of_numbers, te
 ENOUGH = 3  # a piece of text or a picture has it alone, and a number has 1: a page may show a counter or two
 _WHOLE, _GLANCE = b"\x01", b"\x02"
 _MAX_MARKS, _MAX_BYTES = 1024, 1 << 19
-_SHORT_BLOCK = 8  # words
+_SHORT_BLOCK, _JOINED_AT_ONCE = 8, 1000  # words
 _SMALL_PAGE = 1500  # bytes
 # Neither takes code, which may have anything in it.
 _PASSAGE = re.compile(rb">([^<>{}=\\]{60,}+)<")
@@ -127,12 +127,18 @@ def _glance(url: str, body: bytes, start: int) -> list[int]:
     return [crc32(max(words, key=len)) | ENOUGH for words in blocks if words]
 
 
+def _text_without(left_out: set[bytes], words: list[bytes]) -> bytes:
+    """In parts, as `bytes.join` takes 80 bytes of fresh memory for each item."""
+    parts = (words[at : at + _JOINED_AT_ONCE] for at in range(0, len(words), _JOINED_AT_ONCE))
+    return b" ".join(b" ".join(filterfalse(left_out.__contains__, part)) for part in parts)
+
+
 def _whole(url: str, body: bytes) -> bytes:
     if len(body) > _MAX_BYTES:
         body = body[: _MAX_BYTES // 2] + body[-_MAX_BYTES // 2 :]
     words, pieces = text_and_sources(body)
     ignored, numbers = varying_words(words, url)
-    for block in set(b" ".join(filterfalse((ignored | numbers).__contains__, words)).split(BREAK)):
+    for block in set(_text_without(ignored | numbers, words).split(BREAK)):
         if len(kept := block.split()) > _SHORT_BLOCK or len(kept) == 1:
             pieces.append(b" ".join(kept))
         else:  # by pairs, as headings such as "large red cotton" come in endless combinations

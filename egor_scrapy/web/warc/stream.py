@@ -10,7 +10,7 @@ from egor_scrapy import files
 from egor_scrapy.web.warc import write
 from egor_scrapy.web.warc.read import Record, note_lines, parse_record
 
-_BUFFER_BYTES = 2**20
+_BUFFER_BYTES = 2**18  # a megabyte would be joined in fresh memory each time
 
 
 def stream_name(number: int, now: float) -> str:
