@@ -70,7 +70,8 @@ class Client:
         try:
             async with timeout:
                 reply = await self._fetch(query, attempt)
-            if stalled := self._stalls.so_far() - stalled:  # or the host would be taken for a slow one
+                stalled = self._stalls.so_far() - stalled  # in the block, as it may put `timeout` off
+            if stalled:  # or the host would be taken for a slow one
                 reply.latency = max(reply.latency - stalled, 0.0)
             return reply
         except DownloadFailed as failure:
