@@ -5,15 +5,15 @@ Its caller takes each ticket through `start_request`, a download, `end_turn` and
 
 import asyncio
 import time
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from math import inf
 from typing import Protocol
 
-from egor_scrapy.fetcher.health import pause_after
+from egor_scrapy.fetcher.address_gate import AddressGate
+from egor_scrapy.fetcher.health import PolitenessSettings, note_outcome, put_off
 from egor_scrapy.fetcher.host_queue import HostQueue
 from egor_scrapy.fetcher.isolation import FATAL, Isolation
-from egor_scrapy.fetcher.lookups import LookupQueue
-from egor_scrapy.fetcher.pacer import Pacer, Pacing
+from egor_scrapy.fetcher.pacer import Pacer
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.robots_gate import RobotsGate, RobotsRequest
 from egor_scrapy.fetcher.shared_turns import RateLimit, SharedTurns
@@ -28,11 +28,8 @@ from egor_scrapy.rules.politeness import crawl_delay
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.rules.waits import HostWait
-from egor_scrapy.web.http.dns import MAX_LOOKUPS_AT_ONCE, Resolver
-from egor_scrapy.web.http.messages import DownloadFailed
+from egor_scrapy.web.http.dns import Resolver
 
-_NOT_PUBLIC = "{} is not a public address, and no seed names this host; see EGOR_ALLOWED_NETWORKS"
-_ADDRESS_WAITS = "hosts at its address ask for a pause of {:.0f} s, which is over EGOR_MAX_WAIT"
 _INTERRUPTED = Verdict(State.PENDING, Reason.NONE, "the fetcher is stopping, or its lease is over")
 
 
@@ -52,14 +49,6 @@ class FetcherEvents(Protocol):
 
     def on_report(self, report: Report, *, hurry: bool) -> None:
         """`hurry` is for a Report that its host's next Task may depend on."""
-
-
-@dataclass(frozen=True, slots=True)
-class PolitenessSettings:
-    pacing: Pacing = field(default_factory=Pacing)
-    max_wait: float = 600.0  # a host that needs a longer pause is put off
-    max_failures: int = 8
-    put_off_seconds: float = 900.0
 
 
 class Fetcher:
@@ -84,9 +73,17 @@ class Fetcher:
         self.stopped = False
         self._edition, self._hands_back = 0, hands_back
         self._settings, self._events, self._robots = settings, events, robots
-        self._resolver, self._guard, self._proxies = resolver, guard, proxies
         self._address_waits = shared.waits if shared else AddressWaits()
-        self._lookups = LookupQueue(self._look_up, MAX_LOOKUPS_AT_ONCE)
+        self._address_gate = AddressGate(
+            self.pacer,
+            resolver,
+            guard,
+            proxies,
+            self._address_waits,
+            max_wait=settings.max_wait,
+            decline_queue=self._decline_queue,
+            on_looked_up=events.on_ready,
+        )
         self._awaited: set[Ticket] = set()  # by callers of `wait_for_turn`
         self._robots_origins: dict[Ticket, str] = {}
         self._for_errbacks: list[Ticket] = []
@@ -136,7 +133,7 @@ class Fetcher:
         known = self._robots.known(ticket.url, now) if self._robots else None
         if known and isinstance(known.rules, Robots):
             self.pacer.set_crawl_delay(host, origin_of(ticket.url), crawl_delay(known.rules.crawl_delay))
-        if verdict := self._put_off(host, now):
+        if verdict := put_off(host, self._settings, now):
             return verdict
         if self._robots is None or ticket.cleared_until == inf:
             self._events.on_rules(ticket, None)
@@ -166,22 +163,13 @@ class Fetcher:
         host.wait = host.wait.updated(until=now + request.wait)
         ticket.cleared_until = inf
         self.pacer.add(host, ticket, first=True)
-        self._clear_if_put_off(host)
+        self._decline_if_put_off(host)
 
-    def _put_off(self, host: HostQueue, now: float) -> Verdict | None:
-        if host.closed_until > now:
-            detail = f"{self._settings.max_failures} requests in a row have failed"
-            return Verdict(State.PENDING, Reason.HOST_FAILING, detail)
-        if (wait := host.ready_at - now) > max(self._settings.max_wait, host.delay):
-            detail = f"it asks for a pause of {wait:.0f} s, which is over EGOR_MAX_WAIT"
-            return Verdict(State.PENDING, Reason.HOST_ASKED_TO_WAIT, detail)
-        return None
+    def _decline_if_put_off(self, host: HostQueue) -> None:
+        if host.queue and (verdict := put_off(host, self._settings, self.clock.monotonic())):
+            self._decline_queue(host, verdict)
 
-    def _clear_if_put_off(self, host: HostQueue) -> None:
-        if host.queue and (verdict := self._put_off(host, self.clock.monotonic())):
-            self._clear(host, verdict)
-
-    def _clear(self, host: HostQueue, verdict: Verdict) -> None:
+    def _decline_queue(self, host: HostQueue, verdict: Verdict) -> None:
         queue, host.queue = host.queue, []
         for ticket in queue:
             self._decline(ticket, verdict)
@@ -195,7 +183,7 @@ class Fetcher:
                 self._admit([ticket])
             elif not self._isolation.may_start(host.queue[0], now):
                 self.pacer.defer(host, now)
-            elif (addresses := self._addresses(host)) is not None and (
+            elif (addresses := self._address_gate.addresses(host, now)) is not None and (
                 started := self.pacer.start_turn(host, addresses, now)
             ):
                 if started.turn is None:
@@ -206,51 +194,6 @@ class Fetcher:
                 else:
                     started.turn.set_result(None)
         return self._for_errbacks.pop() if self._for_errbacks and not self.stopped else None
-
-    def _addresses(self, host: HostQueue) -> tuple[str, ...] | None:
-        """Where the host's next request may connect, or None if it must wait or has been declined."""
-        proxy = host.queue[0].proxy = self._proxies.proxy_for(host.queue[0].url)
-        try:
-            addresses = host.looked_up or self._resolver.cached(host.name)
-        except DownloadFailed as error:
-            self._fail_lookup(host, error)
-            return None
-        host.looked_up = ()
-        if addresses is None:
-            if proxy:  # the proxy looks the name up
-                return ()
-            self._lookups.add(host)
-            return None
-        if allowed := self._guard.allowed(addresses, is_seed_host=host.is_seed_host):
-            return None if self._waits_for_address(host, allowed) else allowed
-        self._clear(host, Verdict(State.REFUSED, Reason.ADDRESS, _NOT_PUBLIC.format(addresses[0])))
-        self.pacer.unpark(host)
-        return None
-
-    def _waits_for_address(self, host: HostQueue, addresses: tuple[str, ...]) -> bool:
-        until = self._address_waits.until(addresses)
-        if (wait := until - self.clock.monotonic()) <= 0:
-            return False
-        if wait > self._settings.max_wait:
-            self._clear(host, Verdict(State.PENDING, Reason.HOST_ASKED_TO_WAIT, _ADDRESS_WAITS.format(wait)))
-        else:
-            host.wait, host.booked_at = host.wait.updated(until=until), None
-        self.pacer.unpark(host)
-        return True
-
-    async def _look_up(self, host: HostQueue) -> None:
-        try:
-            host.looked_up = await self._resolver.resolve(host.name)
-            self.pacer.unpark(host)
-        except DownloadFailed as error:
-            self._fail_lookup(host, error)
-        self._events.on_ready()
-
-    def _fail_lookup(self, host: HostQueue, error: DownloadFailed) -> None:
-        for ticket in host.queue:
-            ticket.visit.retryable = True
-        self._clear(host, Verdict(State.FAILED, error.reason, error.detail))
-        self.pacer.unpark(host)
 
     @property
     def awaited(self) -> int:
@@ -297,19 +240,16 @@ class Fetcher:
             self._isolation.note(ticket, on_wire=False)
             visit.time = self.clock.time()
             visit.seconds = max(visit.time - ticket.sent_at, 0.0)
-            host.wait = host.wait.updated(until=now + pause_after(host, ticket))
+            note_outcome(host, ticket, self._settings, now)
             if visit.is_rate_limited:
                 self._address_waits.note_refusal(visit.address, host.name, visit.retry_after, now)
                 if self._shared and ticket.addresses:
                     self._shared.rate_limits.append(
                         RateLimit(min(ticket.addresses), host.name, visit.retry_after)
                     )
-            if host.failures >= self._settings.max_failures > 0:
-                host.failures, host.closed_until = 0, now + 0.9 * self._settings.put_off_seconds
-                host.is_dead = visit.reason is Reason.CONNECT
         self.pacer.end_turn(ticket, now)
         if ticket.kind is not Kind.ROBOTS:  # whose reply may yet change the wait
-            self._clear_if_put_off(host)
+            self._decline_if_put_off(host)
 
     def _decline(self, ticket: Ticket, verdict: Verdict) -> None:
         visit = ticket.visit
@@ -339,7 +279,7 @@ class Fetcher:
                 self._request_robots(then)
             else:
                 self._admit(then)
-            self._clear_if_put_off(host)
+            self._decline_if_put_off(host)
         if visit.requested:
             visit.pause = host.pause if host.pause > self._settings.pacing.delay else 0.0
             visit.crawl_delay = host.wait.crawl_delay
@@ -347,9 +287,8 @@ class Fetcher:
             Report(visit, ticket.records, additions=ticket.additions),
             hurry=not host.queue or ticket.task.file is not None,
         )
-        ticket.reply = ticket.page = ticket.request = ticket.rendering = (
-            None  # they and the ticket refer to each other
-        )
+        # These and the ticket refer to each other.
+        ticket.reply = ticket.page = ticket.request = ticket.rendering = None
         ticket.records = b""
 
     def abandon(self, ticket: Ticket) -> None:
@@ -406,6 +345,6 @@ class Fetcher:
     def stop(self) -> None:
         """Start no more requests. Those that are queued stay pending in the job."""
         self.stopped = True
-        self._lookups.cancel()
+        self._address_gate.stop()
         for ticket in self._awaited:
             ticket.refuse_turn(_INTERRUPTED)

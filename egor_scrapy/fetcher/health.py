@@ -1,13 +1,25 @@
-"""How a reply, or the lack of one, changes the pace at which its host is asked."""
+"""How a reply, or the lack of one, changes the pace at which its host is asked, or puts the host off."""
+
+from dataclasses import dataclass, field
 
 from egor_scrapy.fetcher.host_queue import HostQueue
-from egor_scrapy.fetcher.ticket import Ticket
+from egor_scrapy.fetcher.pacer import Pacing
+from egor_scrapy.fetcher.ticket import Ticket, Verdict
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules import politeness
+from egor_scrapy.rules.outcomes import Reason, State
 
 
-def pause_after(host: HostQueue, ticket: Ticket) -> float:
-    """Update the host's record, and return the pause that it needs beyond its usual one."""
+@dataclass(frozen=True, slots=True)
+class PolitenessSettings:
+    pacing: Pacing = field(default_factory=Pacing)
+    max_wait: float = 600.0  # a host that needs a longer pause is put off
+    max_failures: int = 8
+    put_off_seconds: float = 900.0
+
+
+def note_outcome(host: HostQueue, ticket: Ticket, settings: PolitenessSettings, now: float) -> None:
+    """Update the host's record after a request, with any pause that it needs beyond its usual one."""
     reply, visit = ticket.reply, ticket.visit
     pause = 0.0
     if reply is not None:
@@ -30,4 +42,18 @@ def pause_after(host: HostQueue, ticket: Ticket) -> float:
         if len({(each.task.depth, each.task.priority) for each in host.queue[:1] + host.queue[-1:]}) == 1:
             middle = (len(host.queue) + 1) // 2  # broken pages tend to be neighbours
             host.queue = host.queue[middle:] + host.queue[:middle]
-    return pause
+    host.wait = host.wait.updated(until=now + pause)
+    if host.failures >= settings.max_failures > 0:
+        host.failures, host.closed_until = 0, now + 0.9 * settings.put_off_seconds
+        host.is_dead = visit.reason is Reason.CONNECT
+
+
+def put_off(host: HostQueue, settings: PolitenessSettings, now: float) -> Verdict | None:
+    """Why the host's URLs must stay pending for now, or None if it may be asked."""
+    if host.closed_until > now:
+        detail = f"{settings.max_failures} requests in a row have failed"
+        return Verdict(State.PENDING, Reason.HOST_FAILING, detail)
+    if (wait := host.ready_at - now) > max(settings.max_wait, host.delay):
+        detail = f"it asks for a pause of {wait:.0f} s, which is over EGOR_MAX_WAIT"
+        return Verdict(State.PENDING, Reason.HOST_ASKED_TO_WAIT, detail)
+    return None

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from scrapy.settings import BaseSettings
 
-from egor_scrapy.fetcher.fetcher import PolitenessSettings
+from egor_scrapy.fetcher.health import PolitenessSettings
 from egor_scrapy.fetcher.identity import Identity
 from egor_scrapy.fetcher.pacer import Pacing
 from egor_scrapy.fetcher.parse import PageParser

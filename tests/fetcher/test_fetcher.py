@@ -5,7 +5,8 @@ from math import inf
 
 import pytest
 
-from egor_scrapy.fetcher.fetcher import Fetcher, PolitenessSettings
+from egor_scrapy.fetcher.fetcher import Fetcher
+from egor_scrapy.fetcher.health import PolitenessSettings
 from egor_scrapy.fetcher.pacer import Pacing
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.robots_gate import RobotsGate

@@ -9,7 +9,8 @@ import pytest
 
 from egor_scrapy.cluster.redis.address_turns import RedisTurns
 from egor_scrapy.cluster.redis.client import RedisClient
-from egor_scrapy.fetcher.fetcher import Fetcher, PolitenessSettings
+from egor_scrapy.fetcher.fetcher import Fetcher
+from egor_scrapy.fetcher.health import PolitenessSettings
 from egor_scrapy.fetcher.pacer import Pacing
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.visit import note_reply, rebuilt_reply
