@@ -1,4 +1,4 @@
-"""Add seeds to a job, which may be new or running. It fetches nothing.
+"""Add seeds to a job, which may be new or running, and fetch nothing.
 
   egor add crawls/news https://example.org/ more-seeds.csv
 

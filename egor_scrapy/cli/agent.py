@@ -1,4 +1,4 @@
-"""Be one of several identical agents, which share a crawl's sites among them.
+"""Be one of several identical agents that share a crawl's sites.
 
   egor agent seeds.txt --job crawls/news --redis redis://redis.example:6379 --wait-for 4
   egor merge one/news two/news three/news four/news --job crawls/all-news

@@ -1,4 +1,4 @@
-"""List the URLs that failed or gave an error, with the pages that link to them.
+"""List the URLs that failed or gave an error, and what links to them.
 
   egor broken crawls/news
   egor broken crawls/news --limit 0 --json

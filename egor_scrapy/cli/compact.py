@@ -1,4 +1,4 @@
-"""Join a job's small files and, if asked, drop older versions of its pages.
+"""Join a job's small files and, if asked, drop older versions.
 
   egor compact crawls/news
   egor compact crawls/news --keep 3 --dry-run

@@ -1,4 +1,4 @@
-"""Replay a finished job under each order, with no network, and see which finds the best pages first.
+"""Replay a job under each order, to see which finds the best first.
 
   egor compare crawls/docs
   egor compare crawls/docs --importance query --query "regular expressions" -o curves.svg

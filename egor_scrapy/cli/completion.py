@@ -1,4 +1,4 @@
-"""Print a script with which your shell completes Egor's commands and flags.
+"""Print a script with which your shell completes commands and flags.
 
   egor completion bash > ~/.local/share/bash-completion/completions/egor
   egor completion zsh > ~/.zfunc/_egor

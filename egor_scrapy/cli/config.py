@@ -1,4 +1,4 @@
-"""Print a config file that gives the same crawl as a job, without secrets.
+"""Print a job's settings as a config file, without secrets.
 
   egor config crawls/news > news.toml
 

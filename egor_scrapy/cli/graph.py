@@ -1,4 +1,4 @@
-"""Export a job's link graph, of pages or of hosts, as an edge list or as GraphML.
+"""Export the links between pages or hosts, as edges or GraphML.
 
   egor graph crawls/news > links.tsv
   egor graph crawls/news --hosts -o hosts.graphml

@@ -1,4 +1,4 @@
-"""Take the replies in WARC or WACZ files of any tool into a job, which may be new.
+"""Take WARC or WACZ files of any tool into a job, which may be new.
 
   egor import crawls/news old.warc.gz browsertrix.wacz
 

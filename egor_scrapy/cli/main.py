@@ -31,8 +31,9 @@ COMMANDS = tuple(name for names in GROUPS.values() for name in names)
 _ALIASES = {"robot.Process": "process", "robot.HtmlParser": "links", "BinaryItemsInput": "urls"}
 _INTERRUPTED = 130
 _FLAGS_IN_USAGE = 8  # with more, the usage line names only what must be given
-_EPILOG = """`egor COMMAND --help` says more. Data goes to stdout, and --json makes it JSON Lines.
-Exit codes: 0 done, 1 failed, 2 bad input, 3 job in use, 4 job damaged or too new, 130 interrupted."""
+_EPILOG = """`egor COMMAND --help` has examples. Data goes to stdout, and --json makes it
+JSON Lines. Exit codes: 0 done, 1 failed, 2 bad input, 3 job in use, 4 job
+damaged or too new, 130 interrupted."""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -79,13 +80,10 @@ def _required(parser: argparse.ArgumentParser) -> Iterator[str]:
 
 
 def _overview() -> str:
-    lines = ["Egor is a batch web crawler: breadth first, polite, into WARC, and safe to kill.", ""]
-    lines.append("usage: egor COMMAND [ARGUMENTS]")
+    lines = ["Egor is a batch web crawler: breadth first, polite, into WARC, and safe to kill."]
+    lines += ["usage: egor COMMAND [ARGUMENTS]", ""]
     for title, names in GROUPS.items():
-        lines += ["", title]
-        for name in names:
-            examples = [line.strip() for line in _doc_lines(name) if line.strip().startswith(f"egor {name}")]
-            lines += [f"  {name:11} {summary_of(name)}", *(f"{'':15} {line}" for line in examples[:1])]
+        lines += [title, *(f"  {name:11} {summary_of(name)}" for name in names)]
     return "\n".join([*lines, "", _EPILOG])
 
 

@@ -1,4 +1,4 @@
-"""Make one ordinary job of the folders of agents, or of any other jobs.
+"""Make one job of the folders of agents, or of any other jobs.
 
   egor merge north/news south/news --job crawls/news
 

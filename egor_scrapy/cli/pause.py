@@ -1,4 +1,4 @@
-"""Make no more requests for a job, running or not, until `egor resume`.
+"""Make no more requests for a job until `egor resume`.
 
   egor pause crawls/news
 

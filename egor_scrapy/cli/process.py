@@ -1,4 +1,4 @@
-"""Do one round: merge incoming URLs into a list, and fetch those that are due.
+"""Merge incoming URLs into a list, and fetch those that are due.
 
   egor process -i incoming.txt -e existing.txt -o stream.data
 

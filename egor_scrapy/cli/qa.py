@@ -1,4 +1,4 @@
-"""Open stored pages in a browser, answered from the job alone, and list what each would lack in replay.
+"""Replay stored pages in a browser, and list what each lacks.
 
   egor qa crawls/news
   egor qa crawls/news --all --json

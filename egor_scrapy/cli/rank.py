@@ -1,4 +1,4 @@
-"""List a job's URLs best first, with PageRank, backlinks and forward links.
+"""List a job's URLs best first, with PageRank and counts of links.
 
   egor rank crawls/news --limit 20
   egor rank crawls/news --hosts --json

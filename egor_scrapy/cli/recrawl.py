@@ -1,4 +1,4 @@
-"""Revisit a job's pages, store what has changed, and follow new links.
+"""Revisit a job's pages, store what changed, and follow new links.
 
   egor recrawl crawls/news
   egor recrawl crawls/news --every 6h

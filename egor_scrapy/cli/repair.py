@@ -1,4 +1,4 @@
-"""Rebuild a damaged job from what is sound in it, and say what was lost.
+"""Rebuild a damaged job from what is sound, and say what was lost.
 
   egor repair crawls/news
 

@@ -1,4 +1,4 @@
-"""Change a job's delay, patterns, depth, caps, contact or rendering, also while it runs.
+"""Change a job's delay, patterns, depth or caps, also while it runs.
 
   egor set crawls/news --delay 5 --exclude '/calendar/'
   egor set crawls/news --no-exclude '/calendar/' --depth 4

@@ -1,4 +1,4 @@
-"""Stop a job's running crawl or watch, as Ctrl-C would, and wait for its end.
+"""Stop a job's crawl or watch, as Ctrl-C would, and wait for its end.
 
   egor stop crawls/news
 

@@ -1,4 +1,4 @@
-"""Check every checksum, record and digest of a job, and that its parts agree.
+"""Check a job's checksums and records, and that its parts agree.
 
   egor verify crawls/news
 

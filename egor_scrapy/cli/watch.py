@@ -1,4 +1,4 @@
-"""Revisit a page or prefix at an interval, and post each change to a webhook.
+"""Revisit pages at an interval, and post each change to a webhook.
 
   egor watch crawls/news https://example.org/prices --every 1h --webhook https://example.org/hook
   egor watch crawls/news https://example.org/docs/ --prefix --every 1d --diff

@@ -1,4 +1,4 @@
-"""Say how a URL was found, what became of it, and when it is next due.
+"""Say how a URL was found, what became of it, and when it is due.
 
   egor why crawls/news https://example.org/archive/2019
 

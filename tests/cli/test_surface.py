@@ -29,11 +29,17 @@ def test_a_command_has_examples_that_parse_help_for_each_argument_and_a_row_in_t
     examples = re.findall(
         rf"(?m)^  egor {name}\b([^|>\n]*(?:'.*')?)", parser.description.replace("/login|", "")
     )
-    assert examples and f"egor {name}{examples[0]}" in main._overview()
+    assert examples
     for example in examples:
         parser.parse_intermixed_args(shlex.split(example))
     assert [action.dest for action in parser._actions if not action.help] == []
     assert f"| `egor {name}" in (ROOT / "docs" / "commands.md").read_text()
+
+
+def test_the_overview_names_every_command_briefly():
+    lines = main._overview().splitlines()
+    assert [line.split()[0] for line in lines if line.startswith("  ")] == list(main.COMMANDS)
+    assert len(lines) <= 55 and max(map(len, lines)) <= 80
 
 
 def test_a_flag_takes_the_same_kind_of_value_and_has_the_same_short_form_in_every_command():
