@@ -4,6 +4,7 @@ import re
 import socket
 import threading
 from contextlib import suppress
+from datetime import date, timedelta
 from http.server import BaseHTTPRequestHandler
 from socketserver import ThreadingTCPServer
 from typing import Any, Self
@@ -15,7 +16,8 @@ _PAGES = {
     "/": (
         "Saltmarsh Bird Observatory",
         "We have counted the birds of the estuary since 1962. See [what is here now](/news/), "
-        "[plan a visit](/visit/), or watch the [live camera](/camera). "
+        "[plan a visit](/visit/), open the [calendar](/calendar/2025-01-01) "
+        "or watch the [live camera](/camera). "
         "Wardens sign in to the [staff rota](/staff/rota).",
     ),
     "/birds/": (
@@ -149,7 +151,12 @@ _FILES = {
         b"GIF89a\1\0\1\0\x80\0\0\0\0\0\xff\xff\xff,\0\0\0\0\1\0\1\0\0\2\2D\1\0;",
     ),
 }
-_NOINDEX = "/visit/tides-print"
+_META = {
+    "/visit/tides-print": {"robots": "noindex"},
+    "/research/counts": {"robots": "noai"},
+    "/research/ringing": {"tdm-reservation": "1"},
+    "/news/sea-wall": {"author": "The wardens", "article:published_time": "2025-02-17"},
+}
 _NEVER_ANSWERS = "/camera"
 _NOT_FOUND = ("Page not found", "It may have flown.")
 _MENU = "[Home](/) [Birds](/birds/) [Visit](/visit/) [News](/news/) [Research](/research/) [About](/about)"
@@ -216,8 +223,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif path in _FILES:
             self._send(200, *_FILES[path])
         else:
-            page = _render(*_PAGES.get(path, _NOT_FOUND), noindex=path == _NOINDEX)
-            self._send(200 if path in _PAGES else 404, _HTML, page)
+            page = _PAGES.get(path) or _calendar(path)
+            self._send(200 if page else 404, _HTML, _render(*page or _NOT_FOUND, _META.get(path, {})))
 
     do_HEAD = do_GET
 
@@ -235,10 +242,20 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
-def _render(title: str, text: str, *, noindex: bool) -> bytes:
-    robots = '<meta name="robots" content="noindex">' if noindex else ""
+def _calendar(path: str) -> tuple[str, str] | None:
+    """A trap: each day is empty, and links to later ones."""
+    try:
+        day = date.fromisoformat(path.removeprefix("/calendar/"))
+        week, year = day + timedelta(days=7), day + timedelta(days=365)
+    except (ValueError, OverflowError):
+        return None
+    return f"Walks on {day}", f"None is planned. Try [a week later]({week}) or [a year later]({year})."
+
+
+def _render(title: str, text: str, meta: dict[str, str]) -> bytes:
+    head = "".join(f'<meta name="{name}" content="{content}">' for name, content in meta.items())
     page = (
-        f'<!DOCTYPE html>\n<html lang="en">\n<head><title>{title}</title>{robots}</head>\n<body>\n'
+        f'<!DOCTYPE html>\n<html lang="en">\n<head><title>{title}</title>{head}</head>\n<body>\n'
         f"<nav>{_MENU}</nav>\n<main>\n<h1>{title}</h1>\n<p>{text}</p>\n</main>\n</body>\n</html>\n"
     )
     return re.sub(r"\[(.+?)\]\((.+?)\)", r'<a href="\2">\1</a>', page).encode()

@@ -23,6 +23,18 @@ def test_the_demo_meets_every_kind_of_answer_and_says_what_to_try(demo):
     assert "Try next" in result.stdout and "Traceback" not in result.stderr
 
 
+def test_the_demo_shows_a_trap_that_ends_and_a_corpus_without_reserved_pages(demo):
+    job, result = demo
+    assert "refused trap-same-pages" in map(fate, rows(job).values())
+    for shown in (
+        "/calendar/N\n",
+        "Left out 2 pages whose owners reserve ai-train",
+        "2025-02-17",
+        "# The sea",
+    ):
+        assert shown in result.stdout
+
+
 def test_status_and_urls_agree(demo):
     job, _ = demo
     status, listed = json.loads(egor("status", job, "--json").stdout), egor("urls", job).stdout.splitlines()

@@ -14,7 +14,7 @@ def test_the_demo_site_has_its_faults_and_links_nowhere_else(capfd):
     statuses, waiting = {"/camera": None}, ["/"]
     with DemoSite() as demo, closing(HTTPConnection(urlsplit(demo.url).netloc)) as client:
         while waiting:
-            if (path := waiting.pop()) in statuses:
+            if (path := waiting.pop()) in statuses or path.startswith("/calendar/2026"):  # it has no end
                 continue
             client.request("GET", path)
             reply = client.getresponse()
@@ -23,7 +23,7 @@ def test_the_demo_site_has_its_faults_and_links_nowhere_else(capfd):
             urls = [urljoin(demo.url + path[1:], href) for href in [*hrefs, reply.getheader("Location", "")]]
             assert all(url.startswith(demo.url) for url in urls)
             waiting += [urlsplit(url).path for url in urls]
-    assert Counter(statuses.values()) == {200: 30, 301: 3, 302: 1, 404: 3, None: 1}
+    assert Counter(statuses.values()) == {200: 30 + 53, 301: 3, 302: 1, 404: 3, None: 1}
     assert capfd.readouterr() == ("", "")
 
 
