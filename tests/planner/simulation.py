@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from egor_scrapy.job import bulk_merge, state
 from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.repair.verify import verify
-from egor_scrapy.job.store import body_index, inbox, listfile, policy_state, spool
+from egor_scrapy.job.store import derived_db, inbox, listfile, spool
 from egor_scrapy.job.store.entry import Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
@@ -43,9 +43,8 @@ def shrink(monkeypatch) -> None:
     monkeypatch.setattr(tasks, "_EMPTY_DRAWS_AT_ONCE", 2)
     monkeypatch.setattr(breadth_first, "time", SimpleNamespace(thread_time=lambda: 0.0))
     monkeypatch.setattr(os, "fsync", lambda fd: None)
-    for module in (body_index, policy_state):
-        unsynced = "PRAGMA synchronous = OFF;" + module._SET_UP.replace("= NORMAL", "= OFF")
-        monkeypatch.setattr(module, "_SET_UP", unsynced)
+    unsynced = "PRAGMA synchronous = OFF;" + derived_db._PRAGMAS.replace("= NORMAL", "= OFF")
+    monkeypatch.setattr(derived_db, "_PRAGMAS", unsynced)
 
 
 @dataclass

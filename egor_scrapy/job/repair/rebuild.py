@@ -19,7 +19,8 @@ from egor_scrapy.job.repair.unrecorded import UnrecordedPages, lacks_record
 from egor_scrapy.job.repair.verify import Finding, verify
 from egor_scrapy.job.seeds.intake import save
 from egor_scrapy.job.state import OVERLAY_URLS, JobState
-from egor_scrapy.job.store.body_index import index_files
+from egor_scrapy.job.store import body_index, policy_state
+from egor_scrapy.job.store.derived_db import database_files
 from egor_scrapy.job.store.entry import FOR_SCRIPT, SEED, Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.inbox import holds_embeds
@@ -27,7 +28,6 @@ from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, REPAIRED, SPARE, Manifest, Rereading, read_manifest
 from egor_scrapy.job.store.owner import new_share
-from egor_scrapy.job.store.policy_state import state_files
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.scope import site_marks
@@ -135,7 +135,10 @@ class _Rebuild:
             streams.pages_reread,
             streams.pages_lost + relinker.pages_lost + unrecorded.count + to_render,
         )
-        return streams.strays + self._seed_lists + index_files(self._path) + state_files(self._path)
+        bodies, policies = (
+            database_files(self._path / name) for name in (body_index.NAME, policy_state.NAME)
+        )
+        return streams.strays + self._seed_lists + bodies + policies
 
     def _pass_runs(self, now: float) -> None:
         """Serials may have moved, so the runs are found again by the times at which they began and ended."""

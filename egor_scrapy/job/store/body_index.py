@@ -9,10 +9,10 @@ and then in the table `recent`, until there are enough of them to share the page
 
 import logging
 import sqlite3
-from contextlib import suppress
 from hashlib import blake2b
 from pathlib import Path
 
+from egor_scrapy.job.store.derived_db import DerivedDatabase
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Visit
 
@@ -20,10 +20,7 @@ logger = logging.getLogger(__name__)
 
 NAME = "bodies.sqlite"
 _VERSION = 1
-_SET_UP = f"""
-    PRAGMA locking_mode = EXCLUSIVE;
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = NORMAL;
+_SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS bodies (key INTEGER PRIMARY KEY, serial INTEGER);
     CREATE TABLE IF NOT EXISTS recent (key INTEGER PRIMARY KEY, serial INTEGER);
     CREATE TABLE IF NOT EXISTS progress (version INTEGER PRIMARY KEY, next_serial INTEGER);
@@ -40,29 +37,23 @@ def _key(visit: Visit) -> int:
     return int.from_bytes(blake2b(f"{visit.digest} {visit.type}".encode(), digest_size=7).digest())
 
 
-def index_files(job: Path) -> list[Path]:
-    return sorted(job.glob(f"{NAME}*"))
-
-
 class BodyIndex:
     def __init__(self, job: Path, journal: Journal) -> None:
-        self._job, self._journal = job, journal
-        self._db: sqlite3.Connection | None = None
+        self._file, self._journal = DerivedDatabase(job / NAME, _SCHEMA), journal
         self._is_off = self._has_rows = False
         self._unsaved: dict[int, int] = {}
 
     def _opened(self) -> sqlite3.Connection:
-        if self._db is None:
+        if self._file.connection is None:
             try:
                 return self._open()
             except sqlite3.Error:
-                self._discard()
+                self._file.discard()
                 return self._open()
-        return self._db
+        return self._file.connection
 
     def _open(self) -> sqlite3.Connection:
-        db = self._db = sqlite3.connect(self._job / NAME, check_same_thread=False)
-        db.executescript(_SET_UP)
+        db = self._file.opened()
         (start,) = db.execute("SELECT next_serial FROM progress WHERE version = ?", [_VERSION]).fetchone()
         rows = ((_key(visit), serial) for serial, visit in self._journal.visits(start) if visit.holds_body)
         db.executemany("INSERT OR IGNORE INTO bodies VALUES (?, ?)", rows)
@@ -88,9 +79,9 @@ class BodyIndex:
 
     def save(self) -> None:
         """Call when every Visit is committed."""
-        if self._db is not None:
+        if self._file.connection is not None:
             try:
-                self._write(self._db)
+                self._write(self._file.connection)
             except sqlite3.Error as error:
                 self._give_up(error)
 
@@ -106,17 +97,9 @@ class BodyIndex:
         db.commit()
 
     def _give_up(self, error: sqlite3.Error) -> None:
-        logger.warning("%s: %s. For the rest of this run, copies are stored whole.", self._job / NAME, error)
+        logger.warning("%s: %s. For the rest of this run, copies are stored whole.", self._file.path, error)
         self._is_off = True
-        self._discard()
-
-    def _discard(self) -> None:
-        self.close()
-        with suppress(OSError):
-            for path in index_files(self._job):
-                path.unlink()
+        self._file.discard()
 
     def close(self) -> None:
-        if self._db is not None:
-            self._db.close()
-            self._db = None
+        self._file.close()

@@ -7,21 +7,18 @@ another journal starts empty, from serial 1.
 
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 import msgspec
 
 from egor_scrapy.errors import EgorError
+from egor_scrapy.job.store.derived_db import DerivedDatabase
 from egor_scrapy.job.store.journal import Journal
 
 NAME = "policies.sqlite"
 _CACHED_ROWS = 20_000
-_SET_UP = """
-    PRAGMA locking_mode = EXCLUSIVE;
-    PRAGMA journal_mode = WAL;
-    PRAGMA synchronous = NORMAL;
+_SCHEMA = """
     CREATE TABLE IF NOT EXISTS rows (name TEXT, key TEXT, value BLOB, PRIMARY KEY (name, key)) WITHOUT ROWID;
     CREATE TABLE IF NOT EXISTS tables (name TEXT PRIMARY KEY, version TEXT, next_serial INTEGER, last TEXT);
 """
@@ -29,23 +26,18 @@ _SET_UP = """
 _Value = TypeVar("_Value")
 
 
-def state_files(job: Path) -> list[Path]:
-    return sorted(job.glob(f"{NAME}*"))
-
-
 class PolicyState:
     """The file. What is written to it counts from the next `save`."""
 
     def __init__(self, job: Path, journal: Journal) -> None:
-        self._job, self._journal = job, journal
-        self._db: sqlite3.Connection | None = None
+        self._file, self._journal = DerivedDatabase(job / NAME, _SCHEMA), journal
 
     def table(self, name: str, kind: type[_Value], version: str = "1") -> "SavedTable[_Value]":
         """`kind` is a type that msgspec can store. `version` must differ if the values would."""
         try:
-            self._opened()
+            self._file.opened()
         except sqlite3.Error:
-            self._discard()
+            self._file.discard()
         saved = self.run("SELECT version, next_serial, last FROM tables WHERE name = ?", name)
         if saved and saved[0][0] == version and saved[0][2] == self._visit_before(saved[0][1]):
             return SavedTable(self, name, kind, version, saved[0][1])
@@ -61,7 +53,7 @@ class PolicyState:
             table.next_serial = serial
             last = self._visit_before(serial)
             self.run("REPLACE INTO tables VALUES (?, ?, ?, ?)", table.name, table.version, serial, last)
-        if self._db is not None and self._db.in_transaction:
+        if (db := self._file.connection) is not None and db.in_transaction:
             self.run("COMMIT")
 
     def _visit_before(self, serial: int) -> str | None:
@@ -71,38 +63,24 @@ class PolicyState:
         visit = self._journal.get(serial - 1)
         return f"{visit.time} {visit.url}"
 
-    def _opened(self) -> sqlite3.Connection:
-        if self._db is None:
-            self._db = sqlite3.connect(self._job / NAME, check_same_thread=False)
-            self._db.executescript(_SET_UP)
-        return self._db
-
     def run(self, statement: str, *values: object) -> list[Any]:
         try:
-            return self._opened().execute(statement, values).fetchall()
+            return self._file.opened().execute(statement, values).fetchall()
         except sqlite3.Error as error:
             raise self.fault(error) from None
 
     def run_for_each(self, statement: str, rows: Iterable[tuple[object, ...]]) -> None:
         try:
-            self._opened().executemany(statement, rows)
+            self._file.opened().executemany(statement, rows)
         except sqlite3.Error as error:
             raise self.fault(error) from None
 
     def fault(self, error: Exception) -> EgorError:
-        self._discard()
-        return EgorError(f"{self._job / NAME}: {error}. Nothing is lost: the next run makes it again.")
-
-    def _discard(self) -> None:
-        self.close()
-        with suppress(OSError):
-            for path in state_files(self._job):
-                path.unlink()
+        self._file.discard()
+        return EgorError(f"{self._file.path}: {error}. Nothing is lost: the next run makes it again.")
 
     def close(self) -> None:
-        if self._db is not None:
-            self._db.close()
-            self._db = None
+        self._file.close()
 
 
 class SavedTable(Generic[_Value]):
