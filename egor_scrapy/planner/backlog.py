@@ -4,7 +4,7 @@ from bisect import bisect_left
 from collections import Counter
 from itertools import islice
 
-from egor_scrapy.job.store.entry import NOT_DUE
+from egor_scrapy.job.store.entry import deepest_due
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import host_of, origin_of
@@ -21,7 +21,7 @@ def backlog_by_host(known: KnownList, depth_limit: int | None) -> Counter[str]:
     A small job is counted exactly. In a large one, the hosts with the most URLs are counted from a sample,
     and small ones may be missed.
     """
-    limit, counts = NOT_DUE - 1 if depth_limit is None else depth_limit, Counter[str]()
+    limit, counts = deepest_due(depth_limit), Counter[str]()
     step = len(known.overlay) // _OVERLAY_URLS + 1
     for url, entry in islice(known.overlay.items(), 0, None, step):
         if (entry.state == _PENDING or entry.reason == _AGAIN) and entry.depth <= limit:

@@ -57,11 +57,6 @@ class BestFirst:
         self._see_visits()
 
     @property
-    def _depth_limit(self) -> int:
-        limit = self._state.scope.deepest  # steering may change it
-        return NOT_DUE - 1 if limit is None else limit
-
-    @property
     def idle(self) -> bool:
         """After `select`: whether there is nothing more to fetch."""
         return not (self._rounds.parts or self._awaits_budget)
@@ -112,8 +107,8 @@ class BestFirst:
     def _take_due(self) -> None:
         self._known.clear_new_due()
         self._stale = True
-        for origin in list(self._known.due_origins("", self._depth_limit)):
-            while drawn := self._tasks.due(origin, self._depth_limit, _AT_ONCE):
+        for origin in list(self._known.due_origins("", self._tasks.depth_limit)):
+            while drawn := self._tasks.due(origin, self._tasks.depth_limit, _AT_ONCE):
                 ids, rows = self._graph.ids(list(drawn)), to_rows(drawn.values())
                 self._entries.first(len(self._graph))[ids] = rows
                 is_sitemap = sitemap_rows(rows)

@@ -13,7 +13,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from math import inf
 
-from egor_scrapy.job.store.entry import NOT_DUE
 from egor_scrapy.planner.tasks import Limits, Tasks
 from egor_scrapy.rules.urls import origin_of
 
@@ -45,11 +44,6 @@ class BreadthFirst:
         self._rest_until = self._next_probe = -inf
 
     @property
-    def _depth_limit(self) -> int:
-        limit = self._state.scope.deepest  # steering may change it
-        return NOT_DUE - 1 if limit is None else limit
-
-    @property
     def idle(self) -> bool:
         """After `select`: whether there is nothing more to fetch."""
         return not self._active
@@ -64,7 +58,7 @@ class BreadthFirst:
     def select(self, now: float) -> None:
         """Hand out as many URLs as there is room for."""
         if self._tasks.edition:
-            self.level = min(self.level, self._depth_limit)
+            self.level = min(self.level, self._tasks.depth_limit)
         self._feed(now)
         if self._active and now < self._rest_until:
             self.wake_at = self._rest_until
@@ -149,12 +143,12 @@ class BreadthFirst:
             share.out += len(depths)
 
     def _next_level(self, now: float) -> bool:
-        if self._sweep is not None or self.level >= self._depth_limit:
+        if self._sweep is not None or self.level >= self._tasks.depth_limit:
             return False
         if self._active and not (self._tasks.has_priorities or self._may_leave_behind(now)):
             return False
         level = min(self._known.tally.next_due_depth(self.level), self._state.least_unmerged)
-        if level > self._depth_limit:
+        if level > self._tasks.depth_limit:
             self._waiting_since, self.wake_at = None, inf  # nobody was waiting after all
             return False
         self.level, self._waiting_since, self._next_probe = level, None, -inf
@@ -178,7 +172,7 @@ class BreadthFirst:
     def _idle_origin_waits(self) -> bool:
         """Whether an idle origin has deeper URLs."""
         self._state.merge(self.level + 1)
-        return self._state.least_unmerged <= self._depth_limit or any(
+        return self._state.least_unmerged <= self._tasks.depth_limit or any(
             origin not in self._active and not self._tasks.is_closed(origin)
-            for origin in self._known.due_origins("", self._depth_limit)
+            for origin in self._known.due_origins("", self._tasks.depth_limit)
         )

@@ -16,7 +16,7 @@ from egor_scrapy.job.protocol.messages import Batch, Role, SiteCookies, Task
 from egor_scrapy.job.protocol.rendering import FileRequest
 from egor_scrapy.job.sitemaps import role_of
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.entry import GUESSED_HTTPS, Entry, is_due
+from egor_scrapy.job.store.entry import GUESSED_HTTPS, Entry, deepest_due, is_due
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.policy import Policies
@@ -104,6 +104,10 @@ class Tasks:
         self._own_retry_times: dict[str, int] = {}  # of the Requests that are out and name one
         self.has_priorities = False  # whether any Request of this run has one
         self._has_errbacks = state.scope.options.link_source == "requests"  # whether any may have one
+
+    @property
+    def depth_limit(self) -> int:
+        return deepest_due(self.state.scope.deepest)  # steering may change it
 
     @property
     def budget_left(self) -> float:

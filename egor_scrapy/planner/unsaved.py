@@ -28,7 +28,6 @@ class UnsavedRequests(Policy):
         self._untraced: set[str] = set()  # those of them whose pages have not been made due
         self._parents: dict[str, list[str]] = {}  # the pages that have, and what waits for each
         self._strayed: set[str] = set()  # they went to a fetcher that did not have them
-        self._has_warned = False
 
     def covers(self, url: str) -> bool:
         if url in self._given or not is_unsaved_key(url):

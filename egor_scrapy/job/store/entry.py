@@ -74,6 +74,11 @@ def sitemap_rows(rows: Rows) -> NDArray[np.bool_]:
     return named
 
 
+def deepest_due(depth_limit: int | None) -> int:
+    """The greatest depth at which a URL can be due."""
+    return NOT_DUE - 1 if depth_limit is None else depth_limit
+
+
 def is_due(state: int, reason: int) -> bool:
     """Egor's merge rule: a URL is due until it has been fetched without error, or if a recrawl wants it."""
     return (state in _UNFETCHED and reason != _UNCONFIRMED) or reason in _DUE_FOR

@@ -8,7 +8,7 @@ from math import inf
 
 from egor_scrapy.job.mark_due import unmark
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.entry import FOR_SCRIPT, NOT_DUE, Entry, is_due
+from egor_scrapy.job.store.entry import FOR_SCRIPT, Entry, deepest_due, is_due
 from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.planner.recrawl.rates import Recrawl
@@ -46,9 +46,7 @@ class Ownership(Policy):
             return not (self.has_lease and self.share.may_fetch(origin))
         offers, deepest = self._outgoing.setdefault(owner, {}), self._state.scope.deepest
         room = LETTER_URLS - len(offers)
-        drawn = self._state.known.draw(
-            origin, NOT_DUE - 1 if deepest is None else deepest, room, self._is_link
-        )
+        drawn = self._state.known.draw(origin, deepest_due(deepest), room, self._is_link)
         offers.update(drawn)
         if len(drawn) == room:
             self._behind.add(owner)
