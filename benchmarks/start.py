@@ -12,13 +12,13 @@ from benchmarks.web import Web
 from egor_scrapy.job import reading
 from egor_scrapy.job.store.entry import COLUMNS, NOT_DUE, SEED
 from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.journal import SEGMENT_VISITS
 from egor_scrapy.job.store.listfile import ListWriter
 from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 
 _HOSTS, _WAITING = 200, 10  # pages of each host
-_SEGMENT_VISITS = 30_000
 _POLICIES = (
     "--order pagerank",
     "-a recrawl=due",
@@ -42,7 +42,7 @@ def write_job(path: Path, web: Web, *, fetched: int, waiting: int) -> None:
                 ]
                 order = sorted(range(len(urls)), key=urls.__getitem__)
                 writer.add(sorted(urls), rows.take(order))
-                if job.journal.next_serial - job.journal.first >= _SEGMENT_VISITS:
+                if job.journal.next_serial - job.journal.first >= SEGMENT_VISITS:
                     job.checkpoint()
         job.checkpoint(last=True)
         tally = [(0, 0, 0, web.hosts * waiting), (1, 0, NOT_DUE, web.hosts * fetched)]

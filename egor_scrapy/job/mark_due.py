@@ -45,7 +45,7 @@ def mark(state: JobState, urls: Iterable[str]) -> list[str]:
     for url, entry in state.known.find(sorted(urls)).items():
         if _mark(state, url, entry):
             marked.append(url)
-        state.bound_overlay()
+        state.job.bound_overlay()
     return marked
 
 
@@ -61,5 +61,5 @@ def mark_all(state: JobState, *, before: int) -> int:
     for url, entry in _fetched(state.known.blocks()):
         if entry.visit < before:
             count += _mark(state, url, entry)
-        state.bound_overlay()
+        state.job.bound_overlay()
     return count

@@ -158,7 +158,7 @@ def finish_rereading(job: JobWriter, state: JobState, clock: Callable[[], float]
                 counts[_reread_page(job, state, change, entry, clock())] += 1
         if counts["changed"]:
             job.commit()
-        state.bound_overlay()
+        state.job.bound_overlay()
         if (reached := group[-1][0] + 1) - saved_at >= _CHECKPOINT_VISITS:
             save(job, state, rereading=Rereading(old, saved_at := reached))
     save(job, state, rereading=None)

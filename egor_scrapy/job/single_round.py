@@ -51,7 +51,7 @@ def _take(job: JobWriter, state: JobState, blocks: Iterable[Block]) -> None:
             state.merge_one(url, offer, old)
             if offer.flags & ~old.flags & NAMED and (entry := job.known.get(url)):
                 state.put(url, entry._replace(flags=entry.flags | NAMED), entry)
-        state.bound_overlay()
+        state.job.bound_overlay()
 
 
 def make_job(path: Path, existing: Path, incoming: Iterable[Line], options: Options, *, wary: bool) -> None:

@@ -27,7 +27,6 @@ from egor_scrapy.rules.ownership import Share
 from egor_scrapy.rules.scope import URL_REFUSALS, NewSites, Rules, Scope, site_marks
 from egor_scrapy.rules.urls import host_of
 
-OVERLAY_URLS = 100_000
 _INCOMING_URLS = 150_000  # in memory
 _KNOWN_TO_INCOMING = 8  # a batch may cost a pass over the list, so it grows with the list
 _JUDGED_WHEN_CLOSER = URL_REFUSALS | {Reason.ELSEWHERE}
@@ -90,7 +89,7 @@ class JobState:
                         self.known.put(visit.url, entry, None)
                     self.out[visit.url] = entry
                 self.settle(serial, visit)
-            self.bound_overlay()
+            self.job.bound_overlay()
         self.out = {}
 
     def _has_mark(self, mark: str) -> bool:
@@ -211,7 +210,7 @@ class JobState:
             if widens:
                 self.scope.marks_changed()
                 self._new_sites.add(new, self.scope.options)
-            self.bound_overlay()
+            self.job.bound_overlay()
 
     def _follow_cookie_loop(self, visit: Visit, entry: Entry) -> None:
         """Redirects that set a cookie and come back to where they began are worth following round."""
@@ -272,7 +271,7 @@ class JobState:
                     {Reason.SCOPE}, lambda url: sites.may_hold(url) and self.scope.has_site_of(url)
                 )
             bulk_merge.add_new(self.job, map(self._merge_known, self._incoming.take(depth)))
-            self.bound_overlay()
+            self.job.bound_overlay()
             for keys, _ in self._shallower.take(depth):
                 for key in keys:
                     self._offer_links_again(key.partition(" ")[2], depth)
@@ -282,7 +281,7 @@ class JobState:
         changes, new = bulk_merge.changes_and_new(self.job, offers)
         for url, offer, old in changes:
             self.merge_one(url, offer, old)
-        self.bound_overlay()
+        self.job.bound_overlay()
         bulk_merge.judge_new(new, self.refusal)
         return new
 
@@ -358,7 +357,7 @@ class JobState:
             self._merge_sitemaps([url], offer)
             if (old := self.known.get(url)) and old.state == State.FETCHED:
                 self.put(url, self.judged(url, old._replace(visit=0)), old)
-            self.bound_overlay()
+            self.job.bound_overlay()
 
     def change_options(self, options: Options, rules: Rules = ()) -> None:
         """The next checkpoint must save them, before any Visit is recorded."""
@@ -400,11 +399,7 @@ class JobState:
             for url, old in refused.items():
                 if (only is None or only(old)) and (new := self.judged(url, old)) != old:
                     self.put(url, new, old)
-            self.bound_overlay()
-
-    def bound_overlay(self) -> None:
-        if len(self.known.overlay) + len(self.job.sites.overlay) > 2 * OVERLAY_URLS:
-            self.job.spill()
+            self.job.bound_overlay()
 
 
 def read_job(path: Path, *, shadow: bool = False) -> JobState:

@@ -18,9 +18,10 @@ from egor_scrapy.job.protocol.rendering import Need, OnSupply
 from egor_scrapy.job.rereading import finish_rereading, rereading_for
 from egor_scrapy.job.runs import Runs
 from egor_scrapy.job.seeds.intake import save, take_inbox
-from egor_scrapy.job.state import OVERLAY_URLS, JobState, stays_in_domain
+from egor_scrapy.job.state import JobState, stays_in_domain
 from egor_scrapy.job.store.entry import GUESSED_HTTPS, SEED
 from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.journal import SEGMENT_VISITS
 from egor_scrapy.job.store.manifest import RunKind
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import Summary
@@ -54,8 +55,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _COMMIT_SECONDS = 0.5
-# A journal this long is taken into the known list, which bounds the time to replay it.
-_JOURNAL_VISITS, _JOURNAL_BYTES = 30_000, 24 * 2**20
 _SEED_WARNINGS = 10
 _RENDERED_ROUND = 1000  # each URL that is out may be a reply in a fetcher's memory, waiting for the browser
 
@@ -170,7 +169,7 @@ class Planner:
         if options.skip_mirrors:
             yield MirrorSkipper(self.state, self._draws.put_off)
         caps, journal = HostCaps(self.job, options), self.job.journal
-        if any(options.host_caps) or journal.next_serial - (caps.replay_from or 1) <= 2 * _JOURNAL_VISITS:
+        if any(options.host_caps) or journal.next_serial - (caps.replay_from or 1) <= 2 * SEGMENT_VISITS:
             yield caps
         if options.domain_max_pages:
             yield DomainCap(self.job, options)
@@ -333,15 +332,9 @@ class Planner:
         if now < self._maintain_at:
             return
         self._maintain_at = now + _COMMIT_SECONDS
-        job, journal = self.job, self.job.journal
-        if not take_inbox(job, self.state) and (
-            journal.next_serial - journal.first > _JOURNAL_VISITS
-            or journal.open_size > _JOURNAL_BYTES
-            or len(job.known.overlay) > OVERLAY_URLS
-            or job.has_spilled
-        ):
-            save(job, self.state)
-        if self._policies_saved < journal.first:
+        if not take_inbox(self.job, self.state) and self.job.needs_checkpoint:
+            save(self.job, self.state)
+        if self._policies_saved < self.job.journal.first:
             self._save_policies()
 
     @property

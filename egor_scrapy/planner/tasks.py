@@ -164,7 +164,7 @@ class Tasks:
             self.state.out.update(passed)
             self._hand_out(origin, passed)
             depths += [entry.depth for entry in passed.values()]
-            self.state.bound_overlay()
+            self.state.job.bound_overlay()
             if exhausted:
                 return depths, True
         return depths, False
@@ -191,7 +191,7 @@ class Tasks:
         self._refused += len(due) - len(passed)
         self.state.out.update(passed)
         self._hand_out(origin, passed)
-        self.state.bound_overlay()
+        self.state.job.bound_overlay()
         return len(chosen), list(passed)
 
     def _passes(self, url: str, entry: Entry, *, was_admitted: bool = False) -> bool:

@@ -14,7 +14,7 @@ from types import SimpleNamespace
 from egor_scrapy.job import bulk_merge, state
 from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.repair.verify import verify
-from egor_scrapy.job.store import derived_db, inbox, listfile, spool
+from egor_scrapy.job.store import derived_db, folder, inbox, journal, listfile, spool
 from egor_scrapy.job.store.entry import Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
@@ -31,14 +31,13 @@ def shrink(monkeypatch) -> None:
     monkeypatch.setattr(listfile, "BLOCK_URLS", 8)
     monkeypatch.setattr(listfile, "_MANY", 12)
     monkeypatch.setattr(listfile, "_BLOCKS_AT_ONCE", 3)
-    monkeypatch.setattr(state, "OVERLAY_URLS", 12)
+    monkeypatch.setattr(folder, "_OVERLAY_URLS", 12)
     monkeypatch.setattr(state, "_INCOMING_URLS", 25)
     monkeypatch.setattr(state, "_KNOWN_TO_INCOMING", 1)
     monkeypatch.setattr(bulk_merge, "_MANY_NEW", 3)
     monkeypatch.setattr(spool, "_CHUNK_URLS", 3)
     monkeypatch.setattr(spool, "_CHUNKS_A_GROUP", 2)
-    monkeypatch.setattr(planner, "OVERLAY_URLS", 20)
-    monkeypatch.setattr(planner, "_JOURNAL_VISITS", 15)
+    monkeypatch.setattr(journal, "SEGMENT_VISITS", 15)
     monkeypatch.setattr(tasks, "_REFUSALS_AT_ONCE", 3)
     monkeypatch.setattr(tasks, "_EMPTY_DRAWS_AT_ONCE", 2)
     monkeypatch.setattr(breadth_first, "time", SimpleNamespace(thread_time=lambda: 0.0))

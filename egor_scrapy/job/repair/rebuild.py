@@ -18,12 +18,13 @@ from egor_scrapy.job.repair.streams import StreamRepair, as_lost
 from egor_scrapy.job.repair.unrecorded import UnrecordedPages, lacks_record
 from egor_scrapy.job.repair.verify import Finding, verify
 from egor_scrapy.job.seeds.intake import save
-from egor_scrapy.job.state import OVERLAY_URLS, JobState
+from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import body_index, policy_state
 from egor_scrapy.job.store.derived_db import database_files
 from egor_scrapy.job.store.entry import FOR_SCRIPT, SEED, Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.inbox import holds_embeds
+from egor_scrapy.job.store.journal import SEGMENT_VISITS
 from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, REPAIRED, SPARE, Manifest, Rereading, read_manifest
@@ -32,7 +33,7 @@ from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.scope import site_marks
 
-_REPLAYED_AT_ONCE, _SEGMENT_VISITS = 2_000, 30_000
+_REPLAYED_AT_ONCE = 2_000
 
 
 @dataclass(slots=True)
@@ -164,11 +165,7 @@ class _Rebuild:
 
     def _save_if_large(self) -> None:
         job = self._job
-        if (
-            job.has_spilled
-            or len(job.known.overlay) > OVERLAY_URLS
-            or job.journal.next_serial - job.journal.first >= _SEGMENT_VISITS
-        ):
+        if job.has_many_changes or job.journal.next_serial - job.journal.first >= SEGMENT_VISITS:
             save(job, self._state)
 
     def _offer(self, offers: dict[str, Entry]) -> None:

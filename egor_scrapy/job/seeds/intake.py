@@ -27,7 +27,7 @@ def _take(job: JobWriter, state: JobState, seeds: ListFile) -> None:
     for known in job.known.take_in(_marking(state, seeds), job.new_list_path()):
         for url, (old, offer) in known.items():
             state.merge_one(url, offer, old)
-        state.bound_overlay()
+        job.bound_overlay()
 
 
 def _take_embeds(job: JobWriter, state: JobState, embeds: ListFile) -> None:
@@ -36,7 +36,7 @@ def _take_embeds(job: JobWriter, state: JobState, embeds: ListFile) -> None:
         for url, offer in zip(urls, to_entries(rows), strict=True):
             is_held = offer.parent < job.journal.next_serial  # a repair may have dropped visits since
             state.merge_one(url, offer if is_held else offer._replace(parent=0), known.get(url))
-        state.bound_overlay()
+        job.bound_overlay()
 
 
 def save(job: JobWriter, state: JobState, *, last: bool = False, **changes: object) -> None:

@@ -42,6 +42,7 @@ from egor_scrapy.job.store.visit import Visit
 from egor_scrapy.web.warc.stream import StreamWriter, stream_info, stream_name
 
 FOLDERS = ("known", "journal", "links", "inbox", "streams")
+_OVERLAY_URLS = 100_000  # in memory between checkpoints, and twice as many before a spill
 _QUICK_MERGE = 200_000  # URLs that merge in a moment
 _JOINED_SEGMENT = 2**20  # it is written anew each time that it grows
 
@@ -107,6 +108,10 @@ class JobFiles:
 
     def spill(self) -> None:
         """Free the memory of the overlay, which a reader cannot."""
+
+    def bound_overlay(self) -> None:
+        if len(self.known.overlay) + len(self.sites.overlay) > 2 * _OVERLAY_URLS:
+            self.spill()
 
 
 class JobWriter(JobFiles):
@@ -260,8 +265,16 @@ class JobWriter(JobFiles):
                 known.spill(self.new_list_path())
 
     @property
-    def has_spilled(self) -> bool:
-        return len(self.known.files) + len(self.sites.files) > len(self.manifest.known + self.manifest.sites)
+    def needs_checkpoint(self) -> bool:
+        return self.journal.is_long or self.has_many_changes
+
+    @property
+    def has_many_changes(self) -> bool:
+        """To its lists, since the last checkpoint."""
+        saved = len(self.manifest.known + self.manifest.sites)
+        return (
+            len(self.known.files) + len(self.sites.files) > saved or len(self.known.overlay) > _OVERLAY_URLS
+        )
 
     def checkpoint(self, *, last: bool = False, **changes: Any) -> None:
         """Make the lists durable. They must reflect every Visit recorded, links and all."""

@@ -170,6 +170,11 @@ class Journal:
     def open_size(self) -> int:
         return len(self._open_data)
 
+    @property
+    def is_long(self) -> bool:
+        """Whether the known list should take the open segment in, which bounds the time to replay it."""
+        return self.next_serial - self.first > SEGMENT_VISITS or self.open_size > SEGMENT_BYTES
+
     def _read(self, first: int) -> tuple[Path, bytes]:
         return read_segment(self._job, first, is_open=first == self.first)
 

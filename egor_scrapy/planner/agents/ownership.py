@@ -76,7 +76,7 @@ class Ownership(Policy):
                 unmark(state, url, entry)
             else:
                 state.put(url, entry._replace(state=State.REFUSED, reason=Reason.ELSEWHERE), entry)
-        state.bound_overlay()
+        state.job.bound_overlay()
 
     def start_over(self) -> None:
         """The owners have changed. What was set aside for the old ones is drawn again."""

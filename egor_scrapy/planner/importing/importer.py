@@ -23,9 +23,8 @@ from egor_scrapy.job.reading import READER_VERSION
 from egor_scrapy.job.repair.from_record import VisitFromRecord
 from egor_scrapy.job.runs import Runs
 from egor_scrapy.job.seeds.intake import save, take_inbox
-from egor_scrapy.job.state import OVERLAY_URLS, JobState
+from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.folder import JobWriter
-from egor_scrapy.job.store.journal import SEGMENT_BYTES, SEGMENT_VISITS
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.planner.importing.held import HeldReplies
 from egor_scrapy.planner.importing.places import place
@@ -280,12 +279,11 @@ class Importer:
         return serial
 
     def _save_if_due(self) -> None:
-        job, journal = self._job, self._job.journal
+        job = self._job
         if (now := time.monotonic()) >= self._commit_at:
             self._commit_at = now + _COMMIT_SECONDS
             job.commit()
-        is_long = journal.next_serial - journal.first > SEGMENT_VISITS or journal.open_size > SEGMENT_BYTES
-        if is_long or job.has_spilled or len(job.known.overlay) > OVERLAY_URLS:
+        if job.needs_checkpoint:
             save(job, self._state)
 
 

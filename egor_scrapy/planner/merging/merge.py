@@ -15,7 +15,6 @@ from egor_scrapy.job.state import JobState, read_job
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.entry import to_entries
 from egor_scrapy.job.store.folder import JobWriter
-from egor_scrapy.job.store.journal import SEGMENT_BYTES, SEGMENT_VISITS
 from egor_scrapy.job.store.listfile import ListFile
 from egor_scrapy.job.store.lock import JobLock, writer_of
 from egor_scrapy.job.store.manifest import REPAIRED, is_job
@@ -136,7 +135,7 @@ def _copy_visits(
         copier.take(source, old, visit)
         if not count % _COMMIT_VISITS:
             job.commit()
-            if journal.next_serial - journal.first > SEGMENT_VISITS or journal.open_size > SEGMENT_BYTES:
+            if journal.is_long:
                 job.checkpoint()
     return runs
 

@@ -172,7 +172,7 @@ class MirrorSkipper(Policy):
                 if entry.flags & SEED or not self._covering(url, entry.depth):
                     self._state.put(url, entry._replace(state=State.PENDING, reason=Reason.NONE), entry)
                     freed = self._has_freed = True
-            self._state.bound_overlay()
+            self._state.job.bound_overlay()
         return freed
 
     def summary(self) -> str:

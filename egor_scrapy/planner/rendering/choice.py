@@ -143,7 +143,7 @@ class RenderChoice(Policy):
                 if entry.reason == Reason.HELD_ELSEWHERE and not self._journal.get(entry.visit).is_static:
                     state.put(url, state.judged(url, entry), entry)
                     has_any = True
-            state.bound_overlay()
+            state.job.bound_overlay()
         return has_any
 
     def on_idle(self) -> bool:

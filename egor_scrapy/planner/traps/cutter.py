@@ -133,7 +133,7 @@ class TrapCutter(Policy):
                 elif reason is Reason.TRAP_SAME_PAGES and (branch := self._yields.branch_to_probe(entry)):
                     found = (entry.depth + entry.hops, "?" not in url, crc32(url.encode())), url, entry
                     deepest[branch] = max(found, deepest.get(branch, found))
-            state.bound_overlay()
+            state.job.bound_overlay()
         # A probe that another rule refuses has no Visit to be counted by.
         probes = {branch: found for branch, found in deepest.items() if self._probes[branch] < PROBES}
         self._may_probe = freed or bool(probes)
