@@ -21,13 +21,12 @@ from egor_scrapy.errors import EgorError, as_fault
 from egor_scrapy.fetcher.fetcher import Fetcher
 from egor_scrapy.fetcher.isolation import Isolation
 from egor_scrapy.fetcher.issuer_route import issuer_route
-from egor_scrapy.fetcher.lease import Lease
 from egor_scrapy.fetcher.outbox import Outbox
 from egor_scrapy.fetcher.proxies import Proxies
 from egor_scrapy.fetcher.shared_cookies import SharedCookies
 from egor_scrapy.fetcher.sitemaps import note_named
 from egor_scrapy.fetcher.ticket import Ticket
-from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, Carrier, lease_clock
+from egor_scrapy.job.protocol.carrier import FAULT, FINISHED, Carrier
 from egor_scrapy.job.protocol.messages import Batch, Report
 from egor_scrapy.job.protocol.wire import FetcherSettings
 from egor_scrapy.job.store.in_hand import InHandFile
@@ -37,6 +36,7 @@ from egor_scrapy.rules.addresses import AddressGuard
 from egor_scrapy.rules.robots import Robots
 from egor_scrapy.rules.urls import UrlForm
 from egor_scrapy.run import fetcher_parts, relay
+from egor_scrapy.run.agent_lease import LeaseKeeper
 from egor_scrapy.run.alarm import EngineAlarm
 from egor_scrapy.run.carriers import planner_carrier
 from egor_scrapy.run.config.config import Config
@@ -55,7 +55,6 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 3.0  # for requests under way when the crawl is stopped
-_LEASE_GRACE_SECONDS = 10.0  # and when an agent's lease runs out
 _WATCH_SECONDS = 0.1
 _DRAIN_SECONDS = 0.02
 
@@ -65,12 +64,11 @@ class Run:
         assert crawler.spider is not None
         self._crawler, self._spider, self.config = crawler, crawler.spider, config
         settings, remote = crawler.settings, relay.remote_carrier(crawler)
-        # What a bad setting can stop is made before the job is opened.
+        self._lease = LeaseKeeper(partial(self._give_up_tasks, but_rendered=True))
         self.may_send: Callable[[], bool] = remote.may_send if remote else lambda: True
         if config.is_agent:
-            self.may_send = self._holds_lease
-        self._lease = Lease()
-        self._handing_back: asyncio.Task[None] | None = None
+            self.may_send = self._lease.may_send
+        # What a bad setting can stop is made before the job is opened.
         self._resolver = fetcher_parts.make_resolver(config)
         guard = AddressGuard(config["EGOR_ALLOWED_NETWORKS"])
         proxies = Proxies(config["EGOR_PROXY"], use_environment=settings.getbool("HTTPPROXY_ENABLED"))
@@ -205,22 +203,10 @@ class Run:
     def _carrier_changed(self) -> None:
         self._follower.follow(directions := self.carrier.directions)
         if directions is not None and directions.lease_until is not None:
-            self._lease.renew(directions.lease_until, lease_clock())
-            self._holds_lease()
+            self._lease.renew(directions.lease_until)
         if self.carrier.ended not in (None, FINISHED):
             self.fetcher.stop()
         self.alarm.wake()
-
-    def _holds_lease(self) -> bool:
-        """An agent's. When it runs out, every Task that may yet make a request goes back to the planner."""
-        if not (holds := self._lease.holds(lease_clock())) and self._handing_back is None:
-            self._handing_back = asyncio.ensure_future(self._hand_tasks_back())
-        return holds
-
-    async def _hand_tasks_back(self) -> None:
-        await self._give_up_tasks(_LEASE_GRACE_SECONDS, but_rendered=True)
-        self._lease.mend()
-        self._handing_back = None
 
     async def _give_up_tasks(self, grace: float, *, but_rendered: bool = False) -> int:
         """A page in the browser has its reply, and asks the planner for all else."""
