@@ -30,19 +30,17 @@ def _is_page(ticket: Ticket) -> bool:
 class Isolation:
     """Invariant: no page starts from when a suspect is next until its Report has left, or for 30 s."""
 
-    def __init__(self, announce: Announce | None = None) -> None:
-        """`announce` is for a planner in another process, which outlives this one."""
-        self._announce = announce
-        self._file: InHandFile | None = None
+    def __init__(self, *, announce: Announce | None = None, file: InHandFile | None = None) -> None:
+        """`announce` is for a planner in another process, which outlives this one.
+
+        `file` is for a planner in this process, whose next run reads it.
+        """
+        self._announce, self._file = announce, file
         self._in_hand: set[Ticket] = set()
         self._announced: dict[Ticket, Callable[[], bool]] = {}
         self._suspect: Ticket | None = None
         self._hold_until = -inf
         self._has_reported: Callable[[], bool] | None = None
-
-    def write_to(self, file: InHandFile) -> None:
-        """For a planner in this process, whose next run reads the file."""
-        self._file = file
 
     def may_start(self, ticket: Ticket, now: float) -> bool:
         if not (ticket.task.care or self._suspect) or not _is_page(ticket):

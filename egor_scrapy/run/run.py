@@ -75,14 +75,22 @@ class Run:
         route = partial(issuer_route, self._resolver, guard, proxies)
         self.client = fetcher_parts.make_client(config, settings, self.may_send, route)
         self.robots = fetcher_parts.make_robots_gate(config)
-        self._isolation = Isolation(partial(self._announce, remote) if remote else None)
+        politeness = fetcher_parts.politeness_settings(config)
         self._turns = None
         if config.is_agent:
             from egor_scrapy.run.address_turns import redis_turns  # the Redis libraries are slow to import
 
             self._turns = redis_turns(settings, config, self.on_ready, self._stop_for)
+        self.planner: Planner | None = None  # None in a fetcher that works for another process
+        self.carrier: Carrier
+        if remote:
+            self.carrier, job = remote, remote.settings
+            self._isolation = Isolation(announce=partial(self._announce, remote))
+        else:
+            self.carrier, job, self._isolation = self._open_job()
+        self.options, self.form = job.options, UrlForm(job.options.drop_params)
         self.fetcher = Fetcher(
-            fetcher_parts.politeness_settings(config),
+            replace(politeness, pacing=replace(politeness.pacing, sites=job.options.sites)),
             self,
             robots=self.robots,
             resolver=self._resolver,
@@ -92,14 +100,6 @@ class Run:
             hands_back=config.is_agent,
             shared=self._turns.turns if self._turns else None,
         )
-        self.planner: Planner | None = None  # None in a fetcher that works for another process
-        self.carrier: Carrier
-        if remote:
-            self.carrier, job = remote, remote.settings
-        else:
-            self.carrier, job = self._open_job()
-        self.options, self.form = job.options, UrlForm(job.options.drop_params)
-        self.fetcher.pacer.change(replace(self.fetcher.pacer.pacing, sites=job.options.sites))
         self._cookies = SharedCookies() if job.options.shares_cookies else None
         self.queries = fetcher_parts.make_query_builder(config, settings, job, self._cookies)
         self.parser = fetcher_parts.make_parser(job)
@@ -139,7 +139,7 @@ class Run:
             except EgorError as fault:
                 self._stop_for(fault)
 
-    def _open_job(self) -> tuple[Carrier, FetcherSettings]:
+    def _open_job(self) -> tuple[Carrier, FetcherSettings, Isolation]:
         settings, order = self._crawler.settings, self.config.order
         self.planner, logins = open_planner(self.config, settings, self._spider)
         job = FetcherSettings(
@@ -148,15 +148,18 @@ class Run:
             wants_items=bool(settings.getdict("FEEDS")) or any(map(settings.getint, relay.ITEM_LIMITS)),
             wants_text=order is not None and order.needs_text,
         )
+        in_hand = None
         try:
-            self._isolation.write_to(InHandFile(self.planner.job.path))
-            return planner_carrier(self._crawler, self.config, self.planner, job), job
+            in_hand = InHandFile(self.planner.job.path)
+            carrier = planner_carrier(self._crawler, self.config, self.planner, job)
         except BaseException as error:
-            self._isolation.close()
+            if in_hand is not None:
+                in_hand.close()
             self.planner.job.close()
             if isinstance(error, OSError):
                 raise as_fault(error, self.planner.job.path) from None
             raise
+        return carrier, job, Isolation(file=in_hand)
 
     @property
     def fault(self) -> EgorError | None:
