@@ -12,12 +12,13 @@ import msgspec
 
 from egor_scrapy import files
 from egor_scrapy.errors import BadInput, Damaged
-from egor_scrapy.job.state import JobState, stays_in_domain
+from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, SEED
 from egor_scrapy.job.store.listfile import Block, ListFile, ListWriter
 from egor_scrapy.job.store.listindex import MAGIC
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.rules.options import Options
+from egor_scrapy.rules.scope import stays_in_domain
 from egor_scrapy.rules.waits import HostWait
 
 NOTES_VERSION = 1

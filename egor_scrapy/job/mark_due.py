@@ -14,7 +14,7 @@ def in_scope(state: JobState, url: str, entry: Entry) -> bool:
     limit = state.scope.options.deepest
     if limit is not None and entry.depth > limit:
         return False
-    return not (state.is_elsewhere(url) or state.refusal(url, entry))
+    return not (state.judge.is_elsewhere(url) or state.judge.refusal(url, entry))
 
 
 def _is_safe_to_repeat(state: JobState, url: str, entry: Entry) -> bool:

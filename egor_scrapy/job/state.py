@@ -8,56 +8,27 @@ URL are in the list, no deeper than that URL's present depth allows.
 from collections.abc import Callable, Iterable, Sequence, Set
 from pathlib import Path
 
-from msgspec.structs import replace
-
 from egor_scrapy.job import bulk_merge, sitemaps
+from egor_scrapy.job.following import closes_cookie_loop, entry_after, one_hop_on
 from egor_scrapy.job.host_waits import HostWaits
 from egor_scrapy.job.incoming import Incoming, RecentLinks
+from egor_scrapy.job.judge import EntryJudge, differ_on_urls, refusals_in_doubt
 from egor_scrapy.job.left_out import PartsLeftOut
 from egor_scrapy.job.script_files import is_unread_page
 from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, NOT_DUE, SEED, Entry
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.job.store.visit import Kind, Visit
-from egor_scrapy.rules.content_types import HTML_TYPES
-from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.ownership import Share
 from egor_scrapy.rules.scope import URL_REFUSALS, NewSites, Rules, Scope, site_marks
-from egor_scrapy.rules.urls import host_of
 
 _INCOMING_URLS = 150_000  # in memory
 _KNOWN_TO_INCOMING = 8  # a batch may cost a pass over the list, so it grows with the list
 _JUDGED_WHEN_CLOSER = URL_REFUSALS | {Reason.ELSEWHERE}
-# Going deeper and moving a cap are the usual changes, and should not cost a pass over the refused URLs.
-_NOT_ABOUT_URLS = (
-    *("depth_limit", "skip_mirrors", "steered"),
-    *("host_max_pages", "host_max_bytes", "host_max_seconds", "domain_max_pages"),
-)
 _MARK = Entry(State.FETCHED)
 _PENDING, _REFUSED = int(State.PENDING), int(State.REFUSED)
-
-
-def stays_in_domain(url: str, redirect: str) -> bool:
-    return registered_domain(host_of(url)) == registered_domain(host_of(redirect))
-
-
-def refusals_in_doubt(old: Options, options: Options) -> set[int]:
-    """Those, besides URL_REFUSALS, that a change of options may lift."""
-    changed = {
-        Reason.CONTENT_TYPE: options.types != old.types,
-        Reason.TRAP_SAME_PAGES: options.max_same_pages != old.max_same_pages,
-        Reason.TRAP_PARAMETER: options.max_same_pages != old.max_same_pages,
-        Reason.DOMAIN_CAP: options.domain_max_pages != old.domain_max_pages,
-        Reason.SITE_CAP: options.sites != old.sites,
-        Reason.SITE_DEPTH: options.depth_limit != old.depth_limit,
-        Reason.HOST_CAP: options.host_caps != old.host_caps,
-        Reason.COLLECTION_CAP: bool(old.max_collection) and not options.max_collection,
-        Reason.SCOPE_RULE: True,  # their code may have changed
-        Reason.MIRROR: not options.skip_mirrors,
-    }
-    return {reason for reason, differs in changed.items() if differs}
 
 
 class JobState:
@@ -65,6 +36,7 @@ class JobState:
         self.job, self.known = job, job.known
         self.scope = Scope(job.manifest.options, self._has_mark)
         self.share = job.manifest.share
+        self.judge = EntryJudge(self.scope, self.share)
         self.waits = HostWaits(job.manifest.holds)
         self.left_out = PartsLeftOut(job.manifest.left_out)
         # The entries of URLs that are out to be fetched, kept current, so that a Visit needs no lookup.
@@ -112,16 +84,7 @@ class JobState:
             old = self.out[visit.url]
             if visit.is_answer:
                 self._count_left_out(visit, old)
-            if visit.state is State.PENDING and old.state != State.PENDING:
-                entry = old._replace(visit=serial)  # being put off does not erase what is known
-                if old.state == State.FETCHED and not visit.reason:  # a repair has lost its latest record
-                    entry = entry._replace(reason=Reason.DUE_AGAIN)
-            else:
-                entry = Entry(
-                    *(visit.state, visit.reason, old.flags, old.hops, visit.status),
-                    *(old.depth, serial, old.parent, visit.cause, old.reread),
-                )
-            self.put(visit.url, entry, old)
+            self.put(visit.url, entry := entry_after(old, serial, visit), old)
             self._offer_links(visit, entry, fresh)
             if visit.for_script:
                 self._read_if_linked(visit.url, entry)
@@ -188,15 +151,10 @@ class JobState:
         if visit.trapped:
             self._incoming.offer(visit.trapped, link._replace(state=_REFUSED, reason=Reason.TRAP_SAME_PAGES))
         if visit.embeds or visit.redirect:
-            hop = link._replace(depth=entry.depth, hops=min(entry.hops + 1, 255))
-            is_page = visit.status < 300 and visit.type in (*HTML_TYPES, "")
-            embedded = 0 if is_foreign and is_page else EMBEDDED
-            self._incoming.offer(visit.embeds, hop._replace(flags=embedded))
-            if visit.redirect and entry.flags & SEED and stays_in_domain(visit.url, visit.redirect):
-                self._add_redirected_site(visit.redirect)
-                self._incoming.offer([visit.redirect], hop._replace(flags=SEED))
-            elif visit.redirect:
-                self._incoming.offer([visit.redirect], hop._replace(flags=entry.flags & embedded))
+            for urls, offer in one_hop_on(visit, entry, is_foreign=is_foreign):
+                if offer.is_seed:
+                    self._add_redirected_site(visit.redirect)
+                self._incoming.offer(urls, offer)
 
     def _add_redirected_site(self, url: str) -> None:
         """Bring the site that a seed redirects to into scope."""
@@ -214,48 +172,13 @@ class JobState:
 
     def _follow_cookie_loop(self, visit: Visit, entry: Entry) -> None:
         """Redirects that set a cookie and come back to where they began are worth following round."""
-        target, hops, cookie = visit.redirect, min(entry.hops + 1, 255), visit.set_cookie
-        step, parent = visit, entry.parent
-        for _ in range(entry.hops):
-            if step.url == target or not parent:
-                break
-            step = self.job.journal.get(parent)
-            cookie |= step.set_cookie
-            parent = (self.known.get(step.url) or Entry()).parent
-        if step.url == target and cookie and (old := self.known.get(target)) and old.status // 100 == 3:
-            again = self.judged(target, old._replace(hops=hops, visit=0, parent=entry.visit))
+        target, hops = visit.redirect, min(entry.hops + 1, 255)
+        is_loop = closes_cookie_loop(self.job, visit, entry)
+        if is_loop and (old := self.known.get(target)) and old.status // 100 == 3:
+            again = self.judge.judged(target, old._replace(hops=hops, visit=0, parent=entry.visit))
             if old.reason == Reason.LOGIN_LOST:  # its Visit is the way to its last good version
                 again = old if target == visit.url else old._replace(reason=Reason.DUE_AGAIN)
             self.put(target, again, old)
-
-    def refusal(self, url: str, entry: Entry) -> Reason:
-        """By the rules that need only the URL and how it was found."""
-        reason = self._refusal(url, entry)
-        # Only a site's owner is sure to know of the seeds that bring it into scope.
-        return Reason.NONE if reason is Reason.SCOPE and self.is_elsewhere(url) else reason
-
-    def is_elsewhere(self, url: str) -> bool:
-        """Whether its site is another agent's."""
-        return self.share is not None and not self.share.owns(url)
-
-    def _refusal(self, url: str, entry: Entry) -> Reason:
-        if self.scope.has_site_depths and self._is_past_site_depth(url, entry):
-            return self.refusal(url, entry._replace(depth=0)) or Reason.SITE_DEPTH
-        if not entry.flags:
-            return self.scope.refusal(url, hops=entry.hops, seed=False)
-        seed, sitemap, embedded = entry.is_seed, entry.is_sitemap, bool(entry.flags & EMBEDDED)
-        return self.scope.refusal(url, hops=entry.hops, seed=seed, sitemap=sitemap, embedded=embedded)
-
-    def _is_past_site_depth(self, url: str, entry: Entry) -> bool:
-        """An embedded file goes with its page, wherever it is kept."""
-        return not entry.flags & (EMBEDDED | FOR_SCRIPT) and self.scope.is_past_site_depth(url, entry.depth)
-
-    def judged(self, url: str, entry: Entry) -> Entry:
-        """The entry as pending or as refused."""
-        reason = self.refusal(url, entry)
-        if reason == entry.reason and entry.state == (_REFUSED if reason else _PENDING):
-            return entry
-        return Entry(_REFUSED if reason else _PENDING, reason, *entry[2:])
 
     @property
     def least_unmerged(self) -> int:
@@ -282,7 +205,7 @@ class JobState:
         for url, offer, old in changes:
             self.merge_one(url, offer, old)
         self.job.bound_overlay()
-        bulk_merge.judge_new(new, self.refusal)
+        bulk_merge.judge_new(new, self.judge.refusal)
         return new
 
     def _offer_links_again(self, url: str, depth: int) -> None:
@@ -293,14 +216,16 @@ class JobState:
 
     def merge_one(self, url: str, offer: Entry, old: Entry | None) -> None:
         if old is None:
-            judged = self.judged(url, offer)
+            judged = self.judge.judged(url, offer)
             self.known.put(url, offer if judged.state == _PENDING and offer.state else judged, None)
             return
         if offer.flags & FOR_SCRIPT:  # by a repair, which goes over each URL again
             return
         if old.flags & FOR_SCRIPT:  # until now it had no place among the pages
             entry = old._replace(flags=offer.flags, hops=offer.hops, depth=offer.depth, parent=offer.parent)
-            self.put(url, entry := entry if old.state == State.FETCHED else self.judged(url, entry), old)
+            if old.state != State.FETCHED:
+                entry = self.judge.judged(url, entry)
+            self.put(url, entry, old)
             self._read_if_linked(url, entry)
             return
         untrapped = old.reason == Reason.TRAP_SAME_PAGES and offer.state == _PENDING
@@ -315,7 +240,7 @@ class JobState:
             parent=offer.parent if offer.depth < old.depth else old.parent,
         )
         if untrapped or old.reason in _JUDGED_WHEN_CLOSER or (seeded and old.reason == Reason.SCOPE_RULE):
-            entry = self.judged(url, entry)
+            entry = self.judge.judged(url, entry)
         self.put(url, entry, old)
         if entry.visit:
             self.count_links_again(url, entry)
@@ -329,10 +254,9 @@ class JobState:
 
     def _read_if_linked(self, url: str, entry: Entry) -> None:
         """The entry keeps its Visit, so that the stored reply is read, with no second request."""
-        if is_unread_page(url, entry, self.job.journal, self.scope.options.types) and not self.refusal(
-            url, entry
-        ):
-            self.put(url, self.judged(url, entry), entry)
+        is_unread = is_unread_page(url, entry, self.job.journal, self.scope.options.types)
+        if is_unread and not self.judge.refusal(url, entry):
+            self.put(url, self.judge.judged(url, entry), entry)
 
     def _merge_sitemaps(self, urls: Sequence[str], offer: Entry) -> None:
         known = self.known.find(urls := sorted(urls)) if urls else {}
@@ -340,52 +264,55 @@ class JobState:
             if (old := known.get(url)) and not old.is_sitemap:
                 entry = old.as_sitemap()._replace(hops=0)
                 if old.reason in _JUDGED_WHEN_CLOSER:
-                    entry = self.judged(url, entry)
+                    entry = self.judge.judged(url, entry)
                 elif sitemaps.may_be_unread_sitemap(old, self.job.journal):
-                    entry = self.judged(url, entry._replace(visit=0))
+                    entry = self.judge.judged(url, entry._replace(visit=0))
                 self.put(url, entry, old)
                 old = entry
             self.merge_one(url, offer, old)
 
     def _refetch_if_in_wrong_role(self, url: str, entry: Entry) -> None:
         if sitemaps.was_fetched_in_wrong_role(url, entry, self.scope, self.job.journal):
-            self.put(url, self.judged(url, entry._replace(visit=0)), entry)
+            self.put(url, self.judge.judged(url, entry._replace(visit=0)), entry)
 
     def add_usual_sitemaps(self) -> None:
         """When sitemaps are turned on: make the /sitemap.xml of each origin that has been crawled due."""
         for url, offer in sitemaps.usual_places(self.known).items():
             self._merge_sitemaps([url], offer)
             if (old := self.known.get(url)) and old.state == State.FETCHED:
-                self.put(url, self.judged(url, old._replace(visit=0)), old)
+                self.put(url, self.judge.judged(url, old._replace(visit=0)), old)
             self.job.bound_overlay()
 
     def change_options(self, options: Options, rules: Rules = ()) -> None:
         """The next checkpoint must save them, before any Visit is recorded."""
         self.merge()
         old, self.scope = self.scope.options, Scope(options, self._has_mark, rules)
+        self.judge = EntryJudge(self.scope, self.share)
         reasons = refusals_in_doubt(old, options)
-        same = replace(options, **{name: getattr(old, name) for name in _NOT_ABOUT_URLS})
-        if rules or same != old:
+        if rules or differ_on_urls(old, options):
             reasons |= URL_REFUSALS
         self.judge_again(reasons)
 
     def change_share(self, share: Share) -> None:
         """If the members differ, the next checkpoint must save it, before any Visit is recorded."""
         if (old := self.share) is None or old.members == share.members:
-            self.share = share
+            self._hold_share(share)
             return
         self.merge()
-        self.share, journal = share, self.job.journal
+        self._hold_share(share)
 
         def has_moved(url: str) -> bool:
             return old.owner_of(url) != share.owner_of(url)
 
         def has_lost_holder(entry: Entry) -> bool:
-            return journal.get(entry.visit).agent not in share.members
+            return self.job.journal.get(entry.visit).agent not in share.members
 
         self.judge_again({Reason.SCOPE, Reason.ELSEWHERE, Reason.HELD_ELSEWHERE}, has_moved)
         if not old.members or {*old.members} - {*share.members}:
             self.judge_again({Reason.HELD_ELSEWHERE}, only=has_lost_holder)
+
+    def _hold_share(self, share: Share) -> None:
+        self.share, self.judge = share, EntryJudge(self.scope, share)
 
     def judge_again(
         self,
@@ -397,7 +324,7 @@ class JobState:
         """`where` chooses among origins, and `only` among entries."""
         for refused in self.known.refusals(reasons, where):
             for url, old in refused.items():
-                if (only is None or only(old)) and (new := self.judged(url, old)) != old:
+                if (only is None or only(old)) and (new := self.judge.judged(url, old)) != old:
                     self.put(url, new, old)
             self.job.bound_overlay()
 

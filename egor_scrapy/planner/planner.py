@@ -18,7 +18,7 @@ from egor_scrapy.job.protocol.rendering import Need, OnSupply
 from egor_scrapy.job.rereading import finish_rereading, rereading_for
 from egor_scrapy.job.runs import Runs
 from egor_scrapy.job.seeds.intake import save, take_inbox
-from egor_scrapy.job.state import JobState, stays_in_domain
+from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import GUESSED_HTTPS, SEED
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.journal import SEGMENT_VISITS
@@ -46,6 +46,7 @@ from egor_scrapy.planner.unsaved import UnsavedRequests
 from egor_scrapy.rules.keys import route_key
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.rules.scope import stays_in_domain
 from egor_scrapy.rules.urls import host_of, normalize, origin_of
 
 if TYPE_CHECKING:

@@ -198,7 +198,7 @@ class Tasks:
         """The rules may have changed since the URL was merged in, so it is judged once more."""
         if self.edition and (limit := self.state.scope.deepest) is not None and entry.depth > limit:
             return False  # it stays as it is
-        reason = self.state.refusal(url, entry)
+        reason = self.state.judge.refusal(url, entry)
         if entry.reason == Reason.DUE_AGAIN:  # policies limit what a job takes, and it has this page
             if reason:
                 unmark(self.state, url, entry)

@@ -38,6 +38,10 @@ def _prefix_mark(folder: str) -> str:
     return _PREFIX + folder.partition("://")[2]  # http and https are one site
 
 
+def stays_in_domain(url: str, redirect: str) -> bool:
+    return registered_domain(host_of(url)) == registered_domain(host_of(redirect))
+
+
 def site_marks(urls: Iterable[str], *, named: bool) -> set[str]:
     """`named` is for URLs that the user gave, whose hosts may have addresses that are not public."""
     marks, covered, origin = set(), "\0", "\0"

@@ -8,7 +8,8 @@ from math import inf
 
 import pytest
 
-from egor_scrapy.job.state import JobState, read_job
+from egor_scrapy.job.judge import EntryJudge
+from egor_scrapy.job.state import read_job
 from egor_scrapy.job.store import folder as job_module
 from egor_scrapy.job.store.entry import Tally
 from egor_scrapy.planner.planner import Planner
@@ -157,7 +158,7 @@ def test_the_backlog_of_a_host_past_its_cap_keeps_no_other_waiting(tmp_path):
 def test_moving_a_cap_takes_no_pass_over_the_urls_that_are_out_of_scope(tmp_path, monkeypatch):
     rig.run(tmp_path, lambda url: ("", {"links": ("http://b.example/",)}), ["http://a.example/"])
     judged = []
-    monkeypatch.setattr(JobState, "judged", lambda _, url, entry: judged.append(url) or entry)
+    monkeypatch.setattr(EntryJudge, "judged", lambda _, url, entry: judged.append(url) or entry)
     rig.run(tmp_path, None, options=Options(host_max_pages=9))
     assert not judged
     rig.run(tmp_path, None, options=Options(host_max_pages=9, exclude=("x",)))

@@ -1,13 +1,13 @@
 """Where an imported page goes in the known list. Few tools record a depth, and none says what was a seed."""
 
 from egor_scrapy.job.seeds.intake import save
-from egor_scrapy.job.state import JobState, stays_in_domain
+from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, SEED, Entry
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.content_types import skips_extension, wants_reply
 from egor_scrapy.rules.keys import request_url
-from egor_scrapy.rules.scope import site_marks
+from egor_scrapy.rules.scope import site_marks, stays_in_domain
 from egor_scrapy.rules.urls import normalize
 
 

@@ -10,8 +10,9 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby, islice, repeat
 from operator import itemgetter
 
+from egor_scrapy.job.judge import refusals_in_doubt
 from egor_scrapy.job.script_files import is_unread_page
-from egor_scrapy.job.state import JobState, refusals_in_doubt
+from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, SEED, SITEMAP, Entry, to_entries, to_rows
 from egor_scrapy.job.store.listfile import Block
 from egor_scrapy.planner.merging.serials import MergedSerials
@@ -62,10 +63,10 @@ class EntryMerger:
         if outcome.flags & FOR_SCRIPT:
             is_settled = entry.state == State.FETCHED and not (
                 is_unread_page(url, entry, self._journal, state.scope.options.types)
-                and not state.refusal(url, entry)
+                and not state.judge.refusal(url, entry)
             )
         if not is_settled:
-            entry = state.judged(url, entry)
+            entry = state.judge.judged(url, entry)
         if entry.visit and any(
             (each.depth, each.hops, each.flags) != (entry.depth, entry.hops, entry.flags)
             for _, each in found

@@ -141,7 +141,7 @@ class RenderChoice(Policy):
         while some := sorted(key[len(name) + 1 :] for key in islice(keys, _MARKED_AT_ONCE)):
             for url, entry in state.known.find(some).items():
                 if entry.reason == Reason.HELD_ELSEWHERE and not self._journal.get(entry.visit).is_static:
-                    state.put(url, state.judged(url, entry), entry)
+                    state.put(url, state.judge.judged(url, entry), entry)
                     has_any = True
             state.job.bound_overlay()
         return has_any

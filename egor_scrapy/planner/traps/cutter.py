@@ -144,7 +144,7 @@ class TrapCutter(Policy):
         return self._may_probe if probe else freed
 
     def _free(self, url: str, entry: Entry, old: Entry) -> bool:
-        self._state.put(url, entry := self._state.judged(url, entry), old)
+        self._state.put(url, entry := self._state.judge.judged(url, entry), old)
         return entry.state == State.PENDING
 
     def _was_cut_by_fetcher(self, url: str, entry: Entry) -> bool:
