@@ -1,10 +1,9 @@
 """The planner: one run of a job, as seen from the side that owns the known list."""
 
 import dataclasses
-import logging
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from math import inf
 from typing import TYPE_CHECKING
 
@@ -15,48 +14,37 @@ from egor_scrapy.job.left_out import count_nofollow
 from egor_scrapy.job.protocol.carrier import FINISHED
 from egor_scrapy.job.protocol.messages import Batch, Report, Role
 from egor_scrapy.job.protocol.rendering import Need, OnSupply
-from egor_scrapy.job.rereading import finish_rereading, rereading_for
 from egor_scrapy.job.runs import Runs
 from egor_scrapy.job.seeds.intake import save, take_inbox
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.entry import GUESSED_HTTPS, SEED
+from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.folder import JobWriter
-from egor_scrapy.job.store.journal import SEGMENT_VISITS
 from egor_scrapy.job.store.manifest import RunKind
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.agents.ownership import Ownership
 from egor_scrapy.planner.breadth_first import BreadthFirst
-from egor_scrapy.planner.cookies import CookieKeeper, forget_cookies
 from egor_scrapy.planner.draw_filter import DrawFilter
-from egor_scrapy.planner.host_caps import DomainCap, HostCaps, SiteCaps
+from egor_scrapy.planner.host_caps import DomainCap, HostCaps
 from egor_scrapy.planner.login import Login
 from egor_scrapy.planner.memory import refuse_if_too_large
-from egor_scrapy.planner.mirrors.skipper import MirrorSkipper
 from egor_scrapy.planner.outages import Outages
 from egor_scrapy.planner.policy import Policies, Policy
 from egor_scrapy.planner.recrawl.recrawler import Recrawler
-from egor_scrapy.planner.recrawl.watch import WatchedOnly
 from egor_scrapy.planner.revisits import RevisitRecorder
-from egor_scrapy.planner.suspects import Suspects
+from egor_scrapy.planner.seed_outcomes import SeedOutcomes
+from egor_scrapy.planner.start import bring_up_to_date, policies_for
 from egor_scrapy.planner.takeover import Takeover
 from egor_scrapy.planner.tasks import Limits, Tasks
-from egor_scrapy.planner.traps.cutter import TrapCutter
-from egor_scrapy.planner.unsaved import UnsavedRequests
-from egor_scrapy.rules.keys import route_key
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
-from egor_scrapy.rules.scope import stays_in_domain
-from egor_scrapy.rules.urls import host_of, normalize, origin_of
+from egor_scrapy.rules.urls import host_of
 
 if TYPE_CHECKING:
     from egor_scrapy.planner.agents.files import AgentFiles
     from egor_scrapy.planner.rendering.files import ScriptFiles
 
-logger = logging.getLogger(__name__)
-
 _COMMIT_SECONDS = 0.5
-_SEED_WARNINGS = 10
 _RENDERED_ROUND = 1000  # each URL that is out may be a reply in a fetcher's memory, waiting for the browser
 
 
@@ -72,7 +60,7 @@ class Planner:
         self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
         self.received = 0  # bytes
         self.began = now
-        self.lost_seeds: list[Visit] = []  # the first few that failed, were refused or are gone
+        self.seeds = SeedOutcomes()
         if options.renders:
             limits.round_size = min(limits.round_size, _RENDERED_ROUND)
         refuse_if_too_large(job, options, limits)
@@ -83,12 +71,15 @@ class Planner:
         taken_over = time.time() if quiet_since is None else min(quiet_since, time.time())
         if quiet_since is None:  # the last run was killed
             self.state.waits.assume_asked(self.state.waits.by_host, taken_over)
-        self._apply(replace(options, reader_version=reading.READER_VERSION))
+        bring_up_to_date(job, self.state, replace(options, reader_version=reading.READER_VERSION), limits)
         self._draws = DrawFilter(self.state)
         self.recrawler = Recrawler(job, self.state, self._draws, limits.recrawl, limits.put_off_seconds)
         self._login = Login(job, self.state, self._draws, limits.cookies) if options.logs_in else None
         self.ownership = Ownership(self.state, self._draws, limits.recrawl) if self.state.share else None
-        self.policies = Policies([self.recrawler, *self._policies_for(options), *policies])
+        chosen = policies_for(
+            job, self.state, options, limits, self._draws, ownership=self.ownership, login=self._login
+        )
+        self.policies = Policies([self.recrawler, *chosen, *policies])
         self.policies.start(job.journal)
         self._save_policies()
         # The stream of a single round is handed over alone, and its links are read from its bodies.
@@ -106,7 +97,6 @@ class Planner:
         is_endless = limits.stay or limits.recrawl.continuous
         self.outages = Outages(self._draws, limits.put_off_seconds, is_endless=is_endless)
         self._handed_out = self._is_complete = False
-        self._seed_warnings = 0
         self.takeover = Takeover(job, self.tasks, self.policies, self._store, now)
 
     def serve_scripts(self) -> None:
@@ -148,53 +138,6 @@ class Planner:
             if url not in tasks.aside or tasks.aside[url][1] is not Role.FILE:
                 caps.on_hand_out(url)
 
-    def _apply(self, options: Options) -> None:
-        """Bring the job up to date with this run's options and seeds."""
-        job, state, clock = self.job, self.state, self.limits.recrawl.clock
-        finish_rereading(job, state, clock)  # one that a kill cut short, by the options that it had
-        state.change_options(options, self.limits.scope_rules)
-        if options.sitemaps and not job.manifest.options.sitemaps:
-            state.add_usual_sitemaps()
-        if rereading := rereading_for(job, options):
-            save(job, state, rereading=rereading)
-            finish_rereading(job, state, clock)
-        if not options.keeps_cookies:
-            forget_cookies(job.path)
-        take_inbox(job, state)
-        save(job, state, quiet_since=None)
-
-    def _policies_for(self, options: Options) -> Iterator[Policy]:
-        yield Suspects(self.job)
-        if self.ownership is not None:
-            yield self.ownership
-        if options.skip_mirrors:
-            yield MirrorSkipper(self.state, self._draws.put_off)
-        caps, journal = HostCaps(self.job, options), self.job.journal
-        if any(options.host_caps) or journal.next_serial - (caps.replay_from or 1) <= 2 * SEGMENT_VISITS:
-            yield caps
-        if options.domain_max_pages:
-            yield DomainCap(self.job, options)
-        if any(site.max_pages for site in options.sites.values()):
-            yield SiteCaps(self.job, options)
-        if options.judges_yield:
-            yield TrapCutter(self.job, self.state)
-        if options.max_collection:  # after all others that refuse, as it keeps a place for what it admits
-            from egor_scrapy.planner.recrawl.collection_cap import CollectionCap
-
-            yield CollectionCap(self.job, self.state, self.limits.recrawl)
-        if options.renders:
-            from egor_scrapy.planner.rendering.choice import RenderChoice
-
-            yield RenderChoice(self.job, self.state, self.limits)
-        if options.has_callbacks:
-            yield UnsavedRequests(self.state)
-        if options.shares_cookies:
-            yield CookieKeeper(self.job.path, keeps=options.keeps_cookies)
-        if self._login is not None:
-            yield self._login
-        if self.limits.watched:
-            yield WatchedOnly(self.state, self.limits.watched)
-
     def _save_policies(self) -> None:
         self.job.commit()
         self.job.policy_state.save(self.policies.tables)
@@ -217,7 +160,7 @@ class Planner:
             visit.note_entry(entry)
             visit.own_links = self.state.scope.options.link_source != "page"
             if entry.flags & SEED and not self.job.journal.last_answer(entry.visit):
-                self._check_seed(visit)
+                self.seeds.check(visit, self.state.scope)
             records = self._revisits.compare(visit, entry, records)
             if visit.not_modified:
                 fresh = None
@@ -249,11 +192,8 @@ class Planner:
             self.outcomes[visit.state] += 1
             self.outages.note(visit)
             self.order.done(visit.url)
-            lost = (
-                visit.state in (State.FAILED, State.REFUSED) or visit.status >= 400
-            ) and not visit.redirect
-            if lost and visit.flags & SEED and len(self.lost_seeds) < _SEED_WARNINGS:
-                self.lost_seeds.append(visit)
+            if visit.flags & SEED:
+                self.seeds.note_done(visit)
         self.policies.on_visit(serial, visit)
         if is_page and self._files is not None:
             self._files.on_visit(serial, visit, now)
@@ -271,24 +211,6 @@ class Planner:
         """`answer` is called at once if the job holds the file, and else when its Report has come."""
         if self._files is not None:
             self._files.ask(need, answer)
-
-    def _check_seed(self, visit: Visit) -> None:
-        if visit.flags & GUESSED_HTTPS and {visit.reason, visit.cause} & {Reason.CONNECT, Reason.TLS}:
-            visit.state, visit.reason, visit.retryable = State.REFUSED, Reason.NO_HTTPS, False
-            url = normalize("http" + visit.url.removeprefix("https"))
-            visit.redirect = route_key(url, visit.url.partition("#")[2]) if url else ""
-        elif (
-            visit.redirect
-            and self._seed_warnings < _SEED_WARNINGS
-            and not stays_in_domain(visit.url, visit.redirect)
-            and self.state.scope.site_refusal(visit.redirect)
-        ):
-            self._seed_warnings += 1
-            logger.warning(
-                "The seed %s redirects to another site, %s, which is out of scope. "
-                "To crawl that site, use this seed instead: %s",
-                *(visit.url, origin_of(visit.redirect), visit.redirect),
-            )
 
     def next_batch(self, now: float) -> Batch:
         if self.cap_reached(now) or not self.takeover.finish_if_due(now):

@@ -49,7 +49,7 @@ def log_ending(planner: Planner, reason: str) -> None:
         logger.warning("%s is put off (%s): %s", origin, visit.reason.label, visit.detail)
     if len(put_off) > _SHOWN:
         logger.warning("So are %d more hosts.", len(put_off) - _SHOWN)
-    for visit in planner.lost_seeds[:_SHOWN]:
+    for visit in planner.seeds.lost[:_SHOWN]:
         logger.warning("The seed %s %s", url_of(visit.url), _seed_outcome(visit))
     if reason == FINISHED and put_off:
         logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
@@ -105,7 +105,7 @@ def _why_so_little(planner: Planner, summary: Summary) -> str:
     fetched, deeper = summary.count(State.FETCHED), summary.reasons[State.PENDING][Reason.DEPTH_LIMIT]
     refused, runs = summary.causes(State.REFUSED), planner.job.manifest.runs
     if planner.outcomes[State.FETCHED]:
-        if fetched > 1 or deeper or planner.lost_seeds or planner.state.scope.options.deepest == 0:
+        if fetched > 1 or deeper or planner.seeds.lost or planner.state.scope.options.deepest == 0:
             return ""
         if planner.state.left_out[NOFOLLOW.name]:
             return "Only one page was fetched, as nofollow held its links back."

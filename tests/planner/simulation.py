@@ -18,7 +18,7 @@ from egor_scrapy.job.store import derived_db, folder, inbox, journal, listfile, 
 from egor_scrapy.job.store.entry import Entry, to_entries
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
-from egor_scrapy.planner import breadth_first, planner, tasks
+from egor_scrapy.planner import breadth_first, planner, start, tasks
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State
@@ -37,7 +37,8 @@ def shrink(monkeypatch) -> None:
     monkeypatch.setattr(bulk_merge, "_MANY_NEW", 3)
     monkeypatch.setattr(spool, "_CHUNK_URLS", 3)
     monkeypatch.setattr(spool, "_CHUNKS_A_GROUP", 2)
-    monkeypatch.setattr(journal, "SEGMENT_VISITS", 15)
+    for module in (journal, start):
+        monkeypatch.setattr(module, "SEGMENT_VISITS", 15)
     monkeypatch.setattr(tasks, "_REFUSALS_AT_ONCE", 3)
     monkeypatch.setattr(tasks, "_EMPTY_DRAWS_AT_ONCE", 2)
     monkeypatch.setattr(breadth_first, "time", SimpleNamespace(thread_time=lambda: 0.0))
