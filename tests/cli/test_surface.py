@@ -24,7 +24,7 @@ PARSERS = {name: main._parser_of(name) for name in main.COMMANDS}
 
 
 @pytest.mark.parametrize("name", PARSERS)
-def test_a_command_has_examples_that_parse_help_for_each_argument_and_a_row_in_the_docs(name):
+def test_a_command_has_examples_that_parse_help_for_each_argument_and_a_place_in_the_docs(name):
     parser = PARSERS[name]
     examples = re.findall(
         rf"(?m)^  egor {name}\b([^|>\n]*(?:'.*')?)", parser.description.replace("/login|", "")
@@ -33,7 +33,7 @@ def test_a_command_has_examples_that_parse_help_for_each_argument_and_a_row_in_t
     for example in examples:
         parser.parse_intermixed_args(shlex.split(example))
     assert [action.dest for action in parser._actions if not action.help] == []
-    assert f"| `egor {name}" in (ROOT / "docs" / "commands.md").read_text()
+    assert f"`egor {name}`" in (ROOT / "docs" / "commands.md").read_text()
 
 
 def test_the_overview_names_every_command_briefly():
