@@ -48,7 +48,7 @@ class Scheduler(BaseScheduler):
         assert output is not None, "the add-on refuses a crawl without it"
         RequestTasks(spider.crawler, output.take_interim).install()
         QuickSignals(spider.crawler).install()
-        contain_panics(spider.crawler.engine.scraper)
+        contain_panics(spider.crawler)
         self._run.start()
 
     def close(self, reason: str) -> Deferred[None]:

@@ -12,13 +12,12 @@ import traceback
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Mapping
 from functools import partial
 from itertools import count
-from typing import IO, Any, cast
+from typing import IO, Any, TypeVar, cast
 
 from pydispatch import dispatcher
 from scrapy import Request, Spider, signals
 from scrapy.commands import BaseRunSpiderCommand, ScrapyCommand
 from scrapy.core.downloader import Downloader
-from scrapy.core.scraper import Scraper
 from scrapy.crawler import Crawler
 from scrapy.extensions.corestats import CoreStats
 from scrapy.extensions.feedexport import FeedExporter
@@ -38,6 +37,7 @@ _ENGINE_LOG = logging.getLogger("scrapy.core.engine")
 INTERIM = "interim"  # in Response.flags: a redirect or a retry follows, so no spider middleware sees it
 SETTLED = "settled"  # likewise, for a reply such as robots.txt, which counts as received
 
+_Middleware = TypeVar("_Middleware")
 Send = Callable[[Request], Coroutine[Any, Any, Response]]
 RunCommand = Callable[[ScrapyCommand, list[str], argparse.Namespace], None]
 
@@ -57,8 +57,9 @@ def as_exception(error: BaseException) -> Exception:
     return error if isinstance(error, Exception) else RuntimeError(f"a library gave up: {error!r}")
 
 
-def contain_panics(scraper: Scraper) -> None:
+def contain_panics(crawler: Crawler) -> None:
     """Scrapy has no hook round a callback or a pipeline, so the methods that call them are wrapped."""
+    scraper = crawler.engine.scraper
     for owner, name in ((scraper, "call_spider_async"), (scraper.itemproc, "process_item_async")):
         setattr(owner, name, _contained(getattr(owner, name)))
 
@@ -78,6 +79,11 @@ def _contained(call: Callable[..., Awaitable[Any]]) -> Callable[..., Awaitable[A
 def engine_is_running(crawler: Crawler) -> bool:
     """False while the spider opens. An engine cannot be stopped before this is true."""
     return crawler.engine.running
+
+
+def is_crawling(crawler: Crawler) -> bool:
+    """False from when the crawl is told to stop, of which Scrapy sends no signal."""
+    return crawler.crawling
 
 
 def let_engine_stop(crawler: Crawler) -> None:
@@ -118,6 +124,12 @@ def is_being_scraped(crawler: Crawler, request: object) -> bool:
 def default_callback_is_parse(spider: Spider) -> bool:
     """In a CrawlSpider, no callback means its rules, and `parse` is a callback like any other."""
     return type(spider)._parse is Spider._parse
+
+
+def without_signals(middleware: _Middleware, crawler: Crawler) -> _Middleware:
+    """One of Scrapy's own, to be called by hand. Its `from_crawler` would also make it act on signals."""
+    vars(middleware)["crawler"] = crawler
+    return middleware
 
 
 def add_late_middlewares(crawler: Crawler, is_wanted: Callable[[type], bool]) -> None:

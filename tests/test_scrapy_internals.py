@@ -11,6 +11,7 @@ from scrapy import Request, Spider, signals
 from scrapy.commands.crawl import Command
 from scrapy.core.downloader.middleware import DownloaderMiddlewareManager
 from scrapy.crawler import Crawler
+from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.exceptions import DropItem, IgnoreRequest
 from scrapy.extensions.feedexport import FeedExporter
 from scrapy.http import Headers
@@ -20,7 +21,7 @@ from scrapy.utils import log
 from scrapy.utils.reactor import is_reactor_installed
 
 from egor_scrapy import scrapy_internals as internals
-from egor_scrapy.scrapy_internals import add_late_middlewares
+from egor_scrapy.scrapy_internals import add_late_middlewares, contain_panics
 
 
 class PanicException(BaseException):
@@ -50,10 +51,6 @@ def crawl(spider=OnePage, settings=None, **handlers):
         crawler.signals.connect(receiver, getattr(signals, name))
     asyncio.run(asyncio.wait_for(crawler.crawl_async(), 20))
     return crawler
-
-
-def contain_panics(crawler):
-    internals.contain_panics(crawler.engine.scraper)
 
 
 def test_a_panic_in_a_callback_is_an_ordinary_spider_error():
@@ -92,13 +89,14 @@ def test_an_engine_that_was_told_to_stop_before_it_ran_can_still_be_stopped():
 
     async def stop_twice(crawler):
         crawling = asyncio.ensure_future(crawler.crawl_async())
-        while not crawler.crawling or not internals.engine_is_running(crawler):
+        while not internals.is_crawling(crawler) or not internals.engine_is_running(crawler):
             await asyncio.sleep(0.001)
         crawler.crawling = False  # as a stop before the engine ran leaves it
         await crawler.stop_async()
         assert internals.engine_is_running(crawler), "Scrapy no longer needs let_engine_stop"
         internals.let_engine_stop(crawler)
         await crawler.stop_async()
+        assert not internals.is_crawling(crawler)
         await crawling
 
     asyncio.run(asyncio.wait_for(stop_twice(Crawler(Endless, stock_settings())), 20))
@@ -116,6 +114,17 @@ def test_a_request_is_being_scraped_until_its_items_have_left_the_pipelines():
 
     crawl(Known, request_reached_downloader=note, item_scraped=note, spider_idle=note)
     assert seen == [False, True, False]
+
+
+def test_a_stock_middleware_can_be_called_by_hand():
+    class OneSite(OnePage):
+        allowed_domains = ("example.org",)
+
+    crawler = crawl(OneSite)
+    offsite = internals.without_signals(OffsiteMiddleware(crawler.stats), crawler)
+    offsite.process_request(Request("http://example.org/"))
+    with pytest.raises(IgnoreRequest):
+        offsite.process_request(Request("http://example.com/"))
 
 
 def test_the_default_callback_is_parse_except_in_a_crawl_spider():

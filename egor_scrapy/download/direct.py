@@ -4,15 +4,13 @@ from collections.abc import Awaitable, Callable
 
 from scrapy import Request
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.downloadermiddlewares.redirect import MetaRefreshMiddleware, RedirectMiddleware
 from scrapy.downloadermiddlewares.retry import RetryMiddleware
 from scrapy.http import Response
 
 from egor_scrapy.download.callbacks import may_refresh
 from egor_scrapy.download.failures import failure_of
-from egor_scrapy.run.config.components import is_left_on, stock_middleware
-from egor_scrapy.run.spider import JobSpider
+from egor_scrapy.run.stock_middlewares import offsite_middleware, stock_middleware
 from egor_scrapy.web.http.messages import IDEMPOTENT
 
 
@@ -27,10 +25,7 @@ class DirectDownloads:
             stock_middleware(crawler, MetaRefreshMiddleware),
         )
         self._after = [each for each in (*redirects, self._retry) if each is not None]
-        self._offsite = None
-        if is_left_on(crawler.settings, OffsiteMiddleware) and not isinstance(crawler.spider, JobSpider):
-            self._offsite = OffsiteMiddleware(crawler.stats)
-            self._offsite.crawler = crawler
+        self._offsite = offsite_middleware(crawler)
 
     async def download(self, request: Request) -> Response | Request:
         """The engine downloads a Request that is returned, so each step waits its own turn."""

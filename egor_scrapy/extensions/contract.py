@@ -5,7 +5,6 @@ from typing import Any, Self
 
 from scrapy import Request, signals
 from scrapy.crawler import Crawler
-from scrapy.downloadermiddlewares.offsite import OffsiteMiddleware
 from scrapy.exceptions import IgnoreRequest
 from scrapy.utils.httpobj import urlparse_cached
 
@@ -15,11 +14,12 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.traps import url_trap
 from egor_scrapy.run import contract
-from egor_scrapy.run.config.components import TURNED_OFF, filters_nothing, has_own_fingerprinter, is_left_on
+from egor_scrapy.run.config.components import TURNED_OFF, filters_nothing, has_own_fingerprinter
 from egor_scrapy.run.config.config import is_given
 from egor_scrapy.run.contract import warn_of
 from egor_scrapy.run.relay import remote_carrier
 from egor_scrapy.run.spider import JobSpider
+from egor_scrapy.run.stock_middlewares import offsite_middleware
 from egor_scrapy.scrapy_internals import has_receiver, replace_stat_reader
 
 _DIFFERING_META = frozenset(filter(contract.DIFFERENCES.__contains__, contract.META_KEYS)) - {"allow_offsite"}
@@ -39,9 +39,7 @@ class ContractWatch:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler, self._stats = crawler, crawler.stats
         self._is_foreign, self._plans = not isinstance(crawler.spider, JobSpider), not remote_carrier(crawler)
-        self._offsite = OffsiteMiddleware(crawler.stats)
-        self._offsite.crawler = crawler
-        self._filters_offsite = self._is_foreign and is_left_on(crawler.settings, OffsiteMiddleware)
+        self._offsite = offsite_middleware(crawler)
         self._has_proxies = False
         self._read_stat = crawler.stats.get_value
         replace_stat_reader(crawler.stats, self._get_value)
@@ -106,7 +104,7 @@ class ContractWatch:
 
     def _is_offsite(self, request: Request) -> bool:
         try:
-            if self._filters_offsite:
+            if self._offsite is not None:
                 self._offsite.process_request(request)
         except IgnoreRequest:
             return True

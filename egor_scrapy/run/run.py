@@ -47,7 +47,7 @@ from egor_scrapy.run.request_saver import RequestSaver
 from egor_scrapy.run.start import open_planner
 from egor_scrapy.run.stats import VisitStats
 from egor_scrapy.run.steering import DirectionFollower
-from egor_scrapy.scrapy_internals import add_late_middlewares, let_engine_stop
+from egor_scrapy.scrapy_internals import add_late_middlewares, is_crawling, let_engine_stop
 
 if TYPE_CHECKING:
     from egor_scrapy.fetcher.render import Renderer
@@ -231,7 +231,7 @@ class Run:
 
     async def _watch(self) -> None:
         """Scrapy sends no signal when it begins to stop, and would wait out every download."""
-        while self._crawler.crawling and not self.fetcher.stopped:
+        while is_crawling(self._crawler) and not self.fetcher.stopped:
             await asyncio.sleep(_WATCH_SECONDS)
             self._stats.publish(self._crawler.stats)
         if self.planner is not None and not self.fetcher.stopped:

@@ -1,19 +1,11 @@
 """Which of Scrapy's own middlewares the user had turned off, before the add-on turned them all off."""
 
-from typing import TYPE_CHECKING, TypeVar
 
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import BaseDupeFilter
-from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings
 from scrapy.utils.python import global_object_name
 from scrapy.utils.request import RequestFingerprinter
-
-if TYPE_CHECKING:
-    from scrapy.downloadermiddlewares.redirect import BaseRedirectMiddleware
-    from scrapy.downloadermiddlewares.retry import RetryMiddleware
-
-Stock = TypeVar("Stock", bound="BaseRedirectMiddleware | RetryMiddleware")
 
 TURNED_OFF = "MIDDLEWARES_TURNED_OFF"  # a setting, so that workers get it with the others
 
@@ -28,16 +20,6 @@ def note_turned_off(settings: BaseSettings) -> None:
 
 def is_left_on(settings: BaseSettings, middleware: type) -> bool:
     return global_object_name(middleware) not in settings.getlist(TURNED_OFF)
-
-
-def stock_middleware(crawler: Crawler, kind: type[Stock]) -> Stock | None:
-    """One to be called by hand, or None if it would not have run."""
-    try:
-        middleware = kind(crawler.settings)
-    except NotConfigured:
-        return None
-    middleware.crawler = crawler
-    return middleware if is_left_on(crawler.settings, kind) else None
 
 
 def filters_nothing(settings: BaseSettings) -> bool:
