@@ -34,9 +34,9 @@ from egor_scrapy.fetcher.ticket import NotRequested, Ticket
 from egor_scrapy.fetcher.visit import (
     note_error,
     note_if_unconfirmed,
+    note_made_reply,
     note_reply,
     note_robots_redirect,
-    rebuilt_reply,
 )
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.pipelines.stream import stream_pipeline_of
@@ -160,11 +160,8 @@ class Downloader(SlotlessDownloader):
         self._fetcher.end_turn(ticket)
         visit.time = visit.time or self._fetcher.clock.time()
         if ticket.reply is None or ticket.reply.status != response.status:
-            address, received = str(response.ip_address or ""), visit.size
-            note_reply(
-                ticket, rebuilt_reply(response.status, headers_of(response), response.body, address=address)
-            )
-            visit.size = received  # this one was made here
+            address = str(response.ip_address or "")
+            note_made_reply(ticket, response.status, headers_of(response), response.body, address)
         respelling.note_outcome()
         response.request = request
         if self._settles_here(ticket, response):

@@ -24,6 +24,13 @@ def note_reply(ticket: Ticket, reply: Reply) -> None:
         visit.reason = Reason.TRUNCATED
 
 
+def note_made_reply(ticket: Ticket, status: int, headers: HeaderMap, body: bytes, address: str = "") -> None:
+    """For one that a cache or a middleware has made, whose bytes do not count as received."""
+    received = ticket.visit.size
+    note_reply(ticket, rebuilt_reply(status, headers, body, address=address))
+    ticket.visit.size = received
+
+
 def note_robots_redirect(ticket: Ticket, headers: HeaderMap) -> None:
     if 300 <= ticket.visit.status < 400 and (location := headers.get(b"location")):
         ticket.visit.redirect = normalize(header_url(location[-1]), ticket.url) or ""

@@ -11,7 +11,7 @@ from egor_scrapy.download.translate import headers_of, response_of
 from egor_scrapy.extensions.run import run_of
 from egor_scrapy.fetcher.fetcher import Fetcher
 from egor_scrapy.fetcher.ticket import Ticket
-from egor_scrapy.fetcher.visit import note_reply, rebuilt_reply
+from egor_scrapy.fetcher.visit import note_made_reply, rebuilt_reply
 from egor_scrapy.run.saved_requests import TICKET
 from egor_scrapy.web.warc.write import DOM_TYPE
 
@@ -50,9 +50,7 @@ class RenderMiddleware:
         self._fetcher.end_turn(ticket)  # a reply from a cache still has it, and the page's files need theirs
         visit.time = visit.time or self._fetcher.clock.time()
         if ticket.reply is None or ticket.reply.status != response.status:
-            received = visit.size
-            note_reply(ticket, rebuilt_reply(*page))  # or the DOM would be recorded as the server's reply
-            visit.size = received
+            note_made_reply(ticket, *page)  # or the DOM would be recorded as the server's reply
         if (dom := await self._renderer.render(ticket, *page)) is None:
             return response
         headers = response.headers.copy()

@@ -1,6 +1,5 @@
 """Which of Scrapy's own middlewares the user had turned off, before the add-on turned them all off."""
 
-
 from scrapy.crawler import Crawler
 from scrapy.dupefilters import BaseDupeFilter
 from scrapy.settings import BaseSettings
