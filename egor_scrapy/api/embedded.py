@@ -16,7 +16,6 @@ from egor_scrapy.addon import Addon
 from egor_scrapy.analysis.sites import SiteFiles
 from egor_scrapy.analysis.stored import StoredPage, stored_page
 from egor_scrapy.errors import EgorError
-from egor_scrapy.extensions.run import run_of
 from egor_scrapy.job.protocol.carrier import FINISHED
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.known import KnownList
@@ -78,7 +77,8 @@ class EmbeddedRun:
         self.finished = False  # it ended as there was no more to fetch
         self._owner = owner
         self._crawler = LogPreservingCrawler(spider, _settings(settings))
-        self._started: Run | None = None
+        self._run: Run | None = None
+        self._is_open = False
         self._fault: EgorError | None = None
         self._wake_loop: Callable[[], object] = lambda: None
 
@@ -108,26 +108,26 @@ class EmbeddedRun:
             await crawler.crawl_async(**arguments)
         except BaseException:
             # If another component failed to start, Scrapy never closes the scheduler, nor it the job.
-            if self._started is not None:
-                await self._started.carrier.close("shutdown")
+            if self._run is not None:
+                await self._run.carrier.close("shutdown")
             raise
         finally:
             following.cancel()
 
     def _keep_run(self, run: Run) -> None:
-        self._started = run
+        self._run = run
 
     def _opened(self) -> None:
-        self._run: Run = run_of(self._crawler)
-        planner = self._run.planner
-        assert planner is not None
-        self._owner.opened(planner.job.known)
+        assert self._run is not None
+        assert self._run.planner is not None
+        self._is_open = True
+        self._owner.opened(self._run.planner.job.known)
         self.notify()
 
     async def _follow_owner(self, changed: asyncio.Event) -> None:
         while await changed.wait():
             changed.clear()
-            if not hasattr(self, "_run"):
+            if self._run is None or not self._is_open:
                 continue
             run, engine = self._run, self._crawler.engine
             while not engine_is_running(self._crawler):
@@ -146,7 +146,7 @@ class EmbeddedRun:
         return _PassPagesOn(job, self._owner)
 
     def _idle(self) -> None:
-        if self._run.carrier.ended != FINISHED:
+        if self._run is None or self._run.carrier.ended != FINISHED:
             return
         reading = self._owner.reading  # asked first, as a reader may add a URL and then be done
         if self._owner.take_added():
