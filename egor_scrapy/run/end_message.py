@@ -1,6 +1,7 @@
 """What a run says at its end."""
 
 import logging
+import os
 import time
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -15,6 +16,7 @@ from egor_scrapy.planner.planner import Planner
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.left_out import MISSED_EMBEDS, NOFOLLOW
 from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.run.seed_redirects import redirect_warnings
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +53,8 @@ def log_ending(planner: Planner, reason: str) -> None:
         logger.warning("So are %d more hosts.", len(put_off) - _SHOWN)
     for visit in planner.seeds.lost[:_SHOWN]:
         logger.warning("The seed %s %s", url_of(visit.url), _seed_outcome(visit))
+    for line in islice(redirect_warnings(job, planner.limits.watched), _SHOWN):
+        logger.warning("%s", line)
     if reason == FINISHED and put_off:
         logger.warning("Only URLs of hosts that are put off are left. The next run tries them again.")
     elif reason == FINISHED and not job.manifest.share and (why := _why_so_little(planner, summary)):
@@ -132,6 +136,14 @@ def _why_so_little(planner: Planner, summary: Summary) -> str:
     return f"Nothing was fetched: the job has every page that its rules allow.{more} To revisit them: {again}"
 
 
+def _unused_name() -> str:
+    """An export replaces its file, which might be a feed whose items no later run gives again."""
+    name, number = "pages.jsonl", 1
+    while os.path.lexists(name):
+        name = f"pages-{(number := number + 1)}.jsonl"
+    return name
+
+
 def _next_steps(planner: Planner, summary: Summary) -> Iterator[tuple[tuple[object, ...], str]]:
     job, seeds = planner.job.path, planner.job.manifest.first_seeds
     if planner.job.manifest.share:
@@ -145,6 +157,6 @@ def _next_steps(planner: Planner, summary: Summary) -> Iterator[tuple[tuple[obje
     if any(count for change, count in planner.recrawler.revisits.items() if change):
         yield ("changes", job, "--diff"), "what has changed"
     else:
-        yield ("export", job, "-o", "pages.jsonl"), "the pages, with their text"
+        yield ("export", job, "-o", _unused_name()), "the pages, with their text"
     yield ("broken", job), "broken links, and where they are"
     yield ("why", job, "URL"), "why a page is there, or is not"

@@ -94,3 +94,9 @@ def test_a_feed_that_cannot_be_written_stops_the_run(tmp_path):
         result = egor(*command, "-s", "USER_AGENT=Mine", "--contact", "me", preexec_fn=limit, check=False)
     assert result.returncode == 1 and "Traceback" not in result.stderr and "items" in result.stderr
     assert len(web.pages()) < 200 and web.hits[0].headers["user-agent"] == "Mine (+me)"
+
+
+def test_the_export_that_a_crawl_advises_does_not_replace_its_feed(tmp_path):
+    with Web(1, lambda hit: Answer(page())) as web:
+        result = egor("crawl", web.url(0), "--delay", 0, "-o", "pages.jsonl", cwd=tmp_path)
+    assert "-o pages-2.jsonl" in result.stderr
