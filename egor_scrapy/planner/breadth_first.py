@@ -33,7 +33,7 @@ class BreadthFirst:
         self.level = 0
         self.wake_at = inf
         self._tasks, self._state, self._known = tasks, tasks.state, tasks.state.known
-        self._max_lag, self._round_size = limits.max_lag, limits.round_size
+        self._max_lag = limits.max_lag
         self._most_origins = max(limits.round_size // _LEAST_SHARE, 1)
         self._active: dict[str, _OriginShare] = {}
         self._wanting_more: dict[str, _OriginShare] = {}  # active origins that want more, in turn

@@ -2,12 +2,7 @@
 
 from collections.abc import Iterator
 
-from egor_scrapy.rules.urls import origin_of
-
-
-def folder_of(url: str) -> str:
-    path = url.partition("?")[0]
-    return path[: path.rfind("/") + 1]
+from egor_scrapy.rules.urls import folder_of, origin_of
 
 
 def roots_of(url: str) -> Iterator[str]:

@@ -16,7 +16,7 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.sites import names_of
 from egor_scrapy.rules.traps import url_trap
-from egor_scrapy.rules.urls import host_of, origin_of
+from egor_scrapy.rules.urls import folder_of, host_of, origin_of
 
 Rules = tuple[Callable[[str], bool], ...]  # the user's own: a URL must pass each
 
@@ -27,11 +27,6 @@ _NAMED, _HOST, _DOMAIN, _PREFIX = "n ", "h ", "d ", "p "
 
 # The refusals that `Scope.refusal` returns, which a later run with other rules may lift.
 URL_REFUSALS = frozenset(range(Reason.SCOPE, Reason.TRAP_REDIRECTS + 1)) | {Reason.LOG_OUT, Reason.SITE_DEPTH}
-
-
-def _folder(url: str) -> str:
-    path = url.partition("?")[0]
-    return path[: path.rfind("/") + 1]
 
 
 def _prefix_mark(folder: str) -> str:
@@ -48,7 +43,7 @@ def site_marks(urls: Iterable[str], *, named: bool) -> set[str]:
     for url in urls:
         if url.startswith(covered):  # most are, when they come sorted
             continue
-        covered = _folder(url)
+        covered = folder_of(url)
         marks.add(_prefix_mark(covered))
         if not url.startswith(origin):
             origin, host = origin_of(url), host_of(url)
@@ -59,7 +54,7 @@ def site_marks(urls: Iterable[str], *, named: bool) -> set[str]:
 
 
 def _prefix_marks(url: str) -> Iterator[str]:
-    mark = _prefix_mark(_folder(url))
+    mark = _prefix_mark(folder_of(url))
     return (mark[: slash.end()] for slash in re.finditer("/", mark))
 
 

@@ -79,6 +79,11 @@ def host_of(url: str) -> str:
     return host.removesuffix(".") or host
 
 
+def folder_of(url: str) -> str:
+    path = url.partition("?")[0]
+    return path[: path.rfind("/") + 1]
+
+
 class UrlForm:
     """Normalises URLs and drops the parameters that do not choose a page."""
 

@@ -13,7 +13,8 @@ from os.path import commonprefix
 
 from egor_scrapy.analysis.mirrors.pages import Pages, Pair, pair_of
 from egor_scrapy.analysis.union_find import UnionFind
-from egor_scrapy.rules.mirror_roots import aligned_roots, folder_of
+from egor_scrapy.rules.mirror_roots import aligned_roots
+from egor_scrapy.rules.urls import folder_of
 
 _LEAST_LINKED = 3
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from egor_scrapy.analysis.mirrors.pages import Pages, Pair, span_of
-from egor_scrapy.rules.mirror_roots import folder_of
+from egor_scrapy.rules.urls import folder_of
 
 WHOLE = 0.95  # the share of each side's pages that are copies
 _SAMPLE, _LEAST_SAME, _MOST_LOOKUPS = 32, 2, 2000

@@ -60,7 +60,7 @@ class _RowDecoder:
     """Gives strings as rows of 64-bit words, cut or padded with zero bytes to `width`."""
 
     def __init__(self, coded: bytes, width: int) -> None:
-        self.data, self._width = np.frombuffer(coded + bytes(width), np.uint8), width
+        self.data = np.frombuffer(coded + bytes(width), np.uint8)
         self._windows = np.ndarray(len(coded) + 1, f"V{width}", self.data, strides=(1,))
         self._first_bytes = (np.tri(width + 1, width, -1, np.uint8) * 255).view(np.uint64)  # masks, by count
 
