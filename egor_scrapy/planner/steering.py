@@ -74,7 +74,8 @@ class Steerer:
         self.must_stop = any(steer.run == self._run for steer in steers)
         self._take_settings(settings := steering.settings_of(news))
         options = steering.steered(old := planner.state.scope.options, steers)
-        planner.tasks.edition += options != old or "EGOR_MAX_PAGES" in settings
+        if options != old or "EGOR_MAX_PAGES" in settings:
+            planner.tasks.note_new_rules()
         self.directions = replace(
             self.directions,
             paused=bool(steering.paused_since(steers)),

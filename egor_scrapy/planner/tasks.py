@@ -129,6 +129,9 @@ class Tasks:
     def next_retry(self) -> float:
         return self.retries[0][0] if self.retries and self.budget_left > 0 else float("inf")
 
+    def note_new_rules(self) -> None:
+        self.edition += 1
+
     def _passes_over(self, origin: str) -> bool:
         return self.is_closed(origin) or self._policies.diverts(origin)
 

@@ -67,7 +67,7 @@ class PlannerJob:
         save(self._job, self._state, share=share)
         self._ownership.start_over()
         self._planner.policies.on_share()
-        self._planner.tasks.edition += 1
+        self._planner.tasks.note_new_rules()
         self._handover, self._handing_over, self.has_changed = Handover(self._state, share), set(), True
 
     def save(self, share: Share) -> None:
