@@ -6,7 +6,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit

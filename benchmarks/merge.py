@@ -5,7 +5,8 @@ from contextlib import closing
 
 from benchmarks import egor
 from benchmarks.pages import path_of
-from egor_scrapy.job.seeds.intake import save, take_inbox
+from egor_scrapy.job.checkpoint import save
+from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.folder import JobWriter

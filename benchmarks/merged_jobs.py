@@ -7,7 +7,7 @@ from pathlib import Path
 
 from benchmarks import egor
 from benchmarks.pages import path_of
-from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.folder import JobWriter

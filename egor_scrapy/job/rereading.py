@@ -15,10 +15,10 @@ from msgspec.structs import replace
 from egor_scrapy import formatting, progress
 from egor_scrapy.errors import Damaged
 from egor_scrapy.job.bodies import stored_content, stored_reply
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.left_out import count_nofollow
 from egor_scrapy.job.mark_due import mark
 from egor_scrapy.job.reading import StoredReplyReader
-from egor_scrapy.job.seeds.intake import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.folder import JobWriter

@@ -10,7 +10,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import RunKind, RunRecord, shadow_of

@@ -6,7 +6,7 @@ from itertools import groupby, islice
 from pathlib import Path
 
 from egor_scrapy.job.bare_list import Notes, open_list
-from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import NAMED, SEED, Entry, to_rows
 from egor_scrapy.job.store.folder import JobWriter

@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from egor_scrapy.job import reading
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.left_out import count_nofollow
 from egor_scrapy.job.protocol.carrier import FINISHED
 from egor_scrapy.job.protocol.messages import Batch, Report, Role
 from egor_scrapy.job.protocol.rendering import Need, OnSupply
 from egor_scrapy.job.runs import Runs
-from egor_scrapy.job.seeds.intake import save, take_inbox
+from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.folder import JobWriter

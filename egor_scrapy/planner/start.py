@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.rereading import finish_rereading, rereading_for
-from egor_scrapy.job.seeds.intake import save, take_inbox
+from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.journal import SEGMENT_VISITS

@@ -3,7 +3,7 @@ from collections import Counter
 import networkx as nx
 import pytest
 
-from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.store import inbox
 from egor_scrapy.planner import tasks
 from egor_scrapy.planner.orders import OrderOptions

@@ -12,7 +12,7 @@ from egor_scrapy.cluster.agents.mail import Parcel
 from egor_scrapy.cluster.agents.membership import RunCaps
 from egor_scrapy.cluster.agents.messages import CrawlRules, Letter, View
 from egor_scrapy.cluster.agents.peers import Peers
-from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.store import steering
 from egor_scrapy.job.store.visit import Kind
 from egor_scrapy.job.summary import Summary

@@ -11,11 +11,11 @@ from msgspec.structs import replace
 
 from egor_scrapy import files
 from egor_scrapy.errors import EgorError
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.compaction.retention import Keep, Retention
 from egor_scrapy.job.compaction.rewrite import JoinedStreams, stream_groups, without_records, write_segments
 from egor_scrapy.job.repair import swap
 from egor_scrapy.job.repair.verify import Finding, verify
-from egor_scrapy.job.seeds.intake import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.folder import JobFiles, JobWriter
 from egor_scrapy.job.store.journal import SEGMENT_BYTES, SEGMENT_VISITS, segment_name

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from egor_scrapy import progress
 from egor_scrapy.errors import Damaged
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.mark_due import mark
 from egor_scrapy.job.repair import salvage, swap
 from egor_scrapy.job.repair.references import Relinker
@@ -17,7 +18,6 @@ from egor_scrapy.job.repair.serials import Renumbering
 from egor_scrapy.job.repair.streams import StreamRepair, as_lost
 from egor_scrapy.job.repair.unrecorded import UnrecordedPages, lacks_record
 from egor_scrapy.job.repair.verify import Finding, verify
-from egor_scrapy.job.seeds.intake import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import body_index, policy_state
 from egor_scrapy.job.store.derived_db import database_files

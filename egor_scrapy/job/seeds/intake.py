@@ -5,6 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from egor_scrapy import progress
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.entry import to_entries
@@ -37,13 +38,6 @@ def _take_embeds(job: JobWriter, state: JobState, embeds: ListFile) -> None:
             is_held = offer.parent < job.journal.next_serial  # a repair may have dropped visits since
             state.merge_one(url, offer if is_held else offer._replace(parent=0), known.get(url))
         job.bound_overlay()
-
-
-def save(job: JobWriter, state: JobState, *, last: bool = False, **changes: object) -> None:
-    """Make a checkpoint."""
-    state.merge()
-    changes["left_out"] = dict(state.left_out)
-    job.checkpoint(last=last, options=state.scope.options, holds=dict(state.waits.by_host), **changes)
 
 
 def take_inbox(job: JobWriter, state: JobState) -> bool:

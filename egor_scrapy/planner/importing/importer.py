@@ -19,10 +19,11 @@ from msgspec.structs import replace
 
 from egor_scrapy import progress
 from egor_scrapy.errors import EgorError, printable
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.reading import READER_VERSION
 from egor_scrapy.job.repair.from_record import VisitFromRecord
 from egor_scrapy.job.runs import Runs
-from egor_scrapy.job.seeds.intake import save, take_inbox
+from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit

@@ -1,6 +1,6 @@
 """Where an imported page goes in the known list. Few tools record a depth, and none says what was a seed."""
 
-from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, SEED, Entry
 from egor_scrapy.job.store.folder import JobWriter

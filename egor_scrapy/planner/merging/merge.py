@@ -9,8 +9,9 @@ from pathlib import Path
 
 from egor_scrapy import files, formatting, progress
 from egor_scrapy.errors import BadInput, EgorError, JobInUse
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.repair import swap
-from egor_scrapy.job.seeds.intake import save, take_inbox
+from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState, read_job
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.entry import to_entries

@@ -6,7 +6,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from egor_scrapy.analysis.report.findings import Bounds, study
 from egor_scrapy.analysis.report.page import render
-from egor_scrapy.job.seeds.intake import save
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.folder import JobWriter

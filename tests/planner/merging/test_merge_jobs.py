@@ -13,8 +13,8 @@ from egor_scrapy.analysis.changes import changes
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why.explain import path_to
 from egor_scrapy.errors import BadInput, Damaged, JobInUse
+from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.repair.rebuild import repair
-from egor_scrapy.job.seeds.intake import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.entry import FOR_SCRIPT, SEED, Entry, to_entries
