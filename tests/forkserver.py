@@ -3,8 +3,9 @@
     python tests/forkserver.py serve FD               serves on that listening socket until stdin ends
     python tests/forkserver.py SOCKET ARGUMENTS...    acts as `python ARGUMENTS...`, for use from a shell
 
-A command is a real process, with a session, folder, environment, limits and descriptors of its own. Its
-parent sends back its process id, then its exit code, and kills its group when the client hangs up.
+A command is a real process, with a session, folder, environment, limits and descriptors of its own, in
+the network of the thread that asked for it. Its parent sends back its process id, then its exit code, and
+kills its group when the client hangs up.
 
 The second form is a stand-in: it passes signals on to the command, and ends as that does. The fetchers and
 readers that a forked command starts are forked too, so its children are stand-ins.
@@ -19,6 +20,7 @@ import sys
 
 _NUMBER = 8  # bytes
 _MOST_DESCRIPTORS = 64
+_NETWORK, _CLONE_NEWNET = "/proc/thread-self/ns/net", 0x40000000
 _LIMITS = (resource.RLIMIT_CORE, resource.RLIMIT_DATA, resource.RLIMIT_FSIZE, resource.RLIMIT_NOFILE)
 _RELAYED = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
@@ -36,7 +38,10 @@ def ask(address, arguments, cwd, env, descriptors):
     connection.connect(address)
     limits = {kind: resource.getrlimit(kind) for kind in _LIMITS}
     request = marshal.dumps((list(descriptors), address, arguments, cwd, env, limits))
-    socket.send_fds(connection, [len(request).to_bytes(_NUMBER)], list(descriptors.values()))
+    with open(_NETWORK, "rb") as network:  # noqa: PTH123
+        socket.send_fds(
+            connection, [len(request).to_bytes(_NUMBER)], [network.fileno(), *descriptors.values()]
+        )
     connection.sendall(request)
     return connection, receive_number(connection)
 
@@ -138,6 +143,15 @@ def _fork_command(connection):
         os._exit(0)
 
 
+def _join_network(descriptor):
+    import ctypes
+
+    is_there = os.path.samestat(os.fstat(descriptor), os.stat(_NETWORK))  # noqa: PTH116
+    if not is_there and ctypes.CDLL(None).setns(descriptor, _CLONE_NEWNET):
+        sys.exit("the fork server cannot join the test's network")
+    os.close(descriptor)
+
+
 def _renumber(received, numbers):
     import fcntl
 
@@ -183,10 +197,14 @@ def _run(arguments, cwd, env, limits):
     import site
     import tempfile
     import types
+    import warnings
 
     for kind, limit in limits.items():
         resource.setrlimit(kind, limit)
     os.chdir(cwd)
+    if (filters := env.get("PYTHONWARNINGS", "")) != os.environ["PYTHONWARNINGS"]:
+        warnings.resetwarnings()
+        warnings._processoptions(filter(None, filters.split(",")))
     os.environ.clear()
     os.environ.update(env)
     tempfile.tempdir = None
@@ -223,7 +241,8 @@ def _exit(code):
 if __name__ == "__main__":
     if sys.argv[1] != "serve":
         _stand_in(sys.argv[1], sys.argv[2:])
-    (_numbers, _address, *_request), _received = _serve(socket.socket(fileno=int(sys.argv[2])))
+    (_numbers, _address, *_request), (_network, *_received) = _serve(socket.socket(fileno=int(sys.argv[2])))
+    _join_network(_network)
     _renumber(_received, _numbers)
     _reopen_streams()
     _fork_children(_address)

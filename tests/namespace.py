@@ -20,8 +20,8 @@ _CLONE_NEWNET, _SIOCSIFFLAGS, _IFF_UP = 0x40000000, 0x8914, 1
 def loopback_only():
     """Holds for this thread, and for the threads and processes that it starts meanwhile.
 
-    So start the servers inside it, and give commands `fresh=True`: a fork server is outside. It takes root on
-    Linux. Elsewhere only the browser's own seal holds, so a test's pages must name no outside host.
+    So start the servers inside it. Commands follow, forked or not. It takes root on Linux. Elsewhere only the
+    browser's own seal holds, so a test's pages must name no outside host.
     """
     ours, libc = Path("/proc/thread-self/ns/net"), ctypes.CDLL(None)
     if not ours.exists():

@@ -17,10 +17,11 @@ from tests import forkserver
 
 ROOT = Path(__file__).resolve().parent.parent
 # Elsewhere than on Linux, a fork is not safe once the system's libraries are loaded.
-FORKS = sys.platform == "linux" and not os.environ.get("FRESH_INTERPRETERS")
+FORKS = Path("/proc/thread-self/ns/net").exists() and not os.environ.get("FRESH_INTERPRETERS")
 _SERVERS = 2  # taken in turn, so that a job is not read with the hash seed that it was written with
 _ADDRESSES = "FORK_SERVERS"
 _READ_AT_START = ("PYTHON", "LC_", "LANG", "TZ")
+_HEEDED_BY_FORKS = ("PYTHONPATH", "PYTHONWARNINGS")
 
 _turns, _lock = itertools.cycle(range(_SERVERS)), threading.Lock()
 
@@ -68,7 +69,7 @@ def _start_server() -> str:
 
 
 def _read_at_start(env) -> dict[str, str]:
-    return {name: env[name] for name in env if name.startswith(_READ_AT_START) and name != "PYTHONPATH"}
+    return {name: env[name] for name in env.keys() - _HEEDED_BY_FORKS if name.startswith(_READ_AT_START)}
 
 
 _AS_SERVED = _read_at_start(environment({}))

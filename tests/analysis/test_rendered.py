@@ -34,7 +34,7 @@ def crawled(tmp_path_factory):
     with loopback_only(), react_app() as web, Web(1, site(NOTES)) as notes:
         flags = ["--types", "all", "--render", "auto", "--allow-post", web.url(0, "/api/query"), "--delay", 0]
         networks = "EGOR_ALLOWED_NETWORKS=127.88.0.0/16"
-        egor("crawl", web.url(0), notes.url(0), "--job", job, *flags, "-s", networks, fresh=True)
+        egor("crawl", web.url(0), notes.url(0), "--job", job, *flags, "-s", networks)
     titles = {web.url(0): "The fleet"} | {web.url(0, f"/boats/{n}"): name for n, name in BOATS.items()}
     titles |= {notes.url(0): "Notes", notes.url(0, "/#/tides"): "Notes"}
     return SimpleNamespace(job=job, url=web.url, notes=lambda path: notes.url(0, path), titles=titles)
@@ -78,10 +78,7 @@ def test_pywb_shows_the_app_as_a_proxy(crawled, tmp_path):
 
 def test_qa_finds_them_whole(crawled):
     with loopback_only():
-        found = [
-            json.loads(line)
-            for line in egor("qa", crawled.job, "--all", "--json", fresh=True).stdout.splitlines()
-        ]
+        found = [json.loads(line) for line in egor("qa", crawled.job, "--all", "--json").stdout.splitlines()]
     assert {row["url"]: row["whole"] for row in found} == dict.fromkeys(crawled.titles, True)
     assert {url for row in found for url in row["missing"]} == {
         crawled.url(0, "/counter/visit"),

@@ -31,9 +31,7 @@ def crawl(folder, name, *flags, module="tests.contract.spiders", path=(), **argu
     given = [part for pair in arguments.items() for part in ("-a", "{}={}".format(*pair))]
     env = {"SCRAPY_SETTINGS_MODULE": "project", "PYTHONPATH": ":".join(map(str, [folder, ROOT, *path]))}
     env["PYTHONWARNINGS"] = "ignore"  # Scrapy and the add-ons call what their libraries have deprecated
-    with _started(
-        ["scrapy", "crawl", name, "-o", feed, *given, *flags], cwd=folder, fresh=True, env=env
-    ) as run:
+    with _started(["scrapy", "crawl", name, "-o", feed, *given, *flags], cwd=folder, env=env) as run:
         done = run.finish()
     items = [json.loads(line) for line in feed.read_text().splitlines()]
     return SimpleNamespace(

@@ -85,20 +85,13 @@ class Sites:
         return Answer(page(*links, text=f"<p>{words(kind + number)}</p><script>{code}</script>"))
 
 
-def run(*args, **options):
-    return egor(*args, fresh=True, **options)
-
-
 def crawl(command, *args):
     settings = ("EGOR_ALLOWED_NETWORKS=127.88.0.0/16", "EGOR_RENDER_SECONDS=2")
-    return run(command, *args, "--delay", 0.02, *(part for each in settings for part in ("-s", each))).stderr
+    return egor(command, *args, "--delay", 0.02, *(part for each in settings for part in ("-s", each))).stderr
 
 
 def texts(job):
-    return {
-        row["url"]: row["text"]
-        for row in map(json.loads, egor("export", job, fresh=True).stdout.splitlines())
-    }
+    return {row["url"]: row["text"] for row in map(json.loads, egor("export", job).stdout.splitlines())}
 
 
 @pytest.fixture(scope="module")

@@ -51,7 +51,7 @@ def test_a_url_has_one_spelling(written, normal):
 
 
 @settings(max_examples=500)
-@given(URLS | st.text())
+@given(URLS | st.text(st.characters(exclude_categories=["Cs"])))
 def test_a_normal_url_is_printable_ascii_and_stays_as_it_is(written):
     for form in (normalize, FORM.url):
         if url := form(written):

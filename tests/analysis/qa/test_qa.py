@@ -42,11 +42,11 @@ def checked(tmp_path_factory):
             web.url(1, "/linked"),
             text=ASKS.replace("THERE", web.url(1)),
         )
-        scrapy_crawl(job, web.url(0), types="all", depth=1, exclude="skip", RETRY_TIMES=0, fresh=True)
+        scrapy_crawl(job, web.url(0), types="all", depth=1, exclude="skip", RETRY_TIMES=0)
         since = len(web.hits)
-        done = egor("qa", job, "--json", "--add-missing", fresh=True)
+        done = egor("qa", job, "--json", "--add-missing")
         asked, report = web.hits[since:], egor("report", job, "-o", "-").stdout
-        scrapy_crawl(job, None, RETRY_TIMES=0, fresh=True)
+        scrapy_crawl(job, None, RETRY_TIMES=0)
         fetched = web.pages(since)
     pages = {
         row["url"].removeprefix(web.url(0, "")): row for row in map(json.loads, done.stdout.splitlines())

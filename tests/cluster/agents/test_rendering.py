@@ -198,13 +198,11 @@ def test_two_agents_render_with_each_others_sites_and_the_merged_job_replays(tmp
         words = [*homes, "--redis", redis.url, "--wait-for", 2, "--render", "always", "--types", "all"]
         words += ["--embeds", "any"]
         words += ["--delay", 0, "-s", "EGOR_LEASE_SECONDS=2", "-s", "EGOR_ALLOWED_NETWORKS=127.88.0.0/16"]
-        agents = [
-            stack.enter_context(start("agent", *words, "--job", tmp_path / n, fresh=True)) for n in "ab"
-        ]
+        agents = [stack.enter_context(start("agent", *words, "--job", tmp_path / n)) for n in "ab"]
         for agent in agents:
             agent.finish()
         egor("merge", tmp_path / "a", tmp_path / "b", "--job", tmp_path / "merged")
-        replayed = egor("qa", tmp_path / "merged", "--json", fresh=True).stdout.splitlines()
+        replayed = egor("qa", tmp_path / "merged", "--json").stdout.splitlines()
 
     verdicts = {row["url"]: (row["whole"], row["missing"]) for row in map(json.loads, replayed)}
     assert verdicts == {home: (True, []) for home in homes}

@@ -36,7 +36,7 @@ def test_fetchers_share_a_script_and_one_that_is_stopped_loses_no_page(tmp_path)
         loopback_only(),
         Web(3, slow_at_first) as web,
         Redis(tmp_path) as redis,
-        redis.fetcher("--stay", "--workers", 2, fresh=True) as fetcher,
+        redis.fetcher("--stay", "--workers", 2) as fetcher,
     ):
         flags = [
             "--job",
@@ -49,12 +49,12 @@ def test_fetchers_share_a_script_and_one_that_is_stopped_loses_no_page(tmp_path)
             "EGOR_ALLOWED_NETWORKS=127.88.0.0/16",
         ]
         says(fetcher, "Waiting for a planner", 2)
-        with start("crawl", *map(web.url, SITES), *flags, "--render", "always", fresh=True) as planner:
+        with start("crawl", *map(web.url, SITES), *flags, "--render", "always") as planner:
             wait_for(lambda: sum(hit.path in slow for hit in web.hits) == 2, 120)
             planner.send_signal(signal.SIGINT)
             planner.finish(check=False)
         slow.clear()
-        egor("crawl", *flags, fresh=True)
+        egor("crawl", *flags)
 
     texts = {row["url"]: row["text"] for row in map(json.loads, egor("export", job).stdout.splitlines())}
     assert texts.keys() == {web.url(site, path) for site in SITES for path in ("/", "/next")}
@@ -88,7 +88,7 @@ def test_a_callback_gets_the_rendered_response(tmp_path):
     (tmp_path / "headings.py").write_text(SPIDER)
     with loopback_only(), Web(3, answer) as web:
         words = ["runspider", "headings.py", "-a", f"home={web.url(0)}", "-O", "items.json"]
-        with start_scrapy(*words, cwd=tmp_path, fresh=True, EGOR_RENDER="auto", JOBDIR="job") as running:
+        with start_scrapy(*words, cwd=tmp_path, EGOR_RENDER="auto", JOBDIR="job") as running:
             said = running.finish().stderr
     items = json.loads((tmp_path / "items.json").read_text())
     assert items == [{"heading": path, "flags": ["rendered"]} for path in ("/.txt", "/next.txt")], said

@@ -19,6 +19,8 @@ from tests.planner.simulation import shrink
 
 # Origins that are prefixes of each other, or sort between each other's URLs but for the slash.
 ORIGINS = ["http://a/", "http://a.b/", "http://a:8/", "http://a0/", "http://a-/", "https://a/"]
+# As st.text(), which takes seconds to find out that UTF-8 has no surrogates.
+ANY_TEXT = st.text(st.characters(exclude_categories=["Cs"]))
 
 
 @pytest.fixture(autouse=True)
@@ -55,7 +57,7 @@ def test_counts_are_varints_of_bytes():
     assert frontcoding.encode(["é" * 100, "é" * 99 + "ê"]) == coded
 
 
-@given(st.lists(st.text() | st.text("a\0é", max_size=200).map(lambda tail: "x" * 120 + tail)))
+@given(st.lists(ANY_TEXT | st.text("a\0é", max_size=200).map(lambda tail: "x" * 120 + tail)))
 def test_any_strings_come_back_and_share_all_that_they_can(strings):
     strings.sort()
     assert strings == sorted(strings, key=str.encode)
