@@ -10,7 +10,7 @@ from egor_scrapy import Job
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.owner import crawl_command, recrawl_in_short
-from tests.commands import _started, egor, start_scrapy
+from tests.commands import ROOT, _started, egor, start_scrapy
 from tests.server import Web, page, site
 
 SPIDER = """
@@ -40,7 +40,7 @@ def test_advice_names_the_spider_and_works_as_it_is_given(tmp_path):
             assert "scrapy crawl" in text and not re.search(r"egor (re)?crawl", text), text
         words = shlex.split(deep[deep.index("scrapy crawl") :].splitlines()[0], comments=True)
         (tmp_path / "project.py").write_text("SPIDER_MODULES, DOWNLOAD_DELAY = ['chain'], 0")
-        env = {"PYTHONPATH": str(tmp_path), "SCRAPY_SETTINGS_MODULE": "project"}
+        env = {"PYTHONPATH": f"{ROOT}:{tmp_path}", "SCRAPY_SETTINGS_MODULE": "project"}
         with _started([*words, *usual], cwd=tmp_path, env=env) as run:
             run.finish()
     assert Job(job).document(web.url(0, "/deep"))

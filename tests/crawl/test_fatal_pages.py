@@ -5,7 +5,7 @@ from contextlib import ExitStack
 import pytest
 
 from tests.cluster.servers import Redis
-from tests.commands import egor, rows, start, wait_for
+from tests.commands import ROOT, egor, rows, start, wait_for
 from tests.server import Answer, Web, page
 
 CODE = """
@@ -23,7 +23,7 @@ MIDDLEWARE = ("-s", 'SPIDER_MIDDLEWARES={"deadly.Middleware": 500}')
 @pytest.fixture
 def env(tmp_path):
     (tmp_path / "deadly.py").write_text(CODE)
-    return {"PYTHONPATH": str(tmp_path)}
+    return {"PYTHONPATH": f"{ROOT}:{tmp_path}"}
 
 
 def sites(*odd):
