@@ -14,7 +14,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 MEMORY = "/dev/shm"
 
 # These start processes. The quick tests come last, so that all workers end together.
-SLOW_FIRST = ("cluster", "test_docs.py", "crawl", "cli", "test_addon.py", "api", "job", "planner", "analysis")
+SLOW_FIRST = ("cluster", "test_docs.py", "crawl", "contract", "cli", "test_addon.py", "api", "job")
+SLOW_FIRST += ("analysis", "web", "planner")
 
 settings.register_profile(
     "egor",
