@@ -16,7 +16,7 @@ from egor_scrapy.run.config.table import TABLE
 from tests.commands import ROOT
 
 SCRAPY = Path(scrapy.__file__).parent
-DOC = (ROOT / "docs/scrapy.md").read_text()
+DOC = (ROOT / "docs/scrapy-differences.md").read_text()
 
 
 def found(pattern, *places):
