@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.web.warc.write import Capture
 
 _LETTERS = random.Random(0)

@@ -10,8 +10,8 @@ from rich.console import Console
 
 from egor_scrapy.cli.live_view import LiveView
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.progress import ProgressTracker
 from egor_scrapy.planner.tasks import Limits

@@ -15,8 +15,8 @@ import numpy as np
 
 from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.recrawl.rates import DAY, Floats, Recrawl, best_intervals, freshness_gain
 from egor_scrapy.planner.tasks import Limits

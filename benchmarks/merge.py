@@ -9,7 +9,7 @@ from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.writer import JobWriter
 
 _COUNT = 1_000_000
 

@@ -10,8 +10,8 @@ from benchmarks.pages import path_of
 from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import SEED
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.options import Options
 from egor_scrapy.web.warc.write import Capture
 

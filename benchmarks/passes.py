@@ -20,8 +20,8 @@ from egor_scrapy.job.compaction.compact import compact
 from egor_scrapy.job.compaction.retention import Keep
 from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options

@@ -26,9 +26,9 @@ from benchmarks.pages import path_of
 from egor_scrapy import files
 from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.store.entry import COLUMNS, SEED
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.listfile import ListFile, ListWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options

@@ -27,8 +27,8 @@ from benchmarks.pages import path_of
 from benchmarks.web import NETWORK, Web
 from egor_scrapy.cli.crawl import crawl
 from egor_scrapy.job.store.entry import Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.outcomes import State
 
 _LINKS, _REMOTE_LINKS, _HOST_URLS = 50, 10, 1000

@@ -12,8 +12,8 @@ from pathlib import Path
 from benchmarks import egor
 from benchmarks.copies import prose
 from egor_scrapy.job.store.entry import Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Change, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.web.warc.write import Capture
 

@@ -11,10 +11,10 @@ from benchmarks import egor
 from benchmarks.web import Web
 from egor_scrapy.job import reading
 from egor_scrapy.job.store.entry import COLUMNS, NOT_DUE, SEED
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.journal import SEGMENT_VISITS
 from egor_scrapy.job.store.listfile import ListWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 

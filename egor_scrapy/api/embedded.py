@@ -17,9 +17,9 @@ from egor_scrapy.analysis.sites import SiteFiles
 from egor_scrapy.analysis.stored import StoredPage, stored_page
 from egor_scrapy.errors import EgorError
 from egor_scrapy.job.protocol.carrier import FINISHED
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.run.run import Run

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from egor_scrapy import files
-from egor_scrapy.job.store.folder import JobFiles, JobWriter
+from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.web.warc.http_block import StoredReply, split_reply
 from egor_scrapy.web.warc.read import Record
 from egor_scrapy.web.warc.stream import stream_records

@@ -1,7 +1,7 @@
 """A checkpoint: the lists, and what else a JobState has worked out from the journal, are made durable."""
 
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.writer import JobWriter
 
 
 def save(job: JobWriter, state: JobState, *, last: bool = False, **changes: object) -> None:

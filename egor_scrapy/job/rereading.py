@@ -21,9 +21,9 @@ from egor_scrapy.job.mark_due import mark
 from egor_scrapy.job.reading import StoredReplyReader
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import Rereading
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.content_types import LINKING_TYPES
 from egor_scrapy.rules.directives import product_token
 from egor_scrapy.rules.keys import url_of

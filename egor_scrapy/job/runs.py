@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import RunKind, RunRecord, shadow_of
+from egor_scrapy.job.store.writer import JobWriter
 
 KEPT_RUNS = 20
 _QUIET_SECONDS = 60.0

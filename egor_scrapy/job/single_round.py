@@ -9,9 +9,9 @@ from egor_scrapy.job.bare_list import Notes, open_list
 from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import NAMED, SEED, Entry, to_rows
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.linesort import sorted_lines
 from egor_scrapy.job.store.listfile import BLOCK_URLS, Block
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.scope import site_marks
 

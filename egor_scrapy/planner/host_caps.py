@@ -11,8 +11,8 @@ from itertools import compress
 import msgspec
 
 from egor_scrapy.job.store.entry import Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.policy import NO_LIMIT, Policy
 from egor_scrapy.rules.domains import registered_domain
 from egor_scrapy.rules.options import Options

@@ -13,8 +13,8 @@ from egor_scrapy.errors import printable
 from egor_scrapy.job.protocol.messages import SiteCookies, Task
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.login_redirects import DoubtedRedirects, offers_log_out
 from egor_scrapy.planner.policy import Policy

@@ -4,8 +4,8 @@ The first page to be sent to a login looks just like one that has moved. So a he
 doubted until something speaks for it. Meanwhile its target is fetched, which is how the job finds out.
 """
 
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.logins import logs_in, logs_out
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import origin_of

@@ -19,9 +19,9 @@ from egor_scrapy.job.runs import Runs
 from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import SEED
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import RunKind
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.agents.ownership import Ownership
 from egor_scrapy.planner.breadth_first import BreadthFirst

@@ -12,8 +12,8 @@ from egor_scrapy.job.bodies import locate_body
 from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.job.reading import StoredReplyReader
 from egor_scrapy.job.store.entry import Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Change, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.keys import is_request_key, url_of
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.web.warc.http_block import split_http, split_reply

@@ -6,8 +6,8 @@ from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.rereading import finish_rereading, rereading_for
 from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.journal import SEGMENT_VISITS
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.agents.ownership import Ownership
 from egor_scrapy.planner.cookies import CookieKeeper, forget_cookies
 from egor_scrapy.planner.draw_filter import DrawFilter

@@ -11,8 +11,8 @@ from egor_scrapy.errors import printable
 from egor_scrapy.job.protocol.messages import Care, Task
 from egor_scrapy.job.store import in_hand
 from egor_scrapy.job.store.entry import Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.outcomes import State
 

@@ -11,9 +11,9 @@ from math import inf
 
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.store.entry import Entry, is_due
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import Leases
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.policy import Policies
 from egor_scrapy.planner.tasks import Tasks
 from egor_scrapy.rules.outcomes import State

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.owner import crawl_command, own_spider
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.logins import logs_in, starts_sign_on
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.watched import Watched

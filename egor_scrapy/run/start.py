@@ -19,11 +19,11 @@ from egor_scrapy.errors import BadInput, as_fault, printable
 from egor_scrapy.job.protocol.messages import SiteCookies
 from egor_scrapy.job.seeds import SeedReader
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.lock import refuse_if_in_use
 from egor_scrapy.job.store.manifest import is_job, read_manifest
 from egor_scrapy.job.store.owner import new_share
 from egor_scrapy.job.store.steering import read_steering, settings_of, steered
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.rules.options import LinkSource, Options

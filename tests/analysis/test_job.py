@@ -4,8 +4,8 @@ import pytest
 
 from egor_scrapy.analysis.job import Job
 from egor_scrapy.errors import BadInput
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.web.warc.write import Capture
 

@@ -8,9 +8,9 @@ from egor_scrapy.job.incoming import Incoming
 from egor_scrapy.job.seeds.intake import merge_inbox
 from egor_scrapy.job.state import JobState, read_job
 from egor_scrapy.job.store.entry import EMBEDDED, NOT_DUE, SEED, Entry, to_rows
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.listfile import Block, ListFile
 from egor_scrapy.job.store.spool import Spool
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason, State

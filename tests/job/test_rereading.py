@@ -13,8 +13,8 @@ from egor_scrapy.job import reading, rereading
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.repair.rebuild import repair
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.web.pages import links as links_module

@@ -6,8 +6,8 @@ from zlib import crc32
 
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.recrawl.rates import Recrawl
 from egor_scrapy.planner.tasks import Limits

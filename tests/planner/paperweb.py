@@ -8,8 +8,8 @@ from functools import partial
 
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.best_first import BestFirst
 from egor_scrapy.planner.orders import OrderOptions
 from egor_scrapy.planner.orders.page_text import PageTextReader

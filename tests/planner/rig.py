@@ -4,8 +4,8 @@ from contextlib import closing, contextmanager
 
 from egor_scrapy.job.protocol.messages import Report, Role
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options

@@ -16,8 +16,8 @@ from egor_scrapy.job.protocol.messages import Report, Task
 from egor_scrapy.job.repair.verify import verify
 from egor_scrapy.job.store import derived_db, folder, inbox, journal, listfile, spool
 from egor_scrapy.job.store.entry import Entry, to_entries
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner import breadth_first, planner, start, tasks
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options

@@ -10,7 +10,7 @@ import pytest
 
 from egor_scrapy.job.judge import EntryJudge
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store import folder as job_module
+from egor_scrapy.job.store import writer as job_module
 from egor_scrapy.job.store.entry import Tally
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.tasks import Limits

@@ -3,8 +3,8 @@ from contextlib import closing
 import pytest
 
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.journal import Journal
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.planner.recrawl.rates import Recrawl

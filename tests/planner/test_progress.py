@@ -14,8 +14,8 @@ from egor_scrapy.cli.live_view import LiveView
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.seeds.intake import merge_inbox
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.backlog import backlog_by_host
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.progress import ProgressTracker

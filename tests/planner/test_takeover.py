@@ -4,9 +4,9 @@ from contextlib import closing, contextmanager
 import pytest
 
 from egor_scrapy.job.protocol.messages import Report, Task
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import Leases, read_manifest
 from egor_scrapy.job.store.visit import Change, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.recrawl.rates import Recrawl
 from egor_scrapy.planner.tasks import Limits

@@ -17,11 +17,12 @@ from egor_scrapy.job.compaction.rewrite import JoinedStreams, stream_groups, wit
 from egor_scrapy.job.repair import swap
 from egor_scrapy.job.repair.verify import Finding, verify
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.folder import JobFiles, JobWriter
+from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.journal import SEGMENT_BYTES, SEGMENT_VISITS, segment_name
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, REPAIRED, read_manifest, write_manifest
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 
 
 @dataclass(slots=True)

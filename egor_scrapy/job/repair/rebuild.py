@@ -22,7 +22,6 @@ from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import body_index, policy_state
 from egor_scrapy.job.store.derived_db import database_files
 from egor_scrapy.job.store.entry import FOR_SCRIPT, SEED, Entry, to_entries
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.inbox import holds_embeds
 from egor_scrapy.job.store.journal import SEGMENT_VISITS
 from egor_scrapy.job.store.listfile import Block
@@ -30,6 +29,7 @@ from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, REPAIRED, SPARE, Manifest, Rereading, read_manifest
 from egor_scrapy.job.store.owner import new_share
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.scope import site_marks
 

@@ -9,8 +9,8 @@ from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.entry import to_entries
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.listfile import Block, ListFile
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.scope import site_marks
 
 SEEDS_SHOWN = 5

@@ -13,7 +13,7 @@ from typing import Generic, NamedTuple, TypeVar
 import msgspec
 
 from egor_scrapy.job.protocol.rendering import NOT_HELD, FileRequest, HeldReply, Supply
-from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.rendering.held import held_reply
 
 _LETTER_BYTES = 2**20  # and one message more

@@ -11,8 +11,8 @@ from functools import partial
 from egor_scrapy.job.mark_due import mark
 from egor_scrapy.job.protocol.rendering import AGENT_SILENT, SITE_MOVING, Need, Supply, was_left_waiting
 from egor_scrapy.job.store.entry import Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.agents.file_relay import AgentNeed, FileMessage, FileRelay
 from egor_scrapy.planner.agents.ownership import Ownership
 from egor_scrapy.planner.rendering.files import ScriptFiles, Wanted

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from egor_scrapy import files
 from egor_scrapy.job.bodies import locate_body, locate_records
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.web.warc.read import Record
 

@@ -25,8 +25,8 @@ from egor_scrapy.job.repair.from_record import VisitFromRecord
 from egor_scrapy.job.runs import Runs
 from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.importing.held import HeldReplies
 from egor_scrapy.planner.importing.places import place
 from egor_scrapy.planner.revisits import RevisitRecorder

@@ -3,8 +3,8 @@
 from egor_scrapy.job.checkpoint import save
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT, SEED, Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.content_types import skips_extension, wants_reply
 from egor_scrapy.rules.keys import request_url
 from egor_scrapy.rules.scope import site_marks, stays_in_domain

@@ -15,10 +15,10 @@ from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState, read_job
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.entry import to_entries
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.listfile import ListFile
 from egor_scrapy.job.store.lock import JobLock, writer_of
 from egor_scrapy.job.store.manifest import REPAIRED, is_job
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.job.summary import Summary
 from egor_scrapy.planner.merging.entries import EntryMerger
 from egor_scrapy.planner.merging.manifests import differing_options, merged_fields, merged_info

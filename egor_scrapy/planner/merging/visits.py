@@ -11,8 +11,9 @@ from msgspec.structs import replace
 from egor_scrapy import files
 from egor_scrapy.job.bodies import locate_records
 from egor_scrapy.job.left_out import PartsLeftOut
-from egor_scrapy.job.store.folder import JobFiles, JobWriter
+from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Change, Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.merging.serials import LatestVisits, MergedSerials, Move
 from egor_scrapy.planner.revisits import RevisitRecorder
 from egor_scrapy.rules.outcomes import State

@@ -11,8 +11,8 @@ from math import inf
 from egor_scrapy.job.mark_due import in_scope
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import SEED, Entry, to_entries
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.planner.recrawl.importance import ranks_of
 from egor_scrapy.planner.recrawl.rates import DAY, LEAST_PAUSE, REST_FACTOR, Recrawl

@@ -13,9 +13,9 @@ from typing import TYPE_CHECKING
 from egor_scrapy import formatting
 from egor_scrapy.job.mark_due import mark, mark_all
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import Revisits
 from egor_scrapy.job.store.visit import Change, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.planner.recrawl.rates import DAY, LEAST_PAUSE, REST_FACTOR, Recrawl

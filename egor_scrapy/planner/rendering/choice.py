@@ -18,8 +18,8 @@ from egor_scrapy.job.protocol.messages import Role, Task
 from egor_scrapy.job.protocol.rendering import HeldReply, Render, was_left_waiting
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.planner.rendering.held import fresh_from, held_reply, may_have_scripts
 from egor_scrapy.planner.tasks import Limits

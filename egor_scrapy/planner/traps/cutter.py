@@ -11,9 +11,9 @@ from zlib import crc32
 from egor_scrapy import formatting
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store.entry import PROBE, Entry
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.policy_state import SavedTable
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.mirrors.similarity import Recent
 from egor_scrapy.planner.policy import NO_LIMIT, Policy
 from egor_scrapy.planner.traps.yields import PROBES, Yields, is_sample

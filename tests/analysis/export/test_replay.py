@@ -17,8 +17,8 @@ from egor_scrapy.analysis.export.cdxj import write_cdxj
 from egor_scrapy.analysis.export.surt import surt
 from egor_scrapy.analysis.export.wacz import write_wacz
 from egor_scrapy.errors import BadInput, Damaged
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.urls import normalize
 from egor_scrapy.web.warc.write import Capture
 from tests.commands import egor, scrapy_crawl

@@ -14,8 +14,8 @@ from egor_scrapy.analysis.report.traffic import Timeline
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.entry import SEED
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Change, Kind
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.outcomes import Reason, State
 from tests.analysis.report.jobs import DAY, A, cells, eventful, findings_of, page, report_of, write_job
 from tests.commands import ROOT

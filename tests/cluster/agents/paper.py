@@ -16,8 +16,8 @@ from egor_scrapy.cluster.redis.agent_exchange import AgentExchange
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.protocol.rendering import FileRequest, Need, Render
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options

@@ -12,8 +12,8 @@ from egor_scrapy.cluster.agents.job_side import PlannerJob
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.store import steering
 from egor_scrapy.job.store.entry import SITEMAP
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.orders import OrderOptions
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.recrawl.rates import Recrawl

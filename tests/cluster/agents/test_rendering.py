@@ -9,7 +9,7 @@ import pytest
 
 from egor_scrapy.job.protocol.rendering import AGENT_SILENT, SITE_MOVING
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.ownership import Share, owner_of
 from tests.cluster.agents.paper import LEASE, Crawl
 from tests.cluster.servers import Redis

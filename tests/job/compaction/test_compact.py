@@ -16,10 +16,11 @@ from egor_scrapy.job.compaction.retention import Keep, Retention
 from egor_scrapy.job.protocol.messages import Report
 from egor_scrapy.job.repair.rebuild import repair
 from egor_scrapy.job.store.entry import EMBEDDED, FOR_SCRIPT
-from egor_scrapy.job.store.folder import JobFiles, JobWriter
+from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.manifest import REPAIRED, Shadow, read_manifest
 from egor_scrapy.job.store.visit import Change, Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.planner import Planner
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options

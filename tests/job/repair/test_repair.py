@@ -11,9 +11,9 @@ from egor_scrapy.job.reading import READER_VERSION
 from egor_scrapy.job.repair.rebuild import repair
 from egor_scrapy.job.repair.scan import scan
 from egor_scrapy.job.store.entry import Entry, to_rows
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.listfile import ListWriter
 from egor_scrapy.job.store.manifest import read_manifest, write_manifest
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.tasks import Limits
 from egor_scrapy.rules.options import Options
 from tests.commands import records

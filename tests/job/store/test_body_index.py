@@ -2,8 +2,8 @@ import sqlite3
 from contextlib import closing
 
 from egor_scrapy.job.store.body_index import NAME
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 
 
 def store(job, number, *, instead=False):

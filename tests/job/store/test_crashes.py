@@ -12,9 +12,10 @@ import pytest
 from egor_scrapy.errors import JobInUse
 from egor_scrapy.job.store import folder as job_module
 from egor_scrapy.job.store import lock
-from egor_scrapy.job.store.folder import JobFiles, JobWriter
+from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.lock import writer_of
 from egor_scrapy.job.store.manifest import is_job
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.tasks import Limits
 from tests.commands import records
 from tests.job.store.disk import killed_at, kills, power_cuts, restore

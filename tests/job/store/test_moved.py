@@ -12,8 +12,8 @@ from egor_scrapy.job.repair.verify import verify
 from egor_scrapy.job.seeds.intake import take_inbox
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import inbox
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from tests.planner.rig import run
 
 HOME = "http://example.org/"

@@ -4,9 +4,9 @@ from contextlib import closing
 import pytest
 
 from egor_scrapy.job.store import policy_state
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.options import Options
 from tests.planner import rig
 

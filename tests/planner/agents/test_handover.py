@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from egor_scrapy.cluster.agents.job_side import PlannerJob
 from egor_scrapy.cluster.agents.messages import Letter
 from egor_scrapy.job.state import read_job
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.ownership import Share, owner_of

@@ -18,9 +18,9 @@ from egor_scrapy.job.repair.rebuild import repair
 from egor_scrapy.job.state import JobState
 from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.entry import FOR_SCRIPT, SEED, Entry, to_entries
-from egor_scrapy.job.store.folder import JobWriter
 from egor_scrapy.job.store.manifest import REPAIRED, is_job, read_manifest
 from egor_scrapy.job.store.visit import Kind, Visit
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.merging.merge import merge_jobs
 from egor_scrapy.planner.recrawl.rates import Recrawl
 from egor_scrapy.rules.options import Options

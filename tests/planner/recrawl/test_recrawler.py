@@ -10,8 +10,9 @@ from egor_scrapy.analysis.outlinks import outlinks
 from egor_scrapy.job.bodies import BodyLocation
 from egor_scrapy.job.protocol.messages import Task
 from egor_scrapy.job.repair.rebuild import repair
-from egor_scrapy.job.store.folder import JobFiles, JobWriter
+from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Change
+from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.orders import OrderOptions
 from egor_scrapy.planner.orders.registry import ORDERS
 from egor_scrapy.planner.revisits import RevisitRecorder
