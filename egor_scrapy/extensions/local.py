@@ -34,7 +34,7 @@ class LocalRequests:
         self._crawler = crawler
         self.waiting: deque[Request] = deque()
         self.trusted: WeakSet[Request] = WeakSet()
-        self.start_task: asyncio.Task[Any] | None = None  # which runs start(), and no callback or pipeline
+        self._start_task: asyncio.Task[Any] | None = None  # which runs start(), and no callback or pipeline
         self._replacements: WeakSet[Request] = WeakSet()
         self._seen: set[bytes] = set()
         self._when_done: WeakKeyDictionary[Request, Callable[[], None]] = WeakKeyDictionary()
@@ -47,10 +47,14 @@ class LocalRequests:
     def _run(self) -> Run:
         return run_of(self._crawler)
 
+    def enter_start(self) -> None:
+        """Call it in the task that runs start()."""
+        self._start_task = asyncio.current_task()
+
     def trust_if_in_start(self, request: Request) -> None:
         if (
-            self.start_task
-            and self.start_task is asyncio.current_task()
+            self._start_task
+            and self._start_task is asyncio.current_task()
             and request not in self._replacements
         ):
             self.trusted.add(request)

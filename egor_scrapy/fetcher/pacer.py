@@ -58,7 +58,7 @@ class Pacer:
     def __init__(self, pacing: Pacing, shared: SharedTurns | None = None) -> None:
         """With `shared`, other fetchers count towards the limit for an address."""
         self.pacing, self._shared = pacing, shared
-        self.is_paused = False
+        self._is_paused = False
         self.hosts: dict[str, HostQueue] = {}
         self._per_address = max(pacing.per_address, pacing.per_host)
         self._addresses: dict[str, _Address] = {}
@@ -74,6 +74,10 @@ class Pacer:
                 self._forget_idle(now)
             host = self.hosts[name] = HostQueue(name, *self.pacing.of(name))
         return host
+
+    def set_paused(self, paused: bool) -> None:
+        """While it is paused, no host is ready."""
+        self._is_paused = paused
 
     def change(self, pacing: Pacing) -> None:
         """Other delays, which count from each host's last reply."""
@@ -125,7 +129,7 @@ class Pacer:
 
     @property
     def next_time(self) -> float:
-        if self.is_paused or (self._shared and self._shared.has_asked_enough):
+        if self._is_paused or (self._shared and self._shared.has_asked_enough):
             return inf
         if self._ahead or self._behind:
             return -inf
@@ -133,7 +137,7 @@ class Pacer:
 
     def next_ready(self, now: float) -> HostQueue | None:
         """A host whose pause is over. It is parked until `start_turn` or `unpark`."""
-        if self.is_paused:
+        if self._is_paused:
             return None
         if shared := self._shared:
             self._ahead.extendleft(reversed(shared.resumed))

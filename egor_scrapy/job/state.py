@@ -5,7 +5,8 @@ crawl and for any reader alike. Invariant, once `merge` has run to the end: the 
 URL are in the list, no deeper than that URL's present depth allows.
 """
 
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
+from contextlib import contextmanager
 from pathlib import Path
 
 from egor_scrapy.job import bulk_merge, sitemaps
@@ -40,7 +41,8 @@ class JobState:
         self.waits = HostWaits(job.manifest.holds)
         self.left_out = PartsLeftOut(job.manifest.left_out)
         # The entries of URLs that are out to be fetched, kept current, so that a Visit needs no lookup.
-        self.out: dict[str, Entry] = {}
+        self._out: dict[str, Entry] = {}
+        self.out: Mapping[str, Entry] = self._out
         self._incoming = Incoming(job.list_folder)
         # Visited URLs whose depth has fallen, each behind its serial, so that the journal is read in order.
         self._shallower = Incoming(job.list_folder)
@@ -52,17 +54,32 @@ class JobState:
         journal = self.job.journal
         for first in range(start, journal.next_serial, 10_000):
             visits = {n: journal.get(n) for n in range(first, min(first + 10_000, journal.next_serial))}
-            self.out = self.known.find(sorted({visit.url for visit in visits.values()}))
+            self.mark_out(self.known.find(sorted({visit.url for visit in visits.values()})))
             for serial, visit in visits.items():
                 if visit.kind is Kind.PAGE and visit.url not in self.out:
                     self.merge(visit.depth)
                     if (entry := self.known.get(visit.url)) is None:
                         entry = Entry(flags=visit.flags, hops=visit.hops, depth=visit.depth)
                         self.known.put(visit.url, entry, None)
-                    self.out[visit.url] = entry
+                    self._out[visit.url] = entry
                 self.settle(serial, visit)
+            self._out.clear()
             self.job.bound_overlay()
-        self.out = {}
+
+    def mark_out(self, entries: Mapping[str, Entry]) -> None:
+        self._out.update(entries)
+
+    def mark_back(self, url: str) -> None:
+        del self._out[url]
+
+    @contextmanager
+    def as_out(self, url: str, entry: Entry) -> Iterator[None]:
+        """For settling the Visit of a page that was never handed out."""
+        self._out[url] = entry
+        try:
+            yield
+        finally:
+            del self._out[url]
 
     def _has_mark(self, mark: str) -> bool:
         return self.job.sites.get(mark) is not None
@@ -70,7 +87,7 @@ class JobState:
     def put(self, url: str, entry: Entry, old: Entry | None) -> None:
         self.known.put(url, entry, old)
         if url in self.out:
-            self.out[url] = entry
+            self._out[url] = entry
 
     def settle(self, serial: int, visit: Visit, fresh: Iterable[str] | None = None) -> None:
         """Take in a Visit. If it is of a page, that page must be in `out`."""

@@ -1,6 +1,5 @@
 """The outermost spider middleware: it gathers a page's links and Requests, and adds the page's item."""
 
-import asyncio
 from collections.abc import AsyncIterator, Iterable
 from functools import partial
 from typing import Any, Self
@@ -68,7 +67,7 @@ class OutputMiddleware:
     async def process_start(self, start: AsyncIterator[Any]) -> AsyncIterator[Any]:
         if self._runs_start:  # once for the crawl, not once for each fetcher
             if self._local:
-                self._local.start_task = asyncio.current_task()
+                self._local.enter_start()
             async for output in start:
                 if self._local and isinstance(output, Request):
                     self._local.trusted.add(output)

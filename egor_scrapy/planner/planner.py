@@ -46,16 +46,25 @@ if TYPE_CHECKING:
     from egor_scrapy.planner.rendering.files import ScriptFiles
 
 _COMMIT_SECONDS = 0.5
-_RENDERED_ROUND = 1000  # each URL that is out may be a reply in a fetcher's memory, waiting for the browser
 
 
 class Planner:
     """It has no thread or timer: its caller gives it the time, which is monotonic, and calls at `wake_at`."""
 
     def __init__(
-        self, job: JobWriter, options: Options, limits: Limits, now: float, policies: Iterable[Policy] = ()
+        self,
+        job: JobWriter,
+        options: Options,
+        limits: Limits,
+        now: float,
+        policies: Iterable[Policy] = (),
+        *,
+        carrier_takes_over: bool = False,
     ) -> None:
-        """`policies` come after those that the options and the limits call for."""
+        """`policies` come after those that the options and the limits call for.
+
+        `carrier_takes_over` is `Takeover`'s `by_carrier`.
+        """
         limits = dataclasses.replace(limits, sites=options.sites)
         self.job, self.limits = job, limits
         self.outcomes: Counter[State] = Counter()  # of the URLs done with in this run
@@ -63,7 +72,7 @@ class Planner:
         self.began = now
         self.seeds = SeedOutcomes()
         if options.renders:
-            limits.round_size = min(limits.round_size, _RENDERED_ROUND)
+            limits.narrow_for_rendering()
         refuse_if_too_large(job, options, limits)
         self.state = JobState(job)
         kind: RunKind = "watch" if limits.watched else "recrawl" if limits.recrawl.mode else "crawl"
@@ -98,7 +107,9 @@ class Planner:
         is_endless = limits.stay or limits.recrawl.continuous
         self.outages = Outages(self._draws, limits.put_off_seconds, is_endless=is_endless)
         self._handed_out = self._is_complete = False
-        self.takeover = Takeover(job, self.tasks, self.policies, self._store, now)
+        self.takeover = Takeover(
+            job, self.tasks, self.policies, self._store, now, by_carrier=carrier_takes_over
+        )
 
     def serve_scripts(self) -> None:
         """From now on. Another agent may ask for a file before this one has heard that pages are rendered."""
@@ -107,7 +118,7 @@ class Planner:
         from egor_scrapy.planner.agents.files import AgentFiles
         from egor_scrapy.planner.rendering import files, gains
 
-        self.limits.round_size = min(self.limits.round_size, _RENDERED_ROUND)
+        self.limits.narrow_for_rendering()
         if self.ownership is not None:
             self.agent_files = AgentFiles(self.job, self.tasks, self.limits.retry_times, self.ownership)
         self._files = self.agent_files or files.ScriptFiles(self.tasks, self.limits.retry_times)

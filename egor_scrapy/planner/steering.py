@@ -15,11 +15,11 @@ from egor_scrapy.errors import printable
 from egor_scrapy.job.protocol.messages import Directions
 from egor_scrapy.job.store import steering
 from egor_scrapy.planner.planner import Planner
+from egor_scrapy.planner.tasks import STEERED_LIMITS
 
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
-_LIMITS = {"DOWNLOAD_DELAY": "delay", "EGOR_MAX_PAGES": "max_pages", "EGOR_MAX_BYTES": "max_bytes"}
 
 
 class Steerer:
@@ -33,7 +33,7 @@ class Steerer:
         self._seen = len(steers)
         remembered = steering.settings_of(steers)
         for name in sorted(remembered.keys() & limits.flagged):
-            if (value := remembered.pop(name)) != getattr(limits, _LIMITS.get(name, "contact")):
+            if (value := remembered.pop(name)) != getattr(limits, STEERED_LIMITS.get(name, "contact")):
                 logger.warning("This run's own %s wins over the %s that `egor set` gave.", name, value)
         if remembered:
             shown = ", ".join(f"{name}={value}" for name, value in remembered.items())
@@ -45,8 +45,7 @@ class Steerer:
             logger.warning("The job is paused since %s, and fetches nothing until: %s", since, resume)
 
     def _take_settings(self, settings: Mapping[str, Any]) -> None:
-        for name in settings.keys() & _LIMITS:
-            setattr(self._planner.limits, _LIMITS[name], settings[name])
+        self._planner.limits.steer(settings)
         delay = settings.get("DOWNLOAD_DELAY", self.directions.delay)
         contact = settings.get("EGOR_CONTACT", self.directions.contact)
         self.directions = replace(self.directions, delay=delay, contact=contact)

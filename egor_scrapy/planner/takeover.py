@@ -23,19 +23,26 @@ logger = logging.getLogger(__name__)
 
 class Takeover:
     def __init__(
-        self, job: JobWriter, tasks: Tasks, policies: Policies, store: Callable[[Report], int], now: float
+        self,
+        job: JobWriter,
+        tasks: Tasks,
+        policies: Policies,
+        store: Callable[[Report], int],
+        now: float,
+        *,
+        by_carrier: bool,
     ) -> None:
-        """`store` puts a Report into the job, and returns its serial."""
+        """`store` puts a Report into the job, and returns its serial.
+
+        With `by_carrier`, the carrier hears from those fetchers and will call `finish`. If not, their
+        leases are waited out.
+        """
         self._job, self._tasks, self._state, self._store = job, tasks, tasks.state, store
         self._policies, self._inherited = policies, job.manifest.leases
-        self.is_done = not self._inherited.sessions
-        self._waits_until = now + self._inherited.seconds
-        if not self.is_done:
+        self.is_done = not (by_carrier or self._inherited.sessions)
+        self._waits_until = inf if by_carrier else now + self._inherited.seconds
+        if self._inherited.sessions:
             logger.info("Waiting up to %g s for the last run's fetchers to stop.", self._inherited.seconds)
-
-    def leave_to_carrier(self) -> None:
-        """For a carrier that hears from those fetchers. It will call `finish`."""
-        self.is_done, self._waits_until = False, inf
 
     def finish_if_due(self, now: float) -> bool:
         """Returns whether URLs may be handed out."""
@@ -67,9 +74,8 @@ class Takeover:
             elif (entry := self._entry_if_wanted(visit)) is None:
                 state.waits.note(visit)
             else:
-                state.out[visit.url] = entry
-                serial = self._store(report)
-                del state.out[visit.url]
+                with state.as_out(visit.url, entry):
+                    serial = self._store(report)
                 self._policies.on_hand_out(visit.url)
                 self._policies.on_visit(serial, report.visit)
                 pages += 1

@@ -9,7 +9,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Any, Protocol
 
 from egor_scrapy.job.mark_due import unmark
 from egor_scrapy.job.protocol.messages import Batch, Role, SiteCookies, Task
@@ -32,9 +32,11 @@ from egor_scrapy.rules.sites import Sites, rule_of
 from egor_scrapy.rules.urls import host_of, origin_of
 from egor_scrapy.web.pages.sitemaps import is_exempt_from_budget
 
+STEERED_LIMITS = {"DOWNLOAD_DELAY": "delay", "EGOR_MAX_PAGES": "max_pages", "EGOR_MAX_BYTES": "max_bytes"}
 _REFUSALS_AT_ONCE = 30_000  # then the planner gets to commit, merge files and see a request to stop
 _EMPTY_DRAWS_AT_ONCE = 1000  # likewise, as a sweep may find thousands of origins that are done already
 _LARGEST_DRAW = 2048
+_RENDERED_ROUND = 1000  # each URL that is out may be a reply in a fetcher's memory, waiting for the browser
 
 
 class Selection(Protocol):
@@ -51,7 +53,7 @@ class Selection(Protocol):
 
 @dataclass(slots=True)
 class Limits:
-    """The planner's settings for one run. Only steering changes them."""
+    """The planner's settings for one run. Only its own methods change them."""
 
     delay: float = 1.0
     host_delays: Mapping[str, float] = field(default_factory=dict)  # of hosts that have their own
@@ -74,6 +76,14 @@ class Limits:
 
     def delay_of(self, host: str) -> float:
         return float(rule_of(self.sites, host, "delay", self.host_delays.get(host, self.delay)))
+
+    def steer(self, settings: Mapping[str, Any]) -> None:
+        """Take those of `egor set`'s settings that are limits."""
+        for name in settings.keys() & STEERED_LIMITS:
+            setattr(self, STEERED_LIMITS[name], settings[name])
+
+    def narrow_for_rendering(self) -> None:
+        self.round_size = min(self.round_size, _RENDERED_ROUND)
 
 
 class Tasks:
@@ -164,7 +174,7 @@ class Tasks:
                 else:
                     self._refused += 1
             refused_in_a_row = 0 if passed else refused_in_a_row + len(drawn)
-            self.state.out.update(passed)
+            self.state.mark_out(passed)
             self._hand_out(origin, passed)
             depths += [entry.depth for entry in passed.values()]
             self.state.job.bound_overlay()
@@ -192,7 +202,7 @@ class Tasks:
             due = {url: now[url] for url in due if is_due(now[url].state, now[url].reason)}
         passed = {url: entry for url, entry in due.items() if self._passes(url, entry)}
         self._refused += len(due) - len(passed)
-        self.state.out.update(passed)
+        self.state.mark_out(passed)
         self._hand_out(origin, passed)
         self.state.job.bound_overlay()
         return len(chosen), list(passed)
@@ -263,7 +273,8 @@ class Tasks:
 
     def hand_out_aside(self, key: str, entry: Entry, request: FileRequest, role: Role) -> None:
         """For a page in the browser. No order drew it, no budget counts it, and the caller retries it."""
-        self.aside[key], self.state.out[key] = (request, role), entry
+        self.aside[key] = request, role
+        self.state.mark_out({key: entry})
         self._hand_out(origin_of(key), {key: entry})
 
     def take_back(self, visit: Visit, now: float) -> bool:
@@ -298,9 +309,7 @@ class Tasks:
         self.with_fetchers.remove(url)
         self._policies.on_recall(url)
         if self.aside.pop(url, None):  # whoever waits for it asks again
-            self._finish(url)
-            if entry := self.state.known.get(url):
-                self.state.known.put(url, entry, entry)  # to be drawn again, if it is due
+            self._give_back(url, self.state.known.get(url))
             return
         self._recalls += 1
         heapq.heappush(self.retries, (-1 / self._recalls, url))
@@ -308,7 +317,13 @@ class Tasks:
     def _finish(self, url: str) -> None:
         self._failures.pop(url, None)
         self._own_retry_times.pop(url, None)
-        del self.state.out[url]
+        self.state.mark_back(url)
+
+    def _give_back(self, url: str, entry: Entry | None) -> None:
+        """It may be drawn again, if it is due. A script's file has no entry until its first Visit."""
+        self._finish(url)
+        if entry:
+            self.state.known.put(url, entry, entry)
 
     def retry(self, now: float) -> list[str]:
         """Hand out the retries whose time has come. Returns those that a policy has ruled out."""
@@ -318,19 +333,19 @@ class Tasks:
             room = self._policies.room(host_of(url))
             entry = self.state.out[url]
             if self._policies.diverts(origin_of(url)):
-                self._finish(url)
-                self.state.known.put(url, entry, entry)  # to be drawn again
+                self._give_back(url, entry)
                 dropped.append(url)
             elif self.edition and not self._passes(url, entry, was_admitted=True):
                 self._finish(url)
                 dropped.append(url)
             elif room is None:
-                self._finish(url)
-                if entry.state != State.FAILED:  # it was recalled, and is refused when it is drawn again
-                    self.state.known.put(url, entry, entry)
+                if entry.state == State.FAILED:
+                    self._finish(url)
+                else:  # it was recalled, and is refused when it is drawn again
+                    self._give_back(url, entry)
                 dropped.append(url)
             elif room > 0:
-                self._hand_out(origin_of(url), {url: self.state.out[url]})
+                self._hand_out(origin_of(url), {url: entry})
             else:
                 heapq.heappush(self.retries, (now + 0.2, url))
         return dropped

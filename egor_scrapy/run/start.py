@@ -183,7 +183,9 @@ def open_planner(config: Config, settings: BaseSettings, spider: Spider) -> tupl
                 answers = spider.crawler.signals.send_catch_log(JOB_OPENED, job=job)
                 policies = [answer for _, answer in answers if isinstance(answer, Policy)]
                 limits = dataclasses.replace(config.limits, cookies=cookies)
-                planner = Planner(job, options, limits, time.monotonic(), policies)
+                planner = Planner(
+                    job, options, limits, time.monotonic(), policies, carrier_takes_over=config.uses_redis
+                )
                 if before is not None and not before.spider and options.link_source == "requests":
                     reclaim_pages(planner.state)
             except BaseException:

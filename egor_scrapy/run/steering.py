@@ -45,7 +45,7 @@ class DirectionFollower:
         if directions is None or directions == self._followed:
             return
         self._followed, pacer = directions, self._fetcher.pacer
-        pacer.is_paused = directions.paused
+        pacer.set_paused(directions.paused)
         pacing = self._pacing if directions.delay is None else replace(self._pacing, delay=directions.delay)
         if pacing != pacer.pacing:
             pacer.change(pacing)

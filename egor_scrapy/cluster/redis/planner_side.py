@@ -47,10 +47,10 @@ class RedisPlannerSide(PlannerSide):
         announcement: Announcement,
         start_urls: StartUrls,
     ) -> None:
+        """The planner must have been made with `carrier_takes_over`."""
         super().__init__(direct, dispatcher, on_results)
         self._client, self._announcement, self._start_urls = client, announcement, start_urls
         self._planner, job = direct.planner, direct.planner.job
-        self._planner.takeover.leave_to_carrier()
         self._sessions = PlannerSessions(
             self._dispatcher, announcement.epoch, announcement.lease, job.manifest.leases, time.monotonic()
         )

@@ -268,10 +268,11 @@ class Importer:
         records, dom = exchange.members()
         records, visit.dom_length = records + dom, len(dom)
         if visit.kind is Kind.PAGE:
-            state.out = {visit.url: entry}
-            records = self._revisits.compare(visit, entry, records)
-        state.settle(serial := job.record(visit, records), visit)
-        state.out = {}
+            with state.as_out(visit.url, entry):
+                records = self._revisits.compare(visit, entry, records)
+                state.settle(serial := job.record(visit, records), visit)
+        else:
+            state.settle(serial := job.record(visit, records), visit)
         self._held.add(serial, visit)
         counts.added += 1
         counts.noindex += visit.reason is Reason.NOINDEX

@@ -67,9 +67,8 @@ class CollectionCap(Policy):
                 visit.detail = "a more important page has taken its place"
                 visit.depth, visit.hops, visit.flags = entry.depth, entry.hops, entry.flags
                 visit.previous = self._job.journal.last_answer(entry.visit)
-                state.out[url] = entry
-                state.settle(self._job.record(visit, b""), visit)
-                del state.out[url]
+                with state.as_out(url, entry):
+                    state.settle(self._job.record(visit, b""), visit)
                 self._held.remove(url)
                 self._evicted += 1
 

@@ -158,7 +158,8 @@ class ScriptFiles:
         state = self._state
         if (entry := state.known.get(key)) is None:
             state.known.put(key, entry := state.out[key], None)
-        state.out[key], visit.asked_by = entry, url_of(awaited.needs[0].need.page)
+        state.mark_out({key: entry})
+        visit.asked_by = url_of(awaited.needs[0].need.page)
         if self._tasks.aside[key][1] is Role.FILE:
             visit.mark_for_script()  # its fetcher has done so, unless it died
         if visit.state is State.PENDING and entry.flags & FOR_SCRIPT:
