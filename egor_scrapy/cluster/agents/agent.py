@@ -24,11 +24,9 @@ _USED_LEASE = 0.9  # the rest is for clocks that run at different rates
 
 
 class Progress(NamedTuple):
-    is_idle: bool  # nothing is due, out or set aside for another agent, and the journal is committed
     requests: int  # of pages, by this process
     out: int
     received: int
-    caps: RunCaps
     fetched: int = 0
     pending: int = 0
 
@@ -38,6 +36,9 @@ class AgentJob(Protocol):
 
     @property
     def share(self) -> Share: ...
+
+    @property
+    def caps(self) -> RunCaps: ...
 
     def rules(self, theirs: CrawlRules | None) -> CrawlRules:
         """Its own, once it has taken in the steers of `theirs`."""
@@ -60,8 +61,13 @@ class AgentJob(Protocol):
     def allow(self, requests: float) -> None:
         """The page requests that this process may make in all."""
 
-    def progress(self) -> Progress:
-        """It is not idle after any call that may have made something due, until the planner has looked."""
+    def progress(self) -> Progress: ...
+
+    def is_idle(self) -> bool:
+        """Whether nothing is due, out or set aside for another agent. If so, the journal is committed.
+
+        It is not idle after any call that may have made something due, until the planner has looked.
+        """
 
     def end(self, why: str) -> None: ...
 
@@ -108,7 +114,7 @@ class Agent:
             self._take_up(view)
         elif not (reading.is_fenced or view.awaited):
             self._lease_until = sent_at + _USED_LEASE * self._settings.lease
-            self._budget.confirm(job.progress().caps.pages, self.peers.of_run(view.run, view.members))
+            self._budget.confirm(job.caps.pages, self.peers.of_run(view.run, view.members))
         if letters := self._mail.read(reading.letters, view.id):
             job.receive(letters)
         self._settle(view)
@@ -117,7 +123,7 @@ class Agent:
         # The end is judged by presences that Redis held together, so by this agent's last one.
         was_idle = before is not None and before.is_idle and before.view == view.id
         mine = replace(presence, is_idle=presence.is_idle and was_idle)
-        return Beat(presence, outgoing, membership.propose(view, mine, rules, job.progress().caps, now))
+        return Beat(presence, outgoing, membership.propose(view, mine, rules, job.caps, now))
 
     def watch_lease(self, now: float) -> None:
         """Call often, whether Redis answers or not."""
@@ -163,8 +169,8 @@ class Agent:
         before = self._before if self._before and self._before.run == run else Presence(0, 0, "", run)
         progress = job.progress()
         made = before.requests + progress.requests
-        cap, others = progress.caps.pages, self.peers.of_run(run, share.members)
-        wants_more = self.view is not None and not progress.is_idle
+        cap, others = job.caps.pages, self.peers.of_run(run, share.members)
+        wants_more = self.view is not None and not job.is_idle()
         claim = self._budget.claim(cap, others, made=made, out=progress.out, wants_more=wants_more)
         job.allow(self._budget.granted(cap) - before.requests)
         self.watch_lease(now)
@@ -175,7 +181,7 @@ class Agent:
             self.view.id if self.view else "",
             run,
             has_handed_over=share.has_handed_over,
-            is_idle=is_working and share.has_handed_over and self._mail.is_quiet and job.progress().is_idle,
+            is_idle=is_working and share.has_handed_over and self._mail.is_quiet and job.is_idle(),
             requests=made,
             claim=claim,
             received=before.received + progress.received,

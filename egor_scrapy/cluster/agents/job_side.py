@@ -42,6 +42,13 @@ class PlannerJob:
     def share(self) -> Share:
         return self._ownership.share
 
+    @property
+    def caps(self) -> RunCaps:
+        limits = self._planner.limits
+        return RunCaps(
+            limits.max_pages, limits.max_bytes, is_endless=limits.stay or limits.recrawl.continuous
+        )
+
     def planner_has_looked(self) -> None:
         self.has_changed = False
 
@@ -132,18 +139,18 @@ class PlannerJob:
     def allow(self, requests: float) -> None:
         self._ownership.allow(requests)
 
-    def progress(self) -> Progress:
-        planner, tasks, limits = self._planner, self._planner.tasks, self._planner.limits
-        is_idle = planner.idle and not (self.has_changed or self._ownership.has_outgoing)
-        if is_idle:
+    def is_idle(self) -> bool:
+        if is_idle := self._planner.idle and not (self.has_changed or self._ownership.has_outgoing):
             self._job.commit()
+        return is_idle
+
+    def progress(self) -> Progress:
+        planner, tasks = self._planner, self._planner.tasks
         summary = Summary.of(self._job.known.tally, self._state.scope.deepest)
         return Progress(
-            is_idle,
             tasks.requests,
             len(tasks.with_fetchers) - len(tasks.aside),
             planner.received,
-            RunCaps(limits.max_pages, limits.max_bytes, is_endless=limits.stay or limits.recrawl.continuous),
             summary.count(State.FETCHED),
             summary.to_fetch,
         )

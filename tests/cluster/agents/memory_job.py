@@ -43,7 +43,7 @@ class MemoryJob:
         self._folder, self._web, self._me = folder, folder.world.web, folder.name
         self.share, self.options = folder.share, options
         self._depths, self._holders = dict(folder.depths), dict(folder.holders)
-        self._caps = RunCaps(folder.world.max_pages)
+        self.caps = RunCaps(folder.world.max_pages)
         self._out, self._delivered = set(), set()  # a kill forgets what was delivered
         self._allowance = self._requests = self.edition = 0
         self.lease_until, self.for_agent = -inf, self
@@ -159,10 +159,13 @@ class MemoryJob:
     def allow(self, requests):
         self._allowance = requests
 
-    def progress(self):
+    def is_idle(self):
         if is_idle := not (self._out or self._due_by_owner()):
             self._commit()
-        return Progress(is_idle, self._requests, len(self._out), 0, self._caps)
+        return is_idle
+
+    def progress(self):
+        return Progress(self._requests, len(self._out), 0)
 
     def end(self, why):
         pass
