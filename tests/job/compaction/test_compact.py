@@ -1,9 +1,6 @@
-import errno
 import json
-import os
 import shutil
 from contextlib import closing
-from itertools import count
 
 import pytest
 
@@ -27,7 +24,7 @@ from egor_scrapy.rules.options import Options
 from egor_scrapy.run.watch.subscriptions import Subscription, editing
 from egor_scrapy.web.warc.write import Capture
 from tests.commands import ROOT, egor, records
-from tests.job.store.disk import kills, power_cuts, restore
+from tests.job.store.disk import kills, power_cuts, restore, until_it_fits
 from tests.planner.simulation import add, problems, shrink
 
 A, B, C = URLS = tuple(f"http://192.0.2.1/{name}" for name in "abc")
@@ -166,23 +163,12 @@ def test_a_stop_at_any_step_leaves_the_old_job_or_the_new(job, tmp_path, faults)
         assert not list(copy.glob("repair*"))
 
 
-def test_a_full_disk_at_any_write_changes_nothing(job, monkeypatch):
-    before, write = contents(job), os.write
-    for room in count():
-        writes = count()
+def test_a_full_disk_at_any_write_changes_nothing(job):
+    def check():
+        assert contents(job) == before
 
-        def limited(fd, data, writes=writes, room=room):
-            if next(writes) >= room:
-                raise OSError(errno.ENOSPC, "No space left on device")
-            return write(fd, data)
-
-        monkeypatch.setattr(os, "write", limited)
-        try:
-            compact(job, Keep(1), quietly)
-            break
-        except OSError:
-            assert contents(job) == before
-    assert room > 3 and len(held(job)) == 5
+    before = contents(job)
+    assert until_it_fits(lambda: compact(job, Keep(1), quietly), check) > 3 and len(held(job)) == 5
 
 
 def test_nothing_is_dropped_from_a_damaged_job(job):

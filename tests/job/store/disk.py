@@ -1,5 +1,6 @@
 """Faults at the system calls that change a disk. The product has no hook for them."""
 
+import errno
 import os
 import signal
 import stat
@@ -7,7 +8,7 @@ import threading
 import traceback
 import warnings
 from collections.abc import Callable
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 
@@ -44,6 +45,28 @@ def killed_at(step: int, work: Callable[[], object]) -> bool:
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
     assert code in (0, -signal.SIGKILL)
     return code != 0
+
+
+def until_it_fits(work: Callable[[], object], check: Callable[[], object]) -> int:
+    """Runs `work` on a disk that is full after 0 writes, then 1, and so on. Returns how many it needs.
+
+    `check` is called after each failure.
+    """
+    write = os.write
+    for room in count():
+        writes = count()
+
+        def limited(fd, data, writes=writes, room=room):
+            if next(writes) >= room:
+                raise OSError(errno.ENOSPC, "No space left on device")
+            return write(fd, data)
+
+        with pytest.MonkeyPatch.context() as patch, suppress(OSError):
+            patch.setattr(os, "write", limited)
+            work()
+            break
+        check()
+    return room
 
 
 Image = tuple[tuple[str, bytes | None], ...]  # None is a folder

@@ -1,10 +1,8 @@
-import errno
 import json
 import os
 import shutil
 from collections import deque
 from contextlib import closing
-from itertools import count
 
 import pytest
 from msgspec.structs import replace
@@ -28,7 +26,7 @@ from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.ownership import Share
 from egor_scrapy.web.warc.write import Capture
 from tests.commands import ROOT, egor
-from tests.job.store.disk import kills, restore
+from tests.job.store.disk import kills, restore, until_it_fits
 from tests.planner import paperweb
 from tests.planner.rig import run
 from tests.planner.simulation import problems, shrink
@@ -271,20 +269,9 @@ def test_a_kill_at_any_step_leaves_no_job_or_all_of_it(pair, tmp_path):
         assert bodies(out).keys() == {A, B, f"{A}1", f"{B}1"} and not problems(out)
 
 
-def test_a_full_disk_leaves_no_job_and_gives_its_room_back(pair, tmp_path, monkeypatch):
-    out, write = tmp_path / "out", os.write
-    for room in count():
-        writes = count()
+def test_a_full_disk_leaves_no_job_and_gives_its_room_back(pair, tmp_path):
+    def check():
+        assert list(out.iterdir()) == [out / "lock"]
 
-        def limited(fd, data, writes=writes, room=room):
-            if next(writes) >= room:
-                raise OSError(errno.ENOSPC, "No space left on device")
-            return write(fd, data)
-
-        monkeypatch.setattr(os, "write", limited)
-        try:
-            merge_jobs(pair, out)
-            break
-        except OSError:
-            assert list(out.iterdir()) == [out / "lock"]
-    assert room > 3 and len(bodies(out)) == 4
+    out = tmp_path / "out"
+    assert until_it_fits(lambda: merge_jobs(pair, out), check) > 3 and len(bodies(out)) == 4
