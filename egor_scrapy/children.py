@@ -13,6 +13,8 @@ from contextlib import suppress
 from typing import IO, Self
 
 CHANNEL = 3  # the descriptor on which one of Egor's own children talks to its parent
+LENGTH_BYTES = 4  # before each message on a channel
+_MAX_MESSAGE = 512 << 20
 
 # Prepares the new process, then becomes the command. A preexec_fn is not safe in a program with threads.
 _LAUNCHER = """
@@ -168,6 +170,29 @@ def channel_to_parent() -> socket.socket:
     """In a child that was started with `channel=[CHANNEL]`."""
     os.set_inheritable(CHANNEL, False)
     return socket.socket(fileno=CHANNEL)
+
+
+def send_message(channel: socket.socket, data: bytes) -> None:
+    """As its length, then its bytes."""
+    channel.sendall(len(data).to_bytes(LENGTH_BYTES))
+    channel.sendall(data)
+
+
+def receive_message(channel: socket.socket) -> bytes:
+    """Blocks, and reads no further than the message. Raises EOFError unless a whole one comes."""
+    if (size := int.from_bytes(_exactly(channel, LENGTH_BYTES))) > _MAX_MESSAGE:
+        raise EOFError
+    return _exactly(channel, size)
+
+
+def _exactly(channel: socket.socket, size: int) -> bytes:
+    pieces = []
+    while size:
+        if not (piece := channel.recv(min(size, 1 << 20))):
+            raise EOFError
+        pieces.append(piece)
+        size -= len(piece)
+    return b"".join(pieces)
 
 
 def stop_with_parent() -> None:

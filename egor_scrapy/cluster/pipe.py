@@ -1,15 +1,10 @@
-"""Messages over a local socket, each after its length as a u32."""
+"""A child's channel on the event loop. Messages are framed as by `children.send_message`."""
 
 import asyncio
 import socket
 from collections.abc import Callable
 
-_LENGTH = 4
-
-
-def read_message(end: socket.socket) -> bytes:
-    """Blocks, and reads no further than the message, so a Pipe can take the socket over."""
-    return end.recv(int.from_bytes(end.recv(_LENGTH, socket.MSG_WAITALL)), socket.MSG_WAITALL)
+from egor_scrapy.children import LENGTH_BYTES
 
 
 class Pipe(asyncio.Protocol):
@@ -28,14 +23,14 @@ class Pipe(asyncio.Protocol):
 
     def send(self, message: bytes) -> None:
         if not self.transport.is_closing():
-            self.transport.writelines([len(message).to_bytes(_LENGTH), message])
+            self.transport.writelines([len(message).to_bytes(LENGTH_BYTES), message])
 
     def data_received(self, data: bytes) -> None:
         buffer, at = self._buffer, 0
         buffer += data
         with memoryview(buffer) as view:
-            while len(buffer) >= (end := at + _LENGTH + int.from_bytes(view[at : at + _LENGTH])):
-                with view[at + _LENGTH : end] as message:
+            while len(buffer) >= (end := at + LENGTH_BYTES + int.from_bytes(view[at : at + LENGTH_BYTES])):
+                with view[at + LENGTH_BYTES : end] as message:
                     self._on_message(message)
                 at = end
         del buffer[:at]

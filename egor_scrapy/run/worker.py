@@ -8,9 +8,8 @@ from scrapy import Spider
 from scrapy.crawler import AsyncCrawlerProcess, Crawler
 from scrapy.settings import BaseSettings, Settings
 
-from egor_scrapy.children import channel_to_parent
+from egor_scrapy.children import channel_to_parent, receive_message
 from egor_scrapy.cluster.fetcher_side import PipeCarrier
-from egor_scrapy.cluster.pipe import read_message
 from egor_scrapy.errors import BadInput
 from egor_scrapy.job.protocol.wire import FetcherSettings
 from egor_scrapy.run.process import tune_process
@@ -56,7 +55,7 @@ def pickled_spec(crawler: Crawler, fetcher_settings: FetcherSettings, *, is_agen
 
 def main() -> None:
     planner = channel_to_parent()
-    spec = WorkerSpec(*pickle.loads(read_message(planner)))
+    spec = WorkerSpec(*pickle.loads(receive_message(planner)))
     settings = Settings()
     for name, (value, priority) in spec.settings.items():
         settings.set(name, value, priority)

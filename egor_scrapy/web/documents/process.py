@@ -4,7 +4,7 @@ A crawl has one for the links of PDFs, `Document` one for the text of files, and
 
 A request is a pickle: a function, the arguments to call it with one by one, and the time that each call has.
 Each answer is MessagePack: why the call failed, or "", and what it returned. The child has parsed hostile
-input, so its answer is never a pickle. Both are sent as their length in 4 bytes, then their bytes.
+input, so its answer is never a pickle.
 """
 
 import os
@@ -28,13 +28,14 @@ from egor_scrapy.children import (
     describe_exit,
     python_command,
     python_environment,
+    receive_message,
+    send_message,
 )
 from egor_scrapy.errors import EgorError
 
 _Argument = TypeVar("_Argument")
 _Result = TypeVar("_Result")
 MEMORY = 1 << 30
-_MAX_FRAME = 512 << 20
 # The limit is on processor time, so that a busy machine gives the same result. This is for a stuck child.
 _WAIT_FACTOR = 10
 
@@ -97,7 +98,7 @@ class DocumentProcess:
         request = pickle.dumps((function, arguments, self._timer, self._seconds * timed))
         channel = self._started().channel
         with suppress(OSError):  # `receive` finds that it has ended
-            _send(channel, request)
+            send_message(channel, request)
 
     def fileno(self) -> int:
         """It can be read when an answer is there."""
@@ -106,7 +107,9 @@ class DocumentProcess:
     def receive(self, result: type[_Result]) -> _Result:
         child = self._started()
         try:
-            fault, value = msgspec.msgpack.decode(_receive(child.channel), type=tuple[str, msgspec.Raw])
+            fault, value = msgspec.msgpack.decode(
+                receive_message(child.channel), type=tuple[str, msgspec.Raw]
+            )
             if not fault:
                 return msgspec.msgpack.decode(value, type=result)
         except (OSError, EOFError, msgspec.DecodeError) as error:
@@ -145,27 +148,6 @@ def _stop_own(child: Child, parent: int) -> None:
         child.stop()
 
 
-def _send(channel: socket, data: bytes) -> None:
-    channel.sendall(len(data).to_bytes(4))
-    channel.sendall(data)
-
-
-def _receive(channel: socket) -> bytes:
-    if (size := int.from_bytes(_exactly(channel, 4))) > _MAX_FRAME:
-        raise EOFError
-    return _exactly(channel, size)
-
-
-def _exactly(channel: socket, size: int) -> bytes:
-    pieces = []
-    while size:
-        if not (piece := channel.recv(min(size, 1 << 20))):
-            raise EOFError
-        pieces.append(piece)
-        size -= len(piece)
-    return b"".join(pieces)
-
-
 def _answer(function: Callable[[Any], object], argument: object) -> bytes:
     try:
         return msgspec.msgpack.encode(("", function(argument)))
@@ -185,12 +167,12 @@ def _serve(channel: socket) -> None:
         signal.signal(number, signal.SIG_DFL)
     with suppress(EOFError, ConnectionError):
         while True:
-            function, arguments, timer, seconds = pickle.loads(_receive(channel))
+            function, arguments, timer, seconds = pickle.loads(receive_message(channel))
             for argument in arguments:
                 signal.setitimer(timer, seconds)
                 answer = _answer(function, argument)
                 signal.setitimer(timer, 0)
-                _send(channel, answer)
+                send_message(channel, answer)
 
 
 if __name__ == "__main__":
