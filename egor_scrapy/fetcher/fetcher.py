@@ -99,6 +99,8 @@ class Fetcher:
         tickets, now = [self._ticket(task, Kind.PAGE) for task in batch], self.clock.monotonic()
         for ticket in tickets:
             host, task = self.pacer.host(ticket.host, now), ticket.task
+            if not host.is_seed_host and task.is_seed_host and self._robots:
+                self._robots.forget_address_refusal(ticket.url)
             host.is_seed_host, host.is_favoured = task.is_seed_host, task.favoured
             if task.role is Role.SITEMAP:
                 ticket.visit.mark_sitemap()

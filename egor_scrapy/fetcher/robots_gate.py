@@ -5,6 +5,7 @@ It makes no request and is told the time: it says which robots.txt to request, a
 
 from dataclasses import dataclass, field
 from functools import lru_cache
+from math import inf
 from typing import NamedTuple
 
 from egor_scrapy.fetcher.robots_cache import OriginRules, RobotsCache
@@ -44,6 +45,12 @@ class RobotsGate:
     def known(self, url: str, now: float) -> OriginRules | None:
         known = self._cache.get(origin_of(url))
         return None if known is None or known.until < now else known
+
+    def forget_address_refusal(self, url: str) -> None:
+        """For when a seed has come to name the host."""
+        known = self._cache.get(origin := origin_of(url))
+        if known and isinstance(known.rules, Verdict) and known.rules.reason is Reason.ADDRESS:
+            self._cache.put(origin, OriginRules(known.rules, -inf))
 
     def hold(self, ticket: Ticket) -> RobotsRequest | None:
         """Keep a ticket until its origin's rules are known. The first of an origin starts their load."""

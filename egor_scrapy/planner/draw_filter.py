@@ -8,7 +8,7 @@ fetcher then declines each URL, and sends nothing.
 """
 
 from egor_scrapy.job.state import JobState
-from egor_scrapy.job.store.entry import FOR_SCRIPT, Entry
+from egor_scrapy.job.store.entry import FOR_SCRIPT, SEED, Entry
 from egor_scrapy.job.store.visit import Kind, Visit
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.urls import origin_of
@@ -39,10 +39,13 @@ class DrawFilter:
 
     def _was_made_due(self, entry: Entry) -> bool:
         """By a recrawl, by the collection, which may take back a page, by a link to a script's file,
-        or because another agent's copy will not do."""
+        because another agent's copy will not do, or by a seed that names a host whose address was refused."""
         if entry.state == State.PENDING and not entry.reason and entry.visit:
             last = self._journal.get(entry.visit)
             return last.reason is Reason.COLLECTION_CAP or last.for_script or last.kind is Kind.HELD
+        if entry.reason == Reason.ADDRESS and entry.is_seed and not entry.hops:
+            last = self._journal.get(entry.visit)
+            return bool(last.hops) or not last.flags & SEED
         return entry.reason == Reason.DUE_AGAIN
 
     def put_off_origin(self, visit: Visit, *, for_errbacks: bool = False) -> None:

@@ -175,6 +175,12 @@ def test_a_private_address_is_refused_unless_a_seed_names_its_host():
     assert rig.sent == [("http://10.0.0.2/", 0)]
 
 
+def test_a_private_host_that_was_just_refused_is_asked_once_a_seed_names_it():
+    rig = Rig().take(url := "http://10.0.0.1/").run()
+    assert rig.fates[url] == (State.REFUSED, Reason.ADDRESS)
+    assert [sent for sent, _ in rig.take(url, is_seed_host=True).run().sent] == [url + "robots.txt", url]
+
+
 def test_a_name_is_looked_up_before_its_turn():
     async def lookup(name):
         return ["192.0.2.9"] * (name == "there.test"), 60

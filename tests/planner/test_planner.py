@@ -185,6 +185,17 @@ def test_redirects_end_after_ten_in_a_row(tmp_path):
     assert entries(tmp_path)[urls[11]][:2] == (State.REFUSED, Reason.TRAP_REDIRECTS)
 
 
+@pytest.mark.parametrize("target", ["http://inner.a.example/", "http://inner.b.example/"])
+def test_a_redirect_refused_for_its_address_is_tried_once_more_when_it_becomes_a_seed(tmp_path, target):
+    home, refused = "http://a.example/", {"state": State.REFUSED, "reason": Reason.ADDRESS}
+    web = {home: ("", {"redirect": target}), target: ("", refused)}
+    with rig.running(tmp_path, web.get, [home], options=WEB) as running:
+        assert running.finish() == [home, target]
+        for _ in range(2):
+            add(tmp_path, [target])
+            assert running.finish() == [home, target, target]
+
+
 def test_a_changed_include_pattern_judges_old_refusals_again(tmp_path):
     graph = Graph(star(1, 10))
     add(tmp_path, ["http://192.0.2.1/p0"])
