@@ -3,8 +3,8 @@
   egor links -i stream.data | sort -t ' ' -k 2 -u >incoming.txt
   egor links crawls/news/streams/*.warc.gz
 
-A file may be plain or gzipped, and from any tool. Redirect targets and the links of noindex pages and
-of rendered pages are among the lines. Also named robot.HtmlParser.
+A file may be plain, gzipped or a WACZ, and from any tool. Redirect targets and the links of noindex
+pages and of rendered pages are among the lines. Also named robot.HtmlParser.
 """
 
 import argparse
@@ -16,7 +16,8 @@ from typing import TYPE_CHECKING
 
 from egor_scrapy import progress
 from egor_scrapy.cli.main import say
-from egor_scrapy.errors import BadInput, EgorError, printable
+from egor_scrapy.errors import BadInput, Damaged, EgorError, printable
+from egor_scrapy.formatting import counted
 
 if TYPE_CHECKING:
     from egor_scrapy.web.warc.read import Record
@@ -33,18 +34,32 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def _records(source: str) -> Iterator["Record"]:
-    from egor_scrapy.web.warc.read import read_records
+    """Yields every sound record, and then raises if there were others."""
+    from egor_scrapy.web.warc.salvage import BadRecord, salvaged_from
 
+    first, skipped = "", 0
     name = "stdin" if source == "-" else printable(source)
     try:
         with open(0, "rb", closefd=False) if source == "-" else Path(source).open("rb") as file:
+            if not file.peek(1):
+                return
             size = os.fstat(file.fileno()).st_size if file.seekable() else 0
             place = (lambda _: file.tell()) if size else None
-            yield from progress.track(read_records(file, name), "Reading records", size, place)
+            for inner, found in progress.track(salvaged_from(file, name), "Reading records", size, place):
+                if isinstance(found, BadRecord):
+                    first = first or f"{printable(inner)}: record {found.number:,} {found.fault}"
+                    skipped += 1
+                else:
+                    yield found
     except IsADirectoryError:
         raise BadInput(f"{name} is a folder. Name WARC files, such as JOB/streams/*.warc.gz.") from None
     except OSError as error:
         raise BadInput(f"{name} cannot be read: {error.strerror or error}. Check the name.") from None
+    if skipped:
+        raise Damaged(
+            f"{first}. Skipped: {counted(skipped, 'record')}; the others were read. "
+            "Copy the file again, or wait until it is finished."
+        )
 
 
 def run(arguments: argparse.Namespace) -> None:

@@ -1,14 +1,15 @@
 import gzip
 import io
 import json
+from argparse import Namespace
 
 import brotli
 import pytest
 
+from egor_scrapy.cli.links import run
 from egor_scrapy.errors import BadInput, Damaged
 from egor_scrapy.job.seeds.depth_lines import read_depth_lines
 from egor_scrapy.rules.urls import UrlForm
-from egor_scrapy.web.warc.read import read_records
 from egor_scrapy.web.warc.write import Capture
 from tests.commands import egor
 
@@ -58,50 +59,10 @@ SILENT = [
     record("metadata", SITE, b"outlink: http://a.example/no E img/@src\r\n"),
 ]
 RECORDS = [*SILENT, *FOREIGN.values()]
-PACKINGS = {
-    "plain": b"".join,
-    "whole": lambda records: gzip.compress(b"".join(records)),
-    "each": lambda records: b"".join(map(gzip.compress, records)),
-    "twice": lambda records: gzip.compress(b"".join(map(gzip.compress, records))),
-}
-
-
-def read(data):
-    return read_records(io.BufferedReader(io.BytesIO(data)), "a.warc")
-
-
-@pytest.mark.parametrize("packing", PACKINGS)
-def test_every_packing_gives_the_same_records(packing):
-    found = list(read(PACKINGS[packing](RECORDS)))
-    assert len(found) == len(RECORDS)
-    assert found == list(read(b"".join(RECORDS)))
-
-
-@pytest.mark.parametrize("packing", ["plain", "whole", "each"])
-def test_a_file_cut_at_any_byte_gives_its_whole_records_and_then_an_error(packing):
-    pack, two = PACKINGS[packing], RECORDS[-2:]
-    data, whole = pack(two), list(read(pack(two)))
-    ends = {"plain": [len(two[0]), len(data)], "whole": [], "each": [len(pack(two[:1]))]}[packing]
-    for size in range(1, len(data)):
-        found, failed = [], False
-        try:
-            for each in read(data[:size]):
-                found.append(each)
-        except Damaged:
-            failed = True
-        assert found == whole[: len(found)]
-        assert failed != any(0 <= end - size <= (4 if packing == "plain" else 0) for end in ends), size
-        assert found or size <= (ends or [len(data)])[0]
-
-
-def test_another_kind_of_file_is_refused_and_an_empty_one_is_not():
-    assert list(read(b"")) == []
-    with pytest.raises(BadInput, match="not a WARC"):
-        list(read(b"http://a.example/\n"))
 
 
 def test_another_tools_links_are_printed_at_depth_one():
-    printed = egor("robot.HtmlParser", "-m", "-a", input=PACKINGS["whole"](RECORDS)).stdout
+    printed = egor("robot.HtmlParser", "-m", "-a", input=gzip.compress(b"".join(RECORDS))).stdout
     assert printed.splitlines() == [f"1 {SITE}/{name}" for name in FOREIGN]
 
 
@@ -127,7 +88,23 @@ def test_a_bad_file_is_named_and_hides_no_links(tmp_path):
     assert done.stdout == f"1 {SITE}/plain\n1 {SITE}/chunks\n"
     assert done.returncode == 4
     assert "missing cannot be read" in done.stderr
-    assert "torn is cut short after 1 whole record," in done.stderr
+    assert "torn: record 2 is cut short. Skipped: 1 record;" in done.stderr
+
+
+def test_links_go_on_after_damage_and_an_empty_file_is_no_fault(tmp_path, capfd):
+    def links(data):
+        (tmp_path / "a").write_bytes(data)
+        run(Namespace(input=[], files=[str(tmp_path / "a")], embeds=False, json=False))
+
+    links(b"")
+    with pytest.raises(BadInput, match="holds no WARC record"):
+        links(b"http://a.example/\n")
+    first, second = (gzip.compress(FOREIGN[name]) for name in ("plain", "moved"))
+    with pytest.raises(Damaged, match="record 1 is cut short"):
+        links(first[:30])
+    with pytest.raises(Damaged, match="record 1 cannot be unpacked"):
+        links(first[:-8] + bytes(8) + second)
+    assert capfd.readouterr().out == f"1 {SITE}/moved\n"
 
 
 def test_a_rendered_page_gives_the_links_and_routes_of_its_dom(tmp_path):

@@ -35,7 +35,7 @@ class Exchange:
     def members(self) -> tuple[bytes, bytes]:
         """As Egor writes them: the reply with its request, and the DOM."""
         reply, own_id = self.reply, self.reply.fields["warc-record-id"]
-        fields = [(name, value) for name in _KEPT if (value := reply.fields.get(name.lower()))]
+        fields = reply.fields_named(_KEPT)
         head, payload = split_http(reply.block) if reply.kind == "response" else (b"", reply.block)
         records, dom = member(reply.kind, fields, head, payload), b""
         shared = [("WARC-Date", reply.fields["warc-date"]), ("WARC-Target-URI", reply.url)]

@@ -7,6 +7,7 @@ from io import BufferedReader, RawIOBase
 from operator import eq
 from typing import IO, Any
 
+CUT_SHORT = "is cut short"
 _PIECE = 2**16
 _GZIP = b"\x1f\x8b\x08"
 _LOOK_BACK = 2**20  # a damaged member may be unpacked well past its end before that shows
@@ -35,7 +36,7 @@ def _unpacked(file: IO[bytes]) -> Iterator[bytes | Unsound]:
             data, is_lost = inflater.unused_data, False
         except (zlib.error, EOFError) as error:
             if not is_lost and seen.strip(b"\0\r\n"):
-                yield Unsound("is cut short" if isinstance(error, EOFError) else "cannot be unpacked")
+                yield Unsound(CUT_SHORT if isinstance(error, EOFError) else "cannot be unpacked")
             data, is_lost = bytes(seen[1:]), True
             while (at := data.find(_GZIP)) < 0:
                 if not (more := file.read(_PIECE)):

@@ -29,7 +29,7 @@ def first_record(records: bytes) -> tuple[Record, bytes]:
 
 def revisit_of(reply: Record, original: Record, *, not_modified: bool) -> bytes:
     """A revisit record to store instead of the response record `reply`, with the same id."""
-    fields = [(name, value) for name in _KEPT if (value := reply.fields.get(name.lower()))]
+    fields = reply.fields_named(_KEPT)
     fields += [
         ("WARC-Profile", NOT_MODIFIED if not_modified else IDENTICAL),
         ("WARC-Refers-To", original.fields["warc-record-id"]),
@@ -44,14 +44,14 @@ def revisit_of(reply: Record, original: Record, *, not_modified: bool) -> bytes:
 
 def noindex_note(reply: Record, status: int, links: Sequence[str]) -> bytes:
     """A note to store instead of a 304 that says noindex, with the same id."""
-    fields = [(name, value) for name in _KEPT if (value := reply.fields.get(name.lower()))]
+    fields = reply.fields_named(_KEPT)
     return member("metadata", fields, payload=unstored_block("noindex", status, links))
 
 
 def links_note(reply: Record, links: Sequence[str], embeds: Sequence[str]) -> bytes:
     """Relative links lead elsewhere from a copy than from its original, so a copy's are written down."""
     names = ("WARC-Date", "WARC-Target-URI", DEPTH_FIELD, ROLE_FIELD)
-    fields = [(name, value) for name in names if (value := reply.fields.get(name.lower()))]
+    fields = reply.fields_named(names)
     fields += [("WARC-Record-ID", record_id()), ("WARC-Concurrent-To", reply.fields["warc-record-id"])]
     lines = [*(("outlink", url) for url in links), *(("embed", url) for url in embeds)]
     return member("metadata", fields, payload=fields_block(lines))

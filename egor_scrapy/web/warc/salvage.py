@@ -18,11 +18,10 @@ from warcio.exceptions import ArchiveLoadFailed
 from warcio.recordloader import ArcWarcRecordLoader
 
 from egor_scrapy.errors import BadInput
-from egor_scrapy.web.warc.gunzip import Unsound, gunzipped
-from egor_scrapy.web.warc.read import MAX_BLOCK, Record
+from egor_scrapy.web.warc.gunzip import CUT_SHORT, Unsound, gunzipped
+from egor_scrapy.web.warc.read import MAX_BLOCK, MAX_HEADER, Record
 
 _PIECE = 2**16
-_MAX_HEADER = 2**20
 _VERSION_LINE = re.compile(rb"WARC/\d\.\d+\r*\n\Z")
 _WARC_NAME = re.compile(r"\.(warc(\.gz)?|wacz)\Z", re.IGNORECASE)
 _ARC_NAME = re.compile(r"\.arc(\.gz)?\Z", re.IGNORECASE)
@@ -55,11 +54,11 @@ class _HeaderLines:
     """warcio would read a header of any length."""
 
     def __init__(self, stream: _Rereadable) -> None:
-        self._stream, self._room = stream, _MAX_HEADER
+        self._stream, self._room = stream, MAX_HEADER
 
     def readline(self) -> bytes:
         if not (line := self._stream.readline(self._room)).endswith(b"\n"):
-            raise Unsound("is cut short")
+            raise Unsound(CUT_SHORT)
         self._room -= len(line)
         return line
 
@@ -88,7 +87,7 @@ def _read_block(stream: _Rereadable, fields: dict[str, str]) -> bytes:
     spellings = {code(hashed.digest()).decode().lower().rstrip("=") for code in codes}
     fault = after = ""
     if at < size:
-        fault = "is cut short"
+        fault = CUT_SHORT
     elif is_checked and stated.rstrip("=") not in spellings:
         fault = "does not match its WARC-Block-Digest"
     elif not is_checked and (line := stream.readline(_PIECE)).strip():
@@ -139,18 +138,25 @@ def _files_in(name: str, file: IO[bytes], depth: int = 0) -> Iterator[tuple[str,
                 yield from _files_in(f"{name}, {inner}", member, depth + 1)
 
 
-def _records_in(path: Path) -> Iterator[tuple[str, Record | BadRecord]]:
-    with path.open("rb") as whole:
-        for name, file in _files_in(str(path), whole):
-            yield from ((name, found) for found in _records(file))
+def _records_in(whole: IO[bytes], source: str) -> Iterator[tuple[str, Record | BadRecord]]:
+    for name, file in _files_in(source, whole):
+        yield from ((name, found) for found in _records(file))
 
 
 def salvaged_records(path: Path) -> Iterator[tuple[str, Record | BadRecord]]:
-    """Each with the name of its file. Raises BadInput if nothing in the file is a WARC record."""
+    with path.open("rb") as file:
+        yield from salvaged_from(file, str(path))
+
+
+def salvaged_from(file: IO[bytes], source: str) -> Iterator[tuple[str, Record | BadRecord]]:
+    """Each with the name of its file. Raises BadInput if nothing in the file is a WARC record.
+
+    `file` is buffered, and need be seekable only if it is a WACZ. `source` is its name.
+    """
     first: tuple[str, BadRecord] | None = None
     is_warc = False
     try:
-        for name, found in _records_in(path):
+        for name, found in _records_in(file, source):
             if not is_warc and isinstance(found, BadRecord) and not found.url:
                 first = name, found
                 continue
@@ -159,8 +165,10 @@ def salvaged_records(path: Path) -> Iterator[tuple[str, Record | BadRecord]]:
             first, is_warc = None, True
             yield name, found
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError) as error:
-        raise BadInput(f"{path} cannot be unzipped: {error}. Copy it again.") from None
-    if not is_warc and _ARC_NAME.search(path.name):
-        raise BadInput(f"{path} is an ARC file. `warcio recompress OLD NEW.warc.gz` turns it into WARC.")
-    if not is_warc:
-        raise BadInput(f"{path} holds no WARC record. Name a WARC file, plain or gzipped, or a WACZ file.")
+        raise BadInput(f"{source} cannot be unzipped: {error}. Copy it again.") from None
+    if first and first[1].fault == CUT_SHORT:
+        yield first
+    elif not is_warc and _ARC_NAME.search(source):
+        raise BadInput(f"{source} is an ARC file. `warcio recompress OLD NEW.warc.gz` turns it into WARC.")
+    elif not is_warc:
+        raise BadInput(f"{source} holds no WARC record. Name a WARC file, plain or gzipped, or a WACZ file.")
