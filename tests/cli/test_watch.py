@@ -3,14 +3,20 @@
 import json
 import shutil
 import time
+from contextlib import nullcontext
 
 import pytest
 
 from egor_scrapy.cli.main import _run
-from egor_scrapy.errors import BadInput, Damaged, NewerFormat
-from egor_scrapy.job.store.lock import writer_of
+from egor_scrapy.errors import BadInput, Damaged, EgorError, NewerFormat
+from egor_scrapy.job.store.lock import JobLock, writer_of
 from egor_scrapy.job.store.manifest import read_manifest
-from egor_scrapy.run.watch.subscriptions import read_subscriptions
+from egor_scrapy.rules.outcomes import Reason, State
+from egor_scrapy.run.watch.subscriptions import FOLDER, Subscription, editing, read_subscriptions
+from egor_scrapy.run.watch.watcher import Watcher
+from egor_scrapy.run.watch.webhook import Poster
+from tests.analysis.report import jobs
+from tests.analysis.report.jobs import A
 from tests.commands import egor, scrapy_crawl, start, wait_for
 from tests.server import Answer, Web, page, site
 
@@ -111,6 +117,26 @@ def test_a_kill_during_a_pass_frees_the_job_and_once_says_what_it_could_not_deli
     done = egor("watch", job, "--once", *QUICK, check=False)
     assert (done.returncode, "not delivered" in done.stderr) == (1, True)
     assert {(hit.method, hit.path) for hit in web.hits if hit.site == 1} == {("POST", "/")}
+
+
+@pytest.mark.parametrize(
+    ("pattern", "lost"),
+    [("held", "held"), ("h*", "held"), ("never", "never"), ("never*", "never"), ("n*", None), ("open", None)],
+)
+def test_once_fails_while_a_watched_page_asks_for_a_login(tmp_path, pattern, lost):
+    wall = {"state": State.FAILED, "reason": Reason.LOGIN_LOST}
+    visits = [
+        jobs.page(A + "held"),
+        jobs.page(A + "held", previous=1, **wall),
+        jobs.page(A + "never", **wall),
+    ]
+    job = jobs.write_job(tmp_path, [*visits, jobs.page(A + "open")])
+    with editing(job) as subscriptions:
+        subscriptions[A + pattern] = Subscription(A + pattern, 60)
+    lock = JobLock(job / FOLDER)
+    with pytest.raises(EgorError, match=f"1 watched page .* {A}{lost}") if lost else nullcontext():
+        Watcher(job, lock, lambda *_: True, print, print, Poster()).once()
+    lock.release()
 
 
 @pytest.mark.parametrize(

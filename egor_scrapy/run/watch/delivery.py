@@ -32,7 +32,8 @@ def _first_undelivered(journal: Journal, subscription: Subscription) -> int:
     return later
 
 
-def _watched(job: Snapshot, pattern: str) -> Watched:
+def watched_by(job: Snapshot, pattern: str) -> Watched:
+    """With the pages that it redirects to."""
     watched, url = Watched([pattern]), pattern
     while (found := job.find(url)) and (answer := job.answer(*found)):
         if not (url := answer[1].redirect) or url in watched.pages:
@@ -52,7 +53,7 @@ def _event(job: Snapshot, subscription: Subscription, found: PageChange) -> dict
 
 def deliver(job: Snapshot, subscription: Subscription, show: Printer, poster: Poster | None = None) -> None:
     """Raises NotDelivered at the first change that the webhook does not take."""
-    journal, watched = job.journal, _watched(job, subscription.url)
+    journal, watched = job.journal, watched_by(job, subscription.url)
     for found in changes(journal, _first_undelivered(journal, subscription)):
         if found.visit.url in watched:
             event = _event(job, subscription, found)

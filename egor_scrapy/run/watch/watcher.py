@@ -1,19 +1,20 @@
 """The loop of `egor watch`. It holds the job only during a pass, so other crawls can run in between."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from math import inf
 from pathlib import Path
 
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.errors import EgorError, JobInUse
+from egor_scrapy.errors import EgorError, JobInUse, printable
+from egor_scrapy.formatting import command, counted
 from egor_scrapy.job.store.entry import SEED, to_entries
 from egor_scrapy.job.store.lock import JobLock, refuse_if_in_use
 from egor_scrapy.job.store.manifest import is_job
 from egor_scrapy.job.store.steering import read_steering, run_mark
-from egor_scrapy.rules.outcomes import State
+from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.rules.watched import Watched
-from egor_scrapy.run.watch.delivery import Printer, deliver
+from egor_scrapy.run.watch.delivery import Printer, deliver, watched_by
 from egor_scrapy.run.watch.subscriptions import FOLDER, Subscription, amend, read_subscriptions
 from egor_scrapy.run.watch.webhook import NotDelivered, Poster
 
@@ -37,6 +38,24 @@ def _is_held(job: Snapshot, pattern: str) -> bool:
         if urls[-1] >= prefixes[0]
         for url, entry in zip(urls, to_entries(rows), strict=True)
     )
+
+
+def locked_out(job: Snapshot, patterns: Iterable[str]) -> list[str]:
+    """The watched pages whose latest visit asked for a login.
+
+    One that a prefix merely covers counts only if the job holds it, as this user may never have had it.
+    """
+    if not any(reason == Reason.LOGIN_LOST for _, reason, _ in job.known.tally):
+        return []
+    watched, found = [watched_by(job, pattern) for pattern in patterns], []
+    for urls, rows in job.known.blocks():
+        for at in (rows["reason"] == Reason.LOGIN_LOST).nonzero()[0].tolist():
+            url, is_held = urls[at], bool(job.journal.last_answer(int(rows["visit"][at])))
+            if any(
+                url in each.pages or url in each.prefixes or (is_held and url in each) for each in watched
+            ):
+                found.append(url)
+    return found
 
 
 class Watcher:
@@ -69,8 +88,8 @@ class Watcher:
             time.sleep(max(min((at for at, _ in self._retry.values()), default=0) - time.monotonic(), 0))
             self._deliver()
             if not self._retry:
-                return
-        self._raise_if_undelivered()
+                break
+        self._raise_if_incomplete()
 
     def run_for(self, seconds: float) -> None:
         end, free_at, mark = time.monotonic() + seconds, -inf, run_mark(self._job / FOLDER)
@@ -94,7 +113,7 @@ class Watcher:
             else:
                 waits = [each.checked + each.every - clock for each in subscriptions.values()]
                 time.sleep(min(_POLL_SECONDS, end - now, *(wait for wait in waits if wait > 0)))
-        self._raise_if_undelivered()
+        self._raise_if_incomplete()
 
     def _pass(self, due: list[Subscription], seconds: float) -> None:
         refuse_if_in_use(self._job)
@@ -124,6 +143,17 @@ class Watcher:
                 self._retry[url] = time.monotonic() + pause, pause
                 self._say(f"The webhook {error}. The changes are kept.")
 
-    def _raise_if_undelivered(self) -> None:
+    def _raise_if_incomplete(self) -> None:
+        """To cron, an exit code of 0 must not mean "no change" when changes could not be seen or sent."""
+        faults = []
         if self._retry:
-            raise EgorError(f"Some changes were not delivered. `egor watch {self._job}` sends them again.")
+            faults.append(
+                f"Some changes were not delivered. `{command('watch', self._job)}` sends them again."
+            )
+        if is_job(self._job) and (urls := locked_out(Snapshot(self._job), self._subscriptions())):
+            faults.append(
+                f"The login seems lost: {counted(len(urls), 'watched page')} could not be checked, such as "
+                f"{printable(urls[0])}. Log in again, and give the new cookies with --cookies FILE."
+            )
+        if faults:
+            raise EgorError(" ".join(faults))
