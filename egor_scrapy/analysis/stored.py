@@ -8,6 +8,7 @@ from egor_scrapy.analysis.document import Document
 from egor_scrapy.job.bodies import BodyLocation, locate_body, locate_content, locate_records
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.visit import Visit
+from egor_scrapy.rules.content_types import HTML_TYPES
 from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.wishes import SiteWishes
@@ -52,6 +53,11 @@ class StoredPage(NamedTuple):
             _site=site or (lambda: self.site),
             _template=self.template,
         )
+
+
+def is_web_page(visit: Visit) -> bool:
+    """Of a page: whether it is HTML, and not a PDF, an image or another file."""
+    return bool(visit.dom_length) or visit.type in HTML_TYPES
 
 
 def stored_page(job: JobFiles, serial: int, visit: Visit, depth: int) -> StoredPage | None:

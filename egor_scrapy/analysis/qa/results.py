@@ -74,7 +74,7 @@ class QaVerdict(msgspec.Struct):
     def __str__(self) -> str:
         if not self.opened:
             return "The job holds no web page to open."
-        words = f"{self.whole:,} of {counted(self.opened, 'page')} replay{'s' * (self.whole == 1)} whole"
+        words = f"{self.whole:,} of {counted(self.opened, 'web page')} replay{'s' * (self.whole == 1)} whole"
         words += f", in a sample of the job's {self.stored:,}." if self.opened < self.stored else "."
         if self.causes:
             causes = ", ".join(f"{count:,} {cause}" for cause, count in self.causes.items())

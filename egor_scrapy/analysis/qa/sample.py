@@ -5,8 +5,7 @@ from itertools import chain, islice, zip_longest
 from zlib import crc32
 
 from egor_scrapy.analysis.snapshot import Snapshot
-from egor_scrapy.analysis.stored import StoredPage
-from egor_scrapy.rules.content_types import HTML_TYPES
+from egor_scrapy.analysis.stored import StoredPage, is_web_page
 from egor_scrapy.rules.shapes import family_of
 
 PER_SHAPE, MOST_PAGES = 3, 300
@@ -15,7 +14,7 @@ PER_SHAPE, MOST_PAGES = 3, 300
 def web_pages(job: Snapshot) -> Iterator[StoredPage]:
     for page in job.pages():
         visit = job.journal.get(page.serial)
-        if (page.rendered or visit.type in HTML_TYPES) and visit.status == 200 and not visit.redirect:
+        if is_web_page(visit) and visit.status == 200 and not visit.redirect:
             yield page
 
 

@@ -23,17 +23,18 @@ def conclude(
     summary: Summary,
     *,
     pages: int,
+    files: int,
     gone: int,
     running: bool,
     has_inbox: bool,
     lost_seed: Visit | None,
     put_off_embeds: int = 0,
 ) -> Conclusion:
-    fetched, failed, go_on = (
-        counted(pages, "page"),
-        summary.count(State.FAILED),
-        crawl_command(path, egor=plain_command),
-    )
+    """`files` is how many of the pages to name apart, as being no web pages."""
+    failed, go_on = summary.count(State.FAILED), crawl_command(path, egor=plain_command)
+    fetched = counted(pages, "page")
+    if files:
+        fetched = f"{counted(pages - files, 'web page')} and {counted(files, 'other file')}"
     left = summary.to_fetch + summary.reasons[State.FETCHED][Reason.DUE_AGAIN] - put_off_embeds
     facts = [f"{counted(left, 'URL')} still to fetch{_causes(summary)}."] if left else []
     if failed:
@@ -63,7 +64,9 @@ def conclude(
     if left or has_inbox:
         return Conclusion("mixed", f"Stopped after {fetched}", f"{words} To go on:", go_on)
     if failed or put_off_embeds:
-        headline = f"Finished with {fetched} and {counted(failed + put_off_embeds, 'failure')}"
+        headline = (
+            f"Finished with {fetched}{',' * bool(files)} and {counted(failed + put_off_embeds, 'failure')}"
+        )
         return Conclusion("bad" if failed > pages else "mixed", headline, f"{words} To try again:", go_on)
     return Conclusion("good", f"Finished with {fetched}", f"Nothing is left to fetch. {words}")
 

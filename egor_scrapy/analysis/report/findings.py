@@ -72,6 +72,7 @@ def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
         path,
         summary,
         pages=pages,
+        files=pages - traffic.web_pages if job.options.types == "all" else 0,
         gone=gone,
         put_off_embeds=embeds.put_off,
         running=running,

@@ -12,6 +12,7 @@ from egor_scrapy.analysis.report.hosts import HostLog
 from egor_scrapy.analysis.report.top_rows import TopRows
 from egor_scrapy.analysis.report.url_counts import UrlCounts
 from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.analysis.stored import is_web_page
 from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Change, Kind, Visit
@@ -100,7 +101,7 @@ def current_pages(job: Snapshot, url_counts: UrlCounts) -> Iterator[tuple[int, V
 class Traffic:
     def __init__(self, job: Snapshot, url_counts: UrlCounts, hosts: HostLog) -> None:
         self.timeline = Timeline()
-        self.requests = self.received = self.revisits = self.rendered = 0
+        self.requests = self.received = self.revisits = self.rendered = self.web_pages = 0
         self.changes: Counter[Change] = Counter()
         self.types: Counter[str] = Counter()
         self.redirects: TopRows[Redirect] = TopRows(lambda each: (each.depth, each.url))
@@ -133,5 +134,6 @@ class Traffic:
             self.redirects.add(Redirect(url_of(visit.url), url_of(visit.redirect), visit.status, visit.depth))
         self.rendered += visit.rendered
         if visit.is_page:
+            self.web_pages += is_web_page(visit)
             has_room = visit.type in self.types or len(self.types) < _MOST_TYPES
             self.types[(visit.type or "none given") if has_room else "others"] += 1

@@ -83,11 +83,11 @@ def test_a_page_is_whole_if_it_lacks_only_what_its_site_lacks_and_shows_its_text
     assert [path for path, row in checked.pages.items() if row["whole"]] == ["/whole/page"]
     assert checked.pages["/whole/page"]["missing"] == [checked.url(0, "/gone.png")]
     assert checked.pages["/wiped/page"]["problem"] == "it shows 0 words, where the crawl saw 50"
-    assert "1 of 4 pages replays whole. Missing: 6 URLs" in checked.said
+    assert "1 of 4 web pages replays whole. Missing: 6 URLs" in checked.said
 
 
 def test_the_report_has_the_verdict_and_says_when_it_is_old(checked):
-    assert "1 of 4 pages replays whole" in checked.report and "changed since" not in checked.report
+    assert "1 of 4 web pages replays whole" in checked.report and "changed since" not in checked.report
     assert checked.report.count('<img src="data:image/jpeg;base64,/9j/') == 4
     assert "changed since" in egor("report", checked.job, "-o", "-").stdout
 

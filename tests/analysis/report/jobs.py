@@ -27,9 +27,9 @@ def page(url, *links, at=0.0, html="", **fields):
     return Visit(url, NOON + at, **usual | fields), html
 
 
-def write_job(path, pages):
+def write_job(path, pages, **options):
     with closing(JobWriter(path)) as job:
-        job.amend(options=Options(scope="web", exclude=("[.]example/",)))
+        job.amend(options=Options(scope="web", exclude=("[.]example/",), **options))
         for visit, html in pages:
             records = b""
             if html:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from egor_scrapy.analysis.changes import changes, text_diff
+from egor_scrapy.analysis.qa.sample import web_pages
 from egor_scrapy.analysis.report import top_rows
 from egor_scrapy.analysis.report.change_rates import survival
 from egor_scrapy.analysis.report.findings import UNBOUNDED, study
@@ -81,6 +82,14 @@ def test_the_headline_says_whether_it_worked(tmp_path, visits, tone, headline, w
     assert report.css_first(f"header.{tone} h1").text() == headline
     assert words in report.css_first(".lead").text()
     assert all(section.css("p") or section.css("dl") for section in report.css("section"))
+
+
+def test_an_archive_counts_its_web_pages_as_qa_does_and_its_other_files_apart(tmp_path):
+    visits = [page(A, html="home"), page(A + "a.css", html="p {}", type="text/css")]
+    report = report_of(write_job(tmp_path, visits, types="all"))
+    assert report.css_first("h1").text() == "Finished with 1 web page and 1 other file"
+    assert report.css_first(".tiles a").text() == "Web pages 1"
+    assert [each.url for each in web_pages(Snapshot(tmp_path))] == [A]
 
 
 def test_a_job_that_has_not_started_is_running_or_is_of_the_first_format(tmp_path):
