@@ -132,6 +132,11 @@ def test_markdown_keeps_the_structure(markup, markdown):
     assert article(markup).markdown.split("\n\n", 1)[1].rsplit("\n\n", 1)[0] == markdown
 
 
+def test_the_mark_of_a_permalink_is_no_text():
+    page = html("<h1>Tides<a href=#t>¶</a></h1><p>See <a href=law>§</a> 2<pre><a href=#n>#</a> note</pre>")
+    assert page.text == "Tides\nSee § 2\n# note"
+
+
 LETTERS = "ab1 .é这不药のカ한글яЖαبشאहि्ก้≠–😀"
 MARKUP = [*"\\`*_[]()<>&#!|~-+=:;", "&amp;", "1. ", "```", "<b>", "---"]
 INLINE = ["{}", "{}", "<b>{}</b>", "<em>{}</em>", "<code>{}</code>", "<a href=/x>{}</a>", "<var>{}</var>"]

@@ -44,6 +44,7 @@ _EMPHASIS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "
 _NO_EXPONENT = re.compile(r"(?i:st|nd|rd|th|e?re?|ème|[mn]e|lle|tm|sm)|[ºª]|\W*|\[.*")
 _ONE_TERM = re.compile(r"[-+\u2212]?[\w.,]+|\(.*\)")
 _MATH_SIGNS = {"msup": "^", "msub": "_", "msubsup": "_^", "mfrac": "/"}
+_PERMALINKS = ("¶", "#", "§", "🔗")  # a link to a fragment with only this text shows as a handle, if at all
 _MAX_SPAN = 30  # columns; the empty cells that stand for them must not outgrow the page
 _LONG_ROW = 1500  # characters
 _MAX_LINK_RUNS = 1000
@@ -113,17 +114,19 @@ class LayoutReader:
             return self._formula(_MATH_SIGNS[tag], node)
         href, code, emphasis, names = self._style
         if tag in ("a", "area") and "href" in attributes:
-            children = self._anchor(node, children)
-            href = attributes["href"] or ""
+            children = self._anchor(node, href := attributes["href"] or "", children)
         if name := attributes.get("class"):
             names = f"{names[-200:]} {name}"
         return self._styled(
             Style(href, code or tag in _CODE, emphasis or _EMPHASIS.get(tag, ""), names), children
         )
 
-    def _anchor(self, node: LexborNode, children: Iterable[LexborNode]) -> _Nodes:
-        start = len(self._seen)
+    def _anchor(self, node: LexborNode, href: str, children: Iterable[LexborNode]) -> _Nodes:
+        start, runs, first = len(self._seen), self._runs, len(self._runs)
         yield from children
+        is_short = runs is self._runs and len(runs) - first < 10
+        if "#" in href and is_short and self._kind != "code" and text_of(runs[first:]) in _PERMALINKS:
+            del runs[first:]
         self.anchors.append((node, "".join(self._seen[start : start + _MAX_LINK_RUNS])))
 
     def _styled(self, style: Style, children: Iterable[LexborNode]) -> _Nodes:

@@ -6,14 +6,13 @@ from itertools import groupby
 
 from egor_scrapy.analysis.readers.content import clean
 from egor_scrapy.analysis.readers.markdown import escape_inline, escape_start, table
-from egor_scrapy.analysis.readers.page.blocks import Box, Run, TextBlock, lines_of, text_of
+from egor_scrapy.analysis.readers.page.blocks import Box, Run, TextBlock, lines_of
 
 Resolve = Callable[[str], str | None]  # from a link as written to an absolute URL
 
 _LANGUAGE = re.compile(r"\b(?:language|lang|highlight(?:-source)?)-(?!default|none)([\w+#]+)", re.A)
 _NOT_IN_URL = re.compile(r"[\x00-\x20()<>\\`|\x7f]")
 _SPACES = re.compile(r"\s+")
-_PERMALINKS = ("¶", "#", "§", "🔗")
 _MAX_NESTING = 10
 
 
@@ -91,10 +90,7 @@ def _inline(runs: list[Run], resolve: Resolve) -> str:
     parts = [""]
     # Runs are joined before they are escaped, so that no markup can form across two of them.
     for url, group in groupby(runs, lambda run: resolve(run[1].href) if run[1].href else None):
-        linked = list(group)
-        if url and "#" in url and text_of(linked) in _PERMALINKS:
-            continue
-        text = _styled(linked)
+        text = _styled(list(group))
         if url and (label := text.strip()):
             if parts[-1].endswith("!"):  # which would make an image of the link
                 parts[-1] = parts[-1][:-1] + r"\!"
