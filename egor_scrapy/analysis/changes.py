@@ -10,6 +10,7 @@ from egor_scrapy.formatting import iso_time
 from egor_scrapy.job.store.entry import Entry
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.job.store.visit import Change, Kind, Visit
+from egor_scrapy.rules.keys import url_of
 from egor_scrapy.rules.outcomes import State
 
 ChangeKind = Literal["new", "changed", "gone"]
@@ -23,10 +24,6 @@ class PageChange(NamedTuple):
     what: ChangeKind
     serial: int
     visit: Visit
-
-    def as_row(self) -> dict[str, object]:
-        visit = self.visit
-        return {"change": self.what, "url": visit.url, "time": iso_time(visit.time), "status": visit.status}
 
 
 def _is_fetched_page(visit: Visit) -> bool:
@@ -84,6 +81,16 @@ def text_diff(job: Snapshot, found: PageChange) -> str:
     if max(len(old), len(new)) > _MOST_LINES:
         lines.append("@@")
     return "\n".join("@@" if line.startswith("@@") else line for line in lines)
+
+
+def change_row(job: Snapshot, found: PageChange, *, with_diff: bool) -> dict[str, object]:
+    """As `egor changes` prints it, and a webhook is sent it."""
+    what, _, visit = found
+    row: dict[str, object] = {"change": what, "url": url_of(visit.url)}
+    row |= {"time": iso_time(visit.time), "status": visit.status}
+    if with_diff:
+        row["diff"] = text_diff(job, found) if what == "changed" else None
+    return row
 
 
 def is_same_page(old: Visit, new: Visit) -> bool:

@@ -38,7 +38,7 @@ def show(row: Mapping[str, object], *, as_json: bool) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from egor_scrapy.analysis.changes import changes, text_diff
+    from egor_scrapy.analysis.changes import change_row, changes
     from egor_scrapy.analysis.snapshot import Snapshot
 
     since = None if arguments.since is None else flags.read_since(arguments.since)
@@ -52,10 +52,7 @@ def run(arguments: argparse.Namespace) -> None:
         first = max((each.first for each in job.runs if each.began < since - 3600), default=1)
         span = f"since {printable(arguments.since)}"
     for found in changes(job.journal, first, since=since or 0.0):
-        row = found.as_row()
-        if arguments.diff:
-            row["diff"] = text_diff(job, found) if found.what == "changed" else None
-        show(row, as_json=arguments.json)
+        show(change_row(job, found, with_diff=arguments.diff), as_json=arguments.json)
         counts[found.what] += 1
     sys.stdout.flush()
     say(", ".join(f"{counts[what]:,} {what}" for what in ("new", "changed", "gone")) + f" {span}")

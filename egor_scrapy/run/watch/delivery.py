@@ -7,7 +7,7 @@ delivered, so a kill or an outage can repeat a change but not lose one.
 from collections.abc import Callable, Mapping
 from hashlib import sha256
 
-from egor_scrapy.analysis.changes import PageChange, changes, text_diff
+from egor_scrapy.analysis.changes import PageChange, change_row, changes
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.rules.watched import Watched
@@ -45,10 +45,7 @@ def watched_by(job: Snapshot, pattern: str) -> Watched:
 def _event(job: Snapshot, subscription: Subscription, found: PageChange) -> dict[str, object]:
     name = f"{subscription.url} {found.visit.url} {found.visit.time!r}"
     event = {"version": 1, "id": sha256(name.encode()).hexdigest()[:32], "watch": subscription.url}
-    event |= found.as_row()
-    if subscription.diff:
-        event["diff"] = text_diff(job, found) if found.what == "changed" else None
-    return event
+    return event | change_row(job, found, with_diff=subscription.diff)
 
 
 def deliver(job: Snapshot, subscription: Subscription, show: Printer, poster: Poster | None = None) -> None:

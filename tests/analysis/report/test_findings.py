@@ -5,7 +5,7 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from egor_scrapy.analysis.changes import changes, text_diff
+from egor_scrapy.analysis.changes import change_row, changes, text_diff
 from egor_scrapy.analysis.qa.sample import web_pages
 from egor_scrapy.analysis.report import top_rows
 from egor_scrapy.analysis.report.change_rates import survival
@@ -17,6 +17,7 @@ from egor_scrapy.job.store import inbox
 from egor_scrapy.job.store.entry import SEED
 from egor_scrapy.job.store.visit import Change, Kind
 from egor_scrapy.job.store.writer import JobWriter
+from egor_scrapy.rules.keys import request_key
 from egor_scrapy.rules.outcomes import Reason, State
 from tests.analysis.report.jobs import DAY, A, cells, eventful, findings_of, page, report_of, write_job
 from tests.commands import ROOT
@@ -181,3 +182,8 @@ def test_a_report_and_a_diff_name_a_document_that_cannot_be_read(tmp_path):
     assert f"{url}: it is damaged" in report_of(path).css_first("#duplicates").text()
     job = Snapshot(path)
     assert text_diff(job, list(changes(job.journal, 1))[-1]).startswith(" (cannot be read: it is damaged")
+
+
+def test_a_change_to_a_saved_request_is_named_by_its_url(tmp_path):
+    job = Snapshot(write_job(tmp_path, [page(request_key(A, "0f" * 20), html="reply")]))
+    assert [change_row(job, each, with_diff=False)["url"] for each in changes(job.journal, 1)] == [A]
