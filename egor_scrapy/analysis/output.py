@@ -1,4 +1,4 @@
-"""Atomic output files: each appears only once it is complete."""
+"""Output files. Each appears only once it is complete, and none may replace a file of its job."""
 
 import gzip
 import sys
@@ -10,6 +10,13 @@ from typing import BinaryIO, cast
 
 from egor_scrapy.errors import BadInput
 from egor_scrapy.files import sync_file, sync_folder
+from egor_scrapy.job.store.folder import FOLDERS
+from egor_scrapy.job.store.manifest import NAME
+
+
+def refuse_own_file(job: Path, path: Path | None) -> None:
+    if path and any(path.resolve().is_relative_to(job.resolve() / own) for own in (NAME, *FOLDERS)):
+        raise BadInput(f"{path} is among the job's own files. Export to another place.")
 
 
 @contextmanager

@@ -74,8 +74,7 @@ def _format(named: str | None, output: Path | None) -> str:
 
 
 def _check(arguments: argparse.Namespace, output: Path | None) -> None:
-    from egor_scrapy.job.store.folder import FOLDERS
-    from egor_scrapy.job.store.manifest import NAME
+    from egor_scrapy.analysis.output import refuse_own_file
 
     if not 0 <= arguments.timeout <= 10**6:
         raise BadInput("--timeout takes seconds, from 0 (no limit) to 1000000.")
@@ -83,11 +82,9 @@ def _check(arguments: argparse.Namespace, output: Path | None) -> None:
         raise BadInput("--workers takes a number from 1 to 256.")
     if arguments.threshold and not arguments.unique:
         raise BadInput("--threshold says which pages --unique leaves out. Add --unique.")
-    job = arguments.job.resolve()
     for path in (output, arguments.cursor):
-        if path and any(path.resolve().is_relative_to(job / own) for own in (NAME, *FOLDERS)):
-            raise BadInput(f"{path} is among the job's own files. Export to another place.")
-    if output and arguments.format == "markdown" and output.resolve() == job:
+        refuse_own_file(arguments.job, path)
+    if output and arguments.format == "markdown" and output.resolve() == arguments.job.resolve():
         raise BadInput(f"{output} is the job's own folder. Export to another place.")
     if arguments.cursor and arguments.since is not None:
         raise BadInput("--cursor and --since each say where to begin. Give one of them.")

@@ -29,10 +29,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.graph.export import WRITERS, read_export
-    from egor_scrapy.analysis.output import opened
+    from egor_scrapy.analysis.output import opened, refuse_own_file
     from egor_scrapy.job.store.folder import JobFiles
 
     path: Path | None = None if arguments.output == Path("-") else arguments.output
+    refuse_own_file(arguments.job, path)
     ending = path.name.lower().removesuffix(".gz").rpartition(".")[2] if path else ""
     write = WRITERS[arguments.format or (ending if ending in _FORMATS else "tsv")]
     export = read_export(

@@ -7,6 +7,7 @@ import pytest
 from selectolax.lexbor import LexborHTMLParser
 
 from egor_scrapy.cli import report
+from egor_scrapy.cli.main import _run
 from egor_scrapy.errors import BadInput
 from tests.analysis.report.jobs import cells, findings_of, write_job
 from tests.commands import ROOT, egor, scrapy_crawl
@@ -55,3 +56,8 @@ def test_a_bad_job_or_output_is_refused_and_nothing_is_written(tmp_path, job, ou
     with pytest.raises(BadInput, match=words):
         report.run(Namespace(job=tmp_path / job, output=output and tmp_path / output, full=False))
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+def test_a_graph_is_not_written_over_its_job(tmp_path):
+    with pytest.raises(BadInput, match="the job's own files"):
+        _run(["graph", str(write_job(tmp_path, [])), "-o", str(tmp_path / "job.json")])

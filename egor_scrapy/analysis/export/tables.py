@@ -25,6 +25,11 @@ def as_cell(value: object) -> object:
     return msgspec.json.encode(value).decode() if isinstance(value, list | dict) else value
 
 
+def without_formula(cell: object) -> object:
+    """Puts an apostrophe before text that a spreadsheet would run."""
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
 def write_jsonl(rows: Iterable[Row], out: BinaryIO) -> None:
     for row in rows:
         # Some readers, such as Python's splitlines(), would end a line at these two.
@@ -39,10 +44,7 @@ def write_csv(rows: Iterable[Row], fields: Sequence[str], out: BinaryIO) -> None
     csv.writer(text := getwriter("utf-8")(out)).writerow(fields)
     writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
     for row in rows:
-        cells = map(as_cell, row.values())
-        writer.writerow(
-            f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in cells
-        )
+        writer.writerow(without_formula(as_cell(value)) for value in row.values())
 
 
 def write_parquet(rows: Iterable[Row], fields: Sequence[str], path: Path) -> None:

@@ -10,6 +10,7 @@ from xml.sax.saxutils import escape
 import msgspec
 
 from egor_scrapy import progress
+from egor_scrapy.analysis.export.tables import without_formula
 from egor_scrapy.analysis.graph.build import PageGraph, hosts_of, read_pages, shown_ids
 from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.planner.orders.frontier import links_of
@@ -17,7 +18,6 @@ from egor_scrapy.planner.orders.graph import LinkGraph
 from egor_scrapy.planner.orders.page_text import PageTextReader
 from egor_scrapy.rules.keys import url_of
 
-_FORMULA_STARTS = ("=", "+", "-", "@")
 _GRAPHML_TYPES = {"url": "string", "fetched": "boolean", "anchor": "string"}
 _GRAPHML_TYPES |= {"host": "string", "pages": "long", "weight": "long"}
 
@@ -69,13 +69,8 @@ def _rows(export: GraphExport) -> Iterator[tuple[str | int, ...]]:
     return ((source, target, names[source], names[target], value) for source, target, value in export.edges)
 
 
-def _cell(value: str | int) -> str | int:
-    """A spreadsheet would run such text as a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
-
-
 def _write_table(delimiter: str, export: GraphExport, out: TextIO) -> None:
-    rows = (map(_cell, row) for row in _rows(export))
+    rows = (map(without_formula, row) for row in _rows(export))
     csv.writer(out, delimiter=delimiter, lineterminator="\n").writerows(chain([_heading(export)], rows))
 
 

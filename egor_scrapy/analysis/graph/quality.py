@@ -60,7 +60,7 @@ class Oracle:
         self.threshold = float(self._descending[:tenth][-1]) if threshold is None else threshold
         self.hot = importance >= self.threshold
         if not self.hot.any():
-            raise BadInput(f"No page reaches {threshold:g}. Give a --threshold below {importance.max():g}.")
+            raise BadInput(f"No page reaches {threshold:g}. Give a --hot below {importance.max():g}.")
         self.buffer = min(buffer or tenth, self.pages)
         self.steps = sorted({*at, *(ceil(self.pages * n / _POINTS) for n in range(1, _POINTS + 1))})
 
