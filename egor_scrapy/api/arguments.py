@@ -30,6 +30,11 @@ class CrawlArguments:
     spider_arguments: Mapping[str, Any]
     on_document: Callable[[Document], object] | None
 
+    @property
+    def renders(self) -> bool:
+        in_force = {**(self.spider.custom_settings or {}), **self.settings}
+        return in_force.get("EGOR_RENDER") in ("auto", "always")
+
 
 def _sources(seeds: StrPath | Iterable[StrPath]) -> list[str]:
     given = list(seeds) if isinstance(seeds, Iterable) and not isinstance(seeds, str) else [seeds]

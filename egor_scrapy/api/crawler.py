@@ -57,7 +57,7 @@ class Crawler:
             arguments=arguments,
             on_document=on_document,
         )
-        self._folder = CrawlerFolder(self._arguments.job)
+        self._folder = CrawlerFolder(self._arguments.job, renders=self._arguments.renders)
         self._changed = threading.Condition()
         self._unread = UnreadPages()
         self._consumer = DocumentConsumer(self._changed, self._unread)

@@ -15,6 +15,7 @@ from egor_scrapy.job.store.known import KnownList
 from egor_scrapy.job.store.lock import JobLock
 from egor_scrapy.job.store.manifest import NAME, SPARE, is_job, read_manifest
 from egor_scrapy.planner import cookies, suspects
+from egor_scrapy.rules.keys import route_key
 from egor_scrapy.rules.options import Options
 from egor_scrapy.rules.outcomes import State
 from egor_scrapy.rules.urls import UrlForm
@@ -47,32 +48,35 @@ _FILES = (
 
 
 class CrawlerFolder:
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._form: UrlForm | None = None
+    def __init__(self, path: Path, *, renders: bool = False) -> None:
+        """`renders` says that its crawl will, which a job that is yet to be made cannot."""
+        self._path, self._renders = path, renders
+        self._options: Options | None = None
         self._last_read: tuple[object, KnownList] | None = None
 
     def forget(self) -> None:
-        self._form = self._last_read = None
+        self._options = self._last_read = None
 
-    def _seed(self, text: str) -> tuple[str, bool] | None:
-        if (form := self._form) is None:
-            if is_job(self._path):
-                form = self._form = UrlForm(read_manifest(self._path).options.drop_params)
-            else:
-                form = UrlForm(Options().drop_params)
+    def _seeds(self, text: str) -> list[tuple[str, bool]]:
+        """The URL, and then its `#/route` if the job renders. Each says whether its scheme was guessed."""
+        if (options := self._options) is None and is_job(self._path):
+            options = self._options = read_manifest(self._path).options
+        options = options or Options()
         if not isinstance(text, str):
             raise BadInput(f"A URL must be a string, not a {type(text).__name__}. Give several as *urls.")
         address = typed.address(text.strip())
-        return (url, address[1]) if address and (url := form.url(address[0])) else None
+        if not (address and (url := UrlForm(options.drop_params).url(address[0]))):
+            return []
+        route = address[0].partition("#")[2] if self._renders or options.renders else ""
+        return [(key, address[1]) for key in dict.fromkeys([url, route_key(url, route)])]
 
     def add(self, urls: Iterable[str]) -> None:
         """Only URLs: these may come from the web, so none is ever taken for the name of a file."""
         seeds = []
         for text in urls:
-            if (seed := self._seed(text)) is None:
+            if not (found := self._seeds(text)):
                 raise BadInput(f'"{printable(text[:200])}" is not an http or https URL; nothing was added.')
-            seeds.append(seed)
+            seeds += found
         try:
             inbox.post(self._path, seeds)
         except OSError as error:
@@ -80,9 +84,9 @@ class CrawlerFolder:
 
     def is_fetched(self, url: str, known: KnownList | None) -> bool:
         """`known` is the list of the running crawl, if there is one."""
-        if (seed := self._seed(url)) is None or not (known := known or self._read()):
+        if not (seeds := self._seeds(url)) or not (known := known or self._read()):
             return False
-        return any(entry.state == State.FETCHED for entry in known.requests_for(seed[0]).values())
+        return any(entry.state == State.FETCHED for entry in known.requests_for(seeds[-1][0]).values())
 
     def _read(self) -> KnownList | None:
         """The job is read again only if it has changed."""

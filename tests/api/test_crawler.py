@@ -5,11 +5,13 @@ from datetime import UTC, datetime
 
 import pytest
 
-from egor_scrapy import EgorError, Job
+from egor_scrapy import Crawler, EgorError, Job
 from egor_scrapy.analysis.stored import StoredPage
 from egor_scrapy.api.threads import AHEAD
 from egor_scrapy.api.unread import UnreadPages
 from egor_scrapy.job.bodies import BodyLocation
+from egor_scrapy.job.store import inbox
+from egor_scrapy.job.store.listfile import ListFile
 from tests.commands import wait_for
 from tests.server import Answer, Web, page, site
 
@@ -241,3 +243,11 @@ def test_unread_pages_keep_their_order_beyond_memory(tmp_path):
         if number % 3 == 0:
             taken.append(unread.take())
     assert taken + [unread.take() for _ in range(len(unread))] == pages
+
+
+@pytest.mark.parametrize(("render", "routes"), [("auto", ["#/tides"]), ("off", [])])
+def test_an_added_route_is_a_page_of_its_own_if_the_crawl_renders(tmp_path, render, routes):
+    url = "http://127.88.0.1/"
+    Crawler(job=tmp_path, settings={"EGOR_RENDER": render}).add(url + "#/tides")
+    (posted,) = inbox.waiting(tmp_path)
+    assert [key.removeprefix(url) for urls, _ in ListFile(posted) for key in urls] == ["", *routes]
