@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 _Item = TypeVar("_Item")
 _FIRST_SECONDS = 0.5  # a quick command shows no bar, and does not import Rich
 _SECONDS = 0.2
+_ALOUD_SECONDS = 10
 
 
 class _ProgressLine:
@@ -113,8 +114,14 @@ def turn_on() -> None:
             sys.stdout = _wiping(sys.stdout)
 
 
-def is_on() -> bool:
-    return _bar is not None
+def count_aloud(pages: Iterable[_Item], say: Callable[[str], None]) -> Iterator[_Item]:
+    """Where there is no bar, as in a log, a line now and then says how far a pass has come."""
+    said = time.monotonic()
+    for count, page in enumerate(pages):
+        if _bar is None and time.monotonic() - said > _ALOUD_SECONDS:
+            said = time.monotonic()
+            say(f"{count:,} pages so far")
+        yield page
 
 
 def wipe() -> None:

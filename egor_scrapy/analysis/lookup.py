@@ -45,9 +45,15 @@ def spellings_of(job: Snapshot, typed: str) -> list[str]:
     return urls
 
 
+def best_known(job: Snapshot, spellings: list[str]) -> tuple[str, Entry] | None:
+    """The first that is fetched, or else the first that is known."""
+    found = filter(None, map(job.find, spellings))
+    return max(found, key=lambda each: each[1].state == State.FETCHED, default=None)
+
+
 def _known(job: Snapshot, typed: str) -> tuple[str, Entry]:
-    if found := list(filter(None, map(job.find, spellings_of(job, typed)))):
-        return max(found, key=lambda each: each[1].state == State.FETCHED)
+    if found := best_known(job, spellings_of(job, typed)):
+        return found
     raise EgorError(printable(f"{job.path} has never met {typed}. `egor urls {job.path}` lists what it has."))
 
 

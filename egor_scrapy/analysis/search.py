@@ -106,20 +106,17 @@ def search(index: Path, words: str, *, limit: int, marks: tuple[str, str] = ("",
             yield Hit(url, title, snippet(text or "", terms, marks), score)
 
 
-class _Unindexed(Snapshot):
-    """The pages that an index lacks. After them, `gone` has the ids of those that it should lose."""
+class _IndexedPages:
+    """What an index holds. Once `lacks` has been asked of each page, `gone` has the ids to remove."""
 
-    def __init__(self, job: Snapshot, db: sqlite3.Connection) -> None:
-        vars(self).update(vars(job))
+    def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         db.execute("CREATE TEMP TABLE unseen AS SELECT id, url, digest FROM pages")
         db.execute("CREATE INDEX temp.unseen_by_url ON unseen(url, digest)")
 
-    def pages(self) -> Iterator[StoredPage]:
+    def lacks(self, page: StoredPage) -> bool:
         see = "DELETE FROM unseen WHERE rowid = (SELECT rowid FROM unseen WHERE url = ? AND digest = ?)"
-        return (
-            page for page in super().pages() if not self._db.execute(see, [page.url, page.digest]).rowcount
-        )
+        return not self._db.execute(see, [page.url, page.digest]).rowcount
 
     def gone(self) -> Iterator[int]:
         yield from [page for (page,) in self._db.execute("SELECT id FROM unseen")]
@@ -133,8 +130,9 @@ def _updated(index: Path, job: Snapshot, say: Callable[[str], None]) -> bool:
         if about == wanted or about.get("unicode") != wanted["unicode"]:
             return about == wanted
         db.execute("BEGIN IMMEDIATE")
-        reader = RowReader(lacking := _Unindexed(job, db), say)
-        update_database(db, reader, _SPEC, lacking.gone())
+        indexed = _IndexedPages(db)
+        reader = RowReader(job, say, only=indexed.lacks)
+        update_database(db, reader, _SPEC, indexed.gone())
         db.commit()
     say(f"Updated {index} with {reader.summary}")
     return True

@@ -11,6 +11,7 @@ import argparse
 import json
 from pathlib import Path
 
+from egor_scrapy import progress
 from egor_scrapy.cli import flags
 from egor_scrapy.cli.main import say
 
@@ -27,7 +28,7 @@ def run(arguments: argparse.Namespace) -> None:
     from egor_scrapy.analysis.job import Job
 
     job = Job(arguments.job, shadow=arguments.shadow)
-    groups = find_duplicates(job.documents(), arguments.threshold, say)
+    groups = find_duplicates(progress.count_aloud(job.documents(), say), arguments.threshold, say)
     for group in groups:
         if arguments.json:
             print(json.dumps(group._asdict()))

@@ -4,7 +4,7 @@
 
 For a URL that the job does not know, it says what the rules would do with it. Nothing is fetched.
 With --json, the one row has url, state, depth, status, reason, rule, robots, path, attempts, next, due,
-left_out and rendering.
+left_out, rendering and agent.
 """
 
 import argparse

@@ -2,10 +2,9 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from tempfile import TemporaryFile
-from time import monotonic
 from typing import Literal, NamedTuple
 
 from egor_scrapy import progress
@@ -16,8 +15,6 @@ from egor_scrapy.analysis.duplicates.templates import PASSAGE, Template
 from egor_scrapy.analysis.readers.content import NotInstalled
 from egor_scrapy.errors import printable
 from egor_scrapy.rules.urls import origin_of
-
-_PROGRESS_SECONDS = 10
 
 Say = Callable[[str], None]
 _Page = tuple[int, bool, int, str]  # sorts the page that is best kept first, and ends in its URL
@@ -30,7 +27,7 @@ class DuplicateGroup(NamedTuple):
 
 
 def find_duplicates(documents: Iterable[Document], threshold: float, say: Say) -> list[DuplicateGroup]:
-    """Largest first. No page is in two groups."""
+    """Largest first. No page is in two groups. `say` is told of documents whose text cannot be read."""
     with ExitStack() as scratch:
         whole, of_host, own = (Texts(scratch.enter_context(TemporaryFile())) for _ in range(3))
         bodies = _read(documents, whole, say)
@@ -67,7 +64,7 @@ def _read(documents: Iterable[Document], texts: Texts, say: Say) -> dict[int, li
     numbers: dict[bytes, int] = {}
     bodies: dict[int, list[_Page]] = {}
     missing: Counter[str] = Counter()
-    for document in _with_progress(documents, say):
+    for document in documents:
         url, number = document.url, numbers.setdefault(hashlib.sha256(document.body).digest(), len(texts))
         bodies.setdefault(number, []).append((document.depth, not url.startswith("https:"), len(url), url))
         if number == len(texts):
@@ -85,15 +82,6 @@ def _words(document: Document, missing: Counter[str], say: Say) -> Words:
     except Unreadable as error:
         say(printable(f"Only exact copies are found of {document.url}: {error}"))
     return hashed_words("")
-
-
-def _with_progress(documents: Iterable[Document], say: Say) -> Iterator[Document]:
-    said = monotonic()
-    for count, document in enumerate(documents):
-        if monotonic() - said > _PROGRESS_SECONDS and not progress.is_on():
-            said = monotonic()
-            say(f"{count:,} pages so far")
-        yield document
 
 
 def _remove_host_templates(bodies: dict[int, list[_Page]], whole: Texts, out: Texts) -> list[int]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from egor_scrapy import progress
 from egor_scrapy.analysis.document import Document
 from egor_scrapy.analysis.duplicates.groups import Say, find_duplicates
 from egor_scrapy.analysis.snapshot import Snapshot
@@ -15,7 +16,7 @@ from egor_scrapy.rules.keys import url_of
 class UniqueSnapshot(Snapshot):
     def __init__(self, path: Path, threshold: float, say: Say, *, shadow: bool = False) -> None:
         super().__init__(path, shadow=shadow)
-        groups = find_duplicates(self._documents(), threshold, say)
+        groups = find_duplicates(progress.count_aloud(self._documents(), say), threshold, say)
         self._left_out = {url for group in groups for url in group.urls[1:]}
         say(f"Copies left out: {len(self._left_out):,}")
 

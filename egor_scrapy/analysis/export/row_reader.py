@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Generator
 from contextlib import closing
-from time import monotonic
 
 from egor_scrapy import progress
 from egor_scrapy.analysis.export.fields import Row, RowSpec, gone_row
@@ -12,10 +11,9 @@ from egor_scrapy.analysis.export.site_templates import with_templates
 from egor_scrapy.analysis.readers.content import TEXT_WAS_CUT, NotInstalled
 from egor_scrapy.analysis.selection import PageSelection
 from egor_scrapy.analysis.snapshot import Snapshot
+from egor_scrapy.analysis.stored import StoredPage
 from egor_scrapy.errors import Damaged, EgorError, printable
 from egor_scrapy.formatting import counted
-
-_PROGRESS_SECONDS = 10
 
 
 class RowReader:
@@ -26,8 +24,9 @@ class RowReader:
         *,
         processes: int = 0,
         selection: PageSelection | None = None,
+        only: Callable[[StoredPage], bool] | None = None,
     ) -> None:
-        self._selection = selection
+        self._selection, self._only = selection, only
         self.job = job
         self._say, self._processes = say, processes or usable_cores()
         self._read = self._skipped = self._gone = 0
@@ -36,15 +35,14 @@ class RowReader:
 
     def rows(self, spec: RowSpec) -> Generator[Row]:
         missing: Counter[str] = Counter()
-        said, selection = monotonic(), self._selection
-        pages = with_templates((selection or self.job).pages(), self.job.pages(), spec, self._processes)
+        selection = self._selection
+        pages = with_templates(
+            filter(self._only, (selection or self.job).pages()), self.job.pages(), spec, self._processes
+        )
         adds_opt_outs = selection is not None and "opt_outs" not in spec.fields
         asked = spec._replace(fields=(*spec.fields, "opt_outs")) if adds_opt_outs else spec
         with closing(read_rows(pages, asked, self._processes)) as outcomes:
-            for stored, outcome in outcomes:
-                if monotonic() - said > _PROGRESS_SECONDS and not progress.is_on():
-                    said = monotonic()
-                    self._say(f"{counted(self._read, 'page')} so far")
+            for stored, outcome in progress.count_aloud(outcomes, self._say):
                 if not isinstance(outcome, EgorError):
                     if outcome.pop("text_cut", False):
                         self._say(printable(f"Cut {stored.url}: {TEXT_WAS_CUT}"))

@@ -43,7 +43,8 @@ class Mirrors:
 
 
 def mirrors_of_job(job: Snapshot, threshold: float, say: Say) -> list[Mirrors]:
-    groups = find_duplicates((stored.load() for stored in job.pages()), threshold, say)
+    documents = (stored.load() for stored in progress.count_aloud(job.pages(), say))
+    groups = find_duplicates(documents, threshold, say)
     return mirrors_among(job, job.pages(), groups)
 
 

@@ -36,7 +36,7 @@ class Copies:
         self.is_partial = False
         self.unread: TopRows[str] = TopRows()  # messages about documents whose text could not be read
         documents = self._documents(most_pages, most_bytes)
-        groups = find_duplicates(documents, threshold, self._note_unread)
+        groups = find_duplicates(documents, threshold, self.unread.add)
         self.pages = len(self._read)
         self.groups: TopRows[CopyGroup] = TopRows(lambda group: -group.size)
         for kind, urls, similarity in groups:
@@ -49,10 +49,6 @@ class Copies:
         for each in mirrors_among(job, self._read, groups):
             shared = max(pair.shared for pair in each.evidence)
             self.mirrors.add(CopyGroup(each.kind, each.hosts[:_NAMED], len(each.hosts), shared))
-
-    def _note_unread(self, message: str) -> None:
-        if message.startswith("Only exact"):
-            self.unread.add(message)
 
     def _documents(self, most_pages: float, most_bytes: float) -> Iterator[Document]:
         job, size = self._job, 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from egor_scrapy import formatting
 from egor_scrapy.analysis.attempts import AttemptRow
 from egor_scrapy.analysis.freshness import forecast
-from egor_scrapy.analysis.lookup import spellings_of
+from egor_scrapy.analysis.lookup import best_known, spellings_of
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.analysis.why import left_out
 from egor_scrapy.analysis.why.agents import other_agent
@@ -93,8 +93,8 @@ class Explanation:
 
 def explain(job: Snapshot, typed: str) -> Explanation:
     spellings = spellings_of(job, typed)
-    if found := list(filter(None, map(job.find, spellings))):
-        return _known(job, *max(found, key=lambda each: each[1].state == State.FETCHED))
+    if found := best_known(job, spellings):
+        return _known(job, *found)
     return _unknown(job, next((url for url in spellings if _has_origin(job, url)), spellings[0]))
 
 
