@@ -52,7 +52,7 @@ class AddressGuard:
         return tuple(addresses if is_seed_host else filter(self._allows, addresses))
 
     def _judge(self, address: str) -> bool:
-        parsed = _parse(address)
+        parsed = parse_address(address)
         if parsed is None:
             return False
         if isinstance(parsed, IPv6Address) and parsed.ipv4_mapped is not None:
@@ -80,7 +80,7 @@ def _embedded(address: IPv6Address) -> tuple[IPv4Address, ...]:
     return address.teredo or ()
 
 
-def _parse(address: str) -> IPv4Address | IPv6Address | None:
+def parse_address(address: str) -> IPv4Address | IPv6Address | None:
     try:
         return ip_address(address.removeprefix("[").removesuffix("]"))
     except ValueError:

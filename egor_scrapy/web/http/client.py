@@ -20,7 +20,8 @@ from egor_scrapy.web.http.reader import ReplyReader, WatchedReader
 from egor_scrapy.web.http.request import request_head, split_url
 from egor_scrapy.web.http.response import Head
 from egor_scrapy.web.http.stalls import StallMeter
-from egor_scrapy.web.http.tls import TrustStore, UnknownIssuer
+from egor_scrapy.web.http.tls import UnknownIssuer
+from egor_scrapy.web.http.trust import TrustStore
 
 if TYPE_CHECKING:
     from egor_scrapy.web.http.issuers import IssuerFinder
@@ -106,8 +107,7 @@ class Client:
         while self._running:
             await asyncio.sleep(0)
         self._pool.close_idle()
-        for _ in range(3):  # each layer (TCP, the proxy's TLS, TLS) closes in a turn of its own
-            await asyncio.sleep(0)
+        await asyncio.sleep(0)  # the loop closes sockets in its next turn
 
     async def _fetch(self, query: Query, attempt: FetchState) -> Reply:
         origin, target = split_url(query.url)
@@ -206,7 +206,7 @@ class Client:
             if not self._may_send():
                 raise DownloadStopped()
             if isinstance(reader, WatchedReader) and route[0].secure and not connection.closed:
-                reader.watcher.certificate = connection.tls.getpeercert(binary_form=True)
+                reader.watcher.certificate = connection.certificate()
             attempt.sent = True
             head = await connection.exchange(request, reader)
         except BaseException:

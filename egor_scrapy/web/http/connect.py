@@ -15,7 +15,7 @@ from egor_scrapy.web.http.messages import DownloadFailed
 from egor_scrapy.web.http.proxy import Proxy
 from egor_scrapy.web.http.reader import ReplyReader
 from egor_scrapy.web.http.request import Origin
-from egor_scrapy.web.http.tls import TrustStore
+from egor_scrapy.web.http.trust import TrustStore
 
 MAX_SECONDS_BEFORE_NEXT_ADDRESS = 5.0
 MAX_UNRESPONSIVE_ADDRESSES = 1024
@@ -65,7 +65,7 @@ class Dialer:
         """In DER, and unchecked. A handshake that fails does not show it."""
         connection = await self._dial(origin, proxy, addresses, attempt, checks=False)
         try:
-            return connection.tls.getpeercert(binary_form=True) or b""
+            return connection.certificate()
         finally:
             connection.close()
 
@@ -94,14 +94,18 @@ class Dialer:
                 await self._open_tunnel(connection, origin, proxy, attempt)
             if origin.secure:
                 attempt.awaits(Reason.CONNECT, f"no TLS handshake with {origin.endpoint}")
-                context = self._trust.context_for(origin.host) if checks else self._trust.unchecked_context
-                await connection.start_tls(context, origin.host, attempt.seconds_left())
                 if checks:
-                    self._trust.check_name(origin.host, connection.tls)
+                    await self._start_checked_tls(connection, origin.host)
+                else:
+                    await connection.start_tls(self._trust.unchecked_context, origin.host)
         except BaseException:
             connection.close()
             raise
         return connection
+
+    async def _start_checked_tls(self, connection: Connection, host: str) -> None:
+        await connection.start_tls(self._trust.context_for(host), host)
+        self._trust.check_name(host, connection.certificate())
 
     async def _connect_to_any(
         self, addresses: Sequence[str], origin: Origin, attempt: FetchState
@@ -155,7 +159,7 @@ class Dialer:
         attempt.awaits(Reason.PROXY, f"proxy {proxy.origin.endpoint}: no answer")
         try:
             if proxy.origin.secure:
-                await connection.start_tls(self._trust.context, proxy.origin.host, attempt.seconds_left())
+                await self._start_checked_tls(connection, proxy.origin.host)
             if not origin.secure:
                 return
             head = await connection.exchange(proxy.tunnel_request(origin), ReplyReader("CONNECT"))

@@ -2,16 +2,17 @@
 
 import asyncio
 import os
-import ssl
 import time
 from collections.abc import Callable
 from typing import Protocol, cast
+
+from OpenSSL import SSL
 
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.web.http.messages import DownloadFailed
 from egor_scrapy.web.http.reader import ReplyReader
 from egor_scrapy.web.http.response import MAX_HEAD, Head
-from egor_scrapy.web.http.tls import handshake_failure, not_tls
+from egor_scrapy.web.http.tls import TlsSession, handshake_failure, not_tls, reason_of
 
 
 class Pausable(Protocol):
@@ -66,6 +67,7 @@ class BytesInFlight:
 
 class Connection(asyncio.Protocol):
     _transport: asyncio.Transport
+    _write: Callable[[bytes], None]  # to the innermost layer
     _answered: asyncio.Future[Exception | None]
 
     def __init__(self, address: str, in_flight: BytesInFlight) -> None:
@@ -74,33 +76,30 @@ class Connection(asyncio.Protocol):
         self.closed = False
         self.on_unusable: Callable[[Connection], None] | None = None  # set while it is idle
         self._in_flight = in_flight
+        self._sessions: list[TlsSession] = []  # outermost first
+        self._handshaken: asyncio.Future[None] | None = None
         self._reader: ReplyReader | None = None
         self._sent_at = 0.0
         self._paused = False
         self._unsolicited = b""  # some servers send bytes before the request
 
-    async def start_tls(self, context: ssl.SSLContext, host: str, timeout: float) -> None:
+    async def start_tls(self, context: SSL.Context, host: str) -> None:
+        """Inside any TLS that it has already, as with an https proxy. Raises DownloadFailed."""
         if self._unsolicited:
             raise not_tls()
-        try:
-            if self.closed or self._transport.is_closing():
-                raise ConnectionResetError
-            transport = await asyncio.get_running_loop().start_tls(
-                self._transport,
-                self,
-                context,
-                server_hostname=host.rstrip("."),  # RFC 6066 3
-                ssl_handshake_timeout=timeout + 1,  # the caller's deadline comes first
-            )
-            if transport is None:
-                raise ConnectionResetError
-        except (OSError, ValueError) as error:
-            raise handshake_failure(error, host) from None
-        self._transport = transport
+        session = TlsSession(context, host, self._write)
+        if not (self.closed or self._transport.is_closing()):
+            self._handshaken = asyncio.get_running_loop().create_future()
+            self._sessions.append(session)
+            self._write = session.send
+            self.data_received(b"")
+            await self._handshaken
+        if not session.is_established:
+            raise session.handshake_failure()
 
-    @property
-    def tls(self) -> ssl.SSLObject:
-        return cast(ssl.SSLObject, self._transport.get_extra_info("ssl_object"))
+    def certificate(self) -> bytes:
+        """The server's, in DER."""
+        return self._sessions[-1].certificate()
 
     async def exchange(self, request: bytes, reader: ReplyReader) -> Head:
         """Send `request`, and feed `reader` until it is done."""
@@ -109,11 +108,11 @@ class Connection(asyncio.Protocol):
         self._sent_at = time.monotonic()
         try:
             if not self.closed and not self._transport.is_closing():
-                self._transport.write(request)
+                self._send(request)
             if self._unsolicited:
                 unsolicited, self._unsolicited = self._unsolicited, b""
                 self.resume()
-                self.data_received(unsolicited)
+                self._receive(unsolicited)
             if self.closed:
                 self.connection_lost(None)
             failure = await self._answered
@@ -147,8 +146,24 @@ class Connection(asyncio.Protocol):
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._transport = cast(asyncio.Transport, transport)
+        self._write = self._transport.write
 
     def data_received(self, data: bytes) -> None:
+        end = None
+        try:
+            for session in self._sessions:
+                data = session.receive(data)
+                end = end or session.end
+        except SSL.Error as error:  # an outer layer could not send
+            data, end = b"", error
+        if self._handshaken is not None and self._sessions[-1].is_established:
+            self._end_handshake()
+        if data:
+            self._receive(data)
+        if end is not None:
+            self._break_off(end)
+
+    def _receive(self, data: bytes) -> None:
         reader = self._reader
         if reader is None:
             self._receive_unsolicited(data)
@@ -161,20 +176,20 @@ class Connection(asyncio.Protocol):
             self._finish(error)
             return
         if reader.done:
-            self.resume()  # TLS can deliver the last bytes after a pause
             self._finish(None)
         else:
             self._in_flight.hold(self, reader.size)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.closed = True
+        self._end_handshake()
         if self.on_unusable is not None:
             self.on_unusable(self)
         reader = self._reader
         if reader is None:
             return
         # Many servers close TLS with no close_notify; browsers take that as a plain end.
-        if exc is not None and not isinstance(exc, ssl.SSLEOFError):
+        if exc is not None and not isinstance(exc, SSL.ZeroReturnError):
             self._finish(reader.not_http_failure() or _broken(exc, started=reader.started))
             return
         try:
@@ -183,6 +198,21 @@ class Connection(asyncio.Protocol):
             self._finish(failure)
         else:
             self._finish(None)
+
+    def _send(self, data: bytes) -> None:
+        try:
+            self._write(data)
+        except SSL.Error as error:
+            self._break_off(error)
+
+    def _break_off(self, error: SSL.Error) -> None:
+        self.close()
+        self.connection_lost(error)
+
+    def _end_handshake(self) -> None:
+        handshaken, self._handshaken = self._handshaken, None
+        if handshaken is not None and not handshaken.done():
+            handshaken.set_result(None)
 
     def _receive_unsolicited(self, data: bytes) -> None:
         self._unsolicited += data
@@ -198,16 +228,16 @@ class Connection(asyncio.Protocol):
 
 
 def _broken(error: Exception, *, started: bool) -> DownloadFailed:
-    if isinstance(error, ssl.SSLError) and not started:
+    if isinstance(error, SSL.Error) and not started:
         # In TLS 1.3 a server's refusal, as of a client with no certificate, follows the handshake.
-        return handshake_failure(error, "the server")
+        return handshake_failure(error)
     return DownloadFailed(Reason.CONNECTION_LOST, f"the connection broke: {describe(error)}")
 
 
 def describe(error: Exception) -> str:
     """The system's short description of `error`, the same on every event loop."""
-    if isinstance(error, ssl.SSLError):
-        return (error.reason or "TLS error").lower().replace("_", " ")
+    if isinstance(error, SSL.Error):
+        return reason_of(error)
     if isinstance(error, OSError) and error.errno:
         return (os.strerror(error.errno) if error.errno > 0 else str(error.strerror)).lower()
     return str(error) or type(error).__name__
