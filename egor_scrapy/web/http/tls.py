@@ -1,7 +1,7 @@
 """The client's end of TLS over any stream of bytes, and why a handshake failed.
 
 It uses pyOpenSSL, as Scrapy does, and not the ssl module. That brings a current OpenSSL, where Python's
-is often 3.0, whose handshakes take up to twice the CPU.
+is often 3.0, whose handshakes can take twice the CPU.
 """
 
 from collections.abc import Callable

@@ -3,9 +3,9 @@
 import os
 import re
 import ssl
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import certifi
@@ -95,7 +95,7 @@ class TrustStore:
         if not self._verify:
             return
         try:
-            is_covered = covers(x509.load_der_x509_certificate(certificate), host)
+            is_covered = _covers(certificate, host)
         except UNREADABLE:
             raise DownloadFailed(Reason.CERTIFICATE, f"the certificate of {host} is malformed") from None
         if not is_covered:
@@ -118,23 +118,27 @@ class TrustStore:
         return context
 
 
-def covers(certificate: x509.Certificate, host: str) -> bool:
+def _covers(certificate: bytes, host: str) -> bool:
     """RFC 9525 6.3: a wildcard is the whole first label, and stands for one, even with an underscore."""
-    names: Iterable[x509.GeneralName] = ()
-    with suppress(x509.ExtensionNotFound):
-        names = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+    names, addresses = _names_in(certificate)
     if address := parse_address(host):
-        return x509.IPAddress(address) in names
+        return address in addresses
     name = host.rstrip(".").lower()
     parent = name.partition(".")[2]
-    covering = {name, f"*.{parent}"} if "." in parent else {name}
-    given = [each.value for each in names if isinstance(each, x509.DNSName)] or _common_names(certificate)
-    return any(each.isascii() and each.lower() in covering for each in given)
+    return name in names or ("." in parent and f"*.{parent}" in names)
 
 
-def _common_names(certificate: x509.Certificate) -> Iterable[str]:
-    """Private authorities still issue certificates with no other name, and OpenSSL and curl accept them."""
-    return (str(each.value) for each in certificate.subject.get_attributes_for_oid(x509.OID_COMMON_NAME))
+@lru_cache(maxsize=32)  # the hosts of one platform share a certificate
+def _names_in(der: bytes) -> tuple[set[str], list[object]]:
+    """The host names of a certificate, in lower case, and its addresses."""
+    certificate, names, addresses = x509.load_der_x509_certificate(der), [], list[object]()
+    with suppress(x509.ExtensionNotFound):
+        given = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
+        names = given.get_values_for_type(x509.DNSName)
+        addresses += given.get_values_for_type(x509.IPAddress)
+    if not names:  # private authorities still give only a common name, and OpenSSL and curl accept it
+        names = [str(each.value) for each in certificate.subject.get_attributes_for_oid(x509.OID_COMMON_NAME)]
+    return {name.lower() for name in names if name.isascii()}, addresses
 
 
 def _new_context() -> SSL.Context:

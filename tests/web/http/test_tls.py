@@ -1,3 +1,4 @@
+import random
 import ssl
 from datetime import UTC, datetime
 
@@ -42,6 +43,40 @@ def test_a_wildcard_covers_one_label_with_an_underscore(serve, fetch, authority)
     reply, *refused = fetch(*queries, ca_file=authority.file)
     assert (reply.body, len(good.requests)) == (b"hello", 1)
     assert [failure.reason for failure in refused] == [Reason.CERTIFICATE] * 3
+
+
+@pytest.mark.parametrize(
+    ("names", "common_name", "host", "is_covered"),
+    [
+        (["SITE.test", "other.test"], None, "site.test", True),
+        (["*.site.test"], None, "site.test", False),
+        (["*.test"], None, "site.test", False),
+        (["s*.site.test"], None, "shop.site.test", False),
+        (["site.test"], None, "127.0.0.1", False),
+        (["127.0.0.2"], "127.0.0.1", "127.0.0.1", False),
+        (["other.test"], "site.test", "site.test", False),
+        ([], "site.test", "site.test", True),
+        ([], "site.test", "other.test", False),
+    ],
+)
+def test_a_certificate_must_name_the_host(serve, fetch, authority, names, common_name, host, is_covered):
+    server = serve(always(), tls=authority.context(*(names or ["me@site.test"]), common_name=common_name))
+    outcome = fetch(server.query(host=host), ca_file=authority.file)
+    assert len(server.requests) == is_covered
+    assert is_covered or outcome.detail == f"the certificate of {host} is for another name"
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_body_of_many_records_ends_at_close_notify(serve, fetch, authority, version):
+    context, body = authority.context("site.test"), random.Random(0).randbytes(1_000_000)
+    context.maximum_version = version
+
+    def script(peer):
+        peer.sock.recv(65536)
+        peer.send(OK + b"\r\n" + body)
+        peer.sock.unwrap()  # it waits for the client, so the socket is not closed first
+
+    assert fetch(serve(script, tls=context).query(), ca_file=authority.file).body == body
 
 
 def self_signed(folder):
