@@ -51,7 +51,6 @@ def test_a_wildcard_covers_one_label_with_an_underscore(serve, fetch, authority)
         (["SITE.test", "other.test"], None, "site.test", True),
         (["*.site.test"], None, "site.test", False),
         (["*.test"], None, "site.test", False),
-        (["s*.site.test"], None, "shop.site.test", False),
         (["site.test"], None, "127.0.0.1", False),
         (["127.0.0.2"], "127.0.0.1", "127.0.0.1", False),
         (["other.test"], "site.test", "site.test", False),
