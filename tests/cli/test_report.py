@@ -1,3 +1,4 @@
+import re
 import shutil
 import subprocess
 import sys
@@ -6,6 +7,7 @@ from argparse import Namespace
 import pytest
 from selectolax.lexbor import LexborHTMLParser
 
+from egor_scrapy.analysis.output import refuse_own_file
 from egor_scrapy.cli import report
 from egor_scrapy.cli.main import _run
 from egor_scrapy.errors import BadInput
@@ -56,6 +58,18 @@ def test_a_bad_job_or_output_is_refused_and_nothing_is_written(tmp_path, job, ou
     with pytest.raises(BadInput, match=words):
         report.run(Namespace(job=tmp_path / job, output=output and tmp_path / output, full=False))
     assert {path: path.is_file() and path.read_bytes() for path in tmp_path.rglob("*")} == before
+
+
+def test_no_output_may_replace_a_file_that_the_manual_lists_in_a_job(tmp_path):
+    tables = (ROOT / "docs" / "formats.md").read_text("utf-8").partition("\n## ")[0]
+    names = set(re.findall(r"`(.+?)`", " ".join(re.findall(r"(?m)^\| (.+?) \|", tables))))
+    outputs = {"report.html", "compare.svg"}
+    assert names > {"search.sqlite", *outputs}
+    for name in names - outputs:
+        with pytest.raises(BadInput, match="the job's own files"):
+            refuse_own_file(tmp_path, tmp_path / name)
+    for name in (*outputs, "pages.sqlite", "corpus"):
+        refuse_own_file(tmp_path, tmp_path / name)
 
 
 def test_a_graph_is_not_written_over_its_job(tmp_path):
