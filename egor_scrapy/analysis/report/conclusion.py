@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Literal, NamedTuple
 
+from egor_scrapy.analysis.qa.results import QaVerdict
 from egor_scrapy.formatting import counted, plain_command
 from egor_scrapy.job.store.owner import crawl_command
 from egor_scrapy.job.store.visit import Visit
@@ -29,8 +30,12 @@ def conclude(
     has_inbox: bool,
     lost_seed: Visit | None,
     put_off_embeds: int = 0,
+    verdict: QaVerdict | None = None,
 ) -> Conclusion:
-    """`files` is how many of the pages to name apart, as being no web pages."""
+    """`files` is how many of the pages to name apart, as being no web pages.
+
+    `verdict` is given only if the job has not changed since.
+    """
     failed, go_on = summary.count(State.FAILED), crawl_command(path, egor=plain_command)
     fetched = counted(pages, "page")
     if files:
@@ -47,6 +52,8 @@ def conclude(
         facts.append("Seeds that were added are not counted yet.")
     if deeper := summary.reasons[State.PENDING][Reason.DEPTH_LIMIT]:
         facts.append(f"{counted(deeper, 'URL')} past the depth limit.")
+    if lacking := verdict.opened - verdict.whole if verdict else 0:
+        facts.append(str(verdict))
     words = " ".join(facts)
     if running:
         words += " This is the job as last committed. For a later view:"
@@ -68,6 +75,9 @@ def conclude(
             f"Finished with {fetched}{',' * bool(files)} and {counted(failed + put_off_embeds, 'failure')}"
         )
         return Conclusion("bad" if failed > pages else "mixed", headline, f"{words} To try again:", go_on)
+    if lacking:
+        headline = f"Finished with {fetched}, but replay is not whole"
+        return Conclusion("mixed", headline, f"{words} For what each lacks:", ("qa", path))
     return Conclusion("good", f"Finished with {fetched}", f"Nothing is left to fetch. {words}")
 
 

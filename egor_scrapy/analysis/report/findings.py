@@ -67,7 +67,7 @@ def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
         traffic = Traffic(job, url_counts, log)
         hosts = Hosts(log)
     pages, gone = url_counts.pages, url_counts.statuses[404] + url_counts.statuses[410]
-    embeds = LostEmbeds(job.known, job.scope)
+    embeds, verdict = LostEmbeds(job.known, job.scope), read_verdict(path)
     conclusion = conclude(
         path,
         summary,
@@ -78,6 +78,7 @@ def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
         running=running,
         has_inbox=has_inbox,
         lost_seed=traffic.lost_seed,
+        verdict=verdict if verdict and verdict.visits == job.journal.next_serial else None,
     )
     return Findings(
         *(job, summary, conclusion, url_counts, traffic, hosts),
@@ -87,6 +88,6 @@ def study(path: Path, bounds: Bounds, threshold: float) -> Findings:
             job, url_counts, threshold, most_pages=bounds.compared_pages, most_bytes=bounds.compared_bytes
         ),
         ChangeRates(job, url_counts, bounds.history_bytes) if traffic.revisits else None,
-        read_verdict(path),
+        verdict,
         [row.sentence(count) for row, count in left_out_of(summary, job.parts_left_out, embeds).items()],
     )

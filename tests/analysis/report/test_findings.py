@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from egor_scrapy.analysis.changes import change_row, changes, text_diff
+from egor_scrapy.analysis.qa.results import QaVerdict, write_verdict
 from egor_scrapy.analysis.qa.sample import web_pages
 from egor_scrapy.analysis.report import top_rows
 from egor_scrapy.analysis.report.change_rates import survival
@@ -102,6 +103,14 @@ def test_a_job_that_has_not_started_is_running_or_is_of_the_first_format(tmp_pat
         job.record(page(A + "uncommitted")[0], b"")
         assert findings_of(tmp_path).conclusion.headline == "Still running, with 1 page so far"
     assert cells(report_of(ROOT / "tests/fixtures/job-1"), "ranks")
+
+
+@pytest.mark.parametrize(("whole", "age", "tone"), [(0, 0, "mixed"), (1, 0, "good"), (0, 1, "good")])
+def test_the_headline_heeds_a_replay_of_the_job_as_it_stands(tmp_path, whole, age, tone):
+    visits = Snapshot(write_job(tmp_path, [page(A)])).journal.next_serial
+    write_verdict(tmp_path, QaVerdict(0, visits - age, stored=1, opened=1, whole=whole))
+    conclusion = findings_of(tmp_path).conclusion
+    assert (conclusion.tone, "replay is not whole" in conclusion.headline) == (tone, tone == "mixed")
 
 
 def test_a_recrawled_page_counts_once_and_as_its_latest_answer_has_it(tmp_path):
