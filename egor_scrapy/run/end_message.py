@@ -53,6 +53,8 @@ def log_ending(planner: Planner, reason: str) -> None:
         logger.warning("So are %d more hosts.", len(put_off) - _SHOWN)
     for visit in planner.seeds.lost[:_SHOWN]:
         logger.warning("The seed %s %s", url_of(visit.url), _seed_outcome(visit))
+    if any(visit.reason is Reason.CERTIFICATE for visit in planner.seeds.lost):
+        logger.warning("If the site's certificate is from an authority of your own: -s EGOR_CA_FILE=FILE")
     for line in islice(redirect_warnings(job, planner.limits.watched), _SHOWN):
         logger.warning("%s", line)
     if reason == FINISHED and put_off:

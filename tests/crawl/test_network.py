@@ -97,6 +97,7 @@ def test_certificates_are_checked_and_the_cause_is_told(web):
         ["other name", "unknown issuer"], "failed certificate"
     )
     assert "is for another name" in web.log and "has an unknown issuer" in web.log
+    assert web.log.count("-s EGOR_CA_FILE=FILE") == 1
     assert not web.secure["other name"].hits and not web.secure["unknown issuer"].hits
 
 
