@@ -269,7 +269,7 @@ class Downloader(SlotlessDownloader):
             raise IgnoreRequest("only http and https URLs are fetched")
         try:
             depth = request.meta.get("depth", 0)
-            is_seed = self._local is not None and request in self._local.trusted
+            is_seed = self._local is not None and self._local.is_trusted(request)
             turn = await self._fetcher.wait_for_turn(
                 url, depth, behind=_in_middlewares.get(), is_seed=is_seed
             )

@@ -33,7 +33,7 @@ class LocalRequests:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self.waiting: deque[Request] = deque()
-        self.trusted: WeakSet[Request] = WeakSet()
+        self._trusted: WeakSet[Request] = WeakSet()
         self._start_task: asyncio.Task[Any] | None = None  # which runs start(), and no callback or pipeline
         self._replacements: WeakSet[Request] = WeakSet()
         self._seen: set[bytes] = set()
@@ -51,22 +51,29 @@ class LocalRequests:
         """Call it in the task that runs start()."""
         self._start_task = asyncio.current_task()
 
+    def trust(self, request: Request) -> None:
+        """For one that start() has yielded."""
+        self._trusted.add(request)
+
+    def is_trusted(self, request: Request) -> bool:
+        return request in self._trusted
+
     def trust_if_in_start(self, request: Request) -> None:
         if (
             self._start_task
             and self._start_task is asyncio.current_task()
             and request not in self._replacements
         ):
-            self.trusted.add(request)
+            self._trusted.add(request)
 
     def note_replacement(self, request: Request, replacement: Request) -> None:
         """A retry is trusted as its Request was. Where a server redirects to is the web's choice."""
         self._replacements.add(replacement)
-        if request in self.trusted and (is_local(request) or replacement.url == request.url):
-            self.trusted.add(replacement)
+        if request in self._trusted and (is_local(request) or replacement.url == request.url):
+            self._trusted.add(replacement)
 
     def may_read(self, request: Request) -> bool:
-        if request in self.trusted or request.url[:5].lower() == "data:":
+        if request in self._trusted or request.url[:5].lower() == "data:":
             return True
         warn_of(self._crawler, "file", request.url)
         return False
@@ -89,7 +96,7 @@ class LocalRequests:
             if (fingerprint := self._crawler.request_fingerprinter.fingerprint(request)) in self._seen:
                 return False
             self._seen.add(fingerprint)
-        if not depth and request in self.trusted:
+        if not depth and request in self._trusted:
             meta.setdefault("is_start_request", True)
         if when_done:
             self._when_done[request] = when_done
@@ -106,10 +113,10 @@ class LocalRequests:
         """As `mark_source`, for a Request from a local one's callback or errback."""
         source = self._crawler.request_fingerprinter.fingerprint(parent).hex()
         output.meta.update({"depth": parent.meta.get("depth", 0), SOURCE: f"{number} {source}"})
-        if parent in self.trusted:
-            self.trusted.add(output)
+        if parent in self._trusted:
+            self._trusted.add(output)
 
     def is_seed(self, request: Request) -> bool:
         """No scope judges a seed, so one that is offsite must pass for a link."""
         domains = self._run.options.allowed_domains
-        return request in self.trusted and (not domains or url_is_from_any_domain(request.url, domains))
+        return request in self._trusted and (not domains or url_is_from_any_domain(request.url, domains))

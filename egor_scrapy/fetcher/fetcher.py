@@ -93,6 +93,14 @@ class Fetcher:
         self.unsettled += 1
         return Ticket(task, url, host_of(url), Visit(task.url, 0.0, kind=kind, depth=task.depth))
 
+    def note_hosts(self, batch: Batch) -> None:
+        """For Tasks held back for a login, which needs their hosts' waits and must pass the address guard."""
+        now = self.clock.monotonic()
+        for task in batch:
+            host = self.pacer.host(host_of(task.url), now)
+            host.is_seed_host |= task.is_seed_host
+            host.wait = host.wait.updated(until=now + task.wait)
+
     def take(self, batch: Batch) -> None:
         if self.stopped:
             return
@@ -246,7 +254,7 @@ class Fetcher:
             if visit.is_rate_limited:
                 self._address_waits.note_refusal(visit.address, host.name, visit.retry_after, now)
                 if self._shared and ticket.addresses:
-                    self._shared.rate_limits.append(
+                    self._shared.note_rate_limit(
                         RateLimit(min(ticket.addresses), host.name, visit.retry_after)
                     )
         self.pacer.end_turn(ticket, now)

@@ -140,8 +140,7 @@ class Pacer:
         if self._is_paused:
             return None
         if shared := self._shared:
-            self._ahead.extendleft(reversed(shared.resumed))
-            shared.resumed.clear()
+            self._ahead.extendleft(reversed(shared.pop_resumed()))
             if shared.has_asked_enough:
                 return None
         while self._heap and self._heap[0][0] <= now:

@@ -9,7 +9,7 @@ began. So an address with N turns has N requests at once and N starts in a delay
 
 import heapq
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from math import inf
 from typing import NamedTuple
@@ -55,8 +55,8 @@ class SharedTurns:
         self._connections, self._lease, self._on_change = connections, lease, on_change
         self.interval = min(_SPARE_SECONDS, lease / 4)
         self.waits = AddressWaits()
-        self.rate_limits: deque[RateLimit] = deque()  # to tell the others, before the next claims
-        self.resumed: list[HostQueue] = []  # for the pacer to put at the head of its line
+        self._rate_limits: deque[RateLimit] = deque()  # to tell the others, before the next claims
+        self._resumed: list[HostQueue] = []  # for the pacer to put at the head of its line
         self.longest_delay = 0.0
         self._addresses: dict[str, _Turns] = {}
         self._changed: set[str] = set()
@@ -74,6 +74,10 @@ class SharedTurns:
         return any(turns.waiting for turns in self._addresses.values())
 
     @property
+    def has_resumed(self) -> bool:
+        return bool(self._resumed)
+
+    @property
     def next_time(self) -> float:
         """When `claims` may have something new without a call of `on_change`."""
         if not self._addresses:
@@ -81,7 +85,7 @@ class SharedTurns:
         return min(self._sweep_at, self._resting[0][0]) if self._resting else self._sweep_at
 
     def take(self, host: HostQueue, address: str, *, limit: int, delay: float, now: float) -> bool:
-        """Returns whether the host has a turn. If not, it will be among the `resumed`."""
+        """Returns whether the host has a turn. If not, `pop_resumed` will give it later."""
         if (turns := self._addresses.get(address)) is None:
             turns = self._addresses[address] = _Turns()
         if turns.spare and now < turns.spare_until:
@@ -102,6 +106,19 @@ class SharedTurns:
         if address in self._addresses:
             self._changed.add(address)
             self._on_change()
+
+    def pop_resumed(self) -> list[HostQueue]:
+        resumed, self._resumed = self._resumed, []
+        return resumed
+
+    def note_rate_limit(self, limit: RateLimit) -> None:
+        self._rate_limits.append(limit)
+
+    async def tell_rate_limits(self, tell: Callable[[RateLimit], Awaitable[None]]) -> None:
+        """If `tell` raises, its limit stays for the next call."""
+        while self._rate_limits:
+            await tell(self._rate_limits[0])
+            self._rate_limits.popleft()
 
     def claims(self, now: float) -> list[TurnClaim]:
         """Those that are new or must be renewed. Follow with `grant` or `note_failure`."""
@@ -127,7 +144,7 @@ class SharedTurns:
         if now >= turns.spare_until:
             turns.spare = 0
         while turns.waiting and not turns.waiting[0].queue:  # its Tasks have gone back
-            self.resumed.append(host := turns.waiting.popleft())
+            self._resumed.append(host := turns.waiting.popleft())
             host.looked_up = ()
         return TurnClaim(address, turns.used + turns.spare, min(len(turns.waiting), turns.limit), turns.limit)
 
@@ -145,7 +162,9 @@ class SharedTurns:
             if granted:
                 turns.spare += granted
                 turns.spare_until = min(now + _SPARE_SECONDS, sent_at + _USED_LEASE * self._lease)
-            self.resumed += [turns.waiting.popleft() for _ in range(len(turns.waiting) if pause else granted)]
+            self._resumed += [
+                turns.waiting.popleft() for _ in range(len(turns.waiting) if pause else granted)
+            ]
             if not (held or granted or turns.waiting or address in self._changed):
                 del self._addresses[address]
 

@@ -70,7 +70,7 @@ class OutputMiddleware:
                 self._local.enter_start()
             async for output in start:
                 if self._local and isinstance(output, Request):
-                    self._local.trusted.add(output)
+                    self._local.trust(output)
                 yield output
 
     def process_spider_input(self, response: Response) -> None:

@@ -9,7 +9,6 @@ from scrapy.utils.defer import ensure_awaitable
 from egor_scrapy.errors import EgorError
 from egor_scrapy.fetcher.fetcher import Fetcher
 from egor_scrapy.job.protocol.messages import Batch
-from egor_scrapy.rules.urls import host_of
 
 logger = logging.getLogger(__name__)
 
@@ -31,10 +30,7 @@ class LoginGate:
             self._fetcher.take(batch)
             return
         self._held += batch
-        for task in batch:  # the address guard must know them for the login too
-            host = self._fetcher.pacer.host(host_of(task.url), self._fetcher.clock.monotonic())
-            host.is_seed_host |= task.is_seed_host
-            host.wait = host.wait.updated(until=self._fetcher.clock.monotonic() + task.wait)
+        self._fetcher.note_hosts(batch)
 
     def drop_tasks(self) -> None:
         """They go to the fetcher, which is about to drop all its own."""

@@ -96,7 +96,7 @@ class RedisTurns:
         await wait_and_clear(self._changed, None if left == inf else max(left, 0.001))
         await asyncio.sleep(0)  # so the turn that ends and the one that follows it go together
         try:
-            await self._tell_rate_limits()
+            await self.turns.tell_rate_limits(self._tell)
             claims = turns.claims(sent_at := time.monotonic())
             grants = await self._send(claims, self._lease + turns.longest_delay) if claims else []
         except FAILURES as error:
@@ -108,7 +108,7 @@ class RedisTurns:
         turns.grant(claims, grants, sent_at=sent_at, now=time.monotonic())
         if any(claim.wanted > grant.turns for claim, grant in zip(claims, grants, strict=True)):
             self._was_refused.set()
-        if turns.resumed or any(claim.wanted for claim in claims):
+        if turns.has_resumed or any(claim.wanted for claim in claims):
             self._on_ready()
 
     async def _send(self, claims: list[TurnClaim], seconds: float) -> list[TurnGrant]:
@@ -122,11 +122,6 @@ class RedisTurns:
         while self.turns.is_waiting:
             if found := await self._client.retry(lambda: self._client.redis.blpop([key], 1)):
                 self.turns.ask_again(found[1].decode())
-
-    async def _tell_rate_limits(self) -> None:
-        while self.turns.rate_limits:
-            await self._tell(self.turns.rate_limits[0])
-            self.turns.rate_limits.popleft()
 
     async def _tell(self, limit: RateLimit) -> None:
         """The address is paused if this 429 and the latest of all fetchers together say so."""
@@ -147,7 +142,7 @@ class RedisTurns:
         await pipeline.execute()
 
     async def _leave(self) -> None:
-        await self._tell_rate_limits()
+        await self.turns.tell_rate_limits(self._tell)
         claims, seconds = self.turns.last_claims(time.monotonic())
         if claims:
             await self._send(claims, seconds)
