@@ -36,7 +36,7 @@ _IGNORED = {
     "A spider of your own can set REQUEST_FINGERPRINTER_CLASS",
     "REQUEST_FINGERPRINTER_CLASS": "the job's known list tells which links are repeats",
     "DOWNLOADER": "it has its own downloader",
-    "DOWNLOADER_CLIENT* DOWNLOAD_TLS_*": "it uses Python's TLS defaults, and EGOR_CA_FILE",
+    "DOWNLOADER_CLIENT* DOWNLOAD_TLS_*": "it uses OpenSSL's defaults, and EGOR_CA_FILE",
     "HTTP2_* HTTPX_*": "it speaks HTTP/1.1",
     "FTP_*": "it fetches only http and https URLs",
     "COMPRESSION_ENABLED": "it unpacks every reply; set Accept-Encoding in DEFAULT_REQUEST_HEADERS",

@@ -104,8 +104,7 @@ class Dialer:
         return connection
 
     async def _start_checked_tls(self, connection: Connection, host: str) -> None:
-        await connection.start_tls(self._trust.context_for(host), host)
-        self._trust.check_name(host, connection.certificate())
+        self._trust.check_name(host, await connection.start_tls(self._trust.context_for(host), host))
 
     async def _connect_to_any(
         self, addresses: Sequence[str], origin: Origin, attempt: FetchState

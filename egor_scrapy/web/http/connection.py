@@ -83,7 +83,7 @@ class Connection(asyncio.Protocol):
         self._paused = False
         self._unsolicited = b""  # some servers send bytes before the request
 
-    async def start_tls(self, context: SSL.Context, host: str) -> None:
+    async def start_tls(self, context: SSL.Context, host: str) -> TlsSession:
         """Inside any TLS that it has already, as with an https proxy. Raises DownloadFailed."""
         if self._unsolicited:
             raise not_tls()
@@ -96,9 +96,10 @@ class Connection(asyncio.Protocol):
             await self._handshaken
         if not session.is_established:
             raise session.handshake_failure()
+        return session
 
     def certificate(self) -> bytes:
-        """The server's, in DER."""
+        """The server's, in DER. Not after `close`."""
         return self._sessions[-1].certificate()
 
     async def exchange(self, request: bytes, reader: ReplyReader) -> Head:
@@ -129,10 +130,9 @@ class Connection(asyncio.Protocol):
         return not (self.closed or self._unsolicited or self._transport.get_write_buffer_size())
 
     def close(self) -> None:
-        # A graceful close would keep the descriptor for as long as the server stays silent.
-        if not self.closed:
-            self.closed = True
-            self._transport.abort()
+        self._abort()
+        while self._sessions:
+            self._sessions.pop().close()
 
     def pause(self) -> None:
         if not self._paused and not self.closed:
@@ -205,8 +205,14 @@ class Connection(asyncio.Protocol):
         except SSL.Error as error:
             self._break_off(error)
 
+    def _abort(self) -> None:
+        # A graceful close would keep the descriptor for as long as the server stays silent.
+        if not self.closed:
+            self.closed = True
+            self._transport.abort()
+
     def _break_off(self, error: SSL.Error) -> None:
-        self.close()
+        self._abort()
         self.connection_lost(error)
 
     def _end_handshake(self) -> None:

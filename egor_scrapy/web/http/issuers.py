@@ -18,13 +18,12 @@ from egor_scrapy.rules.directives import header_url
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.rules.urls import normalize
 from egor_scrapy.web.http.messages import DownloadFailed, DownloadStopped, Query, Reply, Router
-from egor_scrapy.web.http.trust import UNREADABLE
 
 MAX_REQUESTS = 5  # for one chain, with redirects
 MAX_BYTES, MAX_SECONDS = 64 * 1024, 10.0  # for each
 _KEPT_REPLIES, _KEPT_SECONDS, _FAILURE_KEPT_SECONDS = 256, 24 * 3600, 300
 _MOST_IN_A_FILE = 10
-_UNREADABLE = (*UNREADABLE, UnsupportedAlgorithm)
+_UNREADABLE = (ValueError, TypeError, UnsupportedAlgorithm, x509.InvalidVersion, x509.DuplicateExtension)
 
 
 class IssuerFinder:
@@ -108,7 +107,7 @@ def _certificates(data: bytes) -> list[x509.Certificate]:
 
 
 def _issuer_urls(certificate: x509.Certificate) -> list[str]:
-    with suppress(x509.ExtensionNotFound, *_UNREADABLE):
+    with suppress(x509.ExtensionNotFound, x509.UnsupportedGeneralNameType, *_UNREADABLE):
         access = certificate.extensions.get_extension_for_class(x509.AuthorityInformationAccess).value
         issuers = [each for each in access if each.access_method == x509.OID_CA_ISSUERS]
         return _plain_http([str(each.access_location.value) for each in issuers])

@@ -23,6 +23,11 @@ _CERTIFICATE_CAUSES = {
     10: "has expired",
     18: "is self-signed",
     **dict.fromkeys((2, 19, 20, 21), "has an unknown issuer"),
+    26: "is not for a server",
+    **dict.fromkeys((47, 48), "has a name that its authority may not vouch for"),
+    66: "has a key that is too weak",
+    67: "has an authority whose key is too weak",
+    68: "has a signature that is too weak",
 }
 _NO_ISSUER = (20, 21)
 _NOT_TLS = {"wrong version number", "record layer failure", "packet length too long", "unknown protocol"}
@@ -48,6 +53,7 @@ class TlsSession:
         self.is_established = False
         self.end: SSL.Error | None = None  # ZeroReturnError if the server closed it in order
         self._host, self._write = host, write
+        self._unsent = b""
         self._ssl = SSL.Connection(context)
         self._ssl.set_connect_state()
         if not parse_address(host):  # RFC 6066 3
@@ -68,18 +74,28 @@ class TlsSession:
             pass
         except SSL.Error as error:
             self.end = error.with_traceback(None)
+        if self._unsent and self.end is None:
+            self.send(b"")
         self._flush()
         return b"".join(records)
 
     def send(self, data: bytes) -> None:
-        """Raises SSL.Error."""
-        self._ssl.sendall(data)
+        """While the server renegotiates, `data` waits. Raises SSL.Error."""
+        self._unsent += data
+        with suppress(SSL.WantReadError):  # it comes before the first byte is taken, or not at all
+            self._ssl.sendall(self._unsent)
+            self._unsent = b""
         self._flush()
 
     def certificate(self) -> bytes:
         """The server's, in DER."""
         leaf = self._ssl.get_peer_certificate()
         return crypto.dump_certificate(crypto.FILETYPE_ASN1, leaf) if leaf else b""
+
+    def issuers(self) -> list[bytes]:
+        """The chain that was checked, from the server's issuer to the trusted certificate, in DER."""
+        chain = self._ssl.get_verified_chain() or []
+        return [crypto.dump_certificate(crypto.FILETYPE_ASN1, each) for each in chain[1:]]
 
     def handshake_failure(self) -> DownloadFailed:
         if (code := self._ssl.get_app_data()) is None:
@@ -88,6 +104,10 @@ class TlsSession:
         cause = _CERTIFICATE_CAUSES.get(code, f"is not valid: {name}")
         kind = UnknownIssuer if code in _NO_ISSUER else DownloadFailed
         return kind(Reason.CERTIFICATE, f"the certificate of {self._host} {cause}")
+
+    def close(self) -> None:
+        """Frees OpenSSL's memory now. A failure's traceback can hold this object until a collection."""
+        del self._ssl
 
     def _flush(self) -> None:
         with suppress(SSL.WantReadError):

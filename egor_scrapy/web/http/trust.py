@@ -5,26 +5,19 @@ import re
 import ssl
 from collections.abc import Sequence
 from contextlib import suppress
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 
 import certifi
-from cryptography import x509
 from OpenSSL import SSL, crypto
 
 from egor_scrapy.errors import BadInput
 from egor_scrapy.rules.addresses import parse_address
 from egor_scrapy.rules.outcomes import Reason
+from egor_scrapy.web.http.certificates import alt_names, common_names, has_name_constraints
 from egor_scrapy.web.http.messages import DownloadFailed
-from egor_scrapy.web.http.tls import note_refusal
+from egor_scrapy.web.http.tls import TlsSession, note_refusal
 
-UNREADABLE = (
-    ValueError,
-    TypeError,
-    x509.InvalidVersion,
-    x509.DuplicateExtension,
-    x509.UnsupportedGeneralNameType,
-)
 _MOST_ISSUERS, _MOST_INCOMPLETE_HOSTS = 2000, 10_000
 _PEM = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
@@ -50,9 +43,8 @@ class TrustStore:
         if not self._verify:
             return self.unchecked_context
         context = self._checking_context()
-        _store_of(context).set_flags(
-            crypto.X509StoreFlags.PARTIAL_CHAIN
-        )  # `ca_file` may hold an intermediate
+        # `ca_file` may hold an intermediate.
+        _store_of(context).set_flags(crypto.X509StoreFlags.PARTIAL_CHAIN)
         return context
 
     @cached_property
@@ -90,16 +82,16 @@ class TrustStore:
         if len(self._incomplete) > _MOST_INCOMPLETE_HOSTS:
             del self._incomplete[next(iter(self._incomplete))]
 
-    def check_name(self, host: str, certificate: bytes) -> None:
-        """Raises DownloadFailed unless `certificate`, in DER, is for `host`."""
+    def check_name(self, host: str, session: TlsSession) -> None:
+        """Raises DownloadFailed unless the server's certificate is for `host`."""
         if not self._verify:
             return
         try:
-            is_covered = _covers(certificate, host)
-        except UNREADABLE:
-            raise DownloadFailed(Reason.CERTIFICATE, f"the certificate of {host} is malformed") from None
-        if not is_covered:
-            raise DownloadFailed(Reason.CERTIFICATE, f"the certificate of {host} is for another name")
+            fault = _name_fault(host, session)
+        except ValueError:
+            fault = "is malformed"
+        if fault:
+            raise DownloadFailed(Reason.CERTIFICATE, f"the certificate of {host} {fault}")
 
     def _files(self) -> list[str]:
         system = ssl.get_default_verify_paths().cafile  # honours SSL_CERT_FILE
@@ -118,35 +110,32 @@ class TrustStore:
         return context
 
 
-def _covers(certificate: bytes, host: str) -> bool:
-    """RFC 9525 6.3: a wildcard is the whole first label, and stands for one, even with an underscore."""
-    names, addresses = _names_in(certificate)
+def _name_fault(host: str, session: TlsSession) -> str | None:
+    certificate = session.certificate()
+    names = alt_names(certificate)
     if address := parse_address(host):
-        return address in addresses
-    name = host.rstrip(".").lower()
-    parent = name.partition(".")[2]
-    return name in names or ("." in parent and f"*.{parent}" in names)
+        return None if address.packed in names.addresses else "is for another name"
+    # Private authorities still give only a common name, and curl accepts it.
+    if _names_covering(host).isdisjoint(names.hosts or common_names(certificate)):
+        return "is for another name"
+    # OpenSSL 4 holds only the alternative names to an authority's constraints.
+    if not names.hosts and any(map(has_name_constraints, session.issuers())):
+        return "has only a common name, which is not enough from an authority with name constraints"
+    return None
 
 
-@lru_cache(maxsize=32)  # the hosts of one platform share a certificate
-def _names_in(der: bytes) -> tuple[set[str], list[object]]:
-    """The host names of a certificate, in lower case, and its addresses."""
-    certificate, names, addresses = x509.load_der_x509_certificate(der), [], list[object]()
-    with suppress(x509.ExtensionNotFound):
-        given = certificate.extensions.get_extension_for_class(x509.SubjectAlternativeName).value
-        names = given.get_values_for_type(x509.DNSName)
-        addresses += given.get_values_for_type(x509.IPAddress)
-    if not names:  # private authorities still give only a common name, and OpenSSL and curl accept it
-        names = [str(each.value) for each in certificate.subject.get_attributes_for_oid(x509.OID_COMMON_NAME)]
-    return {name.lower() for name in names if name.isascii()}, addresses
+def _names_covering(host: str) -> set[bytes]:
+    """RFC 9525 6.3: a wildcard is the whole first label, and stands for one, even with an underscore."""
+    name = host.rstrip(".").encode().lower()
+    label, _, parent = name.partition(b".")
+    return {name, b"*." + parent} if label and b"." in parent else {name}
 
 
 def _new_context() -> SSL.Context:
     context = SSL.Context(SSL.TLS_CLIENT_METHOD)
     context.set_alpn_protos([b"http/1.1"])
-    context.set_options(
-        SSL.OP_ALL | SSL.OP_LEGACY_SERVER_CONNECT
-    )  # browsers talk to servers without RFC 5746
+    # Browsers talk to servers without RFC 5746.
+    context.set_options(SSL.OP_ALL | SSL.OP_LEGACY_SERVER_CONNECT)
     context.set_mode(SSL.MODE_RELEASE_BUFFERS)
     return context
 

@@ -1,14 +1,21 @@
 import random
 import ssl
+import weakref
+from contextlib import suppress
 from datetime import UTC, datetime
 
 import pytest
 import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from OpenSSL import SSL
 
 from egor_scrapy.errors import BadInput
 from egor_scrapy.rules.outcomes import Reason
 from egor_scrapy.web.http.client import Client
-from tests.web.http.servers import HELLO, OK, always, once
+from egor_scrapy.web.http.tls import TlsSession
+from egor_scrapy.web.http.trust import TrustStore
+from tests.web.http.servers import HELLO, OK, always, once, outcome
 
 
 def test_a_trusted_server_is_told_its_name_and_reused(serve, fetch, authority):
@@ -50,6 +57,7 @@ def test_a_wildcard_covers_one_label_with_an_underscore(serve, fetch, authority)
     [
         (["SITE.test", "other.test"], None, "site.test", True),
         (["*.site.test"], None, "site.test", False),
+        (["*.site.test"], None, ".site.test", False),
         (["*.test"], None, "site.test", False),
         (["site.test"], None, "127.0.0.1", False),
         (["127.0.0.2"], "127.0.0.1", "127.0.0.1", False),
@@ -130,3 +138,41 @@ def test_an_unusable_ca_file_is_refused_at_once(tmp_path):
     for name in ("text.pem", "missing.pem"):
         with pytest.raises(BadInput, match=name):
             Client(ca_file=str(tmp_path / name))
+
+
+def test_a_request_waits_while_the_server_renegotiates(authority):
+    leaf, context = authority.ca.issue_cert("site.test"), SSL.Context(SSL.TLS_SERVER_METHOD)
+    context.set_max_proto_version(SSL.TLS1_2_VERSION)
+    context.use_certificate(x509.load_pem_x509_certificate(leaf.cert_chain_pems[0].bytes()))
+    context.use_privatekey(load_pem_private_key(leaf.private_key_pem.bytes(), None))
+    server, received = SSL.Connection(context), []
+    server.set_accept_state()
+    session = TlsSession(
+        TrustStore(verify=True, ca_file=authority.file).context, "site.test", server.bio_write
+    )
+
+    def converse():
+        for _ in range(4):
+            with suppress(SSL.WantReadError):
+                received.append(server.recv(100))
+            with suppress(SSL.WantReadError):
+                session.receive(server.bio_read(65536))
+
+    session.receive(b"")
+    converse()
+    server.renegotiate()
+    server.do_handshake()
+    session.receive(server.bio_read(65536))
+    session.send(b"request")
+    converse()
+    assert (received, session.end, server.renegotiate_pending()) == ([b"request"], None, False)
+
+
+def test_a_failed_fetch_frees_its_tls_state_with_no_collection(serve, with_client, authority, monkeypatch):
+    made, connect = [], SSL.Connection.set_connect_state
+    monkeypatch.setattr(
+        SSL.Connection, "set_connect_state", lambda self: (made.append(weakref.ref(self)), connect(self))
+    )
+    query = serve(once(HELLO[:-1]), tls=authority.context("site.test")).query()
+    failure = with_client(lambda client: outcome(client, query), ca_file=authority.file)
+    assert (failure.reason, [each() for each in made]) == (Reason.CONNECTION_LOST, [None])
