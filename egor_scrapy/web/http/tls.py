@@ -61,7 +61,7 @@ class TlsSession:
 
     def receive(self, data: bytes) -> bytes:
         """The plain bytes that `data` completes, up to any `end`. The first call starts the handshake."""
-        records = []
+        records, was_established = [], self.is_established
         try:
             if data:
                 self._ssl.bio_write(data)
@@ -76,7 +76,10 @@ class TlsSession:
             self.end = error.with_traceback(None)
         if self._unsent and self.end is None:
             self.send(b"")
-        self._flush()
+        # The handshake's last message leaves with the request. That saves a write, and a server that
+        # refuses the message cannot reset the connection, and so hide its alert, between the two.
+        if was_established or not self.is_established:
+            self._flush()
         return b"".join(records)
 
     def send(self, data: bytes) -> None:

@@ -176,3 +176,10 @@ def test_a_failed_fetch_frees_its_tls_state_with_no_collection(serve, with_clien
     query = serve(once(HELLO[:-1]), tls=authority.context("site.test")).query()
     failure = with_client(lambda client: outcome(client, query), ca_file=authority.file)
     assert (failure.reason, [each() for each in made]) == (Reason.CONNECTION_LOST, [None])
+
+
+def test_a_server_that_wants_a_client_certificate_says_so(serve, fetch, authority):
+    context = authority.context("site.test")
+    context.verify_mode = ssl.CERT_REQUIRED
+    failures = fetch(*[serve(always(), tls=context).query()] * 10, ca_file=authority.file)
+    assert all(failure.detail.endswith("certificate required") for failure in failures)
