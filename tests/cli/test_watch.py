@@ -96,15 +96,28 @@ def test_a_page_is_revisited_at_its_interval_through_redirects_and_printed(web, 
 def test_a_watch_stops_when_another_job_takes_its_folders_name(web, tmp_path):
     job, web.routes = tmp_path / "job", {"/": page(text="dear")}
     with start("watch", job, web.url(0), "--every", "1h", *QUICK) as running:
-        wait_for(
-            lambda: running.output() and all(each.checked for each in read_subscriptions(job).values()), 60
-        )
+        wait_for(lambda: any(each.delivered for each in read_subscriptions(job).values()), 60)
         job.rename(tmp_path / "moved")
         shutil.copytree(tmp_path / "moved", job)
         before = {path: path.stat().st_mtime_ns for path in job.rglob("*")}
         ended = running.finish(check=False)
     assert ended.returncode == 1 and "was moved" in ended.stderr
     assert {path: path.stat().st_mtime_ns for path in job.rglob("*")} == before
+
+
+def test_a_job_that_takes_the_name_during_a_delivery_keeps_its_own_place(tmp_path):
+    job = jobs.write_job(tmp_path / "job", [jobs.page(A)])
+    with editing(job) as subscriptions:
+        subscriptions[A] = Subscription(A, 60)
+
+    def swap(_event):
+        shutil.copytree(job.rename(tmp_path / "moved"), job)
+
+    lock = JobLock(job / FOLDER)
+    with pytest.raises(EgorError, match="was moved"):
+        Watcher(job, lock, lambda *_: True, swap, print, Poster()).once()
+    lock.release()
+    assert read_subscriptions(job)[A].delivered == 0
 
 
 def test_a_kill_during_a_pass_frees_the_job_and_once_says_what_it_could_not_deliver(web, tmp_path):

@@ -13,7 +13,8 @@ from egor_scrapy.job.store.folder import JobFiles
 from egor_scrapy.job.store.manifest import FORMAT_VERSION, Revisits, read_manifest
 from egor_scrapy.planner.recrawl.rates import DAY, Recrawl
 from egor_scrapy.run.watch.delivery import deliver
-from egor_scrapy.run.watch.subscriptions import read_subscriptions
+from egor_scrapy.run.watch.subscriptions import amend, read_subscriptions
+from egor_scrapy.run.watch.webhook import Poster
 from egor_scrapy.web.warc.revisits import IDENTICAL, NOT_MODIFIED
 from tests.commands import records, rows
 from tests.planner.living import ALL, LivingWeb
@@ -41,7 +42,8 @@ def said(job, **options):
 def told(job):
     events = []
     (subscription,) = read_subscriptions(job).values()
-    deliver(Snapshot(job), subscription, events.append)
+    for serial, when in deliver(Snapshot(job), subscription, events.append, Poster()):
+        amend(job, subscription.url, delivered=serial, delivered_time=when)
     return [event["diff"].splitlines()[:2] for event in events]
 
 

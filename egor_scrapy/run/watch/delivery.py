@@ -4,14 +4,14 @@ The journal is the queue. A subscription's place in it moves past a change only 
 delivered, so a kill or an outage can repeat a change but not lose one.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from hashlib import sha256
 
 from egor_scrapy.analysis.changes import PageChange, change_row, changes
 from egor_scrapy.analysis.snapshot import Snapshot
 from egor_scrapy.job.store.journal import Journal
 from egor_scrapy.rules.watched import Watched
-from egor_scrapy.run.watch.subscriptions import Subscription, amend
+from egor_scrapy.run.watch.subscriptions import Subscription
 from egor_scrapy.run.watch.webhook import Poster
 
 Printer = Callable[[Mapping[str, object]], None]
@@ -48,16 +48,18 @@ def _event(job: Snapshot, subscription: Subscription, found: PageChange) -> dict
     return event | change_row(job, found, with_diff=subscription.diff)
 
 
-def deliver(job: Snapshot, subscription: Subscription, show: Printer, poster: Poster | None = None) -> None:
-    """Raises NotDelivered at the first change that the webhook does not take."""
+def deliver(
+    job: Snapshot, subscription: Subscription, show: Printer, poster: Poster
+) -> Iterator[tuple[int, float]]:
+    """Yields each place to save: a visit's serial and time. Raises NotDelivered if the webhook refuses."""
     journal, watched = job.journal, watched_by(job, subscription.url)
     for found in changes(journal, _first_undelivered(journal, subscription)):
         if found.visit.url in watched:
             event = _event(job, subscription, found)
             if subscription.webhook:
-                (poster or Poster()).post(subscription.webhook, event)
+                poster.post(subscription.webhook, event)
             else:
                 show(event)
-            amend(job.path, subscription.url, delivered=found.serial, delivered_time=found.visit.time)
+            yield found.serial, found.visit.time
     if (last := journal.next_serial - 1) not in (0, subscription.delivered):
-        amend(job.path, subscription.url, delivered=last, delivered_time=journal.get(last).time)
+        yield last, journal.get(last).time

@@ -136,7 +136,9 @@ class Watcher:
             if at > time.monotonic():
                 continue
             try:
-                deliver(job, subscription, self._show, self._poster)
+                for serial, when in deliver(job, subscription, self._show, self._poster):
+                    self._refuse_if_moved()
+                    amend(self._job, url, delivered=serial, delivered_time=when)
                 self._retry.pop(url, None)
             except NotDelivered as error:
                 pause = min(2 * pause, _LONGEST_BACKOFF)
