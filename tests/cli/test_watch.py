@@ -11,6 +11,7 @@ from egor_scrapy.cli.main import _run
 from egor_scrapy.errors import BadInput, Damaged, EgorError, NewerFormat
 from egor_scrapy.job.store.lock import JobLock, writer_of
 from egor_scrapy.job.store.manifest import read_manifest
+from egor_scrapy.job.store.visit import Change
 from egor_scrapy.rules.outcomes import Reason, State
 from egor_scrapy.run.watch.subscriptions import FOLDER, Subscription, editing, read_subscriptions
 from egor_scrapy.run.watch.watcher import Watcher
@@ -106,7 +107,7 @@ def test_a_watch_stops_when_another_job_takes_its_folders_name(web, tmp_path):
 
 
 def test_a_job_that_takes_the_name_during_a_delivery_keeps_its_own_place(tmp_path):
-    job = jobs.write_job(tmp_path / "job", [jobs.page(A)])
+    job = jobs.write_job(tmp_path / "job", [jobs.page(A), jobs.page(A, previous=1, change=Change.CHANGED)])
     with editing(job) as subscriptions:
         subscriptions[A] = Subscription(A, 60)
 
