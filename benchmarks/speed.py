@@ -13,6 +13,7 @@ from benchmarks.real_web import HOSTS, RealWeb, Served
 from benchmarks.web import cores
 
 _EGOR, _WGET, _WGET2, _SCRAPY = "Egor", "wget --warc-file", "wget2, no WARC", "Scrapy, no storage"
+_PLAIN = "Egor without the extra `fast`"
 _LABELS = {"docs": "Three documentation sites", "broad": "640 hosts of three pages"}
 _TURNS = 3
 _SCRAPY_STEP = 10  # it gets one turn at a tenth of the web, or it would take longer than all the rest
@@ -45,6 +46,8 @@ def _crawl(web: RealWeb, crawler: str, hosts: str, *, delay: float = 0) -> tuple
         elif crawler == _SCRAPY:
             seeds = seeds[::_SCRAPY_STEP]
         egor.write_seeds(folder, seeds)
+        if crawler == _PLAIN:
+            (folder / "pcre2.py").write_text("raise ImportError")
         before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
         done = subprocess.run(  # wget exits with 8 after any broken link, so the pages are counted instead
             command,
@@ -52,7 +55,7 @@ def _crawl(web: RealWeb, crawler: str, hosts: str, *, delay: float = 0) -> tuple
             env={
                 "PATH": os.environ["PATH"],
                 "HOME": str(folder),
-                "PYTHONPATH": str(Path(__file__).parents[1]),
+                "PYTHONPATH": f"{folder}:{Path(__file__).parents[1]}",
             },
             stdin=subprocess.DEVNULL,
             capture_output=True,
@@ -69,7 +72,7 @@ def _crawl(web: RealWeb, crawler: str, hosts: str, *, delay: float = 0) -> tuple
 
 
 def _compare(web: RealWeb) -> dict[str, dict[str, float]]:
-    crawlers = (_EGOR, _WGET, _WGET2, _SCRAPY)
+    crawlers = (_EGOR, _PLAIN, _WGET, _WGET2, _SCRAPY)
     runs: dict[tuple[str, str], list[tuple[float, Served]]] = {}
     for turn in range(_TURNS):
         print(f"Turn {turn + 1} of {_TURNS}")
@@ -90,6 +93,7 @@ def _compare(web: RealWeb) -> dict[str, dict[str, float]]:
                 f"{1000 * max(costs):.2f}), {served.pages} pages, {served.handshakes} handshakes; "
                 f"Egor is {group[_EGOR] / group[crawler]:.2f} times as fast"
             )
+        del group[_PLAIN]  # the chart compares crawlers
     return rates
 
 
