@@ -13,12 +13,14 @@ from typing import TYPE_CHECKING
 from egor_scrapy import formatting
 from egor_scrapy.job.mark_due import mark, mark_all
 from egor_scrapy.job.state import JobState
+from egor_scrapy.job.store.entry import is_due
 from egor_scrapy.job.store.manifest import Revisits
 from egor_scrapy.job.store.visit import Change, Visit
 from egor_scrapy.job.store.writer import JobWriter
 from egor_scrapy.planner.draw_filter import DrawFilter
 from egor_scrapy.planner.policy import Policy
 from egor_scrapy.planner.recrawl.rates import DAY, LEAST_PAUSE, REST_FACTOR, Recrawl
+from egor_scrapy.rules.outcomes import State
 
 if TYPE_CHECKING:  # a plain crawl has no use for it
     from egor_scrapy.planner.recrawl.schedule import Schedule
@@ -75,7 +77,12 @@ class Recrawler(Policy):
             count = self._schedule.choose(now, self._mark, before=job.manifest.recrawl)
         else:
             count = mark_all(self._state, before=job.manifest.recrawl)
-        logger.info("%s: %s to revisit", "Resuming the recrawl" if resumed else "Recrawl", f"{count:,}")
+        tally = job.known.tally.items()
+        failed = sum(n for (state, why, _), n in tally if state == State.FAILED and is_due(state, why))
+        again = f", and {failed:,} that failed to try again" if failed and recrawl.mode == "all" else ""
+        logger.info(
+            "%s: %s to revisit%s", "Resuming the recrawl" if resumed else "Recrawl", f"{count:,}", again
+        )
         if self._schedule and not count:
             _log_next_due(self._schedule.next_due(now), now)
 

@@ -73,12 +73,14 @@ def test_a_recrawl_stores_only_what_has_changed_and_follows_new_links(web, etags
     assert len(later) == 2 and not problems(web.job)
 
 
-def test_a_page_goes_and_comes_back_and_a_failure_takes_nothing_away(web):
+def test_a_page_goes_and_comes_back_and_a_failure_takes_nothing_away(web, caplog):
     web.run()
     before = dict(web.pages)
     web.pages |= {"11": 404, "12": 410, "13": 503}
     web.run(ALL)
-    web.run(ALL)
+    with caplog.at_level("INFO"):
+        web.run(ALL)
+    assert "to revisit, and 1 that failed to try again" in caplog.text
     assert bodies(web.job) == {path: body for path, body in before.items() if path not in ("11", "12")}
     assert whole(web.job)["11"] == 1
     web.pages = before
