@@ -195,7 +195,7 @@ class Addon:
         _follow_components(settings)
         self.config = Config(settings, arguments, plans=plans)
         check_values(settings)
-        check_feeds(settings)
+        check_feeds(settings, self.config.job)
         if plans:  # or each fetcher would repeat the planner's warnings
             warn_of_ignored(settings, is_foreign=not isinstance(spider, JobSpider))
         for name in _READ_BY_SCRAPY:

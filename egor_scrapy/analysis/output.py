@@ -24,7 +24,7 @@ _OWN = (NAME, SPARE, *FOLDERS, *_OTHERS.split())
 
 def refuse_own_file(job: Path, path: Path | None) -> None:
     if path and any(path.resolve().is_relative_to(job.resolve() / own) for own in _OWN):
-        raise BadInput(f"{path} is among the job's own files. Export to another place.")
+        raise BadInput(f"{path} is among the job's own files. Name another place.")
 
 
 @contextmanager

@@ -96,6 +96,11 @@ def test_a_feed_that_cannot_be_written_stops_the_run(tmp_path):
     assert len(web.pages()) < 200 and web.hits[0].headers["user-agent"] == "Mine (+me)"
 
 
+def test_a_feed_may_not_replace_a_file_of_the_job(tmp_path):
+    result = egor("crawl", "--job", "job", "-O", "job/job.json", cwd=tmp_path, check=False)
+    assert result.returncode == 2 and "the job's own files" in result.stderr
+
+
 def test_the_export_that_a_crawl_advises_does_not_replace_its_feed(tmp_path):
     with Web(1, lambda hit: Answer(page())) as web:
         result = egor("crawl", web.url(0), "--delay", 0, "-o", "pages.jsonl", cwd=tmp_path)

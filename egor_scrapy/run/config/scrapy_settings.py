@@ -9,6 +9,7 @@ from pathlib import Path
 from scrapy.settings import SETTINGS_PRIORITIES, BaseSettings, default_settings
 from scrapy.utils.misc import load_object
 
+from egor_scrapy.analysis.output import refuse_own_file
 from egor_scrapy.errors import BadInput, did_you_mean, printable
 from egor_scrapy.run.config.components import filters_nothing
 from egor_scrapy.run.config.config import is_given
@@ -120,11 +121,12 @@ def check_components(settings: BaseSettings) -> None:
                 ) from None
 
 
-def check_feeds(settings: BaseSettings) -> None:
+def check_feeds(settings: BaseSettings, job: Path) -> None:
     """Scrapy opens a feed only at its first item, and goes on without it if that fails."""
     for feed in map(str, settings.getdict("FEEDS")):
         if ":" in feed or "%" in feed:
             continue  # not a local file, or its name is not known yet
+        refuse_own_file(job, Path(feed))
         path = Path(feed).absolute()
         there = next(each for each in (path, *path.parents) if os.path.lexists(each))
         if there.is_dir() == (there == path) or not os.access(there, os.W_OK):
