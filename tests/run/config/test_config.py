@@ -19,8 +19,9 @@ def configure(**given):
     arguments = {name: value for name, value in given.items() if not name.isupper()}
     check_arguments(arguments, others_allowed=False)
     config = Config(settings, Spider("egor", **arguments))
-    for check in (check_values, check_components, check_feeds):
-        check(settings)
+    check_values(settings)
+    check_components(settings)
+    check_feeds(settings, config.job)
     return config
 
 
